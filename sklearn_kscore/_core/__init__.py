@@ -1,0 +1,1 @@
+"""The mathematics, on arrays. Nothing here is an estimator or sees a data frame."""

@@ -1,0 +1,157 @@
+"""The labelings that the null hypothesis makes equally likely, and their draw."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import gammaln
+
+from .._typing import Floats, Ints, Matrix
+
+
+def membership(codes: Ints, n_codes: int, dtype: type = np.float32) -> Matrix:
+    """Return the sparse matrix whose product with rows sums them by code."""
+    n = len(codes)
+    return sparse.csc_array((np.ones(n, dtype), codes, np.arange(n + 1)), (n_codes, n))
+
+
+def ranks_within(codes: Ints, rng: np.random.Generator) -> Ints:
+    """Number the items of each code 0, 1, 2, ... in a uniformly random order."""
+    shuffled = rng.permutation(len(codes))
+    order = shuffled[np.argsort(codes[shuffled], kind="stable")]
+    counts = np.bincount(codes)
+    ranks = np.empty(len(codes), dtype=np.intp)
+    ranks[order] = np.arange(len(codes)) - np.repeat(counts.cumsum() - counts, counts)
+    return ranks
+
+
+@dataclass(frozen=True)
+class Design:
+    """Units that swap labels within strata. A unit is a row, a group or a bin.
+
+    `labels`, `strata` and `sizes` have one entry per unit: its class, its stratum
+    (both counted from 0) and its number of rows.
+    """
+
+    labels: Ints
+    strata: Ints
+    sizes: Ints
+
+    @cached_property
+    def counts(self) -> Ints:
+        """The number of units by stratum and class."""
+        shape = int(self.strata.max()) + 1, int(self.labels.max()) + 1
+        cells = self.strata * shape[1] + self.labels
+        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+    @property
+    def n_classes(self) -> int:
+        """The number of samples that are compared."""
+        return int(self.counts.shape[1])
+
+    @cached_property
+    def n_labelings(self) -> float:
+        """The number of distinct labelings; infinite when it is past all use."""
+        counts = self.counts
+        log = gammaln(counts.sum(axis=1) + 1).sum() - gammaln(counts + 1).sum()
+        return math.inf if log > 25 else round(math.exp(log))
+
+    def smallest_pvalue(self) -> float:
+        """Return the least p-value of a statistic that treats the classes alike."""
+        # Classes of one size in every stratum can trade names without any effect.
+        twins = np.unique(
+            [hash(c.tobytes()) for c in self.counts.T], return_counts=True
+        )
+        return math.prod(map(math.factorial, twins[1])) / self.n_labelings
+
+    def n_draws(self, n_resamples: int) -> int:
+        """Return how many labelings `batches` yields, the observed one included."""
+        return int(min(self.n_labelings, n_resamples + 1))
+
+    def batches(
+        self, n_resamples: int, rng: np.random.Generator, batch_size: int
+    ) -> Iterator[Ints]:
+        """Yield the observed labeling and then others, as (units, labelings) arrays.
+
+        The others are `n_resamples` random ones, or all that exist if those are no
+        more. The sequence does not depend on `batch_size`.
+        """
+        total = self.n_draws(n_resamples)
+        labels = self.labels.astype(np.min_scalar_type(self.n_classes))
+        every = self._enumerate(labels) if total == self.n_labelings else None
+        for start in range(0, total, batch_size):
+            count = min(batch_size, total - start)
+            if every is not None:
+                batch = np.array(list(itertools.islice(every, count)))
+            elif start == 0:
+                batch = np.vstack([labels, self._draw(labels, count - 1, rng)])
+            else:
+                batch = self._draw(labels, count, rng)
+            yield np.ascontiguousarray(batch.T)
+
+    def _draw(self, labels: Ints, count: int, rng: np.random.Generator) -> Ints:
+        keys = rng.random((count, len(labels)))
+        if self.counts.shape == (1, 2):
+            n_zeros = self.counts[0, 0]
+            cut = np.partition(keys, n_zeros, axis=1)[:, n_zeros, None]
+            return (keys >= cut).astype(labels.dtype)
+        by_stratum = np.argsort(self.strata, kind="stable")
+        keys += 2 * self.strata[by_stratum]
+        drawn = np.empty(keys.shape, dtype=labels.dtype)
+        drawn[:, by_stratum] = labels[by_stratum][np.argsort(keys, axis=1)]
+        return drawn
+
+    def _enumerate(self, labels: Ints) -> Iterator[Ints]:
+        mixed = np.flatnonzero((self.counts > 0).sum(axis=1) > 1)
+        places = [np.flatnonzero(self.strata == stratum) for stratum in mixed]
+
+        def vary(current: Ints, depth: int) -> Iterator[Ints]:
+            if depth == len(places):
+                yield current.copy()
+                return
+            for arrangement in _arrangements(labels[places[depth]]):
+                current[places[depth]] = arrangement
+                yield from vary(current, depth + 1)
+
+        yield labels
+        yield from (x for x in vary(labels.copy(), 0) if not np.array_equal(x, labels))
+
+    def centre(self, sums: Floats) -> Floats:
+        """Take from each unit's sums what its rows would add at the stratum's mean."""
+        return sums - self.sizes[:, None].astype(sums.dtype) * self._mean_per_row(sums)
+
+    def contrasts(self, members: Floats) -> Floats:
+        """Return 0/1 memberships less the share of rows that are members, by stratum.
+
+        Summed over rows, each stratum's contrast is 0, so that a difference between
+        strata adds nothing to a difference between samples.
+        """
+        rows = members * self.sizes[:, None].astype(members.dtype)
+        return members - self._mean_per_row(rows)
+
+    def _mean_per_row(self, sums: Floats) -> Floats:
+        n_strata = len(self.counts)
+        if n_strata == 1:
+            return np.asarray(sums.sum(axis=0) / float(self.sizes.sum()))
+        rows = np.maximum(np.bincount(self.strata, self.sizes), 1).astype(sums.dtype)
+        totals = membership(self.strata, n_strata) @ sums
+        return np.asarray((totals / rows[:, None])[self.strata])
+
+
+def _arrangements(labels: Ints) -> Iterator[Ints]:
+    """Yield every distinct order of `labels`."""
+    classes, counts = np.unique(labels, return_counts=True)
+    if len(classes) == 1:
+        yield labels
+        return
+    rarest = classes[counts.argmin()]
+    for chosen in itertools.combinations(range(len(labels)), counts.min()):
+        order = np.full_like(labels, rarest)
+        free = np.delete(np.arange(len(labels)), chosen)
+        for rest in _arrangements(labels[labels != rarest]):
+            order[free] = rest
+            yield order.copy()

@@ -1,0 +1,1 @@
+"""Checks of parameters, and the reading of tables as numbers."""

@@ -1,0 +1,74 @@
+"""Read what comes one per row: class labels, groups and strata."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import column_or_1d
+
+from .._typing import Ints
+from .columns import factorize, is_missing, library_of
+
+
+def read_classes(
+    y: Any, n_rows: int, owner: str, *, binary: bool = False
+) -> tuple[NDArray[Any], Ints]:
+    """Return the sorted classes of `y`, and each row's position among them."""
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+    target = column_or_1d(y, warn=True)
+    if len(target) != n_rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: X has {n_rows} rows and y has "
+            f"{len(target)}."
+        )
+    _refuse_missing(target, "y")
+    kind = type_of_target(target, input_name="y")
+    if kind not in ("binary", "multiclass"):
+        raise ValueError(
+            f"Unknown label type: {kind}. {owner} needs classes in y, such as whole "
+            "numbers or strings. Cut a continuous target into classes first."
+        )
+    classes, codes = np.unique(target, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(
+            f"{owner} needs at least 2 classes in y; got {len(classes)} class: "
+            f"{classes.tolist()}."
+        )
+    if binary and len(classes) > 2:
+        raise ValueError(
+            f"Only binary classification is supported. y has {len(classes)} classes: "
+            f"{classes[:10].tolist()}. To compare them all, use k_sample_test."
+        )
+    return classes, codes
+
+
+def read_ids(ids: Any, n_rows: int, name: str) -> tuple[Ints, list[Any]]:
+    """Return codes from 0 for the groups or strata in `ids`, and what each means."""
+    array = np.asarray(ids.to_numpy() if library_of(ids) == "polars" else ids)
+    if array.shape != (n_rows,):
+        raise ValueError(
+            f"{name} must have one entry for each of the {n_rows} rows; got "
+            f"{f'shape {array.shape}' if array.ndim else repr(ids)}."
+        )
+    _refuse_missing(array, name)
+    if array.dtype.kind == "O":
+        return factorize(array.tolist())
+    distinct, codes = np.unique(array, return_inverse=True)
+    return codes, distinct.tolist()
+
+
+def _refuse_missing(array: NDArray[Any], name: str) -> None:
+    if array.dtype.kind == "O":
+        missing = np.fromiter(map(is_missing, array), bool, len(array))
+    elif array.dtype.kind in "fMm":
+        missing = ~np.isfinite(array)
+    else:
+        return
+    if missing.any():
+        row = int(missing.argmax())
+        raise ValueError(
+            f"Input {name} contains NaN, infinity or an empty cell: {array[row]} in "
+            f"row {row}. Every row needs a value."
+        )

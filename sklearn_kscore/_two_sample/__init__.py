@@ -1,0 +1,1 @@
+"""The two-sample and k-sample tests."""

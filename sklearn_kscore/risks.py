@@ -1,0 +1,254 @@
+"""Minimum conditional risks, and the proper losses that follow from them.
+
+A risk is a concave symmetric function C on [0, 1] with C(0) = C(1) = 0 and
+C(1/2) = 1/2. Its mean over the posterior probability bounds the Bayes error
+from above. Every ``risk`` parameter takes a name or a :class:`Risk`.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betainc, entr, expit
+
+from ._typing import Floats
+
+__all__ = ["Risk", "get_risk"]
+
+
+class Risk(ABC):
+    """Base class of risks. A subclass defines ``__call__`` and ``derivative``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_kscore.risks import Risk
+    >>> class Sine(Risk):
+    ...     def __call__(self, eta):
+    ...         return np.sin(np.pi * np.asarray(eta)) / 2
+    ...     def derivative(self, eta):
+    ...         return np.pi * np.cos(np.pi * np.asarray(eta)) / 2
+    >>> Sine().loss([0.5, 1.0]).round(3)
+    array([0.5, 0. ])
+    """
+
+    @abstractmethod
+    def __call__(self, eta: ArrayLike) -> Floats:
+        """Return C(eta), elementwise, for probabilities `eta`."""
+
+    @abstractmethod
+    def derivative(self, eta: ArrayLike) -> Floats:
+        """Return C'(eta), elementwise. It may be infinite at 0 and 1."""
+
+    def loss(self, eta: ArrayLike) -> Floats:
+        """Return the loss of giving probability `eta` to what then happened.
+
+        It is C + (1 - eta) C', and its limit at 0 and 1. Lower is better.
+        """
+        p = _probabilities(eta)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            loss = self(p) + (1 - p) * self.derivative(p)
+        # At 1 the product may be 0 * inf, and near 1 the sum may round below 0.
+        return np.where(p == 1, 0.0, np.maximum(loss, 0.0))[()]
+
+    def margin_loss(self, v: ArrayLike, link: str = "logit") -> Floats:
+        """Return the loss at the probability that the margin `v` stands for.
+
+        Parameters
+        ----------
+        v : array-like
+            Margins: the prediction times the label, -1 or 1.
+        link : {"logit", "half-logit", "linear"}, default="logit"
+            How a probability maps to a margin: its log odds, half of that, or
+            2 eta - 1. The linear link clips margins to [-1, 1].
+        """
+        margin = np.asarray(v, dtype=np.float64)
+        if link == "logit":
+            return self.loss(expit(margin))
+        if link == "half-logit":
+            return self.loss(expit(2 * margin))
+        if link == "linear":
+            return self.loss(np.clip((margin + 1) / 2, 0, 1))
+        raise ValueError(
+            f"link must be 'logit', 'half-logit' or 'linear'; got {link!r}."
+        )
+
+
+def _probabilities(eta: ArrayLike) -> Floats:
+    p = np.asarray(eta, dtype=np.float64)
+    if p.size and not (p.min() >= 0 and p.max() <= 1):
+        bad = p[~((p >= 0) & (p <= 1))].flat[0]
+        raise ValueError(f"eta must lie between 0 and 1; got {bad}.")
+    return p
+
+
+@dataclass(frozen=True, repr=False)
+class _NamedRisk(Risk):
+    """A built-in risk. Only its name is state, so it compares and pickles by that."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return f"get_risk({self.name!r})"
+
+
+class _Polynomial(_NamedRisk):
+    _LONGEST_SERIES = 64
+
+    @property
+    def _n(self) -> int:
+        return 0 if self.name == "ls" else int(self.name.removeprefix("poly-"))
+
+    def __call__(self, eta: ArrayLike) -> Floats:
+        p, n = _probabilities(eta), self._n
+        if n > self._LONGEST_SERIES:
+            p = np.minimum(p, 1 - p)
+            area = p * (1 - 2 * betainc(n + 1, n + 1, p)) + betainc(n + 2, n + 1, p)
+            return np.asarray(area / (2 * betainc(n + 2, n + 1, 0.5)))[()]
+        # Poly-n is the series of min(eta, 1 - eta) in s = 4 eta (1 - eta), cut after
+        # n + 1 terms and rescaled. All terms are positive, so nothing cancels, and
+        # it is many times faster than betainc.
+        k = np.arange(1, n + 1)
+        terms = np.cumprod(np.r_[1.0, (2 * k - 1) / (2 * k + 2)])
+        s = 4 * p * (1 - p)
+        total = np.zeros_like(s)
+        for term in terms[::-1] / (2 * terms.sum()):
+            total += term
+            total *= s
+        return total[()]
+
+    def derivative(self, eta: ArrayLike) -> Floats:
+        p, n = _probabilities(eta), self._n
+        slope = 1 - 2 * betainc(n + 1, n + 1, p)
+        return np.asarray(slope / (2 * betainc(n + 2, n + 1, 0.5)))[()]
+
+
+class _Log(_NamedRisk):
+    def __call__(self, eta: ArrayLike) -> Floats:
+        p = _probabilities(eta)
+        return np.asarray((entr(p) + entr(1 - p)) / np.log(4))[()]
+
+    def derivative(self, eta: ArrayLike) -> Floats:
+        p = _probabilities(eta)
+        with np.errstate(divide="ignore"):
+            return np.asarray((np.log1p(-p) - np.log(p)) / np.log(4))[()]
+
+
+class _Exp(_NamedRisk):
+    def __call__(self, eta: ArrayLike) -> Floats:
+        p = _probabilities(eta)
+        return np.sqrt(p * (1 - p))
+
+    def derivative(self, eta: ArrayLike) -> Floats:
+        p = _probabilities(eta)
+        with np.errstate(divide="ignore"):
+            return (0.5 - p) / self(p)
+
+
+class _LogCos(_NamedRisk):
+    _A = 2.5853914387467967  # the root of C(1/2) = 1/2
+
+    def __call__(self, eta: ArrayLike) -> Floats:
+        angle = self._A * (0.5 - _probabilities(eta))
+        return np.asarray(np.log(np.cos(angle) / np.cos(self._A / 2)) / self._A)[()]
+
+    def derivative(self, eta: ArrayLike) -> Floats:
+        return np.tan(self._A * (0.5 - _probabilities(eta)))
+
+
+class _Cosh(_NamedRisk):
+    _A = 2 * float(np.arccosh(1.5))
+
+    def __call__(self, eta: ArrayLike) -> Floats:
+        angle = self._A * (0.5 - _probabilities(eta))
+        return float(np.cosh(self._A / 2)) - np.cosh(angle)
+
+    def derivative(self, eta: ArrayLike) -> Floats:
+        return self._A * np.sinh(self._A * (0.5 - _probabilities(eta)))
+
+
+class _Sec(_NamedRisk):
+    _A = 2 * float(np.arccos(2 / 3))
+
+    def __call__(self, eta: ArrayLike) -> Floats:
+        angle = self._A * (0.5 - _probabilities(eta))
+        return 1 / float(np.cos(self._A / 2)) - 1 / np.cos(angle)
+
+    def derivative(self, eta: ArrayLike) -> Floats:
+        angle = self._A * (0.5 - _probabilities(eta))
+        return np.asarray(self._A * np.tan(angle) / np.cos(angle))[()]
+
+
+class _ZeroOne(_NamedRisk):
+    def __call__(self, eta: ArrayLike) -> Floats:
+        p = _probabilities(eta)
+        return np.minimum(p, 1 - p)
+
+    def derivative(self, eta: ArrayLike) -> Floats:
+        return np.sign(0.5 - _probabilities(eta))
+
+
+_BY_NAME: dict[str, type[_NamedRisk]] = {
+    "ls": _Polynomial,
+    "log": _Log,
+    "exp": _Exp,
+    "log-cos": _LogCos,
+    "cosh": _Cosh,
+    "sec": _Sec,
+    "zero-one": _ZeroOne,
+}
+
+
+def _check_shape(risk: Risk) -> None:
+    """Refuse a user's risk that would put divergences on a wrong scale."""
+    with np.errstate(all="ignore"):
+        values = np.asarray(risk(np.linspace(0, 1, 9)), dtype=np.float64)
+    if not (
+        values.shape == (9,)
+        and np.allclose(values[::4], [0, 0.5, 0], atol=1e-4)
+        and np.allclose(values, values[::-1], atol=1e-4)
+        and np.all(np.diff(values, 2) <= 1e-9)
+    ):
+        raise ValueError(
+            "A risk must be concave and symmetric, with C(0) = C(1) = 0 and "
+            f"C(1/2) = 1/2; {type(risk).__name__} gives {values.round(4)} at "
+            "0, 1/8, ..., 1."
+        )
+
+
+def get_risk(name: str | Risk) -> Risk:
+    """Return the risk that `name` stands for.
+
+    Parameters
+    ----------
+    name : str or Risk
+        ``"poly-N"`` for a whole number N, ``"ls"``, ``"log"``, ``"exp"``,
+        ``"log-cos"``, ``"cosh"``, ``"sec"`` or ``"zero-one"``. A :class:`Risk`
+        is checked and returned as it is.
+
+    Returns
+    -------
+    Risk
+        The risk, to be called on probabilities.
+
+    Examples
+    --------
+    >>> from sklearn_kscore.risks import get_risk
+    >>> get_risk("ls")([0.0, 0.25, 0.5])
+    array([0.   , 0.375, 0.5  ])
+    """
+    if isinstance(name, Risk):
+        if not isinstance(name, _NamedRisk):
+            _check_shape(name)
+        return name
+    if isinstance(name, str):
+        if name in _BY_NAME:
+            return _BY_NAME[name](name)
+        if re.fullmatch(r"poly-[0-9]+", name):
+            return _Polynomial(name)
+    raise ValueError(
+        "risk must be 'poly-N' for a whole number N, one of "
+        f"{', '.join(map(repr, _BY_NAME))}, or a Risk instance; got {name!r}."
+    )
