@@ -174,7 +174,7 @@ class _Sec(_NamedRisk):
 
     def __call__(self, eta: ArrayLike) -> Floats:
         angle = self._A * (0.5 - _probabilities(eta))
-        return 1 / float(np.cos(self._A / 2)) - 1 / np.cos(angle)
+        return np.asarray(1 / np.cos(self._A / 2) - 1 / np.cos(angle))[()]
 
     def derivative(self, eta: ArrayLike) -> Floats:
         angle = self._A * (0.5 - _probabilities(eta))

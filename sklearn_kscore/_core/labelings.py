@@ -53,6 +53,23 @@ class Design:
         """The number of samples that are compared."""
         return int(self.counts.shape[1])
 
+    @property
+    def compared(self) -> list[int]:
+        """The classes that are set against the rest. Of two, one is enough."""
+        return list(range(self.n_classes == 2, self.n_classes))
+
+    @property
+    def class_weights(self) -> list[float]:
+        """The weights that sum those comparisons as an analysis of variance does."""
+        if self.n_classes == 2:
+            return [1.0]
+        return [float(1 - n / len(self.labels)) for n in self.counts.sum(axis=0)]
+
+    def take(self, units: Ints) -> "Design":
+        """Return the design of some units, in the order given."""
+        strata = np.unique(self.strata[units], return_inverse=True)[1]
+        return Design(self.labels[units], strata, self.sizes[units])
+
     @cached_property
     def n_labelings(self) -> float:
         """The number of distinct labelings; infinite when it is past all use."""

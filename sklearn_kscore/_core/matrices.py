@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from .._typing import Floats, Matrix
+from .._typing import Floats, Ints, Matrix
 
 
 def is_sparse(matrix: Matrix) -> bool:
@@ -28,3 +28,46 @@ def stack_rows(parts: list[Matrix]) -> Matrix:
     if any(map(is_sparse, parts)):
         return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
     return np.concatenate(parts)
+
+
+def sklearn_rows(matrix: Matrix) -> Matrix:
+    """Return rows that scikit-learn's compiled distances accept and cannot alter."""
+    if not is_sparse(matrix):
+        return matrix
+    rows = sparse.csr_matrix(matrix, copy=True)
+    rows.indices, rows.indptr = rows.indices.astype("i4"), rows.indptr.astype("i4")
+    return rows
+
+
+def quadratic_forms(matrix: Floats, vectors: Floats) -> Floats:
+    """Return v' M v for each column v, reading one triangle of a symmetric M."""
+    total = np.zeros(vectors.shape[1])
+    n = len(matrix)
+    step = max(128, n // 12)
+    for start in range(0, n, step):
+        rows, rest = slice(start, start + step), slice(start + step, n)
+        product = matrix[rows, rest] @ vectors[rest]
+        product *= 2
+        product += matrix[rows, rows] @ vectors[rows]
+        total += column_dots(product, vectors[rows])
+    return total
+
+
+def column_dots(left: Floats, right: Floats) -> Floats:
+    """Return the dot product of each column of `left` with that of `right`."""
+    return np.asarray(np.einsum("ij,ij->j", left, right))
+
+
+def count_below(ordered: Floats, values: Floats, *, or_equal: bool = False) -> Ints:
+    """Run `searchsorted` on each row of `ordered` with that row of `values`."""
+    n_rows, length = ordered.shape
+    compare = np.less_equal if or_equal else np.less
+    flat = ordered.ravel()
+    starts = np.arange(n_rows)[:, None] * length
+    found = np.repeat(starts, values.shape[1], axis=1)
+    while length > 1:
+        half = length // 2
+        found += half * compare(flat[half - 1 :].take(found), values)
+        length -= half
+    found += compare(flat.take(found), values)
+    return np.asarray(found - starts)

@@ -5,7 +5,7 @@ import numpy as np
 from .._typing import Floats
 
 
-def merge_ties(values: Floats, tolerance: float) -> Floats:
+def merge_ties(values: Floats, tolerance: Floats | float) -> Floats:
     """Replace each value by the smallest one within `tolerance` below it.
 
     Reordered sums differ in their last bits. After this, equal in theory is equal.
@@ -43,7 +43,8 @@ class StepDownMaximum:
         """Take in an array of shape (columns, labelings)."""
         if self._n_draws == 0:
             self._order = np.argsort(statistics[:, 0])
-            self._observed = statistics[self._order, :1] - self._tolerance
+            observed = statistics[self._order, :1]
+            self._observed = observed - self._tolerance * (1 + np.abs(observed))
             self._hits = np.zeros(len(statistics), dtype=np.int64)
         # A column competes with those whose observed statistic is no larger.
         largest = np.maximum.accumulate(statistics[self._order], axis=0)

@@ -1,6 +1,5 @@
 """Turn labels, groups and strata into a permutation design, and warn of its limits."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from .._core.labelings import Design, ranks_within
 from .._core.memory import slices
 from .._typing import Bools, Ints
+from .caution import caution
 from .labels import read_ids
 
 # Generous, because unequal sizes that go unnoticed cause false alarms, while
@@ -30,21 +30,17 @@ class RowDesign:
         """Each row's class."""
         return self.design.labels[self.units]
 
-    @property
-    def is_thinned(self) -> bool:
-        """Whether some rows take no part."""
-        return not self.kept.all()
-
     def take(self, rows: Ints) -> "RowDesign":
-        """Return the design of some kept rows, with units in order of appearance."""
-        old, first, units, sizes = np.unique(
-            self.units[rows], return_index=True, return_inverse=True, return_counts=True
+        """Return the design of whole units' kept rows, numbered as they appear.
+
+        If `rows` is in random order, the units' order then says nothing of labels.
+        """
+        old, first, units = np.unique(
+            self.units[rows], return_index=True, return_inverse=True
         )
         order = np.argsort(first)
-        old = old[order]
-        strata = np.unique(self.design.strata[old], return_inverse=True)[1]
-        design = Design(self.design.labels[old], strata, sizes[order])
-        return RowDesign(design, np.argsort(order)[units], np.ones(len(rows), bool))
+        kept = np.ones(len(rows), dtype=bool)
+        return RowDesign(self.design.take(old[order]), np.argsort(order)[units], kept)
 
 
 def read_design(
@@ -77,12 +73,10 @@ def read_design(
         np.minimum.at(smallest, design.strata, design.sizes)
         design = Design(design.labels, design.strata, smallest[design.strata])
         kept = ranks_within(units, rng) < design.sizes[units]
-        warnings.warn(
+        caution(
             "Group sizes differ between the samples, which would cause false alarms. "
             f"The groups were thinned at random to a common size: {kept.sum():,} of "
-            f"{n_rows:,} rows are tested.",
-            UserWarning,
-            stacklevel=3,
+            f"{n_rows:,} rows are tested."
         )
     return RowDesign(design, units, kept)
 
@@ -133,4 +127,4 @@ def warn_if_alpha_is_out_of_reach(
         )
     else:
         return
-    warnings.warn(message, UserWarning, stacklevel=3)
+    caution(message)

@@ -17,13 +17,7 @@ def read_classes(
     """Return the sorted classes of `y`, and each row's position among them."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    target = column_or_1d(y, warn=True)
-    if len(target) != n_rows:
-        raise ValueError(
-            f"Found inconsistent numbers of samples: X has {n_rows} rows and y has "
-            f"{len(target)}."
-        )
-    _refuse_missing(target, "y")
+    target = _read_target(y, n_rows)
     kind = type_of_target(target, input_name="y")
     if kind not in ("binary", "multiclass"):
         raise ValueError(
@@ -42,6 +36,29 @@ def read_classes(
             f"{classes[:10].tolist()}. To compare them all, use k_sample_test."
         )
     return classes, codes
+
+
+def match_classes(y: Any, classes: NDArray[Any], n_rows: int) -> Ints:
+    """Return each row's position among the `classes` that a fit has seen."""
+    target = _read_target(y, n_rows)
+    matches = np.array([target == label for label in classes])
+    if not matches.any(axis=0).all():
+        unknown = target.tolist()[matches.any(axis=0).argmin()]
+        raise ValueError(
+            f"y holds the label {unknown!r}, but fit saw only {classes.tolist()}."
+        )
+    return np.asarray(matches.argmax(axis=0))
+
+
+def _read_target(y: Any, n_rows: int) -> NDArray[Any]:
+    target: NDArray[Any] = column_or_1d(y, warn=True)
+    if len(target) != n_rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: X has {n_rows} rows and y has "
+            f"{len(target)}."
+        )
+    _refuse_missing(target, "y")
+    return target
 
 
 def read_ids(ids: Any, n_rows: int, name: str) -> tuple[Ints, list[Any]]:

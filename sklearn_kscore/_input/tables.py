@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.validation import validate_data
 
 from .._core.matrices import is_sparse
 from .._typing import Matrix, TableLike
@@ -62,6 +63,8 @@ class Table:
 
 def read_table(data: TableLike) -> Table:
     """Read a frame, Series, list, array or sparse matrix. A vector is one column."""
+    if isinstance(data, Table):
+        return data
     table = _read(data)
     if table.schema.n_columns == 0:
         raise ValueError(
@@ -69,6 +72,26 @@ def read_table(data: TableLike) -> Table:
             "minimum of 1 is required."
         )
     _refuse_infinity(table)
+    return table
+
+
+def read_features(estimator: Any, X: TableLike, *, reset: bool) -> Table:
+    """Read an estimator's `X`, and record or check its columns as scikit-learn does."""
+    if library_of(X) == "dask":
+        raise TypeError(
+            f"{type(estimator).__name__} takes rows in memory; got a Dask collection. "
+            "Compute it first, or pass it to two_sample_test."
+        )
+    X = X if hasattr(X, "shape") else _as_array(X)
+    if len(X.shape) == 1:
+        raise ValueError(
+            "Expected a table with rows and columns, got a 1D array. Reshape your data "
+            "with X.reshape(-1, 1), or X.to_frame(), if it is a single column."
+        )
+    table = read_table(X)
+    if not len(table):
+        raise ValueError(f"X has no rows: its shape is {X.shape}.")
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
     return table
 
 

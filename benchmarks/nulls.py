@@ -1,0 +1,90 @@
+"""Samples that do not differ. Each function returns a, b and keyword arguments."""
+
+import numpy as np
+import pandas as pd
+
+
+def gaussian(rng):
+    return *rng.normal(size=(2, 150, 10)), {}
+
+
+def heavy_tailed(rng):
+    return *rng.standard_cauchy((2, 60, 5)), {}
+
+
+def discrete(rng):
+    return *rng.poisson(0.5, (2, 60, 6)), {}
+
+
+def repeated_rows(rng):
+    return *rng.normal(size=(12, 4))[rng.integers(12, size=(2, 60))], {}
+
+
+def mixed_frames(rng):
+    frame = pd.DataFrame(
+        {
+            "amount": np.where(rng.random(160) < 0.2, np.nan, rng.lognormal(size=160)),
+            "kind": rng.choice(["a", "b", "c", None], 160, p=[0.6, 0.25, 0.05, 0.1]),
+            "flag": rng.random(160) < 0.3,
+            "day": np.datetime64("2020-01-01") + rng.integers(365, size=160),
+            "id": [f"row {i}" for i in range(160)],
+        }
+    )
+    return frame[:80], frame[80:], {}
+
+
+def unequal_sizes(rng):
+    return rng.exponential(size=(15, 5)), rng.exponential(size=(200, 5)), {}
+
+
+def wide(rng):
+    return *rng.normal(size=(2, 10, 1000)), {}
+
+
+def _subjects(rng, sizes, n_first):
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    rows = rng.normal(size=(len(sizes), 4))[groups] + rng.normal(size=(len(groups), 4))
+    return rows[groups < n_first], rows[groups >= n_first], {"groups": groups}
+
+
+def grouped(rng):
+    return _subjects(rng, [20] * 12, 6)
+
+
+def small_groups_against_large(rng):
+    return _subjects(rng, [2] * 6 + [20] * 24, 6)
+
+
+def paired(rng):
+    subjects = 3 * rng.normal(size=(40, 4))
+    return *(subjects + rng.normal(size=(2, 40, 4))), {"strata": np.tile(range(40), 2)}
+
+
+def confounded_sites(rng, scale=1):
+    sites = np.repeat([0, 1, 2, 0, 1, 2], scale * np.array([50, 20, 10, 10, 20, 50]))
+    rows = rng.normal(size=(len(sites), 4)) * (1 + sites[:, None]) + 2 * sites[:, None]
+    return *np.split(rows, 2), {"strata": sites}
+
+
+def large_sorted(rng):
+    a, b = rng.normal(size=(2, 3000, 3))
+    return a[np.argsort(a[:, 0])], b[np.argsort(-b[:, 0])], {}
+
+
+def large_lopsided(rng):
+    return rng.exponential(size=(20_000, 3)), rng.exponential(size=(40, 3)), {}
+
+
+def large_grouped(rng):
+    return _subjects(rng, rng.integers(1, 6, size=2000), 800)
+
+
+def large_confounded_sites(rng):
+    return confounded_sites(rng, 40)
+
+
+SMALL = [
+    gaussian, heavy_tailed, discrete, repeated_rows, mixed_frames, unequal_sizes, wide,
+    grouped, small_groups_against_large, paired, confounded_sites,
+]  # fmt: skip
+LARGE = [large_sorted, large_lopsided, large_grouped, large_confounded_sites]

@@ -1,0 +1,288 @@
+"""Directions in kernel space, for many labelings at once.
+
+A labeling comes as a column of contrasts: 1/n1 on one sample, -1/n0 on the other,
+and 0 on rows that take no part.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy import linalg
+from sklearn.svm import SVC
+
+from .._typing import Floats, Ints, Matrix
+from .kernels import Expansion, Kernel, inverse_root
+from .matrices import column_dots, quadratic_forms
+from .memory import require_memory, slices
+
+DIRECTIONS = ("means", "fisher", "svm")
+EXACT_ROWS = 5000
+AUTO_LANDMARKS = 512
+_BANDWIDTH_ROWS = 2000
+_SVM_ROWS_PER_CLASS = 2500
+_STORED_FEATURES = 2**25
+
+
+class KernelSpace(ABC):
+    """Training rows in kernel space. Building one never looks at labels."""
+
+    n_rows: int
+    kernel: Kernel
+    _largest_entry: float
+
+    @property
+    @abstractmethod
+    def total_variance(self) -> float:
+        """The mean eigenvalue of the centred Gram matrix, tr(K_c) / N."""
+
+    @abstractmethod
+    def _solve(self, direction: str, contrasts: Floats, strength: float) -> Floats:
+        """Return the coefficients of one direction per labeling, at any length."""
+
+    @abstractmethod
+    def _apply(self, coefficients: Floats) -> tuple[Floats, Floats]:
+        """Return the rows' products with the directions, and their squared norms."""
+
+    @abstractmethod
+    def expand(self, coefficients: Floats) -> Expansion:
+        """Return the directions as functions of new rows."""
+
+    @abstractmethod
+    def squared_mmd(self, contrasts: Floats) -> Floats:
+        """Return the squared distance between the two means, per labeling."""
+
+    @property
+    def variance_floor(self) -> float:
+        """What is added to each projected variance: tr(K_c) / N^2."""
+        return self.total_variance / self.n_rows
+
+    def project(
+        self, direction: str, contrasts: Floats, regularization: float
+    ) -> tuple[Floats, Floats]:
+        """Return unit directions, and every row's projection on each.
+
+        The positive sample lies higher. Where the samples coincide, both are 0.
+        """
+        coefficients = self._solve(direction, contrasts, regularization)
+        products, squared_norms = self._apply(coefficients)
+        gaps = column_dots(products, contrasts)
+        # A kernel that is not positive definite can give a negative squared norm.
+        norms = np.sqrt(np.abs(squared_norms))
+        exists = (norms > 0) & (gaps**2 > self._noise(contrasts) * norms**2)
+        scale = np.divide(np.sign(gaps), norms, out=np.zeros_like(norms), where=exists)
+        products *= scale
+        return coefficients * scale, products
+
+    def _noise(self, contrasts: Floats) -> Floats:
+        """Return the squared gap of the means that rounding alone can produce."""
+        share = self.n_rows * np.finfo(np.float64).eps * self._largest_entry
+        return np.asarray(share * column_dots(contrasts, contrasts))
+
+
+class ExactSpace(KernelSpace):
+    """The whole Gram matrix. A direction has one coefficient per row."""
+
+    def __init__(self, kernel: Kernel, X: Matrix) -> None:
+        self.n_rows = X.shape[0]
+        self.kernel, self._gram = kernel.resolve(X)
+        self._rows = None if kernel.metric == "precomputed" else X
+        self._largest_entry = float(np.abs(self._gram.diagonal()).max())
+        self._solvers: dict[float, Callable[[Floats], Floats]] = {}
+
+    @cached_property
+    def total_variance(self) -> float:
+        return abs(float(self._gram.diagonal().mean() - self._gram.mean()))
+
+    def _solve(self, direction: str, contrasts: Floats, strength: float) -> Floats:
+        if direction == "means" or self.total_variance == 0:
+            return contrasts
+        if direction == "svm":
+            duals = [_svm_duals(self._gram, w, strength) for w in contrasts.T]
+            return np.column_stack(duals)
+        if strength not in self._solvers:
+            self._solvers[strength] = _solver(partial(self._ridged, strength))
+        coefficients = self._solvers[strength](contrasts)
+        return np.asarray(coefficients - coefficients.mean(axis=0))
+
+    def _ridged(self, regularization: float) -> Floats:
+        means = self._gram.mean(axis=0)
+        matrix: Floats = self._gram - means
+        matrix -= (means - means.mean())[:, None]
+        matrix.flat[:: self.n_rows + 1] += regularization * self.total_variance
+        return matrix
+
+    def _apply(self, coefficients: Floats) -> tuple[Floats, Floats]:
+        products = self._gram @ coefficients
+        squared_norms = column_dots(products, coefficients)
+        squared_norms[np.abs(squared_norms) <= self._noise(coefficients)] = 0
+        return products, squared_norms
+
+    def expand(self, coefficients: Floats) -> Expansion:
+        basis = None if self._rows is None else self._rows.copy()
+        return Expansion(self.kernel, basis, coefficients)
+
+    def squared_mmd(self, contrasts: Floats) -> Floats:
+        values = np.abs(quadratic_forms(self._gram, contrasts))
+        return np.where(values > self._noise(contrasts), values, 0.0)
+
+
+class LandmarkSpace(KernelSpace):
+    """Nyström features. A direction has one coefficient per feature."""
+
+    def __init__(
+        self, kernel: Kernel, X: Matrix, n_landmarks: int, rng: np.random.Generator
+    ) -> None:
+        self.n_rows, self._rows = X.shape[0], X
+        self._order = rng.permutation(self.n_rows)
+        pilot = X[self._order[: max(n_landmarks, _BANDWIDTH_ROWS)]]
+        self.kernel, gram = kernel.resolve(pilot)
+        self._largest_entry = float(np.abs(gram.diagonal()).max())
+        root = inverse_root(gram[:n_landmarks, :n_landmarks])
+        self.features = Expansion(self.kernel, pilot[:n_landmarks].copy(), root)
+        is_small = self.n_rows * n_landmarks <= _STORED_FEATURES
+        self._stored = self.features(X) if is_small else None
+
+    def _features_of(self, rows: slice | Ints) -> Floats:
+        stored = self._stored
+        return self.features(self._rows[rows]) if stored is None else stored[rows]
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """The features' covariance, on at most as many rows as could be stored."""
+        rows = np.sort(self._order[: _STORED_FEATURES // len(self.features.weights)])
+        centred = self._features_of(rows)
+        centred -= centred.mean(axis=0)
+        return np.asarray(centred.T @ centred / len(rows))
+
+    @cached_property
+    def total_variance(self) -> float:
+        # The variance that the landmarks miss counts too, as in the exact matrix.
+        rows = self._rows[self._order[:_BANDWIDTH_ROWS]]
+        gram, n = self.kernel(rows, rows), rows.shape[0]
+        unbiased = abs(gram.diagonal().mean() - gram.mean()) * n / max(n - 1, 1)
+        return float(unbiased * (1 - 1 / self.n_rows))
+
+    def _mean_gaps(self, contrasts: Floats) -> Floats:
+        if self._stored is not None:
+            return self._stored.T @ contrasts
+        basis, gaps = self.features.basis, 0.0
+        for rows in slices(self.n_rows, basis.shape[0] + basis.shape[1], 2**20):
+            gaps += self.kernel(self._rows[rows], basis).T @ contrasts[rows]
+        return self.features.weights.T @ gaps
+
+    def _solve(self, direction: str, contrasts: Floats, strength: float) -> Floats:
+        if direction == "svm":
+            return np.column_stack([self._svm(w, strength) for w in contrasts.T])
+        return self.steer(direction, self._mean_gaps(contrasts), strength)
+
+    def steer(self, direction: str, gaps: Floats, regularization: float) -> Floats:
+        """Turn gaps between mean features into the "means" or "fisher" direction."""
+        if direction == "means" or self.total_variance == 0:
+            return gaps
+        ridge = regularization * self.variance_floor * np.eye(len(gaps))
+        return np.linalg.solve(self.covariance + ridge, gaps)
+
+    def _svm(self, contrast: Floats, regularization: float) -> Floats:
+        signs = np.sign(contrast[self._order])
+        sides = [self._order[signs == sign][:_SVM_ROWS_PER_CLASS] for sign in (-1, 1)]
+        rows = np.concatenate(sides)
+        features = self._features_of(rows)
+        duals = _svm_duals(features @ features.T, contrast[rows], regularization)
+        return np.asarray(features.T @ duals)
+
+    def _apply(self, coefficients: Floats) -> tuple[Floats, Floats]:
+        if self._stored is None:
+            products = self.expand(coefficients)(self._rows)
+        else:
+            products = self._stored @ coefficients
+        return products, column_dots(coefficients, coefficients)
+
+    def expand(self, coefficients: Floats) -> Expansion:
+        features = self.features
+        return Expansion(self.kernel, features.basis, features.weights @ coefficients)
+
+    def squared_mmd(self, contrasts: Floats) -> Floats:
+        values = (self._mean_gaps(contrasts) ** 2).sum(axis=0)
+        return np.where(values > self._noise(contrasts), values, 0.0)
+
+
+def _solver(build: Callable[[], Floats]) -> Callable[[Floats], Floats]:
+    """Factor a symmetric matrix once, in place, for any number of right-hand sides."""
+    try:
+        cholesky = linalg.cho_factor(build().T, overwrite_a=True, check_finite=False)
+        return partial(linalg.cho_solve, cholesky, check_finite=False)
+    except linalg.LinAlgError:
+        # Not every kernel is positive definite: "sigmoid" is not.
+        return partial(linalg.lu_solve, linalg.lu_factor(build().T, overwrite_a=True))
+
+
+def _svm_duals(gram: Floats, contrast: Floats, regularization: float) -> Floats:
+    rows = np.flatnonzero(contrast)
+    svm = SVC(
+        kernel="precomputed",
+        C=1 / regularization,
+        class_weight="balanced",
+        tol=1e-6,  # tight, so that labelings that tie in theory do so in practice
+        random_state=0,  # unused, but None would draw from NumPy's global state
+    )
+    svm.fit(
+        gram if len(rows) == len(gram) else gram[np.ix_(rows, rows)], contrast[rows] > 0
+    )
+    duals = np.zeros(len(contrast))
+    duals[rows[svm.support_]] = svm.dual_coef_[0]
+    return duals
+
+
+def contrasts_of(members: Floats) -> Floats:
+    """Return L / n1 - (1 - L) / n0 for a 0/1 matrix L with one labeling per column."""
+    n_ones = members.sum(axis=0, dtype=np.float64)
+    n_zeros = len(members) - n_ones
+    contrasts: Floats = members * (1 / n_ones + 1 / n_zeros)
+    contrasts -= 1 / n_zeros
+    return contrasts
+
+
+def landmark_count(n_landmarks: int | str | None, n_rows: int) -> int | None:
+    """Return the number of landmarks to use, or None for the exact kernel."""
+    if n_landmarks == "auto":
+        return None if n_rows <= EXACT_ROWS else AUTO_LANDMARKS
+    return (
+        None if n_landmarks is None or int(n_landmarks) >= n_rows else int(n_landmarks)
+    )
+
+
+def require_kernel_memory(n_rows: int, n_landmarks: int | None) -> None:
+    """Refuse a kernel matrix that, with its working copies, cannot fit."""
+    if n_landmarks is None:
+        size, request = n_rows, f"An exact kernel on {n_rows:,} rows"
+    else:
+        size, request = 2 * n_landmarks, f"n_landmarks={n_landmarks:,}"
+    way_out = "Use n_landmarks='auto', or a few hundred landmarks."
+    require_memory(3 * 8.0 * size**2, request, way_out)
+
+
+@dataclass(frozen=True)
+class DirectionSettings:
+    """The checked parameters that define a projection."""
+
+    direction: str
+    kernel: Kernel
+    regularization: float
+    n_landmarks: int | str | None
+
+    def space(self, X: Matrix, rng: np.random.Generator) -> KernelSpace:
+        """Place the rows in kernel space, exactly or through landmarks."""
+        if self.kernel.metric == "precomputed":
+            return ExactSpace(self.kernel, X)
+        count = landmark_count(self.n_landmarks, X.shape[0])
+        require_kernel_memory(X.shape[0], count)
+        if count is None:
+            return ExactSpace(self.kernel, X)
+        return LandmarkSpace(self.kernel, X, count, rng)
+
+    def project(self, space: KernelSpace, contrasts: Floats) -> tuple[Floats, Floats]:
+        """Return unit directions and projections, as `KernelSpace.project` does."""
+        return space.project(self.direction, contrasts, self.regularization)

@@ -1,0 +1,152 @@
+"""The minimum risk of each column, from its histogram, with equal class priors."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from .._typing import Bools, Floats, Ints, Matrix
+from ..risks import Risk
+from .binning import Binning
+from .memory import slices
+
+# Below this, a divergence is rounding error.
+NEGLIGIBLE = 1e-13
+
+
+@dataclass(frozen=True)
+class HistogramRisk:
+    """A risk on bins. A bin of m rows has its odds shrunk by m / (m + 2 smoothing)."""
+
+    risk: Risk
+    smoothing: float
+    _by_chance: dict[tuple[int, int], dict[int, float]] = field(default_factory=dict)
+
+    def gains(
+        self, inside: Floats, sizes: Floats, n_inside: Floats | float, total: float
+    ) -> Floats:
+        """Return what each bin adds to 1/2 less the risk, of one class against the rest.
+
+        `inside` of a bin's `sizes` rows belong to the class, as do `n_inside` of all.
+        """
+        p = inside / n_inside
+        q = np.maximum(sizes - inside, 0) / (total - n_inside)
+        mass = p + q
+        lean = np.abs(p - q)
+        lean *= sizes / (sizes + 2 * self.smoothing + 1e-300)
+        lean /= mass + 1e-300
+        top = self.risk(np.array([0.5]))
+        return np.asarray(mass / 2 * (top - self.risk(0.5 - 0.5 * lean)))
+
+    def divergences(self, counts: Floats, totals: Floats) -> tuple[Floats, Floats]:
+        """Return 1/2 less the risk, and what shuffled labels would give on average.
+
+        `counts` has shape (..., bins, classes). Several classes are averaged, each
+        against the rest. Without smoothing, nothing is put down to chance.
+        """
+        sizes, total = counts @ np.ones(len(totals)), float(totals.sum())
+        filled = sizes > 0
+        classes = range(len(totals) == 2, len(totals))
+        found, chance = np.zeros((2, *sizes.shape))
+        for c in classes:
+            found[filled] += self.gains(
+                counts[..., c][filled], sizes[filled], totals[c], total
+            )
+            if self.smoothing:
+                chance += self._expected_gains(sizes, totals[c], total)
+        return found.sum(axis=-1) / len(classes), chance.sum(axis=-1) / len(classes)
+
+    def _expected_gains(self, sizes: Floats, n_inside: float, total: float) -> Floats:
+        n1, n0 = max(round(n_inside), 1), max(round(total - n_inside), 1)
+        known = self._by_chance.setdefault((n1, n0), {0: 0.0})
+        distinct = np.unique(sizes)
+        # Fractional weights give fractional sizes: interpolate between whole ones.
+        whole = np.unique(
+            np.minimum(np.r_[np.floor(distinct), np.ceil(distinct)], n1 + n0)
+        )
+        new = np.array([m for m in whole.astype(np.int64).tolist() if m not in known])
+        if len(new):
+            known.update(zip(new.tolist(), self._average(new, n1, n0), strict=True))
+        return np.asarray(np.interp(sizes, whole, [known[int(m)] for m in whole]))
+
+    def _average(self, sizes: Ints, n1: int, n0: int) -> Floats:
+        """Average the gain over the hypergeometric number of a bin's rows in a class."""
+        n = n1 + n0
+        variance = sizes * (n1 / n) * (n0 / n) * (1 - sizes / n)
+        reach = int(8 * np.sqrt(variance.max())) + 12
+        averages = np.empty(len(sizes))
+        for cut in slices(len(sizes), 2 * reach + 1):
+            m = sizes[cut, None].astype(np.float64)
+            near = np.round(m * n1 / n) + np.arange(-reach, reach + 1)
+            k = np.clip(near, np.maximum(m - n0, 0), np.minimum(m, n1))
+            log = -gammaln([k + 1, n1 - k + 1, m - k + 1, n0 - m + k + 1]).sum(axis=0)
+            odds = np.exp(log - log.max(axis=1, keepdims=True)) * (k == near)
+            averages[cut] = (odds * self.gains(k, m, n1, n)).sum(axis=1) / odds.sum(
+                axis=1
+            )
+        return averages
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A table's cells, its category columns, and each row's class and weight."""
+
+    values: Matrix
+    categorical: Collection[int]
+    labels: Ints
+    weights: Floats | None = None
+
+    @property
+    def totals(self) -> Floats:
+        """The weight of each class."""
+        return np.bincount(self.labels, self.weights).astype(np.float64)
+
+
+class ColumnScores(NamedTuple):
+    """Each column's risk, its divergence beyond chance, and whether it has one bin."""
+
+    risks: Floats
+    scores: Floats
+    is_constant: Bools
+
+    def order(self) -> Ints:
+        """Return the columns from best to worst."""
+        return np.lexsort(
+            (self.is_constant, self.risks.round(13), -self.scores.round(13))
+        )
+
+
+def as_counts(weights: Floats) -> Floats | None:
+    """Return weights that can be read as numbers of rows; None if all are 1.
+
+    Whole numbers stay. Others are scaled to add up to their effective sample size,
+    so that their overall scale changes neither the smoothing nor the chance level.
+    """
+    if np.any(weights != np.round(weights)):
+        weights = weights / weights.max()
+        weights = weights * (weights.sum() / (weights @ weights))
+    return None if np.all(weights == 1) else weights
+
+
+def score_columns(
+    data: Labelled, binning: Binning, risk: HistogramRisk
+) -> ColumnScores:
+    """Score every column on its own."""
+    found, chance = np.zeros((2, data.values.shape[1]))
+    is_constant = np.zeros(len(found), dtype=bool)
+    totals = data.totals
+    most_columns = max(1, 2**16 // (binning.bins * len(totals)))
+    for block in binning.blocks(
+        data.values, data.categorical, data.weights, most_columns
+    ):
+        counts = block.count_classes(data.labels, data.weights, totals)
+        found[block.columns], chance[block.columns] = risk.divergences(counts, totals)
+        n_filled = np.count_nonzero(counts @ np.ones(len(totals)), axis=1)
+        is_constant[block.columns] = n_filled == 1
+    found[found < NEGLIGIBLE] = 0
+    scores = found - chance
+    return ColumnScores(
+        0.5 - found, np.where(scores < NEGLIGIBLE, 0, scores), is_constant
+    )

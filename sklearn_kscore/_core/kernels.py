@@ -1,0 +1,126 @@
+"""Kernels with their bandwidth fixed, and their Nyström features."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.metrics.pairwise import manhattan_distances, pairwise_kernels
+
+from .._typing import Floats, Matrix
+from .distances import median_positive, origin_of, squared_distances
+from .matrices import dense, is_sparse, sklearn_rows
+from .memory import slices
+
+_BLOCK_CELLS = 2**20
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel of scikit-learn, a callable or "precomputed", and its parameters.
+
+    `gamma` is "median" until `resolve` has seen rows. `origin` is subtracted from
+    the rows of the two kernels that expand products of them, "rbf" and "linear".
+    """
+
+    metric: str | Callable[..., float]
+    gamma: float | str | None
+    params: Mapping[str, Any]
+    origin: Floats | None = None
+
+    def resolve(self, X: Matrix) -> tuple["Kernel", Floats]:
+        """Fix the bandwidth on `X`. Return that kernel and its Gram matrix."""
+        kernel = self
+        if self.metric in ("rbf", "linear"):
+            kernel = replace(self, origin=origin_of(X))
+        if self.gamma != "median":
+            return kernel, kernel(X, X)
+        if self.metric == "rbf":
+            distances = squared_distances(kernel.shift(X))
+        elif self.metric == "laplacian":
+            distances = manhattan_distances(sklearn_rows(kernel.shift(X)))
+        else:
+            kernel = replace(kernel, gamma=None)
+            return kernel, kernel(X, X)
+        gamma = 1 / median_positive(distances)
+        return replace(kernel, gamma=gamma), _decay(distances, gamma)
+
+    def shift(self, X: Matrix) -> Matrix:
+        """Return the rows in double precision, measured from the origin."""
+        if self.origin is not None:
+            return dense(X) - self.origin
+        return X.astype(np.float64, copy=False)
+
+    def __call__(self, X: Matrix, Y: Matrix) -> Floats:
+        """Return the kernel between the rows of `X` and those of `Y`."""
+        if self.metric == "precomputed":
+            return dense(self.shift(X))
+        left = self.shift(X)
+        right = left if Y is X else self.shift(Y)
+        if self.metric == "rbf":
+            gamma = 1 / X.shape[1] if self.gamma is None else float(self.gamma)
+            return _decay(squared_distances(left, right), gamma)
+        params = dict(self.params)
+        if self.gamma is not None:
+            params["gamma"] = self.gamma
+        if callable(self.metric) or "chi2" in self.metric:
+            # These need dense rows that can be written to.
+            left, right = dense(left).copy(), dense(right).copy()
+        values: Floats = pairwise_kernels(
+            sklearn_rows(left),
+            None if Y is X else sklearn_rows(right),
+            metric=self.metric,
+            filter_params=True,
+            **params,
+        )
+        if not np.isfinite(values).all():
+            raise ValueError(
+                f"kernel={self.metric!r} gives NaN or infinity on these rows. "
+                "Rescale the columns, or check the kernel's parameters."
+            )
+        return values
+
+
+def _decay(distances: Floats, gamma: float) -> Floats:
+    """Turn distances into exp(-gamma * distance), in place."""
+    for rows in slices(*distances.shape):
+        block = distances[rows]
+        block *= -gamma
+        # Smaller values would soon be denormal, and those are slow to multiply.
+        np.exp(np.maximum(block, -300, out=block), out=block)
+    return distances
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Functions of a row x: the sums over j of ``weights[j] * k(x, basis[j])``.
+
+    A fitted projection is one, and so is a set of Nyström features.
+    """
+
+    kernel: Kernel
+    basis: Matrix
+    weights: Floats
+
+    def __call__(self, X: Matrix) -> Floats:
+        """Evaluate the functions, one per column, in bounded memory."""
+        values = np.empty((X.shape[0], self.weights.shape[1]))
+        width = len(self.weights) + (0 if is_sparse(X) else X.shape[1])
+        for rows in slices(X.shape[0], width, _BLOCK_CELLS):
+            values[rows] = self.kernel(X[rows], self.basis) @ self.weights
+        return values
+
+    def offset(self) -> Floats | float:
+        """Return what the functions lost when a linear kernel's origin was moved."""
+        if self.kernel.metric != "linear" or self.kernel.origin is None:
+            return 0.0
+        return np.asarray(
+            self.kernel.shift(self.basis) @ self.kernel.origin @ self.weights
+        )
+
+
+def inverse_root(gram: Floats, cutoff: float = 1e-10) -> Floats:
+    """Return R such that R R' inverts `gram`, without its negligible directions."""
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > cutoff * max(values[-1], 0)
+    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))

@@ -1,0 +1,101 @@
+"""Features that describe each column by its ranks: location, scale and shape."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from .._typing import Floats, Ints
+from .matrices import count_below
+
+_GRID = 512
+_SHAPE_CELLS = 128
+_SHAPE_TERMS = 16
+_ROWS_PER_TERM = 12
+_MOST_SHAPE_FEATURES = 2048
+
+
+class Ranker:
+    """Rank values among a grid of quantiles of the fitted rows.
+
+    Attributes
+    ----------
+    graded : the columns with more than two values. Only they have a scale and shape.
+    shape_ranks : how many independent shape features each of those has.
+    n_terms : the shape features stored per graded column; 0 if there are too many
+        columns or too few rows.
+    """
+
+    def __init__(self, X: Floats, dtype: type) -> None:
+        ordered = np.sort(X.T)
+        picks = np.linspace(0, len(X) - 1, min(len(X), _GRID)).round().astype(np.intp)
+        self._grid = np.ascontiguousarray(ordered[:, picks])
+        self._run_ends = count_below(self._grid, self._grid, or_equal=True)
+        n_values = 1 + np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1)
+        self.graded: Ints = np.flatnonzero(n_values > 2)
+
+        # A position is twice the mid-rank, from 0 to twice the size of the grid.
+        shares = (np.arange(2 * len(picks) + 1) + 0.5) / (2 * len(picks) + 1)
+        self._normal_scores: Floats = ndtri(shares).astype(dtype)
+        self._cells = (shares * _SHAPE_CELLS).astype(np.intp)
+        own = count_below(self._grid, self._grid) + self._run_ends
+        scores = self._normal_scores[own]
+        self._means, self._spreads = scores.mean(axis=1), scores.std(axis=1)
+
+        affordable = _MOST_SHAPE_FEATURES // max(len(self.graded), 1)
+        n_terms = min(_SHAPE_TERMS, len(X) // _ROWS_PER_TERM, affordable)
+        self.n_terms = n_terms if n_terms >= 4 and len(self.graded) else 0
+        if self.n_terms:
+            self._fit_shapes(self._cells[own[self.graded]], dtype)
+
+    def _fit_shapes(self, cells: Ints, dtype: type) -> None:
+        """Tabulate cosines of the rank, orthonormal on each column's own values."""
+        centres = (np.arange(_SHAPE_CELLS) + 0.5) / _SHAPE_CELLS
+        waves = np.sqrt(2) * np.cos(
+            np.pi * np.outer(centres, 1 + np.arange(self.n_terms))
+        )
+        scores = ndtri(centres)
+        trends = np.column_stack([np.ones(_SHAPE_CELLS), scores, scores**2])
+        flat = (cells + _SHAPE_CELLS * np.arange(len(cells))[:, None]).ravel()
+        counts = np.bincount(flat, minlength=_SHAPE_CELLS * len(cells))
+        roots = np.sqrt(counts / cells.shape[1]).reshape(len(cells), -1, 1)
+        # What location and scale explain is taken out, so that shape means shape.
+        waves = waves - trends @ (np.linalg.pinv(roots * trends, 1e-6) @ (roots * waves))
+        seen = roots * waves
+        variances, axes = np.linalg.eigh(seen.swapaxes(1, 2) @ seen)
+        kept = variances > 0.2
+        lengths = kept / np.sqrt(np.maximum(variances, 0.2))
+        self.shape_ranks: Ints = kept.sum(axis=1)
+        tables = waves @ (axes * lengths[:, None])
+        self._shapes: Floats = tables.reshape(-1, self.n_terms).astype(dtype)
+
+    def positions(self, X: Floats) -> Ints:
+        """Return each value's position, with the shape of `X`."""
+        values = np.ascontiguousarray(X.T)
+        below = count_below(self._grid, values)
+        size = self._grid.shape[1]
+        at = np.minimum(below, size - 1) + size * np.arange(len(values))[:, None]
+        up_to = np.where(self._grid.take(at) == values, self._run_ends.take(at), below)
+        return np.ascontiguousarray((below + up_to).T)
+
+    def location(self, positions: Ints) -> Floats:
+        """Return normal scores with mean 0 and variance 1."""
+        return np.asarray(
+            (self._normal_scores[positions] - self._means) / self._spreads
+        )
+
+    def scale(self, positions: Ints) -> Floats:
+        """Return the graded columns' squared normal scores."""
+        return self._normal_scores[positions[:, self.graded]] ** 2
+
+    def shape(self, positions: Ints) -> Floats:
+        """Return `n_terms` features for each graded column in turn."""
+        cells = self._cells[positions[:, self.graded]]
+        cells += _SHAPE_CELLS * np.arange(len(self.graded))
+        return self._shapes.take(cells, axis=0).reshape(len(positions), -1)
+
+    def shape_evidence(self, squares: Floats) -> Floats:
+        """Pool each column's squared z-scores of shape into one like a single z^2."""
+        df = np.maximum(self.shape_ranks, 1)[:, None].astype(squares.dtype)
+        chi2 = squares.reshape(len(df), self.n_terms, -1).sum(axis=1)
+        # Wilson and Hilferty's z is one-sided; the constant allows for the other side.
+        z = (np.cbrt(chi2 / df) - 1 + 2 / (9 * df)) * np.sqrt(4.5 * df)
+        return np.asarray(np.maximum(z, 0) ** 2 + 1.4)

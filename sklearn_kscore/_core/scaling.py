@@ -1,0 +1,69 @@
+"""Put columns on one scale, in a way that outliers cannot upset."""
+
+import numpy as np
+
+from .._typing import Floats, Matrix
+from .matrices import is_sparse
+
+_NORMAL_90 = 1.645
+_SOFT_LIMIT = 5
+# Rows further out than this many units are all simply far away.
+_FARTHEST = 1e9
+
+
+def robust_units(X: Floats) -> tuple[Floats, Floats]:
+    """Return each column's median, and a unit that is 1 for a standard normal."""
+    ordered = np.sort(X.T)
+    n = len(X)
+    centres = ordered[:, (n - 1) // 2] / 2 + ordered[:, n // 2] / 2
+    deviations = np.sort(np.abs(ordered - centres[:, None]))
+    units = deviations[:, round(0.9 * (n - 1))] / _NORMAL_90
+    flat = (units == 0) & (deviations[:, -1] > 0)
+    largest = deviations[flat, -1:]
+    units[flat] = largest[:, 0] * np.sqrt(
+        ((deviations[flat] / largest) ** 2).mean(axis=1)
+    )
+    return centres, np.where(units > 0, units, 1.0)
+
+
+class Scaler:
+    """Two views of the columns: on a common scale, and in their own proportions.
+
+    Sparse columns are not centred, and their unit is their mean stored magnitude.
+    """
+
+    def __init__(self, X: Matrix) -> None:
+        if is_sparse(X):
+            n = X.shape[1]
+            stored = np.maximum(np.bincount(X.indices, X.data != 0, n), 1)
+            self._centres = np.zeros(n)
+            self._units: Floats = np.bincount(X.indices, np.abs(X.data), n) / stored
+            return
+        self._centres, self._units = robust_units(X)
+        # A yes/no column counts for its range, so that a category with many rare
+        # levels does not outweigh the other columns.
+        low, high = X.min(axis=0), X.max(axis=0)
+        is_binary = ((X == low) | (X == high)).all(axis=0) & (high > low)
+        self._units[is_binary] = (high - low)[is_binary]
+
+    def common(self, X: Matrix) -> Matrix:
+        """Standardise each column and pull in its outliers."""
+        return self._rescale(X, self._units, soften=True)
+
+    def own(self, X: Matrix) -> Matrix:
+        """Centre the columns and divide them all by one number."""
+        units = np.full_like(self._units, self._units.max(initial=0))
+        return self._rescale(X, units, soften=False)
+
+    def _rescale(self, X: Matrix, units: Floats, *, soften: bool) -> Matrix:
+        with np.errstate(over="ignore"):
+            if is_sparse(X):
+                scaled = X.copy()
+                cells = scaled.data
+                cells /= units[scaled.indices]
+            else:
+                cells = scaled = (X - self._centres) / units
+        np.clip(cells, -_FARTHEST, _FARTHEST, out=cells)
+        if soften:
+            cells /= np.sqrt(1 + (cells / _SOFT_LIMIT) ** 2)
+        return scaled

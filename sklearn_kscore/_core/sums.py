@@ -1,0 +1,124 @@
+"""Squared z-scores of summed features, for many labelings at once."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Floats, Ints, Matrix
+from .labelings import Design, membership
+from .matrices import column_dots, dense, is_sparse
+
+
+class Labelings:
+    """A batch of labelings of a design, and what its statistics share.
+
+    `labels` has shape (units, labelings). Each of `design.compared` is set against
+    the rest; with two classes that is only the second.
+    """
+
+    def __init__(self, design: Design, labels: Ints, dtype: type = np.float64) -> None:
+        self.design, self.labels, self._dtype = design, labels, dtype
+        self._squares: dict[FeatureSums, Floats] = {}
+
+    @cached_property
+    def contrasts(self) -> list[Floats]:
+        """For each compared class, its membership centred within strata."""
+        design = self.design
+        return [
+            design.contrasts((self.labels == c).astype(self._dtype))
+            for c in design.compared
+        ]
+
+    @cached_property
+    def energies(self) -> list[Floats]:
+        """For each compared class, the squared contrasts summed over rows."""
+        sizes = self.design.sizes.astype(np.float64)
+        return [np.einsum("i,ij,ij->j", sizes, v, v) for v in self.contrasts]
+
+    def squares(self, sums: "FeatureSums") -> Floats:
+        """Return the squared z-scores of some features, computed once."""
+        if sums not in self._squares:
+            self._squares[sums] = sums.squares(self.contrasts)
+        return self._squares[sums]
+
+    def quadratic(self, form: Callable[[Floats], Floats]) -> Floats:
+        """Return a quadratic form of the contrasts over their energy."""
+        terms = zip(
+            self.design.class_weights, self.contrasts, self.energies, strict=True
+        )
+        return np.asarray(sum(w * form(v) / np.maximum(e, 1e-300) for w, v, e in terms))
+
+
+class FeatureSums:
+    """Features summed by unit, with their exact variance over all labelings.
+
+    With `pooled`, the features keep their proportions and share one scale.
+    """
+
+    def __init__(
+        self, design: Design, sums: Matrix, dtype: type, *, pooled: bool = False
+    ) -> None:
+        self._weights = design.class_weights
+        magnitudes = _square_sums(sums)
+        sums = sums if is_sparse(sums) else design.centre(sums)
+        variances = _null_variances(design, sums)
+        # Whatever is left of a constant feature is rounding error.
+        noise = 1e-12 if is_sparse(sums) else (30 * np.finfo(dtype).eps) ** 2 + 1e-20
+        variances[variances <= noise * magnitudes] = 0
+        if pooled:
+            variances[:] = variances.sum(axis=1, keepdims=True) * (variances > 0)
+        scales = np.divide(
+            1, np.sqrt(variances), where=variances > 0, out=np.zeros_like(variances)
+        )
+        self._scales = scales.astype(dtype)[:, :, None]
+        self._sums = sums.T.astype(dtype, copy=False)
+
+    def __len__(self) -> int:
+        return int(self._sums.shape[0])
+
+    def squares(self, contrasts: list[Floats]) -> Floats:
+        """Return z^2 by feature and labeling, summed over the compared classes."""
+        parts = []
+        for weight, scale, contrast in zip(
+            self._weights, self._scales, contrasts, strict=True
+        ):
+            z = self._sums @ contrast
+            z *= scale * weight**0.5
+            parts.append(np.square(z, out=z))
+        return np.asarray(sum(parts[1:], parts[0]))
+
+
+def _square_sums(sums: Matrix) -> Floats:
+    if is_sparse(sums):
+        return np.asarray((sums.astype(np.float64) ** 2).sum(axis=0))
+    return column_dots(sums, sums).astype(np.float64)
+
+
+def _null_variances(design: Design, sums: Matrix) -> Floats:
+    """Return the variance of each class's total, drawn without replacement by stratum."""
+    n = design.counts.sum(axis=1)
+    inside = design.counts[:, design.compared].T
+    factors = inside * (n - inside) / np.maximum(n * (n - 1.0), 1)
+    variances = np.asarray(factors[:, design.strata] @ (sums * sums))
+    if is_sparse(sums):
+        # Centring would fill the matrix in, so the square is expanded instead.
+        by_stratum = membership(design.strata, len(n), np.float64)
+        sizes = design.sizes.astype(np.float64)
+        rows = np.maximum(by_stratum @ sizes, 1)
+        totals, weighted = by_stratum @ sums, (by_stratum * sizes) @ sums
+        variances -= dense(2 * (factors / rows) @ (totals * weighted))
+        variances += dense(
+            factors * (by_stratum @ sizes**2) / rows**2 @ (totals * totals)
+        )
+    return variances
+
+
+def soft_maximum(squares: Floats, priors: Floats | None = None) -> Floats:
+    """Pool squared z-scores: like the largest if one stands out, else like the sum."""
+    top = squares.max(axis=0)
+    terms = squares - top
+    terms *= 0.4
+    np.exp(np.maximum(terms, -60, out=terms), out=terms)
+    total = terms.sum(axis=0) if priors is None else priors.astype(terms.dtype) @ terms
+    return np.asarray(top + np.log(total) / 0.4)

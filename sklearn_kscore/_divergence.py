@@ -1,0 +1,180 @@
+"""The estimator of the kernel score and the kernel divergence."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ._core.densities import Samples
+from ._core.directions import contrasts_of
+from ._input.labels import match_classes, read_classes
+from ._input.parameters import check_sample_weight, make_generator
+from ._input.settings import read_direction, read_measure, read_rows, tag_kernel_input
+from ._typing import Floats, Seed, TableLike
+from .risks import Risk
+
+
+class KernelDivergence(ClassifierMixin, BaseEstimator):
+    """Measure how far apart two samples are along a direction in kernel space.
+
+    The rows are projected as by :class:`KernelProjection`, and a density is fitted
+    to each projected sample. It is a binary classifier with equal priors, so that
+    searches and cross-validation stratify their folds.
+
+    Parameters
+    ----------
+    direction : {"means", "fisher", "svm"}, default="means"
+        The direction; see :class:`KernelProjection`.
+    measure : {"kd", "bkd", "mmd"}, default="kd"
+        ``"kd"`` is 1/2 less the mean risk of the posterior probability. ``"bkd"``
+        is its closed form for two Gaussians under the ``"exp"`` risk. Both lie
+        between 0 and 1/2. ``"mmd"`` is the squared gap of the projected means.
+    risk : str or Risk, default="poly-4"
+        The risk of ``"kd"`` and of ``score``; see :func:`.risks.get_risk`.
+    density : {"gaussian", "histogram", "kde"}, default="gaussian"
+        The model of each projected sample, for ``"kd"`` and the predictions.
+    kernel : str or callable, default="rbf"
+        A kernel of :mod:`sklearn.metrics.pairwise`, a function of two rows, or
+        ``"precomputed"``.
+    gamma : "median" or float, default="median"
+        The kernel's coefficient; see :class:`KernelProjection`.
+    kernel_params : dict, default=None
+        Further arguments of the kernel.
+    regularization : float, default=1.0
+        The ridge of ``"fisher"``, or 1 / C of ``"svm"``.
+    n_landmarks : "auto", int or None, default="auto"
+        The number of random rows on which the kernel is approximated. None is the
+        exact kernel. ``"auto"`` is exact up to 5,000 rows.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the landmarks.
+
+    Attributes
+    ----------
+    divergence_ : float
+        The divergence on the training rows. It is biased upwards: judge it with
+        :class:`TwoSampleTest`, and compare settings by ``score``.
+    kernel_score_ : float
+        1/2 less ``divergence_``. For ``"kd"`` and ``"bkd"`` that is the minimum
+        risk; for ``"mmd"`` it is not on the scale of a risk.
+    classes_ : ndarray of shape (2,)
+        The labels of the two samples.
+    gamma_ : float or None
+        The coefficient in use; None where the kernel has its own default.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
+
+    See Also
+    --------
+    TwoSampleTest : Gives a divergence its p-value.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from sklearn_kscore import KernelDivergence
+    >>> rng = np.random.default_rng(0)
+    >>> X = np.vstack([rng.normal(0, 1, (100, 2)), rng.normal(0, 2, (100, 2))])
+    >>> y = np.repeat([0, 1], 100)
+    >>> search = GridSearchCV(KernelDivergence(), {"gamma": [1e-5, 0.1, 1000]})
+    >>> search.fit(X, y).best_params_
+    {'gamma': 0.1}
+    """
+
+    def __init__(
+        self,
+        direction: str = "means",
+        *,
+        measure: str = "kd",
+        risk: str | Risk = "poly-4",
+        density: str = "gaussian",
+        kernel: str | Callable[..., float] = "rbf",
+        gamma: float | str = "median",
+        kernel_params: dict[str, Any] | None = None,
+        regularization: float = 1.0,
+        n_landmarks: int | str | None = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        self.direction = direction
+        self.measure = measure
+        self.risk = risk
+        self.density = density
+        self.kernel = kernel
+        self.gamma = gamma
+        self.kernel_params = kernel_params
+        self.regularization = regularization
+        self.n_landmarks = n_landmarks
+        self.random_state = random_state
+
+    def fit(self, X: TableLike, y: ArrayLike) -> Self:
+        """Measure the divergence between the two samples that `y` marks in `X`."""
+        settings, measure = read_direction(self), read_measure(self)
+        rng = make_generator(self.random_state)
+        rows = read_rows(self, X, reset=True)
+        self.classes_, codes = read_classes(
+            y, rows.shape[0], type(self).__name__, binary=True
+        )
+        members = codes[:, None].astype(np.float64)
+        space = settings.space(rows, rng)
+        coefficients, projected = settings.project(space, contrasts_of(members))
+        samples, floor = Samples(1 - members, members), space.variance_floor
+
+        self._expansion = space.expand(coefficients)
+        self._density = measure.fit(projected, samples, floor)
+        self._risk = measure.risk
+        self.gamma_ = space.kernel.gamma
+        self.divergence_ = float(measure(projected, samples, floor)[0])
+        self.kernel_score_ = 0.5 - self.divergence_
+        return self
+
+    def _project(self, X: TableLike) -> Floats:
+        check_is_fitted(self)
+        return self._expansion(read_rows(self, X, reset=False))
+
+    def decision_function(self, X: TableLike) -> Floats:
+        """Return the log odds of ``classes_[1]``, with equal priors."""
+        projected = self._project(X)
+        return self._density.log_odds(projected)[:, 0]
+
+    def predict_proba(self, X: TableLike) -> Floats:
+        """Return each class's share of the two densities, with shape (n_rows, 2)."""
+        return np.asarray(expit(np.outer(self.decision_function(X), [-1, 1])))
+
+    def predict(self, X: TableLike) -> NDArray[Any]:
+        """Return the class whose density is higher at each row."""
+        is_positive = self.decision_function(X) > 0
+        return np.asarray(self.classes_[is_positive.astype(np.intp)])
+
+    def score(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return 1/2 less the class-balanced proper loss. This is not accuracy.
+
+        Higher is better. On new rows it is, in expectation, at most the true
+        divergence, and overconfidence makes it negative. It ignores ``measure`` and
+        changes scale with ``risk``, so do not search over those two.
+        """
+        log_odds = self.decision_function(X)
+        codes = match_classes(y, self.classes_, len(log_odds))
+        weights = check_sample_weight(sample_weight, len(codes))
+        totals = np.bincount(codes, weights, minlength=2)
+        if not totals.all():
+            raise ValueError(
+                "score needs rows of both samples; got none of "
+                f"{self.classes_.tolist()[totals.argmin()]!r}. Use stratified folds."
+            )
+        # Beyond this, a probability would round to 0 and some losses to infinity.
+        margins = np.clip(log_odds * (2 * codes - 1), -700, 700)
+        losses = self._risk.margin_loss(margins)
+        return float(0.5 - losses @ (weights / totals[codes]) / 2)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
+        tags.classifier_tags.multi_class = False
+        return tag_kernel_input(tags, self.kernel)

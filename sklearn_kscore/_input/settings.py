@@ -1,0 +1,103 @@
+"""Check the parameters and rows that the kernel estimators have in common."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.metrics.pairwise import kernel_metrics
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from .._core.densities import DENSITIES
+from .._core.directions import DIRECTIONS, DirectionSettings
+from .._core.kernels import Kernel
+from .._core.matrices import dense
+from .._core.measures import MEASURES, Measure
+from .._core.memory import slices
+from .._typing import Matrix, TableLike
+from ..risks import get_risk
+from .parameters import check_choice, check_integer, check_positive
+
+_KERNEL_PARAMS = {
+    "poly": {"degree", "coef0"},
+    "polynomial": {"degree", "coef0"},
+    "sigmoid": {"coef0"},
+}
+
+
+def check_n_landmarks(value: Any) -> int | str | None:
+    """Return `value` if it is "auto", None or a count."""
+    if value is None or (isinstance(value, str) and value == "auto"):
+        return value
+    return check_integer("n_landmarks", value, 1, "'auto', None")
+
+
+def read_direction(estimator: Any) -> DirectionSettings:
+    """Check the parameters that define an estimator's projection."""
+    metric, gamma = estimator.kernel, estimator.gamma
+    if not callable(metric):
+        check_choice("kernel", metric, [*sorted(kernel_metrics()), "precomputed"])
+    if not (gamma is None or (isinstance(gamma, str) and gamma == "median")):
+        gamma = check_positive("gamma", gamma, "'median'")
+    params = {} if estimator.kernel_params is None else estimator.kernel_params
+    if not isinstance(params, Mapping):
+        raise ValueError(f"kernel_params must be a dict or None; got {params!r}.")
+    known = set(params) if callable(metric) else _KERNEL_PARAMS.get(metric, set())
+    if unknown := sorted(set(params) - known):
+        hint = " Use the estimator's own gamma." if "gamma" in unknown else ""
+        raise ValueError(
+            f"kernel={metric!r} takes no {unknown[0]!r} in kernel_params.{hint}"
+        )
+    n_landmarks = check_n_landmarks(estimator.n_landmarks)
+    if metric == "precomputed" and isinstance(n_landmarks, int):
+        raise ValueError(
+            f"A precomputed kernel is always used whole; got n_landmarks={n_landmarks}."
+        )
+    return DirectionSettings(
+        check_choice("direction", estimator.direction, DIRECTIONS),
+        Kernel(metric, None if callable(metric) else gamma, dict(params)),
+        check_positive("regularization", estimator.regularization),
+        n_landmarks,
+    )
+
+
+def read_measure(estimator: Any) -> Measure:
+    """Check the parameters that define a `KernelDivergence`'s measure."""
+    return Measure(
+        check_choice("measure", estimator.measure, MEASURES),
+        check_choice("density", estimator.density, DENSITIES),
+        get_risk(estimator.risk),
+    )
+
+
+def read_rows(estimator: Any, X: TableLike, *, reset: bool) -> Matrix:
+    """Validate finite numeric rows. A memory map is not loaded."""
+    rows = validate_data(estimator, X, reset=reset, accept_sparse="csr")
+    if reset and estimator.kernel == "precomputed":
+        check_gram(rows)
+    return rows
+
+
+def check_gram(gram: Matrix) -> None:
+    """Raise unless `gram` can be the kernel between the training rows."""
+    if gram.shape[0] != gram.shape[1]:
+        raise ValueError(
+            f"A precomputed kernel matrix must be square; got shape {gram.shape}."
+        )
+    slack = 1e-5 * max(abs(float(gram.max())), abs(float(gram.min())))
+    for rows in slices(*gram.shape, 2**20):
+        block = dense(gram[rows]).astype(np.float64)
+        gap = np.abs(block - dense(gram[:, rows]).T).max()
+        if not gap <= slack:
+            raise ValueError(
+                "A precomputed kernel matrix must be symmetric and complete; two "
+                f"mirrored entries differ by {gap:.3g}."
+            )
+
+
+def tag_kernel_input(tags: Tags, kernel: object) -> Tags:
+    """Declare what rows a kernel estimator takes."""
+    tags.input_tags.sparse = True
+    tags.input_tags.pairwise = kernel == "precomputed"
+    tags.target_tags.required = True
+    return tags

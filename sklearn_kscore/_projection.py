@@ -1,0 +1,175 @@
+"""The transformer that projects rows on a direction in kernel space."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
+from sklearn.model_selection import StratifiedKFold, check_cv
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ._core.directions import DirectionSettings, contrasts_of
+from ._core.kernels import Expansion
+from ._input.labels import read_classes
+from ._input.parameters import check_integer, make_generator
+from ._input.settings import read_direction, read_rows, tag_kernel_input
+from ._typing import Floats, Ints, Matrix, Seed, TableLike
+
+
+class KernelProjection(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+):
+    """Project rows on the direction in kernel space that separates the classes.
+
+    The direction has unit norm in kernel space, and ``classes_[1]`` lies higher
+    on it. With more than two classes there is one direction per class, against
+    the rest. Classes that coincide have no direction, and project to 0.
+
+    Parameters
+    ----------
+    direction : {"means", "fisher", "svm"}, default="means"
+        The line between the class means, the regularised Fisher discriminant, or
+        the normal of a support vector machine with balanced class weights.
+    kernel : str or callable, default="rbf"
+        A kernel of :mod:`sklearn.metrics.pairwise`, a function of two rows, or
+        ``"precomputed"``.
+    gamma : "median" or float, default="median"
+        The kernel's coefficient. ``"median"`` is 1 over the median positive
+        distance: squared for ``"rbf"``, L1 for ``"laplacian"``. Other kernels
+        then keep their own default. A callable does not receive it.
+    kernel_params : dict, default=None
+        Further arguments of the kernel, such as ``degree``.
+    regularization : float, default=1.0
+        For ``"fisher"``, the ridge in units of the centred Gram matrix's mean
+        eigenvalue. For ``"svm"``, 1 / C.
+    n_landmarks : "auto", int or None, default="auto"
+        The number of random rows on which the kernel is approximated. None is the
+        exact kernel. ``"auto"`` is exact up to 5,000 rows.
+    cv : int, splitter or iterable of splits, default=None
+        If given, ``fit_transform`` projects each row on a direction fitted without
+        it, so that a later step does not learn from overfitted projections. An int
+        means shuffled, stratified folds.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the landmarks and the folds.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    gamma_ : float or None
+        The coefficient in use; None where the kernel has its own default.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
+
+    See Also
+    --------
+    KernelDivergence : Measures how far apart the projected samples are.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn_kscore import KernelProjection
+    >>> X, y = load_iris(return_X_y=True)
+    >>> KernelProjection("fisher").fit_transform(X, y).shape
+    (150, 3)
+    """
+
+    def __init__(
+        self,
+        direction: str = "means",
+        *,
+        kernel: str | Callable[..., float] = "rbf",
+        gamma: float | str = "median",
+        kernel_params: dict[str, Any] | None = None,
+        regularization: float = 1.0,
+        n_landmarks: int | str | None = "auto",
+        cv: Any = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.direction = direction
+        self.kernel = kernel
+        self.gamma = gamma
+        self.kernel_params = kernel_params
+        self.regularization = regularization
+        self.n_landmarks = n_landmarks
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(self, X: TableLike, y: ArrayLike) -> Self:
+        """Find the directions from rows `X` and their classes `y`."""
+        self._fit(X, y, cross_fit=False)
+        return self
+
+    def fit_transform(self, X: TableLike, y: ArrayLike) -> Floats:  # type: ignore[override]
+        """Fit, and project the training rows; cross-fitted if ``cv`` is set."""
+        return self._fit(X, y, cross_fit=self.cv is not None)
+
+    def transform(self, X: TableLike) -> Floats:
+        """Return one projection per row and direction."""
+        check_is_fitted(self)
+        return _evaluate(self._expansion, read_rows(self, X, reset=False))
+
+    def _fit(self, X: TableLike, y: ArrayLike, *, cross_fit: bool) -> Floats:
+        settings = read_direction(self)
+        rng = make_generator(self.random_state)
+        splitter = self._splitter(rng)
+        rows = read_rows(self, X, reset=True)
+        self.classes_, codes = read_classes(y, rows.shape[0], type(self).__name__)
+        self._expansion, projected = self._fit_directions(settings, rows, codes, rng)
+        self.gamma_ = self._expansion.kernel.gamma
+        self._n_features_out = projected.shape[1]
+        if not cross_fit:
+            return projected
+
+        splits = list(splitter.split(rows, codes))
+        tested = np.sort(np.concatenate([test for _, test in splits]))
+        if not np.array_equal(tested, np.arange(len(codes))):
+            raise ValueError(
+                f"cv must hold out every row exactly once; got {self.cv!r}."
+            )
+        for train, test in splits:
+            fitting, held_out = rows[train], rows[test]
+            if self.kernel == "precomputed":
+                fitting, held_out = fitting[:, train], held_out[:, train]
+            expansion = self._fit_directions(settings, fitting, codes[train], rng)[0]
+            projected[test] = _evaluate(expansion, held_out)
+        return projected
+
+    def _splitter(self, rng: np.random.Generator) -> Any:
+        if not np.isscalar(self.cv):
+            return None if self.cv is None else check_cv(self.cv)
+        n_folds = check_integer("cv", self.cv, 2, "None, a splitter")
+        seed = int(rng.integers(2**31))
+        return StratifiedKFold(n_folds, shuffle=True, random_state=seed)
+
+    def _fit_directions(
+        self,
+        settings: DirectionSettings,
+        rows: Matrix,
+        codes: Ints,
+        rng: np.random.Generator,
+    ) -> tuple[Expansion, Floats]:
+        members = codes[:, None] == np.arange(len(self.classes_))
+        if not members.any(axis=0).all():
+            absent = self.classes_.tolist()[members.any(axis=0).argmin()]
+            raise ValueError(f"A training fold of cv has no row of class {absent!r}.")
+        space = settings.space(rows, rng)
+        contrasts = contrasts_of(members[:, 1:] if members.shape[1] == 2 else members)
+        coefficients, projected = settings.project(space, contrasts)
+        expansion = space.expand(coefficients)
+        return expansion, projected + expansion.offset()
+
+    def __sklearn_tags__(self) -> Tags:
+        return tag_kernel_input(super().__sklearn_tags__(), self.kernel)  # type: ignore[no-untyped-call]
+
+
+def _evaluate(expansion: Expansion, rows: Matrix) -> Floats:
+    return expansion(rows) + expansion.offset()

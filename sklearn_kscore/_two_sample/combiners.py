@@ -1,0 +1,91 @@
+"""Make one statistic of several, by rules that treat all labelings alike.
+
+Each takes values of shape (members, labelings) whose ties have been merged.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import logsumexp
+
+from .._core.memory import slices
+from .._core.pvalues import merge_ties, rank_pvalues
+from .._typing import Floats
+from .fitting import seeded_clone
+
+COMBINERS = ("harmonic", "nearest-neighbor")
+_MOST_REFERENCES = 2000
+
+
+def combine(
+    values: Floats, weights: Floats, rule: Any, rng: np.random.Generator
+) -> Floats:
+    """Return one statistic per labeling. Larger is stronger evidence."""
+    if len(values) == 1 or values.shape[1] == 1:
+        return np.asarray(values[0])
+    if rule == "harmonic":
+        evidence = np.array([log_evidence(member) for member in values])
+        combined = logsumexp(evidence, axis=0, b=(weights / weights.sum())[:, None])
+    else:
+        order = rng.permutation(values.shape[1])
+        points = _excesses(values).T[order]
+        combined = np.empty(len(points))
+        is_built_in = rule == "nearest-neighbor"
+        combined[order] = (
+            _isolation(points) if is_built_in else _oddness(points, rule, rng)
+        )
+    return merge_ties(combined, 1e-9 * (1 + np.abs(combined)))
+
+
+def log_evidence(values: Floats) -> Floats:
+    """Return -log p for each labeling, with an exponential tail in the top tenth.
+
+    Ranks alone could not tell an overwhelming value from one that is merely largest.
+    """
+    evidence = -np.log(rank_pvalues(values))
+    n_top = max(len(values) // 10, min(9, len(values) // 3))
+    threshold, *top = np.sort(values)[-n_top - 1 :]
+    excesses = np.array(top) - threshold
+    # The largest value is left out of the fit, together with those that tie with it.
+    fitted = excesses[excesses < excesses.max(initial=0)]
+    if len(np.unique(fitted)) < 3:
+        return evidence
+    above = values > threshold
+    evidence[above] = (values[above] - threshold) / fitted.mean() - np.log(above.mean())
+    return evidence
+
+
+def _excesses(values: Floats) -> Floats:
+    """Standardise each member. Only large values are evidence, so small ones are 0."""
+    centred = values - np.median(values, axis=1, keepdims=True)
+    spread = np.abs(centred).mean(axis=1, keepdims=True) * np.sqrt(np.pi / 2)
+    return np.asarray(np.maximum(centred, 0) / np.where(spread > 0, spread, 1))
+
+
+def _isolation(points: Floats) -> Floats:
+    """Return the mean max-norm distance to the nearest tenth of the other points."""
+    references = points[:_MOST_REFERENCES]
+    k = max(1, len(references) // 10)
+    isolation = np.empty(len(points))
+    for rows in slices(len(points), len(references)):
+        distances = cdist(points[rows], references, "chebyshev")
+        np.fill_diagonal(distances[:, rows], np.inf)
+        isolation[rows] = np.partition(distances, k - 1)[:, :k].mean(axis=1)
+    return isolation
+
+
+def _oddness(points: Floats, detector: Any, rng: np.random.Generator) -> Floats:
+    """Return how unusual an outlier detector, fitted on all points, finds each."""
+    if not points.any():
+        return np.zeros(len(points))
+    fitted = seeded_clone(detector, int(rng.integers(2**31))).fit(points)
+    oddness = -np.asarray(fitted.score_samples(points), dtype=np.float64)
+    if np.isnan(oddness).any():
+        raise ValueError(f"combine={detector!r} gave NaN from score_samples.")
+    oddness = np.clip(oddness, -1e300, 1e300)
+    # A detector that sees the point itself scores all lone points nearly alike,
+    # however far out they are. Those are put in order of their largest excess.
+    slack = 1e-3 * (oddness.max() - np.median(oddness))
+    is_lone = oddness >= oddness.max() - slack
+    return np.where(is_lone, oddness.max() + points.max(axis=1), oddness)

@@ -1,0 +1,230 @@
+"""The two-sample test as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._divergence import KernelDivergence
+from .._input.labels import match_classes, read_classes
+from .._input.tables import read_features
+from .._typing import Floats, Seed, TableLike
+from .explanation import explain_two_samples
+from .fitting import decision_values, score_weighted
+from .options import read_options
+from .samples import Samples
+
+
+class TwoSampleTest(ClassifierMixin, BaseEstimator):
+    """An exact permutation test of whether the two samples marked by `y` differ.
+
+    To tune the test, pass the search itself: ``TwoSampleTest(GridSearchCV(
+    KernelDivergence(), grid))``. A step that sees the labels before ``fit``, such as
+    a selector earlier in a pipeline or a search around this estimator, voids the
+    p-value. Put such steps inside `estimator`.
+
+    Parameters
+    ----------
+    estimator : estimator or list, default=None
+        What measures the difference:
+
+        - None: the default panel, whose members may improve between releases.
+        - A :class:`KernelDivergence` or a list of them: its ``divergence_``.
+        - A pipeline that ends in one: the same, refitted for each labeling.
+        - Any other classifier, or a search: it is fitted on one part of the rows,
+          and the gap in its mean decision value on the rest is permuted.
+        - A ``FrozenEstimator``: the same, with every row held out.
+    combine : {"harmonic", "nearest-neighbor"} or outlier detector, default="harmonic"
+        How several statistics become one: by their summed 1/p, by their distance
+        from the other labelings' statistics, or by a detector's ``score_samples``.
+    n_resamples : int, default=999
+        The number of random labelings. The p-value is at least 1 / (n_resamples + 1).
+        If no more labelings exist, all are used.
+    alpha : float, default=0.05
+        The level of the test.
+    test_size : "auto" or float, default="auto"
+        The share of rows held out. ``"auto"`` is half for an estimator that needs a
+        split. A number makes any estimator but a frozen one split.
+    n_landmarks : "auto", int or None, default="auto"
+        The number of random rows on which kernels are approximated. None is exact;
+        ``"auto"`` is exact up to 5,000 rows. Members whose own ``n_landmarks`` is
+        ``"auto"`` follow it.
+    n_jobs : int, default=None
+        Parallel jobs for refits and for passes over large samples. Matrix products
+        use all cores in any case. The result does not depend on it.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the labelings, the splits, and any inner estimator that has no seed.
+    verbose : int, default=0
+        If positive, show progress on standard error.
+
+    Attributes
+    ----------
+    result_ : TwoSampleResult
+        The whole result, for printing and plotting. It documents the next ten.
+    statistic_ : float
+        The test's statistic.
+    pvalue_ : float
+        The exact p-value.
+    reject_ : bool
+        Whether ``pvalue_ <= alpha``.
+    null_distribution_ : ndarray of shape (n_resamples,)
+        The statistic under the other labelings.
+    member_pvalues_ : dict of str to float
+        Each member's own p-value.
+    effect_size_ : float
+        A low estimate of the share of probability mass that moved.
+    effect_size_interval_ : tuple of float
+        Its approximate 95% interval.
+    sample_scores_ : ndarray of shape (n_samples,)
+        Held-out scores of the rows; positive is more like ``classes_[1]``.
+    feature_pvalues_ : ndarray of shape (n_features_in_,)
+        Each column's adjusted p-value; empty for a precomputed kernel.
+    feature_scores_ : ndarray of shape (n_features_in_,)
+        Each column's own divergence; likewise.
+    estimator_ : estimator
+        The classifier behind ``predict``: the fitted `estimator`, the strongest of a
+        list or, for the panel, the table's preparation and its strongest kernel.
+    classes_ : ndarray of shape (2,)
+        The labels of the two samples.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
+
+    See Also
+    --------
+    two_sample_test : The same test as a function of two tables.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from sklearn_kscore import KernelDivergence, TwoSampleTest
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> search = GridSearchCV(KernelDivergence(), {"gamma": [1e-7, 1e-5]})
+    >>> TwoSampleTest(search, random_state=0).fit(X, y).pvalue_
+    0.001
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        combine: Any = "harmonic",
+        n_resamples: int = 999,
+        alpha: float = 0.05,
+        test_size: float | str = "auto",
+        n_landmarks: int | str | None = "auto",
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.combine = combine
+        self.n_resamples = n_resamples
+        self.alpha = alpha
+        self.test_size = test_size
+        self.n_landmarks = n_landmarks
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+    ) -> Self:
+        """Run the test.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_samples, n_features)
+            The rows of both samples.
+        y : array-like of shape (n_samples,)
+            Each row's sample, as one of two labels.
+        groups : array-like of shape (n_samples,), default=None
+            Rows that move between the samples together, such as a patient's visits.
+        strata : array-like of shape (n_samples,), default=None
+            Sets that labels never leave, such as pairs or sites.
+
+        Returns
+        -------
+        self
+            The fitted test.
+        """
+        options = read_options(**self.get_params(deep=False))
+        table = read_features(self, X, reset=True)
+        classes, labels = read_classes(y, len(table), type(self).__name__, binary=True)
+        samples = Samples.from_labels(
+            X, table, classes, labels, groups, strata, options
+        )
+        result, outcome = explain_two_samples(samples, options)
+
+        self.estimator_ = outcome.method.model(outcome.evidence, classes, options.rng)
+        self._kernel_columns = (
+            outcome.method.training_rows if options.is_pairwise else None
+        )
+        self.classes_, self.result_ = classes, result
+        self.statistic_, self.pvalue_, self.reject_ = (
+            result.statistic,
+            result.pvalue,
+            result.reject,
+        )
+        self.null_distribution_ = result.null_distribution
+        self.member_pvalues_ = result.member_pvalues
+        self.effect_size_ = result.effect_size
+        self.effect_size_interval_ = result.effect_size_interval
+        self.sample_scores_ = result.sample_scores
+        self.feature_pvalues_ = result.feature_pvalues
+        self.feature_scores_ = result.feature_scores
+        return self
+
+    def _checked(self, X: TableLike) -> TableLike:
+        check_is_fitted(self)
+        table = read_features(self, X, reset=False)
+        return (
+            X if self._kernel_columns is None else table.values[:, self._kernel_columns]
+        )
+
+    def decision_function(self, X: TableLike) -> Floats:
+        """Return ``estimator_``'s scores; positive is more like ``classes_[1]``."""
+        rows = self._checked(X)
+        return decision_values(self.estimator_, rows)
+
+    def predict(self, X: TableLike) -> NDArray[Any]:
+        """Return the sample that each row is more like."""
+        is_second = self.decision_function(X) > 0
+        return np.asarray(self.classes_[is_second.astype(np.intp)])
+
+    def score(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return ``estimator_``'s own score. Higher is better.
+
+        For the panel that is :meth:`KernelDivergence.score`, which is not accuracy.
+        """
+        rows = self._checked(X)
+        labels = np.asarray(self.estimator_.classes_)[
+            match_classes(y, self.classes_, len(np.asarray(y)))
+        ]
+        return score_weighted(self.estimator_, rows, labels, sample_weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
+        assert tags.classifier_tags is not None
+        tags.classifier_tags.multi_class = False
+        is_list = isinstance(self.estimator, list | tuple)
+        inner = next(iter(self.estimator), None) if is_list else self.estimator
+        given = tags.input_tags
+        given.sparse = given.allow_nan = given.string = True
+        if isinstance(inner, BaseEstimator):
+            own = get_tags(inner).input_tags
+            given.pairwise, given.sparse = own.pairwise, own.sparse
+            if own.pairwise or not isinstance(inner, KernelDivergence):
+                given.allow_nan, given.string = own.allow_nan, own.string
+        return tags

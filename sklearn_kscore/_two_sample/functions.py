@@ -1,0 +1,176 @@
+"""The tests as functions of the samples."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from .._core.pvalues import holm
+from .._input.caution import caution
+from .._typing import Seed, TableLike
+from .engine import run_test
+from .explanation import explain_two_samples, verdict_fields
+from .options import read_options
+from .result import KSampleResult, TwoSampleResult
+from .samples import Samples
+
+
+def two_sample_test(
+    a: TableLike,
+    b: TableLike,
+    *,
+    groups: Any = None,
+    strata: Any = None,
+    estimator: Any = None,
+    combine: Any = "harmonic",
+    n_resamples: int = 999,
+    alpha: float = 0.05,
+    test_size: float | str = "auto",
+    n_landmarks: int | str | None = "auto",
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+    verbose: int = 0,
+) -> TwoSampleResult:
+    """Test whether two samples differ, and find by how much and in which columns.
+
+    To tune a test, pass the search itself: ``estimator=GridSearchCV(
+    KernelDivergence(), grid)``. Choosing columns or parameters on the same labels
+    beforehand voids the p-value. Rows must be independent, unless `groups` or
+    `strata` say how they are not.
+
+    Parameters
+    ----------
+    a, b : array, list, Series, data frame, sparse matrix or Dask collection
+        The samples, one row per observation. Columns may hold numbers, text,
+        categories, dates, booleans and empty cells, and are matched by name.
+    groups : str or array-like of shape (n_a + n_b,), default=None
+        Rows that move between the samples together, such as a patient's visits: a
+        column's name, or one entry per row of `a` and then of `b`.
+    strata : str or array-like of shape (n_a + n_b,), default=None
+        Sets that labels never leave, such as pairs or sites, given likewise.
+    estimator : estimator or list, default=None
+        What measures the difference. None is the default panel. See
+        :class:`TwoSampleTest` for this and the other parameters.
+    combine : {"harmonic", "nearest-neighbor"} or outlier detector, default="harmonic"
+        How several statistics become one.
+    n_resamples : int, default=999
+        The number of random labelings.
+    alpha : float, default=0.05
+        The level of the test.
+    test_size : "auto" or float, default="auto"
+        The share of rows held out from a classifier.
+    n_landmarks : "auto", int or None, default="auto"
+        The size of the kernel's approximation. None is exact.
+    n_jobs : int, default=None
+        Parallel jobs for refits and for passes over large samples.
+    random_state : int, RandomState, Generator or None, default=None
+        Makes the result reproducible.
+    verbose : int, default=0
+        If positive, show progress on standard error.
+
+    Returns
+    -------
+    TwoSampleResult
+        The verdict, the effect size and the columns. Print it for a summary.
+
+    See Also
+    --------
+    k_sample_test : The same for three or more samples.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_kscore import two_sample_test
+    >>> a, b = np.random.default_rng(0).normal(size=(2, 100, 5))
+    >>> b[:, 3] += 1
+    >>> result = two_sample_test(a, b, random_state=0)
+    >>> result.pvalue
+    0.001
+    >>> result.feature_names[result.feature_pvalues <= 0.05].tolist()
+    ['x3']
+    """
+    options = read_options(
+        estimator=estimator,
+        combine=combine,
+        n_resamples=n_resamples,
+        alpha=alpha,
+        test_size=test_size,
+        n_landmarks=n_landmarks,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
+    return explain_two_samples(
+        Samples.from_tables([a, b], groups, strata, options), options
+    )[0]
+
+
+def k_sample_test(
+    *samples: TableLike,
+    groups: Any = None,
+    strata: Any = None,
+    estimator: Any = None,
+    combine: Any = "harmonic",
+    n_resamples: int = 999,
+    alpha: float = 0.05,
+    test_size: float | str = "auto",
+    n_landmarks: int | str | None = "auto",
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+    verbose: int = 0,
+) -> KSampleResult:
+    """Test whether several samples have one distribution, and find the pairs that differ.
+
+    Each statistic is summed over the samples, each against the rest, and all labels
+    are permuted together. Every pair is then tested on its own rows. The keyword
+    arguments are those of :func:`two_sample_test`.
+
+    Parameters
+    ----------
+    *samples : array, list, Series, data frame, sparse matrix or Dask collection
+        Two or more samples with the same columns.
+
+    Returns
+    -------
+    KSampleResult
+        One exact p-value, and the pairs' p-values adjusted by Holm's method.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_kscore import k_sample_test
+    >>> a, b, c = np.random.default_rng(0).normal(size=(3, 50, 2))
+    >>> result = k_sample_test(a, b, c + 2, random_state=0)
+    >>> [pair for pair, p in result.pair_pvalues.items() if p <= 0.05]
+    [(0, 2), (1, 2)]
+    """
+    options = read_options(
+        estimator=estimator,
+        combine=combine,
+        n_resamples=n_resamples,
+        alpha=alpha,
+        test_size=test_size,
+        n_landmarks=n_landmarks,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
+    if len(samples) < 2:
+        raise ValueError(
+            f"k_sample_test needs at least 2 samples; got {len(samples)}. Unpack a "
+            "list of them: k_sample_test(*samples)."
+        )
+    data = Samples.from_tables(samples, groups, strata, options)
+    fields = verdict_fields(run_test(data, options), data, options)
+    pairs = list(combinations(range(len(samples)), 2))
+    if len(pairs) > options.alpha * (options.n_resamples + 1):
+        caution(
+            f"No one of {len(pairs)} pairs can reach alpha={alpha} with "
+            f"n_resamples={n_resamples}. Use at least {int(len(pairs) / options.alpha)}."
+        )
+    if len(pairs) == 1:
+        pvalues = [fields["pvalue"]]
+    else:
+        pvalues = [run_test(data.pair(*pair), options).pvalue for pair in pairs]
+    adjusted = holm(np.array(pvalues)).tolist()
+    return KSampleResult(**fields, pair_pvalues=dict(zip(pairs, adjusted, strict=True)))

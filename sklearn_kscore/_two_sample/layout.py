@@ -1,0 +1,213 @@
+"""How the rows enter the test: one by one, or summed in bins beside a random pilot."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._core.labelings import Design, membership
+from .._core.matrices import is_sparse, stack_rows
+from .._core.memory import slices
+from .._input.alignment import drop_unused_levels, stack_tables
+from .._input.design import RowDesign
+from .._input.tables import Table
+from .._typing import Floats, Ints
+from .bins import Ticket, deal_counts, deal_units, list_tickets
+from .effect import Effect, PortableWitness, RowScorer, cross_fit
+from .sources import Source, Sums, encoded_width
+
+Features: TypeAlias = Callable[[Table], Sums]
+
+_PILOT_CELLS = 2**22
+_PILOT_ROWS = (5000, 2**15)
+_BLOCK_ROWS = 1024
+
+
+def pilot_capacity(width: int) -> int:
+    """Return how many rows of this width are held and worked on at once."""
+    return int(np.clip(_PILOT_CELLS // width, *_PILOT_ROWS))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A design, the tickets that assign rows to its units, and the pilot.
+
+    The pilot is a label-blind choice of the rows that take part, in random order.
+    `units` and `positions` give each pilot row's unit and its place in the input.
+    Because the order is random, rounding and tie-breaking cannot favour the observed
+    labeling.
+    """
+
+    source: Source
+    design: Design
+    tickets: Sequence[Ticket]
+    pilot: Table
+    units: Ints
+    positions: Ints
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows given, whether they take part or not."""
+        return sum(map(sum, self.source.chunk_sizes))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the pilot holds every row that takes part."""
+        return len(self.pilot) == int(self.design.sizes.sum())
+
+    @property
+    def is_rowwise(self) -> bool:
+        """Whether unit i is pilot row i."""
+        return self.is_whole and np.array_equal(self.units, np.arange(len(self.units)))
+
+    @property
+    def scores_other_rows(self) -> bool:
+        """Whether some rows lie outside the pilot."""
+        return len(self.pilot) < self.n_rows
+
+    def sum_pilot(self, features: Sums) -> Sums:
+        """Sum features of the pilot rows by unit."""
+        if self.is_rowwise:
+            return features
+        by_unit = membership(self.units, len(self.design.labels))
+        return {key: by_unit @ values for key, values in features.items()}
+
+    def sum_rows(self, features: Features, of_pilot: Sums | None = None) -> Sums:
+        """Sum features by unit over all rows that take part."""
+        if self.is_whole:
+            return self.sum_pilot(
+                features(self.pilot) if of_pilot is None else of_pilot
+            )
+        task = partial(_sum_chunk, features, len(self.design.labels))
+        return self.source.add_up(task, self.tickets)
+
+    def cross_fit(
+        self, witnesses: Sequence[PortableWitness], rng: np.random.Generator
+    ) -> tuple[Effect, Any]:
+        """Return the effect on the pilot, and a score for every row in input order."""
+        effect = cross_fit(witnesses, self.design, self.units, rng)
+        scorer = RowScorer.of(effect, witnesses) if self.scores_other_rows else None
+        order = np.argsort(self.positions)
+        positions, scores = self.positions[order], effect.scores[order]
+        ends = np.cumsum(list(chain(*self.source.chunk_sizes)))
+        cuts = np.searchsorted(positions, ends[:-1])
+        known = zip(np.split(positions, cuts), np.r_[0, ends[:-1]], strict=True)
+        local = [at - start for at, start in known]
+        arguments = list(zip(self.tickets, local, np.split(scores, cuts), strict=True))
+        return effect, self.source.per_row(partial(_score_chunk, scorer), arguments)
+
+
+def _lay_out_rows(source: Source, rows: RowDesign, rng: np.random.Generator) -> Layout:
+    """Keep the design as it is, with every kept row in the pilot."""
+    sizes = list(chain(*source.chunk_sizes))
+    tickets = list_tickets(rows.units, rows.kept, sizes)
+    pilot, _, positions = _draw_pilot(source, tickets, 1.0, rng)
+    shuffled = rows.take(positions)
+    renamed = np.zeros(len(rows.design.labels), dtype=np.intp)
+    renamed[rows.units[positions]] = shuffled.units
+    tickets = list_tickets(renamed[rows.units], rows.kept, sizes)
+    return Layout(source, shuffled.design, tickets, pilot, shuffled.units, positions)
+
+
+def _lay_out_bins(
+    source: Source, rows: RowDesign | None, rng: np.random.Generator
+) -> Layout:
+    """Deal the rows into bins. Without `rows`, each table is an independent sample."""
+    if rows is None:
+        design, tickets = deal_counts(source.chunk_sizes, rng)
+    else:
+        design, tickets = deal_units(rows, list(chain(*source.chunk_sizes)), rng)
+    share = pilot_capacity(source.width) / design.sizes.sum()
+    return Layout(source, design, tickets, *_draw_pilot(source, tickets, share, rng))
+
+
+def lay_out(
+    source: Source, rows: RowDesign | None, limit: float, rng: np.random.Generator
+) -> Layout:
+    """Take the rows one by one if at most `limit` take part, and else in bins."""
+    if rows is not None and rows.kept.sum() <= limit:
+        return _lay_out_rows(source, rows, rng)
+    return _lay_out_bins(source, rows, rng)
+
+
+def _draw_pilot(
+    source: Source, tickets: Sequence[Ticket], share: float, rng: np.random.Generator
+) -> tuple[Table, Ints, Ints]:
+    seeds = rng.integers(2**63, size=len(tickets)).tolist()
+    arguments = list(zip(tickets, seeds, strict=True))
+    parts = source.collect(partial(_pick_rows, share), arguments)
+    tables, units, places = zip(*parts, strict=True)
+    starts = np.cumsum([0, *chain(*source.chunk_sizes)])
+    positions = np.concatenate(
+        [at + start for at, start in zip(places, starts[:-1], strict=True)]
+    )
+    order = rng.permutation(len(positions))
+    return (
+        stack_tables(tables).take(order),
+        np.concatenate(units)[order],
+        positions[order],
+    )
+
+
+def _pick_rows(
+    share: float, chunk: Table, argument: tuple[Ticket, int]
+) -> tuple[Table, Ints, Ints]:
+    ticket, seed = argument
+    units, used = ticket()
+    rows = np.flatnonzero(
+        used & (np.random.default_rng(seed).random(len(used)) < share)
+    )
+    return drop_unused_levels(chunk.take(rows)), units[rows], rows
+
+
+def _blocks(chunk: Table, rows: Ints) -> list[Ints]:
+    cells = max(encoded_width(chunk), _PILOT_CELLS // 4 // _BLOCK_ROWS)
+    return [rows[cut] for cut in slices(len(rows), cells, _PILOT_CELLS // 4)]
+
+
+def _sum_chunk(features: Features, n_units: int, chunk: Table, ticket: Ticket) -> Sums:
+    units, used = ticket()
+    rows = np.flatnonzero(used)
+    if not len(rows):
+        return {}
+    # In order of their bins, the rows of a block fall into only a few.
+    found, parts = [], []
+    for block in _blocks(chunk, rows[np.argsort(units[rows], kind="stable")]):
+        present, codes = np.unique(units[block], return_inverse=True)
+        by_unit = membership(codes, len(present))
+        found.append(present)
+        parts.append(
+            {
+                key: _sum_by(by_unit, values)
+                for key, values in features(chunk.take(block)).items()
+            }
+        )
+    by_unit = membership(np.concatenate(found), n_units, np.float64)
+    return {
+        key: by_unit @ stack_rows([part[key] for part in parts]) for key in parts[0]
+    }
+
+
+def _sum_by(by_unit: Any, values: Any) -> Any:
+    # SciPy would first copy features that are stored column by column.
+    is_by_column = not is_sparse(values) and not values.flags.c_contiguous
+    return (by_unit.toarray() if is_by_column else by_unit) @ values
+
+
+def _score_chunk(
+    scorer: RowScorer | None, chunk: Table, argument: tuple[Ticket, Ints, Floats]
+) -> Floats:
+    ticket, known, known_scores = argument
+    scores = np.zeros(len(chunk))
+    scores[known] = known_scores
+    if scorer is not None:
+        units = ticket()[0]
+        rows = np.delete(np.arange(len(chunk)), known)
+        for block in _blocks(
+            chunk, rows[np.argsort(scorer.folds[units[rows]], kind="stable")]
+        ):
+            scores[block] = scorer(chunk.take(block), units[block])
+    return scores

@@ -1,0 +1,122 @@
+"""The checked parameters of a test."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .._divergence import KernelDivergence
+from .._input.parameters import (
+    check_fraction,
+    check_integer,
+    check_n_jobs,
+    make_generator,
+)
+from .._input.settings import check_n_landmarks, read_direction, read_measure
+from .._typing import Seed
+from .combiners import COMBINERS
+from .fitting import is_pairwise, last_step
+
+Path: TypeAlias = Literal["panel", "divergences", "refit", "held-out"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """`TwoSampleTest`'s parameters, with the way of testing that they ask for."""
+
+    path: Path
+    estimators: list[Any]
+    combine: Any
+    n_resamples: int
+    alpha: float
+    test_size: float
+    n_landmarks: int | str | None
+    n_jobs: int | None
+    rng: np.random.Generator
+    verbose: int
+
+    @property
+    def is_pairwise(self) -> bool:
+        """Whether the input is a kernel matrix, which has no columns to report on."""
+        return any(map(is_pairwise, self.estimators))
+
+    def seed(self) -> int:
+        """Draw a seed for a user's estimator."""
+        return int(self.rng.integers(2**31))
+
+
+def read_options(
+    *,
+    estimator: Any,
+    combine: Any,
+    n_resamples: int,
+    alpha: float,
+    test_size: float | str,
+    n_landmarks: int | str | None,
+    n_jobs: int | None,
+    random_state: Seed,
+    verbose: int,
+) -> Options:
+    """Check the parameters that the estimator and the functions share."""
+    is_named = isinstance(combine, str) and combine in COMBINERS
+    is_detector = hasattr(combine, "score_samples") and not isinstance(combine, type)
+    if not (is_named or is_detector):
+        raise ValueError(
+            "combine must be 'harmonic', 'nearest-neighbor' or an outlier detector "
+            f"with score_samples; got {combine!r}."
+        )
+    check_n_jobs(n_jobs)
+    estimators, path = _read_estimator(estimator)
+    is_auto = isinstance(test_size, str) and test_size == "auto"
+    return Options(
+        path if is_auto else "held-out",
+        estimators,
+        combine,
+        check_integer("n_resamples", n_resamples, 1),
+        check_fraction("alpha", alpha),
+        0.5 if is_auto else check_fraction("test_size", test_size, "'auto'"),
+        check_n_landmarks(n_landmarks),
+        n_jobs,
+        make_generator(random_state),
+        int(verbose)
+        if isinstance(verbose, bool)
+        else check_integer("verbose", verbose, 0),
+    )
+
+
+def _read_estimator(estimator: Any) -> tuple[list[Any], Path]:
+    if estimator is None:
+        return [], "panel"
+    if isinstance(estimator, KernelDivergence | list | tuple):
+        members = (
+            [estimator] if isinstance(estimator, KernelDivergence) else list(estimator)
+        )
+        if not (members and all(isinstance(m, KernelDivergence) for m in members)):
+            raise ValueError(
+                "A list as estimator must hold one or more KernelDivergence instances; "
+                f"got {estimator!r}."
+            )
+        for member in members:
+            read_direction(member)
+            read_measure(member)
+        if len(set(map(is_pairwise, members))) > 1:
+            raise ValueError("Either every member has kernel='precomputed', or none.")
+        return members, "divergences"
+    is_instance = hasattr(estimator, "__sklearn_tags__") and not isinstance(
+        estimator, type
+    )
+    if not (is_instance and is_classifier(estimator)):
+        raise ValueError(
+            "estimator must be None, a KernelDivergence, a list of them, or another "
+            f"classifier, as an instance; got {estimator!r}."
+        )
+    if isinstance(estimator, FrozenEstimator):
+        check_is_fitted(estimator.estimator)
+    ends_in_divergence = isinstance(estimator, Pipeline) and isinstance(
+        last_step(estimator), KernelDivergence
+    )
+    return [estimator], "refit" if ends_in_divergence else "held-out"

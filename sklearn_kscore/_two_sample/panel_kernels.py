@@ -1,0 +1,97 @@
+"""The default panel's four Gaussian kernels, exact or against landmarks."""
+
+import numpy as np
+
+from .._core.distances import median_positive, squared_distances
+from .._core.kernels import inverse_root
+from .._core.memory import slices
+from .._typing import Floats, Matrix
+
+KERNEL_KEYS = ("own", "broad", "medium", "fine")
+# Bandwidths come from this many rows at any sample size, so that they do not jump
+# where landmarks take over. Finer detail is left to the neighbour graphs.
+_BANDWIDTH_ROWS = 400
+
+
+class PanelKernels:
+    """Kernels between any rows and a basis: all pilot rows, or the first few.
+
+    "own" works on the columns in their own units; the others on a common scale.
+    """
+
+    def __init__(
+        self, common: Matrix, own: Matrix, n_landmarks: int | None, dtype: type
+    ) -> None:
+        self.is_exact, self._dtype = n_landmarks is None, dtype
+        self._common, self._own = common[:n_landmarks].copy(), own[:n_landmarks].copy()
+        some = squared_distances(common[:_BANDWIDTH_ROWS])
+        widest = median_positive(some)
+        third = np.sort(np.where(some > 0, some, np.inf))[:, min(2, len(some) - 1)]
+        narrowest = min(widest / 16, float(np.median(third)))
+        own_width = median_positive(squared_distances(own[:_BANDWIDTH_ROWS]))
+        widths = [own_width, *np.geomspace(widest, narrowest, 4)[1:].tolist()]
+        self.widths = dict(zip(KERNEL_KEYS, widths, strict=True))
+        self._basis_roots: Floats | None = None
+        if not self.is_exact:
+            copies = np.count_nonzero(self.distances(common) == 0, axis=0)
+            self._is_unique = copies == 1
+
+    def distances(self, common: Matrix) -> Floats:
+        """Return the squared distances to the basis, on the common scale."""
+        return squared_distances(common, self._common, self._dtype)
+
+    def whitening(self, key: str) -> Floats:
+        """Return the matrix that turns landmark kernels into Nyström features."""
+        distances = squared_distances(self._own if key == "own" else self._common)
+        return inverse_root(self._decay(distances, key), 1e-5)
+
+    def _decay(self, distances: Floats, key: str, out: Floats | None = None) -> Floats:
+        out = np.empty_like(distances) if out is None else out
+        for rows in slices(*distances.shape):
+            block = np.multiply(distances[rows], -1 / self.widths[key], out=out[rows])
+            # Anything smaller would have a denormal square in single precision.
+            np.exp(np.maximum(block, -40, out=block), out=block)
+        return out
+
+    def on_own_units(self, own: Matrix, *, is_basis: bool = False) -> Floats:
+        """Return the kernel on the columns in their own units."""
+        distances = squared_distances(own, self._own, self._dtype)
+        return _hollow(self._decay(distances, "own", out=distances), is_basis)
+
+    def on_common_scale(
+        self, distances: Floats, *, is_basis: bool = False
+    ) -> dict[str, Floats]:
+        """Return the three other kernels, and how crowded each row's surroundings are.
+
+        `is_basis` says that the rows are the exact basis. Their kernel with
+        themselves is then left out: it is the same for every labeling.
+        """
+        kernels = {
+            key: _hollow(self._decay(distances, key), is_basis)
+            for key in KERNEL_KEYS[1:]
+        }
+        ones = np.ones(distances.shape[1], distances.dtype)
+        crowding = np.column_stack([kernels["medium"] @ ones, kernels["fine"] @ ones])
+        # Dividing by the crowding gives thin regions as much say as dense ones.
+        roots = np.sqrt(crowding[:, :1] + 1e-9)
+        kernels["medium"] /= roots
+        if is_basis:
+            self._basis_roots = roots.T
+        if self._basis_roots is not None:
+            kernels["medium"] /= self._basis_roots
+        if not self.is_exact:
+            # A landmark is not crowded by itself.
+            nearest = distances.argmin(axis=1)
+            is_landmark = distances[np.arange(len(nearest)), nearest] == 0
+            for row in np.flatnonzero(is_landmark & self._is_unique[nearest]):
+                others = np.delete(distances[row], nearest[row])[None]
+                crowding[row] = [
+                    self._decay(others, key).sum() for key in KERNEL_KEYS[2:]
+                ]
+        return kernels | {"crowding": crowding}
+
+
+def _hollow(kernel: Floats, is_basis: bool) -> Floats:
+    if is_basis:
+        np.fill_diagonal(kernel, 0)
+    return kernel

@@ -1,0 +1,63 @@
+"""The step that lets a kernel estimator take a table as it comes."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .._core.scaling import Scaler
+from .._input.encoding import Encoder
+from .._input.tables import read_table
+from .._typing import Matrix, TableLike
+from .fitting import seeded_clone
+from .layout import Layout
+
+
+class TablePreparation(TransformerMixin, BaseEstimator):
+    """Encode text, dates and empty cells as the test does. It never reads `y`.
+
+    Parameters
+    ----------
+    view : {None, "common", "own"}, default=None
+        Leave the numbers as they are, put the columns on a common scale, or divide
+        them all by one number.
+    """
+
+    def __init__(self, view: str | None = None) -> None:
+        self.view = view
+
+    def fit(self, X: TableLike, y: object = None) -> Self:
+        """Learn the categories, the fill values and the scales."""
+        table = read_table(X)
+        self.encoder_ = Encoder(table)
+        self.scaler_ = Scaler(self.encoder_(table)) if self.view else None
+        return self
+
+    def transform(self, X: TableLike) -> Matrix:
+        """Return the rows as finite numbers."""
+        check_is_fitted(self)
+        encoded = self.encoder_(read_table(X))
+        if not encoded.shape[1]:
+            return np.zeros((encoded.shape[0], 1))
+        if self.scaler_ is None:
+            return encoded
+        return (self.scaler_.own if self.view == "own" else self.scaler_.common)(
+            encoded
+        )
+
+
+def prepared_model(
+    preparation: TablePreparation,
+    estimator: Any,
+    layout: Layout,
+    classes: Any,
+    rng: np.random.Generator,
+) -> Pipeline:
+    """Fit the preparation and the estimator on a layout's pilot."""
+    pipeline: Pipeline = make_pipeline(
+        preparation, seeded_clone(estimator, int(rng.integers(2**31)))
+    )
+    pipeline.fit(layout.pilot, classes[layout.design.labels[layout.units]])
+    return pipeline

@@ -1,0 +1,87 @@
+"""Test with a pipeline that ends in a `KernelDivergence`, refitted for each labeling."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core.sums import Labelings
+from .._input.caution import caution
+from .._input.design import RowDesign
+from .._typing import Floats, Ints
+from .divergences import SVM_SLACK, member_names
+from .effect import Effect, cross_fit
+from .fitting import Trainer, last_step
+from .layout import Layout
+from .method import Method
+from .options import Options
+from .samples import Samples
+
+
+@dataclass(frozen=True)
+class _Refit:
+    """The divergence after a whole fit on the rows at `positions`, which lie in `units`."""
+
+    trainer: Trainer
+    positions: Ints
+    units: Ints
+
+    def __call__(self, batch: Labelings) -> Floats:
+        design = batch.design
+        values = [
+            [self._divergence(labels == label) for label in design.compared]
+            for labels in batch.labels[self.units].T
+        ]
+        return np.asarray(np.array(values) @ design.class_weights)[None]
+
+    def _divergence(self, inside: Any) -> float:
+        return float(last_step(self.trainer.fit(self.positions, inside)).divergence_)
+
+
+class RefitTest(Method):
+    """Every step sees each labeling anew, so a selector inside does no harm."""
+
+    def __init__(
+        self, samples: Samples, rows: RowDesign, layout: Layout, options: Options
+    ) -> None:
+        self.layout, self._rows = layout, rows
+        estimator = options.estimators[0]
+        self._trainer = Trainer.of(
+            estimator, samples.joined(), samples.classes, samples.groups, options.seed()
+        )
+        # In random order, a step that depends on the order treats all labelings alike.
+        positions = options.rng.permutation(np.flatnonzero(rows.kept))
+        shuffled = rows.take(positions)
+        self.design = shuffled.design
+        self.refit = self._refit = _Refit(self._trainer, positions, shuffled.units)
+        self.names, self.weights = member_names([last_step(estimator)]), np.ones(1)
+        self._is_svm = last_step(estimator).direction == "svm"
+
+    def statistics(self, batch: Labelings) -> Floats:
+        return self._refit(batch)
+
+    def slack(self, values: Floats) -> Floats:
+        return super().slack(values) * (SVM_SLACK if self._is_svm else 1)
+
+    def _witness(self, contrasts: Floats) -> Floats:
+        everyone, scores = np.arange(len(contrasts)), []
+        for contrast in contrasts.T:
+            training = np.flatnonzero(contrast)
+            fitted = self._trainer.fit(training, contrast[training] > 0)
+            scores.append(
+                fitted.predict_proba(self._trainer.take(everyone, training))[:, 1]
+            )
+        return np.column_stack(scores)
+
+    def explain(self, rng: np.random.Generator) -> tuple[Effect, Any]:
+        rows = self._rows
+        try:
+            effect = cross_fit([self._witness], rows.design, rows.units, rng, rows.kept)
+        except ValueError as error:
+            caution(f"No effect size: the pipeline fails on part of the rows. {error}")
+            effect = Effect.unknown(len(rows.units), len(rows.design.labels))
+        return effect, effect.scores
+
+    def model(self, evidence: Floats, classes: Any, rng: np.random.Generator) -> Any:
+        labels = self._rows.labels
+        return self._trainer.fit(np.arange(len(labels)), labels == 1)

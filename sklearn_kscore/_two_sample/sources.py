@@ -1,0 +1,110 @@
+"""Where the rows are: tables in this process, seen as a sequence of chunks."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._core.matrices import is_sparse
+from .._core.memory import slices
+from .._input.encoding import MOST_LEVELS
+from .._input.tables import Table
+from .._typing import Floats, Matrix
+from .progress import track
+
+T = TypeVar("T")
+Sums: TypeAlias = dict[str, Matrix]
+# Work on one chunk: it gets the rows and that chunk's entry of a list of arguments.
+Task: TypeAlias = Callable[[Table, Any], T]
+
+_CHUNK_ROWS = 2**16
+_CHUNK_CELLS = 2**22
+
+
+class Source(Protocol):
+    """Rows that can be visited chunk by chunk, as often as needed.
+
+    `chunk_sizes` has one list per table. `width` is about the number of cells that
+    a row will have once encoded.
+    """
+
+    chunk_sizes: list[list[int]]
+    width: int
+    is_local: bool
+
+    def collect(self, task: Task[T], arguments: Sequence[Any]) -> list[T]:
+        """Return the task's result on every chunk."""
+        ...
+
+    def add_up(self, task: Task[Sums], arguments: Sequence[Any]) -> Sums:
+        """Return the sum of the task's results."""
+        ...
+
+    def per_row(self, task: Task[Floats], arguments: Sequence[Any]) -> Any:
+        """Return the task's results end to end: one number per row."""
+        ...
+
+    def select(self, tables: Sequence[int]) -> "Source":
+        """Return the source of some of the tables."""
+        ...
+
+
+def add_sums(left: Sums, right: Sums) -> Sums:
+    """Add two results. A chunk with no row in the test gives an empty one."""
+    return (
+        {key: left[key] + right[key] for key in left}
+        if left and right
+        else left or right
+    )
+
+
+def encoded_width(table: Table) -> int:
+    """Estimate the cells of a row after encoding."""
+    if is_sparse(table.values):
+        return 1 + int(table.values.nnz) // max(len(table), 1)
+    levels = table.schema.levels.values()
+    return table.schema.n_columns + sum(
+        min(len(names), MOST_LEVELS) for names in levels
+    )
+
+
+class LocalSource:
+    """Tables in memory or in memory maps. No chunk is copied before it is needed."""
+
+    is_local = True
+
+    def __init__(
+        self, tables: Sequence[Table], n_jobs: int | None, verbose: int
+    ) -> None:
+        self._tables, self._n_jobs, self._verbose = tables, n_jobs, verbose
+        self.width = max(map(encoded_width, tables))
+        cells = max(self.width, _CHUNK_CELLS // _CHUNK_ROWS)
+        self._cuts = [list(slices(len(table), cells, _CHUNK_CELLS)) for table in tables]
+        self.chunk_sizes = [
+            [cut.stop - cut.start for cut in cuts] for cuts in self._cuts
+        ]
+
+    def _run(self, task: Task[T], arguments: Sequence[Any]) -> Iterable[T]:
+        pairs = zip(self._tables, self._cuts, strict=True)
+        chunks = (table.take(cut) for table, cuts in pairs for cut in cuts)
+        if len(arguments) == len(self._tables):
+            return map(task, chunks, arguments)
+        parallel = Parallel(self._n_jobs, require="sharedmem", return_as="generator")
+        results = parallel(map(delayed(task), chunks, arguments))
+        return track(results, len(arguments), "Reading rows", self._verbose)
+
+    def collect(self, task: Task[T], arguments: Sequence[Any]) -> list[T]:
+        return list(self._run(task, arguments))
+
+    def add_up(self, task: Task[Sums], arguments: Sequence[Any]) -> Sums:
+        return reduce(add_sums, self._run(task, arguments))
+
+    def per_row(self, task: Task[Floats], arguments: Sequence[Any]) -> Floats:
+        return np.concatenate(self.collect(task, arguments))
+
+    def select(self, tables: Sequence[int]) -> "LocalSource":
+        return LocalSource(
+            [self._tables[i] for i in tables], self._n_jobs, self._verbose
+        )
