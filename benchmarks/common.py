@@ -13,7 +13,9 @@ ALPHA = 0.05
 
 def make_parser(doc, *, data=True):
     parser = argparse.ArgumentParser(description=doc)
-    parser.add_argument("--quick", action="store_true", help="a short check, no figures")
+    parser.add_argument(
+        "--quick", action="store_true", help="a short check, no figures"
+    )
     if data:
         parser.add_argument("--data", type=Path, help="folder with uci/, gene/, extra/")
     return parser

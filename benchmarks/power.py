@@ -121,7 +121,9 @@ def main():
         null_table(nulls.SMALL, 5 * n)
         null_table(nulls.LARGE, 3 * n // 2)
     if "effect" in args.only:
-        (mean, covered), (error, _) = mean_and_error(repeat(effect_size, max(n // 4, 2)))
+        (mean, covered), (error, _) = mean_and_error(
+            repeat(effect_size, max(n // 4, 2))
+        )
         print(f"\nN(0, 1) against N(1, 1): effect size {mean:.3f} ± {error:.3f}.")
         print(f"The interval holds the true 0.383 in {covered:.0%} of runs.")
     if args.data and "genes" in args.only:

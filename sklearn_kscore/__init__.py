@@ -1,8 +1,11 @@
 """Do two samples differ, by how much, and in which columns?"""
 
-from . import risks
+from . import metrics, risks
+from ._classifier import ShrinkingBandwidthClassifier
 from ._divergence import KernelDivergence
+from ._level_set import DensityLevelSet
 from ._projection import KernelProjection
+from ._selection import MinimumRiskSelector
 from ._two_sample.estimator import TwoSampleTest
 from ._two_sample.functions import k_sample_test, two_sample_test
 from ._two_sample.result import KSampleResult, TwoSampleResult
@@ -10,12 +13,16 @@ from ._two_sample.result import KSampleResult, TwoSampleResult
 __version__ = "0.1.0"
 
 __all__ = [
+    "DensityLevelSet",
     "KSampleResult",
     "KernelDivergence",
     "KernelProjection",
+    "MinimumRiskSelector",
+    "ShrinkingBandwidthClassifier",
     "TwoSampleResult",
     "TwoSampleTest",
     "k_sample_test",
+    "metrics",
     "risks",
     "two_sample_test",
 ]

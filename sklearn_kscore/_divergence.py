@@ -12,9 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._core.densities import Samples
 from ._core.directions import contrasts_of
-from ._input.labels import match_classes, read_classes
+from ._input.labels import match_classes
 from ._input.parameters import check_sample_weight, make_generator
-from ._input.settings import read_direction, read_measure, read_rows, tag_kernel_input
+from ._input.settings import (
+    read_direction,
+    read_measure,
+    read_rows,
+    read_training,
+    tag_kernel_input,
+)
 from ._typing import Floats, Seed, TableLike
 from .risks import Risk
 
@@ -87,6 +93,8 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
     {'gamma': 0.1}
     """
 
+    classes_: NDArray[Any]
+
     def __init__(
         self,
         direction: str = "means",
@@ -116,10 +124,7 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         """Measure the divergence between the two samples that `y` marks in `X`."""
         settings, measure = read_direction(self), read_measure(self)
         rng = make_generator(self.random_state)
-        rows = read_rows(self, X, reset=True)
-        self.classes_, codes = read_classes(
-            y, rows.shape[0], type(self).__name__, binary=True
-        )
+        rows, codes = read_training(self, X, y, binary=True)
         members = codes[:, None].astype(np.float64)
         space = settings.space(rows, rng)
         coefficients, projected = settings.project(space, contrasts_of(members))

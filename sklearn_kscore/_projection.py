@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
@@ -16,9 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._core.directions import DirectionSettings, contrasts_of
 from ._core.kernels import Expansion
-from ._input.labels import read_classes
 from ._input.parameters import check_integer, make_generator
-from ._input.settings import read_direction, read_rows, tag_kernel_input
+from ._input.settings import read_direction, read_rows, read_training, tag_kernel_input
 from ._typing import Floats, Ints, Matrix, Seed, TableLike
 
 
@@ -82,6 +81,8 @@ class KernelProjection(
     (150, 3)
     """
 
+    classes_: NDArray[Any]
+
     def __init__(
         self,
         direction: str = "means",
@@ -121,8 +122,7 @@ class KernelProjection(
         settings = read_direction(self)
         rng = make_generator(self.random_state)
         splitter = self._splitter(rng)
-        rows = read_rows(self, X, reset=True)
-        self.classes_, codes = read_classes(y, rows.shape[0], type(self).__name__)
+        rows, codes = read_training(self, X, y, binary=False)
         self._expansion, projected = self._fit_directions(settings, rows, codes, rng)
         self.gamma_ = self._expansion.kernel.gamma
         self._n_features_out = projected.shape[1]

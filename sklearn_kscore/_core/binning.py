@@ -171,7 +171,7 @@ class Binning:
             return np.asarray(np.arange(1, self.bins) * step[:, None] + low[:, None])
 
     def _edges_of_sorted(self, ordered: Floats) -> Floats:
-        """Return the least value of each bin but the first, for rows of equal weight."""
+        """Return the least value of each bin but the first. Rows weigh the same."""
         filled = count_below(ordered, np.full((len(ordered), 1), np.inf))
         targets = filled * np.arange(1, self.bins)  # in units of 1 / bins rows
         pivots = np.take_along_axis(ordered, targets // self.bins, axis=1)

@@ -27,7 +27,7 @@ class HistogramRisk:
     def gains(
         self, inside: Floats, sizes: Floats, n_inside: Floats | float, total: float
     ) -> Floats:
-        """Return what each bin adds to 1/2 less the risk, of one class against the rest.
+        """Return what each bin adds to 1/2 less the risk, for a class and the rest.
 
         `inside` of a bin's `sizes` rows belong to the class, as do `n_inside` of all.
         """
@@ -72,7 +72,7 @@ class HistogramRisk:
         return np.asarray(np.interp(sizes, whole, [known[int(m)] for m in whole]))
 
     def _average(self, sizes: Ints, n1: int, n0: int) -> Floats:
-        """Average the gain over the hypergeometric number of a bin's rows in a class."""
+        """Average the gain over the hypergeometric count of a class in a bin."""
         n = n1 + n0
         variance = sizes * (n1 / n) * (n0 / n) * (1 - sizes / n)
         reach = int(8 * np.sqrt(variance.max())) + 12

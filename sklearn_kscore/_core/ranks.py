@@ -58,7 +58,9 @@ class Ranker:
         counts = np.bincount(flat, minlength=_SHAPE_CELLS * len(cells))
         roots = np.sqrt(counts / cells.shape[1]).reshape(len(cells), -1, 1)
         # What location and scale explain is taken out, so that shape means shape.
-        waves = waves - trends @ (np.linalg.pinv(roots * trends, 1e-6) @ (roots * waves))
+        waves = waves - trends @ (
+            np.linalg.pinv(roots * trends, 1e-6) @ (roots * waves)
+        )
         seen = roots * waves
         variances, axes = np.linalg.eigh(seen.swapaxes(1, 2) @ seen)
         kept = variances > 0.2

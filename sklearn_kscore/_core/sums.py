@@ -96,7 +96,7 @@ def _square_sums(sums: Matrix) -> Floats:
 
 
 def _null_variances(design: Design, sums: Matrix) -> Floats:
-    """Return the variance of each class's total, drawn without replacement by stratum."""
+    """Return the variance of each class's total when labels move within strata."""
     n = design.counts.sum(axis=1)
     inside = design.counts[:, design.compared].T
     factors = inside * (n - inside) / np.maximum(n * (n - 1.0), 1)

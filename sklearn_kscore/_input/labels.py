@@ -17,7 +17,7 @@ def read_classes(
     """Return the sorted classes of `y`, and each row's position among them."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    target = _read_target(y, n_rows)
+    target = read_target(y, n_rows)
     kind = type_of_target(target, input_name="y")
     if kind not in ("binary", "multiclass"):
         raise ValueError(
@@ -40,7 +40,7 @@ def read_classes(
 
 def match_classes(y: Any, classes: NDArray[Any], n_rows: int) -> Ints:
     """Return each row's position among the `classes` that a fit has seen."""
-    target = _read_target(y, n_rows)
+    target = read_target(y, n_rows)
     matches = np.array([target == label for label in classes])
     if not matches.any(axis=0).all():
         unknown = target.tolist()[matches.any(axis=0).argmin()]
@@ -50,12 +50,13 @@ def match_classes(y: Any, classes: NDArray[Any], n_rows: int) -> Ints:
     return np.asarray(matches.argmax(axis=0))
 
 
-def _read_target(y: Any, n_rows: int) -> NDArray[Any]:
+def read_target(y: Any, n_rows: int, beside: str = "X") -> NDArray[Any]:
+    """Return `y` as a vector with one label for each row of `beside`."""
     target: NDArray[Any] = column_or_1d(y, warn=True)
     if len(target) != n_rows:
         raise ValueError(
-            f"Found inconsistent numbers of samples: X has {n_rows} rows and y has "
-            f"{len(target)}."
+            f"Found inconsistent numbers of samples: {beside} has {n_rows} rows and "
+            f"y has {len(target)}."
         )
     _refuse_missing(target, "y")
     return target

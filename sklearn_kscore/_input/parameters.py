@@ -102,3 +102,19 @@ def make_generator(random_state: Seed) -> np.random.Generator:
     if random_state is not None:
         check_integer("random_state", random_state, 0, "None, a NumPy generator")
     return np.random.default_rng(random_state)
+
+
+def is_auto(value: object) -> bool:
+    """Tell whether a parameter is the string "auto"."""
+    return isinstance(value, str) and value == "auto"
+
+
+def check_row_limit(
+    estimator: object, n_rows: int, limit: int, alternative: str
+) -> None:
+    """Refuse more rows than a solver that is quadratic in them can take."""
+    if n_rows > limit:
+        raise ValueError(
+            f"{type(estimator).__name__} fits at most {limit:,} rows; got {n_rows:,}. "
+            f"Fit it on a random subsample and predict the rest, or use {alternative}."
+        )

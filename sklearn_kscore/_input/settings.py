@@ -14,9 +14,10 @@ from .._core.kernels import Kernel
 from .._core.matrices import dense
 from .._core.measures import MEASURES, Measure
 from .._core.memory import slices
-from .._typing import Matrix, TableLike
+from .._typing import Ints, Matrix, TableLike
 from ..risks import get_risk
-from .parameters import check_choice, check_integer, check_positive
+from .labels import read_classes
+from .parameters import check_choice, check_integer, check_positive, is_auto
 
 _KERNEL_PARAMS = {
     "poly": {"degree", "coef0"},
@@ -27,7 +28,7 @@ _KERNEL_PARAMS = {
 
 def check_n_landmarks(value: Any) -> int | str | None:
     """Return `value` if it is "auto", None or a count."""
-    if value is None or (isinstance(value, str) and value == "auto"):
+    if value is None or is_auto(value):
         return value
     return check_integer("n_landmarks", value, 1, "'auto', None")
 
@@ -72,10 +73,20 @@ def read_measure(estimator: Any) -> Measure:
 
 def read_rows(estimator: Any, X: TableLike, *, reset: bool) -> Matrix:
     """Validate finite numeric rows. A memory map is not loaded."""
-    rows = validate_data(estimator, X, reset=reset, accept_sparse="csr")
-    if reset and estimator.kernel == "precomputed":
+    return validate_data(estimator, X, reset=reset, accept_sparse="csr")
+
+
+def read_training(
+    estimator: Any, X: TableLike, y: Any, *, binary: bool
+) -> tuple[Matrix, Ints]:
+    """Return the training rows and their class codes, and set `classes_`."""
+    rows = read_rows(estimator, X, reset=True)
+    estimator.classes_, codes = read_classes(
+        y, rows.shape[0], type(estimator).__name__, binary=binary
+    )
+    if estimator.kernel == "precomputed":
         check_gram(rows)
-    return rows
+    return rows, codes
 
 
 def check_gram(gram: Matrix) -> None:

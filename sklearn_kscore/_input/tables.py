@@ -76,7 +76,12 @@ def read_table(data: TableLike) -> Table:
 
 
 def read_features(estimator: Any, X: TableLike, *, reset: bool) -> Table:
-    """Read an estimator's `X`, and record or check its columns as scikit-learn does."""
+    """Read an estimator's `X`, after `check_features`."""
+    return read_table(check_features(estimator, X, reset=reset))
+
+
+def check_features(estimator: Any, X: TableLike, *, reset: bool) -> TableLike:
+    """Record or check the columns as scikit-learn does. Return `X` with a shape."""
     if library_of(X) == "dask":
         raise TypeError(
             f"{type(estimator).__name__} takes rows in memory; got a Dask collection. "
@@ -88,11 +93,10 @@ def read_features(estimator: Any, X: TableLike, *, reset: bool) -> Table:
             "Expected a table with rows and columns, got a 1D array. Reshape your data "
             "with X.reshape(-1, 1), or X.to_frame(), if it is a single column."
         )
-    table = read_table(X)
-    if not len(table):
+    if not X.shape[0]:
         raise ValueError(f"X has no rows: its shape is {X.shape}.")
     validate_data(estimator, X, reset=reset, skip_check_array=True)
-    return table
+    return X
 
 
 def _read(data: TableLike) -> Table:

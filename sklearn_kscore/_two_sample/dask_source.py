@@ -105,7 +105,7 @@ def _no_rows(sample: TableLike) -> TableLike:
 
 
 def _split(sample: TableLike) -> tuple[list[Any], list[Any]]:
-    """Return a sample's delayed chunks of whole rows, and their sizes, maybe delayed."""
+    """Return a sample's delayed chunks of whole rows, and their (delayed) sizes."""
     if library_of(sample) != "dask":
         table = read_table(sample)
         return [delayed(partial(_identity, table), traverse=False)()], [len(table)]

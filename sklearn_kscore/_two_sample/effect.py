@@ -123,7 +123,7 @@ def _cell_means(values: Floats | Ints, cells: Ints, weights: Floats) -> Floats:
 
 
 def _deal_folds(design: Design, rng: np.random.Generator) -> tuple[Ints, int]:
-    """Give each unit a fold. A stratum is only cut into parts that hold both samples."""
+    """Give each unit a fold. Each part of a stratum must hold both samples."""
     parts = np.minimum(design.counts.min(axis=1), _FOLDS)
     order = rng.permutation(len(parts))
     first = np.empty_like(parts)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._core.directions import EXACT_ROWS, require_kernel_memory
@@ -124,7 +125,7 @@ def _choose_method(
     source, rng = samples.source, options.rng
     n_rows = sum(samples.sizes) if rows is None else int(rows.kept.sum())
     capacity = pilot_capacity(source.width)
-    if options.is_pairwise and options.path != "held-out":
+    if options.is_pairwise and not isinstance(options.estimators[0], FrozenEstimator):
         check_gram(samples.table().values)
 
     if options.path == "panel":

@@ -119,7 +119,7 @@ def k_sample_test(
     random_state: Seed = None,
     verbose: int = 0,
 ) -> KSampleResult:
-    """Test whether several samples have one distribution, and find the pairs that differ.
+    """Test whether several samples differ, and find the pairs that do.
 
     Each statistic is summed over the samples, each against the rest, and all labels
     are permuted together. Every pair is then tested on its own rows. The keyword
@@ -166,7 +166,7 @@ def k_sample_test(
     if len(pairs) > options.alpha * (options.n_resamples + 1):
         caution(
             f"No one of {len(pairs)} pairs can reach alpha={alpha} with "
-            f"n_resamples={n_resamples}. Use at least {int(len(pairs) / options.alpha)}."
+            f"n_resamples={n_resamples}. Use at least {len(pairs) / alpha:.0f}."
         )
     if len(pairs) == 1:
         pvalues = [fields["pvalue"]]

@@ -35,8 +35,8 @@ def warn_of_giveaways(layout: Layout) -> None:
     ]
     if names:
         caution(
-            f"Column {', '.join(map(repr, names[:5]))} looks like a timestamp or a running "
-            "ID, and separates the samples on its own. That hides every other "
+            f"Column {', '.join(map(repr, names[:5]))} looks like a timestamp or a "
+            "running ID, and separates the samples on its own. That hides every other "
             "difference: drop it and test again."
         )
 

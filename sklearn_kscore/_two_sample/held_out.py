@@ -104,9 +104,7 @@ class HeldOutTest(Method):
             try:
                 scores[self._training] = self._score_training_rows(best)
             except ValueError as error:
-                caution(
-                    f"The training rows get no score: a fit on the others fails. {error}"
-                )
+                caution(f"Training rows get no score: a fit on the rest fails. {error}")
         return effect, scores
 
     def _score_training_rows(self, member: int) -> Floats:
@@ -142,7 +140,7 @@ def _values_of(table: Table) -> dict[str, Floats]:
 def _binary(frozen: Any, n_compared: int) -> Any:
     if n_compared > 1 or len(frozen.classes_) != 2:
         raise ValueError(
-            "A frozen estimator must have two classes and can only compare two samples; "
+            "A frozen estimator needs two classes, and compares two samples only; "
             f"it has {np.asarray(frozen.classes_).tolist()}."
         )
     return frozen

@@ -14,6 +14,7 @@ from .._input.parameters import (
     check_fraction,
     check_integer,
     check_n_jobs,
+    is_auto,
     make_generator,
 )
 from .._input.settings import check_n_landmarks, read_direction, read_measure
@@ -71,14 +72,13 @@ def read_options(
         )
     check_n_jobs(n_jobs)
     estimators, path = _read_estimator(estimator)
-    is_auto = isinstance(test_size, str) and test_size == "auto"
     return Options(
-        path if is_auto else "held-out",
+        path if is_auto(test_size) else "held-out",
         estimators,
         combine,
         check_integer("n_resamples", n_resamples, 1),
         check_fraction("alpha", alpha),
-        0.5 if is_auto else check_fraction("test_size", test_size, "'auto'"),
+        0.5 if is_auto(test_size) else check_fraction("test_size", test_size, "'auto'"),
         check_n_landmarks(n_landmarks),
         n_jobs,
         make_generator(random_state),

@@ -44,7 +44,7 @@ MEMBERS = (
     Member("local density", 1, "density"),
     Member("crowding", 1.25, "crowding", "soft"),
     Member("location, a few columns", 1.25, "location", "soft"),
-    Member("location, many columns", 0.75, "location"),
+    Member("location, many columns", 1.25, "location"),
     Member("location, decorrelated", 2.5, "components", wide_weight=10),
     Member("location, all columns one way", 0.5, "one way"),
     Member("spread, a few columns", 0.5, "scale", "soft"),
@@ -96,6 +96,9 @@ class PanelTest(Method):
         weights = [(is_wide and m.wide_weight) or m.weight for m in self._members]
         self.names = [m.name for m in self._members] or ["no column varies"]
         self.weights = np.array(weights or [1.0])
+        if "components" not in self._sums:
+            # Shifts are the commonest change, and keep their share of the weight.
+            self.weights[[m.key == "location" for m in self._members] or []] *= 2.5
         self.width = max(
             len(layout.units) * (n_landmarks is None),
             sum(map(len, self._sums.values())),
@@ -103,6 +106,7 @@ class PanelTest(Method):
 
     def _add_features(self) -> None:
         features, kernels = dict(self._of_pilot), self._features.kernels
+        del features["values"]
         if kernels.is_exact:
             for key in KERNEL_KEYS:
                 gram = features.pop(key)

@@ -43,7 +43,7 @@ class PanelFeatures:
             features |= self._joint(features["location"])
         self._centre = np.asarray(common.mean(axis=0)).ravel()
         self._tail_start = float(np.quantile(self._radii(common), 0.8))
-        features |= self._radial(common)
+        features |= self._radial(common) | {"values": common.astype(self._dtype)}
 
         self.kernels = kernels = PanelKernels(common, own, n_landmarks, self._dtype)
         distances = kernels.distances(common)
@@ -74,6 +74,8 @@ class PanelFeatures:
             features |= self._radial(common)
         if wanted(*KERNEL_KEYS[1:], "crowding"):
             features |= self.kernels.on_common_scale(self.kernels.distances(common))
+        if only is not None and "values" in only:  # no member needs their sums
+            features["values"] = self.scaler.common(encoded)
         if wanted("own"):
             features["own"] = self.kernels.on_own_units(self.scaler.own(encoded))
         return features

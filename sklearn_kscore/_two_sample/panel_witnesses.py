@@ -16,6 +16,7 @@ from .sources import Sums
 
 # Features, and whether only the strongest of them are used. Simpler rules come first.
 _LINEAR = (
+    ("values", True),
     ("location", True),
     ("location", False),
     ("components", False),

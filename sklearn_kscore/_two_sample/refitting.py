@@ -1,4 +1,4 @@
-"""Test with a pipeline that ends in a `KernelDivergence`, refitted for each labeling."""
+"""Test with a pipeline that ends in a `KernelDivergence`, refitted each time."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +20,7 @@ from .samples import Samples
 
 @dataclass(frozen=True)
 class _Refit:
-    """The divergence after a whole fit on the rows at `positions`, which lie in `units`."""
+    """The divergence from a whole fit on the rows at `positions`, in `units`."""
 
     trainer: Trainer
     positions: Ints

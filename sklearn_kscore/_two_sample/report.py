@@ -47,20 +47,21 @@ def _closing(result: "_Result") -> Lines:
     if result.reject and len(result.member_pvalues) > 1:
         lines.append(("Strongest evidence", f"{result._strongest_member}."))
     if result._n_thinned:
-        note = f"group sizes differed by sample, so {result._n_thinned:,} rows were left out at random."
+        note = f"{result._n_thinned:,} rows were left out, to thin groups to one size."
         lines.append(("Note", note))
     return lines
 
 
 def two_sample_lines(result: "TwoSampleResult") -> Lines:
-    """Return the verdict, the effect size and, if it rejects, the columns that moved."""
+    """Return the verdict, the effect size and, on rejection, the columns."""
     low, high = result.effect_size_interval
-    effect = f"{result.effect_size:.2f} on a scale of 0 to 1 (95% interval {low:.2f} to {high:.2f})."
+    interval = f"95% interval {low:.2f} to {high:.2f}"
+    effect = f"{result.effect_size:.2f} on a scale of 0 to 1 ({interval})."
     lines = [_verdict(result), ("Effect size", effect)]
     if not result.reject:
         return lines + _closing(result)
     if low >= 0.01:
-        meaning = f"at least {int(100 * low)}% of one sample would have to change to match the other."
+        meaning = f"{int(100 * low)}% or more of the rows must change to close the gap."
     elif high < 0.1:
         meaning = "the difference is real, but the samples can hardly be told apart."
     else:
@@ -72,7 +73,7 @@ def two_sample_lines(result: "TwoSampleResult") -> Lines:
         moved = list(
             zip(result.feature_names[order], result.feature_pvalues[order], strict=True)
         )
-        none = "none on its own; the difference is spread out, or lies in how columns go together."
+        none = "none on its own; many moved a little, or their relations changed."
         lines.append(
             ("Columns that moved", _listing(moved, result.alpha) if moved else none)
         )

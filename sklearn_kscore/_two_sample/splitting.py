@@ -26,8 +26,8 @@ def split_units(design: Design, test_size: float, rng: np.random.Generator) -> B
     for part in tested, ~tested:
         if len(np.unique(design.labels[part])) < design.n_classes:
             raise ValueError(
-                f"Cannot split with test_size={test_size} so that both parts hold every "
-                f"sample: the samples have {counts.sum(axis=0).tolist()} rows or groups, "
-                f"in {len(counts)} strata."
+                f"Cannot split with test_size={test_size} so that both parts hold "
+                f"every sample: the samples have {counts.sum(axis=0).tolist()} rows "
+                f"or groups, in {len(counts)} strata."
             )
     return tested

@@ -1,0 +1,149 @@
+"""The kernel classifier whose bandwidth shrinks while its regularisation stays."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ._core.kernels import Expansion, Kernel
+from ._core.margins import LOSSES, solve_margins
+from ._core.memory import require_memory
+from ._input.labels import read_classes
+from ._input.parameters import check_choice, check_positive, check_row_limit, is_auto
+from ._typing import Floats, TableLike
+
+_MOST_ROWS = 20_000
+_REFERENCE_ROWS = 100
+
+
+class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
+    """A Gaussian kernel machine that reaches the Bayes risk at fixed regularisation.
+
+    It minimises the mean margin loss plus lambda times the squared norm, for the
+    kernel normalised to integrate to 1, with no intercept. Its output depends on the
+    density of the rows, so it is no probability. Several classes are fitted each
+    against the rest. Standardise the columns first. It fits up to 20,000 rows.
+
+    Parameters
+    ----------
+    loss : {"hinge", "squared_hinge", "logistic", "exponential"}, default="hinge"
+        The margin loss. ``"squared-hinge"`` is accepted too.
+    regularization : "auto" or float, default="auto"
+        Lambda, which has the units of a density. ``"auto"`` is the equivalent of
+        ``SVC``'s C = (n / 100)^(-4 / (d + 4)), which holds lambda fixed as n grows
+        if the bandwidth is ``"auto"`` too.
+    bandwidth : "auto" or float, default="auto"
+        The kernel's standard deviation. ``"auto"`` is sqrt(total variance / 2)
+        (n / 100)^(-1 / (d + 4)), where d counts the columns that vary.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    bandwidth_ : float
+        The bandwidth in use.
+    regularization_ : float
+        Lambda. With hundreds of columns it may round to 0 or infinity.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
+
+    See Also
+    --------
+    sklearn.svm.SVC : The usual machine, with an intercept and a fixed bandwidth.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from sklearn_kscore import ShrinkingBandwidthClassifier
+    >>> X, y = make_moons(300, noise=0.1, random_state=0)
+    >>> ShrinkingBandwidthClassifier().fit(X, y).predict([[0, 1], [1, -0.5]])
+    array([0, 1])
+    """
+
+    def __init__(
+        self,
+        loss: str = "hinge",
+        *,
+        regularization: float | str = "auto",
+        bandwidth: float | str = "auto",
+    ) -> None:
+        self.loss = loss
+        self.regularization = regularization
+        self.bandwidth = bandwidth
+
+    def fit(self, X: TableLike, y: ArrayLike) -> Self:
+        """Fit the machine to rows `X` and their classes `y`."""
+        spelt = "squared_hinge" if self.loss == "squared-hinge" else self.loss
+        loss = check_choice("loss", spelt, LOSSES)
+        for name in "regularization", "bandwidth":
+            if not is_auto(getattr(self, name)):
+                check_positive(name, getattr(self, name), "'auto'")
+        rows: Floats = validate_data(self, X, dtype=np.float64)
+        n = len(rows)
+        check_row_limit(self, n, _MOST_ROWS, "Nystroem with a linear model")
+        require_memory(8.0 * n**2, f"The kernel on {n:,} rows", "Fit on a subsample.")
+        self.classes_, codes = read_classes(y, n, type(self).__name__)
+
+        C = self._fit_constants(rows)
+        kernel, gram = Kernel("rbf", 0.5 / self.bandwidth_**2, {}).resolve(rows)
+        compared = range(len(self.classes_) == 2, len(self.classes_))
+        weights = np.column_stack(
+            [
+                solve_margins(gram, np.where(codes == c, 1.0, -1.0), loss, C)
+                for c in compared
+            ]
+        )
+        support = weights.any(axis=1)
+        self._expansion = Expansion(kernel, rows[support], weights[support])
+        return self
+
+    def _fit_constants(self, rows: Floats) -> float:
+        """Set the bandwidth and lambda, and return the equivalent C."""
+        n, d = rows.shape
+        varies = np.ptp(rows, axis=0) > 0
+        shrinkage = (n / _REFERENCE_ROWS) ** (-1 / (varies.sum() + 4))
+        if is_auto(self.bandwidth):
+            spread = (
+                np.sqrt(rows[:, varies].var(axis=0).sum() / 2) if varies.any() else 1
+            )
+            self.bandwidth_ = float(spread * shrinkage)
+        else:
+            self.bandwidth_ = float(self.bandwidth)
+        # C and lambda multiply to 1 / (2 n (sqrt(2 pi) sigma)^d).
+        log_product = -np.log(2 * n) - d * np.log(np.sqrt(2 * np.pi) * self.bandwidth_)
+        if is_auto(self.regularization):
+            with np.errstate(over="ignore"):
+                self.regularization_ = float(
+                    np.exp(log_product - 4 * np.log(shrinkage))
+                )
+            return float(shrinkage**4)
+        self.regularization_ = float(self.regularization)
+        digits = (log_product - np.log(self.regularization_)) / np.log(10)
+        if not -140 < digits < 10:
+            raise ValueError(
+                f"regularization={self.regularization} is the equivalent of C = "
+                f"1e{digits:.0f} at this bandwidth in {d} dimensions, which cannot be "
+                "solved. It has the units of a density: start from the "
+                "regularization_ that 'auto' gives."
+            )
+        return float(10**digits)
+
+    def decision_function(self, X: TableLike) -> Floats:
+        """Return one output per class; of two, only that of ``classes_[1]``."""
+        check_is_fitted(self)
+        outputs = self._expansion(validate_data(self, X, dtype=np.float64, reset=False))
+        return outputs[:, 0] if len(self.classes_) == 2 else outputs
+
+    def predict(self, X: TableLike) -> NDArray[Any]:
+        """Return the class with the highest output."""
+        outputs = self.decision_function(X)
+        codes = (
+            (outputs > 0).astype(np.intp)
+            if outputs.ndim == 1
+            else outputs.argmax(axis=1)
+        )
+        return np.asarray(self.classes_[codes])

@@ -1,0 +1,80 @@
+"""The one-class SVM as an estimate of a truncated density, in logs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.svm import OneClassSVM
+
+from .._typing import Floats, Ints
+from .distances import squared_distances
+from .memory import slices
+
+_VOLUME_DRAWS = 20_000
+
+
+@dataclass(frozen=True)
+class TruncatedDensity:
+    """A weighted sum of Gaussian bumps, on rows measured in bandwidths.
+
+    Values are logs, and lack the kernel's normalising constant. `support` gives each
+    centre's position among the training rows. The weights add up to nu.
+    """
+
+    centres: Floats
+    weights: Floats
+    support: Ints
+    log_truncation: float
+
+    @classmethod
+    def fit(cls, rows: Floats, nu: float) -> "TruncatedDensity":
+        """Solve the one-class SVM. At nu = 1 it is the plain kernel density estimate."""
+        n = len(rows)
+        if nu == 1:
+            whole = cls(rows, np.full(n, 1 / n), np.arange(n), np.inf)
+            return cls(
+                rows, whole.weights, whole.support, float(whole.log_density(rows).max())
+            )
+        svm = OneClassSVM(gamma=0.5, nu=nu, tol=1e-6)
+        # It needs no randomness, but would draw a seed from NumPy's global state.
+        svm.random_state = 0
+        svm.fit(rows)
+        truncation = float(np.log(svm.offset_[0] / n))
+        return cls(rows[svm.support_], svm.dual_coef_[0] / n, svm.support_, truncation)
+
+    def log_density(self, rows: Floats, *, leave_one_out: bool = False) -> Floats:
+        """Evaluate the sum; for the training rows, if asked, without each one's own bump."""
+        values = np.empty(len(rows))
+        for cut in slices(len(rows), len(self.centres), 2**19):
+            terms = squared_distances(rows[cut], self.centres)
+            terms *= -0.5
+            terms += np.log(self.weights)
+            if leave_one_out:
+                own = np.flatnonzero(
+                    (self.support >= cut.start) & (self.support < cut.stop)
+                )
+                terms[self.support[own] - cut.start, own] = -np.inf
+            top = terms.max(axis=1)
+            terms -= np.where(np.isfinite(top), top, 0)[:, None]
+            np.exp(np.maximum(terms, -100, out=terms), out=terms)
+            values[cut] = top + np.log(terms.sum(axis=1))
+        return values
+
+    def level_times_volume(self, log_level: float, varying: Floats) -> float:
+        """Estimate level x volume of the level set, in the columns where `varying` is 1.
+
+        Points are drawn from the density itself, so each term lies in [0, 1] and the
+        standard error is below 0.004. The draws are the same at every call.
+        """
+        rng, total = np.random.default_rng(0), 0.0
+        nu, d = self.weights.sum(), len(varying)
+        for cut in slices(_VOLUME_DRAWS, d, 2**20):
+            n = cut.stop - cut.start
+            centres = self.centres[
+                rng.choice(len(self.centres), n, p=self.weights / nu)
+            ]
+            excess = (
+                self.log_density(centres + varying * rng.normal(size=(n, d)))
+                - log_level
+            )
+            total += np.exp(-excess[excess >= 0]).sum()
+        return float(nu * total / _VOLUME_DRAWS)

@@ -1,0 +1,202 @@
+"""The outlier detector that estimates a density level set."""
+
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ._core.one_class import TruncatedDensity
+from ._input.parameters import check_fraction, check_positive, check_row_limit, is_auto
+from ._typing import Floats, Ints, TableLike
+
+_MOST_ROWS = 50_000
+
+
+class DensityLevelSet(OutlierMixin, BaseEstimator):
+    """The region where the density exceeds a level, from a consistent one-class SVM.
+
+    With a shrinking bandwidth the one-class SVM estimates the density, cut off at
+    ``truncation_``. Its level sets below that are consistent, and the SVM's own
+    boundary is not used. It fits up to 50,000 rows.
+
+    Parameters
+    ----------
+    mass : float, default=0.9
+        The share of new rows that the set should hold. The level is set from
+        leave-one-out densities.
+    level : float, default=None
+        The level itself, as a density in the units of `X`. It overrides `mass`.
+    nu : "auto" or float in (0, 1], default="auto"
+        The share of the probability mass that lies below the truncation.
+        ``"auto"`` starts at 0.5 and rises until the level is below the truncation.
+    bandwidth : "auto" or float, default="auto"
+        The Gaussian kernel's standard deviation. A number is in the units of `X`.
+        ``"auto"`` is sqrt(d) n^(-1/(d + 4)) on standardised columns; constant
+        columns then count in distances, but not in d or the density.
+
+    Attributes
+    ----------
+    level_ : float
+        The level. With hundreds of columns it may round to 0; ``offset_`` does not.
+    offset_ : float
+        The log of the level.
+    truncation_ : float
+        The density at which the estimate is cut off: 2 lambda in Vert and Vert.
+    nu_ : float
+        The value of `nu` in use.
+    bandwidth_ : float
+        The bandwidth, in units of ``scale_``.
+    scale_ : ndarray of shape (n_features_in_,)
+        Each column's standard deviation if `bandwidth` is ``"auto"``, else 1.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
+
+    See Also
+    --------
+    sklearn.svm.OneClassSVM : The solver, whose own boundary lies at the truncation.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_kscore import DensityLevelSet
+    >>> X = np.random.default_rng(0).normal(size=(500, 2))
+    >>> DensityLevelSet(mass=0.9).fit(X).predict([[0, 0], [3, 3]])
+    array([ 1, -1])
+    """
+
+    def __init__(
+        self,
+        mass: float = 0.9,
+        *,
+        level: float | None = None,
+        nu: float | str = "auto",
+        bandwidth: float | str = "auto",
+    ) -> None:
+        self.mass = mass
+        self.level = level
+        self.nu = nu
+        self.bandwidth = bandwidth
+
+    def fit(self, X: TableLike, y: object = None) -> Self:
+        """Estimate the truncated density and the level. `y` is ignored."""
+        candidates = self._candidates()
+        data: Floats = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        check_row_limit(self, len(data), _MOST_ROWS, "IsolationForest")
+        self._fit_units(data)
+        rows = self._in_bandwidths(data)
+        for nu in candidates:
+            density = TruncatedDensity.fit(rows, nu)
+            log_level = self._log_level(density, rows)
+            if -np.inf < log_level < density.log_truncation:
+                break
+        else:
+            raise ValueError(self._explain_truncation(density, log_level, nu))
+
+        self._density, self.nu_ = density, nu
+        self.offset_ = log_level + self._log_constant
+        self.level_ = _exp(self.offset_) if self.level is None else float(self.level)
+        self.truncation_ = _exp(density.log_truncation + self._log_constant)
+        return self
+
+    def _candidates(self) -> list[float]:
+        """Check the parameters, and return the values of nu to try in turn."""
+        if self.level is None:
+            check_fraction("mass", self.mass)
+        else:
+            check_positive("level", self.level, "None")
+        if not is_auto(self.bandwidth):
+            check_positive("bandwidth", self.bandwidth, "'auto'")
+        if not is_auto(self.nu):
+            is_one = self.nu == 1 and self.nu is not True
+            return [1.0 if is_one else check_fraction("nu", self.nu, "'auto', 1")]
+        # Near the truncation the estimate is flat, and a level there is unreliable.
+        least = 1 - self.mass * 2 / 3 if self.level is None else 0
+        return [nu for nu in (0.5, 0.75, 0.9, 0.97, 1.0) if nu >= least]
+
+    def _fit_units(self, data: Floats) -> None:
+        n, d = data.shape
+        self._origin = np.median(data, axis=0)
+        self._varying, self.scale_ = np.ones(d), np.ones(d)
+        if is_auto(self.bandwidth):
+            spans = np.ptp(data, axis=0)
+            varies = spans > 0
+            centred = (data - self._origin)[:, varies]
+            self.scale_[varies] = spans[varies] * (centred / spans[varies]).std(axis=0)
+            self._varying, d = 1.0 * varies, max(int(varies.sum()), 1)
+            self.bandwidth_ = float(np.sqrt(d) * n ** (-1 / (d + 4)))
+        else:
+            self.bandwidth_ = float(self.bandwidth)
+        widths = np.sqrt(2 * np.pi) * self.bandwidth_ * self.scale_
+        self._log_constant = -float(self._varying @ np.log(widths))
+
+    def _in_bandwidths(self, data: Floats) -> Floats:
+        return np.asarray((data - self._origin) / self.scale_ / self.bandwidth_)
+
+    def _log_level(self, density: TruncatedDensity, rows: Floats) -> float:
+        if self.level is not None:
+            return float(np.log(self.level)) - self._log_constant
+        # A new row is as likely to take any of the n + 1 places among these.
+        held_out = density.log_density(rows, leave_one_out=True)
+        if not np.isfinite(held_out).all():
+            return -np.inf
+        return float(np.quantile(held_out, 1 - self.mass, method="weibull")) - 1e-9
+
+    def _explain_truncation(
+        self, density: TruncatedDensity, log_level: float, nu: float
+    ) -> str:
+        if log_level == -np.inf:
+            return f"nu={nu} leaves a single support vector. Raise nu, or use 'auto'."
+        asked = f"mass={self.mass}" if self.level is None else f"level={self.level}"
+        way_out = (
+            "Raise nu, or use nu='auto'."
+            if nu < 1
+            else "No row has so high a density: lower the level."
+        )
+        return (
+            f"{asked} reaches the truncation. With nu={nu} the density is cut off at "
+            f"{_exp(density.log_truncation + self._log_constant):.3g}, and only levels "
+            f"below that can be estimated; this one is {_exp(log_level + self._log_constant):.3g}. {way_out}"
+        )
+
+    def score_samples(self, X: TableLike) -> Floats:
+        """Return the log of the truncated density at each row, in the units of `X`."""
+        check_is_fitted(self)
+        rows = self._in_bandwidths(
+            validate_data(self, X, dtype=np.float64, reset=False)
+        )
+        return self._density.log_density(rows) + self._log_constant
+
+    def decision_function(self, X: TableLike) -> Floats:
+        """Return the log of the density over the level; negative outside the set."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: TableLike) -> Ints:
+        """Return 1 for rows inside the set, and -1 for outliers."""
+        return np.where(self.decision_function(X) >= 0, 1, -1)
+
+    def excess_mass(self, X: TableLike) -> float:
+        """Return the share of `X` in the set, less the level times the set's volume.
+
+        Higher is better, and at a given level the true level set scores highest. Do
+        not compare it across levels. The volume is a Monte Carlo estimate, which
+        adds a standard error below 0.004.
+        """
+        inside = float(np.mean(self.decision_function(X) >= 0))
+        log_level = self.offset_ - self._log_constant
+        return inside - self._density.level_times_volume(log_level, self._varying)
+
+    def score(self, X: TableLike, y: object = None) -> float:
+        """Return the mean log likelihood of `X` under the estimate, scaled to mass 1.
+
+        Higher is better. Use it to search over ``bandwidth``. It ignores `y` and the
+        level, and favours a high ``nu``.
+        """
+        return float(self.score_samples(X).mean() - np.log(self.nu_))
+
+
+def _exp(log: float) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.exp(log))

@@ -1,0 +1,273 @@
+"""The selector that keeps the columns of least risk."""
+
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ._core.binning import Binning
+from ._core.column_pvalues import column_pvalues
+from ._core.histograms import HistogramRisk, Labelled, score_columns
+from ._core.joint import COPY_OVERLAP, MOST_COLUMNS, pick_jointly, score_pairs
+from ._core.matrices import is_sparse
+from ._input.caution import caution
+from ._input.columns import library_of
+from ._input.design import read_design, warn_if_alpha_is_out_of_reach
+from ._input.labels import read_classes, read_ids
+from ._input.parameters import (
+    check_choice,
+    check_fraction,
+    check_n_jobs,
+    make_generator,
+)
+from ._input.scoring import read_labelled, read_scoring
+from ._input.tables import check_features, read_features
+from ._typing import Bools, Floats, Ints, Seed, TableLike
+from .risks import Risk
+
+
+class MinimumRiskSelector(SelectorMixin, BaseEstimator):
+    """Keep the columns on which the classes can be told apart with the least risk.
+
+    Each column is binned, so any kind of difference counts, not only one of means.
+    Columns may hold numbers, text, categories, dates and empty cells. A sparse matrix
+    stays sparse, and a data frame comes out as a data frame with its types.
+
+    Parameters
+    ----------
+    k : int, float, "all" or "auto", default=10
+        How many columns to keep: a count, a fraction (rounded down, at least one),
+        all, or those whose ``pvalues_`` reach `alpha`.
+    risk : str or Risk, default="poly-4"
+        The risk; see :func:`.risks.get_risk`.
+    strategy : {"rank", "joint"}, default="rank"
+        ``"rank"`` takes the best scores. ``"joint"`` picks by the risk of pairs, so
+        it skips copies of a chosen column and finds columns that only matter
+        together. It scans all pairs among the 500 best columns. With ``k="auto"``
+        it drops the copies among the significant columns.
+    bins : int, default=10
+        The most bins for a numeric column. Empty cells get one more. Each common
+        category has a bin, and the rare ones share one.
+    binning : {"quantile", "uniform"}, default="quantile"
+        Bins of equal weight, in which a dominant value stands alone, or of equal width.
+    smoothing : float, default=0.5
+        A bin of m rows is shrunk towards even odds by m / (m + 2 `smoothing`).
+        0 also turns off the correction of ``scores_`` for chance.
+    alpha : float, default=0.05
+        For ``k="auto"``, the chance of keeping any column that has no effect.
+    n_jobs : int, default=None
+        Threads for the permutations of ``k="auto"``.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds those permutations.
+
+    Attributes
+    ----------
+    risks_ : ndarray of shape (n_features_in_,)
+        Each column's risk with equal class priors, from 0 to 1/2. Several classes
+        are averaged, each against the rest.
+    scores_ : ndarray of shape (n_features_in_,)
+        1/2 less the risk, less what shuffled labels would give; at least 0.
+    ranking_ : ndarray of shape (n_features_in_,)
+        Each column's place, from 1. The columns kept come first.
+    pvalues_ : ndarray of shape (n_features_in_,) or None
+        With ``k="auto"``, permutation p-values adjusted for the number of columns.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
+
+    See Also
+    --------
+    sklearn_kscore.metrics.minimum_risk_classif : The scores as a ``score_func``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn_kscore import MinimumRiskSelector
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> MinimumRiskSelector(k=2).fit_transform(X, y).columns.tolist()
+    ['petal length (cm)', 'petal width (cm)']
+    """
+
+    def __init__(
+        self,
+        k: int | float | str = 10,
+        *,
+        risk: str | Risk = "poly-4",
+        strategy: str = "rank",
+        bins: int = 10,
+        binning: str = "quantile",
+        smoothing: float = 0.5,
+        alpha: float = 0.05,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.k = k
+        self.risk = risk
+        self.strategy = strategy
+        self.bins = bins
+        self.binning = binning
+        self.smoothing = smoothing
+        self.alpha = alpha
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+    ) -> Self:
+        """Score the columns and choose among them.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,)
+            Their classes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Whole numbers act on the scores as repeated rows do. For other weights
+            only the proportions matter. ``pvalues_`` count each row with any weight
+            once, because weights that depend on the class would void them.
+        groups : array-like of shape (n_samples,), default=None
+            For ``k="auto"``: rows whose labels move together.
+        strata : array-like of shape (n_samples,), default=None
+            For ``k="auto"``: sets that labels never leave.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
+        binning, risk = read_scoring(self.risk, self.bins, self.binning, self.smoothing)
+        check_choice("strategy", self.strategy, ("rank", "joint"))
+        check_fraction("alpha", self.alpha)
+        check_n_jobs(self.n_jobs)
+        rng = make_generator(self.random_state)
+        table = read_features(self, X, reset=True)
+        self._fitted_on_frame = bool(library_of(X))
+        count = self._count(table.schema.n_columns)
+        self.classes_, labels = read_classes(y, len(table), type(self).__name__)
+        data, rows = read_labelled(table, labels, sample_weight)
+        ids = [
+            _ids_of(rows, given, len(table), name)
+            for name, given in (("groups", groups), ("strata", strata))
+        ]
+
+        scored = score_columns(data, binning, risk)
+        self.risks_, self.scores_, order = scored.risks, scored.scores, scored.order()
+        self.pvalues_: Floats | None = None
+        if count is None:
+            self.pvalues_ = self._test(data, ids, binning, risk, rng)
+            chosen = order[self.pvalues_[order] <= self.alpha]
+        else:
+            chosen = order[:count]
+        if self.strategy == "joint" and len(chosen):
+            chosen = self._pick_jointly(
+                data, chosen if count is None else order, count, risk
+            )
+
+        self._support = np.zeros(len(order), dtype=bool)
+        self._support[chosen] = True
+        self.ranking_ = np.empty(len(order), dtype=np.intp)
+        self.ranking_[np.r_[chosen, order[~self._support[order]]]] = 1 + np.arange(
+            len(order)
+        )
+        return self
+
+    def _count(self, n_columns: int) -> int | None:
+        """Return how many columns to keep, or None if the p-values decide."""
+        k = self.k
+        if isinstance(k, str) and k in ("all", "auto"):
+            return n_columns if k == "all" else None
+        if isinstance(k, Integral) and not isinstance(k, bool) and k >= 0:
+            if k > n_columns:
+                caution(f"k={k} is more than the {n_columns} columns. All are kept.")
+            return min(int(k), n_columns)
+        if isinstance(k, Real) and not isinstance(k, bool) and 0 < k <= 1:
+            return max(1, int(k * n_columns + 1e-9))
+        raise ValueError(
+            f"k must be a count, a fraction in (0, 1], 'all' or 'auto'; got {k!r}."
+        )
+
+    def _test(
+        self,
+        data: Labelled,
+        ids: list[Any],
+        binning: Binning,
+        risk: HistogramRisk,
+        rng: np.random.Generator,
+    ) -> Floats:
+        if data.weights is not None and np.ptp(data.weights) > 0:
+            caution(
+                "The p-values of k='auto' ignore sample_weight: each row counts once."
+            )
+        rows = read_design(data.labels, ids[0], ids[1], rng)
+        n_resamples = int(np.clip(10 / self.alpha, 1000, 100_000)) - 1
+        warn_if_alpha_is_out_of_reach(rows.design, n_resamples, self.alpha)
+        if not rows.kept.all():
+            data = Labelled(
+                data.values[rows.kept], data.categorical, data.labels[rows.kept]
+            )
+        units = rows.units[rows.kept]
+        return column_pvalues(
+            data, rows.design, units, binning, risk, n_resamples, rng, self.n_jobs
+        )
+
+    def _pick_jointly(
+        self, data: Labelled, order: Ints, count: int | None, risk: HistogramRisk
+    ) -> Ints:
+        scanned, rest = order[:MOST_COLUMNS], order[MOST_COLUMNS:]
+        categorical = [at for at, j in enumerate(scanned) if j in data.categorical]
+        pairs = score_pairs(
+            replace(data, values=data.values[:, scanned], categorical=categorical), risk
+        )
+        n_picks = len(scanned) if count is None else min(count, len(scanned))
+        picks = pick_jointly(self.scores_[scanned], pairs, n_picks)
+        if count is None:
+            overlaps = np.triu(pairs.overlap[np.ix_(picks, picks)], 1)
+            picks = np.array(picks)[overlaps.max(axis=0) < COPY_OVERLAP].tolist()
+        return np.asarray(np.r_[scanned[picks], rest][:count])
+
+    def _get_support_mask(self) -> Bools:
+        check_is_fitted(self)
+        return self._support.copy()
+
+    def transform(self, X: TableLike) -> TableLike:
+        """Return the chosen columns, in their order in `X` and with their types."""
+        kept = np.flatnonzero(self._get_support_mask())
+        rows = check_features(self, X, reset=False)
+        if not len(kept):
+            caution("No features were selected, so the output has no columns.")
+        if library_of(rows) and not self._fitted_on_frame:
+            rows = np.asarray(rows)
+        if library_of(rows) == "pandas":
+            return rows.iloc[:, kept].copy()
+        return (rows.tocsr() if is_sparse(rows) else rows)[:, kept.tolist()]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
+        given = tags.input_tags
+        given.sparse = given.allow_nan = given.string = tags.target_tags.required = True
+        assert tags.transformer_tags is not None
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _ids_of(rows: Ints, given: Any, n_rows: int, name: str) -> Any:
+    """Check groups or strata, and return those of some rows."""
+    if given is None:
+        return None
+    read_ids(given, n_rows, name)
+    return np.asarray(given)[rows]

@@ -1,0 +1,247 @@
+"""Proper losses for classifiers, a scorer for transformers, and scores for columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.isotonic import isotonic_regression
+from sklearn.model_selection import StratifiedKFold
+
+from ._core.histograms import score_columns
+from ._divergence import KernelDivergence
+from ._input.forecasts import read_forecasts
+from ._input.labels import read_classes
+from ._input.scoring import read_labelled, read_scoring
+from ._input.tables import read_table
+from ._typing import Floats, TableLike
+from .risks import Risk, get_risk
+
+__all__ = [
+    "RiskDecomposition",
+    "make_divergence_scorer",
+    "minimum_risk_classif",
+    "proper_loss",
+    "risk_decomposition",
+]
+
+
+def proper_loss(
+    y_true: ArrayLike,
+    y_proba: ArrayLike,
+    *,
+    risk: str | Risk = "poly-4",
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """Return the mean proper loss of probabilities for two classes. Lower is better.
+
+    Giving probability p to what then happened costs C(p) + (1 - p) C'(p). Always
+    saying 1/2 costs 1/2. A certain forecast that fails costs infinity under ``"log"``
+    and ``"exp"``. ``"ls"`` gives twice the Brier score.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        What happened.
+    y_proba : array-like of shape (n_samples,) or (n_samples, 2)
+        The probability of `pos_label`, or the whole output of ``predict_proba``.
+    risk : str or Risk, default="poly-4"
+        The risk C; see :func:`.risks.get_risk`.
+    pos_label : int, float, bool or str, default=None
+        The positive class. As in :func:`sklearn.metrics.brier_score_loss`, the
+        default is 1 for labels within {0, 1} or {-1, 1}, else the greater number.
+        Text labels need it.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The rows' weights.
+
+    Returns
+    -------
+    float
+        The weighted mean loss.
+
+    Examples
+    --------
+    >>> from sklearn_kscore.metrics import proper_loss
+    >>> proper_loss(["no", "yes"], [0.25, 0.75], risk="ls", pos_label="yes")
+    0.125
+    """
+    forecasts = read_forecasts(y_true, y_proba, pos_label, sample_weight)
+    return _mean_loss(get_risk(risk), *forecasts)
+
+
+def _mean_loss(risk: Risk, happened: Floats, proba: Floats, weights: Floats) -> float:
+    return float(
+        np.average(risk.loss(np.where(happened, proba, 1 - proba)), weights=weights)
+    )
+
+
+@dataclass(frozen=True)
+class RiskDecomposition:
+    """A proper loss, split so that ``risk == calibration + minimum_risk``.
+
+    Attributes
+    ----------
+    risk : float
+        The mean loss, as :func:`proper_loss` gives it.
+    calibration : float
+        The part that recalibrating the probabilities would remove.
+    minimum_risk : float
+        The part that would remain, also called refinement.
+    uncertainty : float
+        The loss of always giving the base rate. ``minimum_risk`` is at most this.
+    """
+
+    risk: float
+    calibration: float
+    minimum_risk: float
+    uncertainty: float
+
+
+def risk_decomposition(
+    y_true: ArrayLike,
+    y_proba: ArrayLike,
+    *,
+    risk: str | Risk = "poly-4",
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+) -> RiskDecomposition:
+    """Split a proper loss into calibration and minimum risk. Lower is better for both.
+
+    The probabilities are recalibrated by isotonic regression on the rows given, so
+    on few rows ``calibration`` is too high and ``minimum_risk`` too low. The
+    parameters are those of :func:`proper_loss`.
+
+    Returns
+    -------
+    RiskDecomposition
+        The loss and its terms.
+
+    Examples
+    --------
+    >>> from sklearn_kscore.metrics import risk_decomposition
+    >>> risk_decomposition([0, 1], [0.25, 0.75], risk="ls")
+    RiskDecomposition(risk=0.125, calibration=0.125, minimum_risk=0.0, uncertainty=0.5)
+    """
+    curve = get_risk(risk)
+    happened, proba, weights = read_forecasts(y_true, y_proba, pos_label, sample_weight)
+    ties = np.unique(proba, return_inverse=True)[1]
+    mass = np.bincount(ties, weights)
+    rates = np.bincount(ties, weights * happened) / mass
+    calibrated = isotonic_regression(rates, sample_weight=mass, y_min=0, y_max=1)
+    loss = _mean_loss(curve, happened, proba, weights)
+    minimum = min(float(np.average(curve(calibrated), weights=mass)), loss)
+    calibration = loss - minimum
+    base_rate = np.clip(np.average(happened, weights=weights), 0, 1)
+    # Adding the terms again makes the identity hold to the last bit.
+    return RiskDecomposition(
+        calibration + minimum, calibration, minimum, float(curve(base_rate))
+    )
+
+
+@dataclass(frozen=True)
+class _DivergenceScorer:
+    divergence: KernelDivergence
+
+    def __call__(self, estimator: Any, X: TableLike, y: ArrayLike) -> float:
+        output = estimator.transform(X)
+        rows = output.tocsr() if hasattr(output, "tocsr") else np.asarray(output)
+        n_rows = rows.shape[0]
+        counts = np.unique(np.asarray(y), return_counts=True)[1]
+        if len(counts) < 2 or counts.min() < 2:
+            raise ValueError(
+                "The divergence scorer needs two classes with 2 or more test rows each; "
+                f"got class sizes {counts.tolist()}. A search does not stratify for a "
+                "transformer: pass cv=StratifiedKFold()."
+            )
+        labels = read_classes(y, n_rows, "The divergence scorer")[1]
+        if not rows.shape[1]:
+            return 0.0
+        folds = StratifiedKFold(min(5, counts.min()), shuffle=True, random_state=0)
+        divergence = clone(self.divergence)
+        if divergence.random_state is None:
+            divergence.set_params(random_state=0)
+        scores = [
+            divergence.fit(rows[train], labels[train] == c).score(
+                rows[test], labels[test] == c
+            )
+            for train, test in folds.split(rows, labels)
+            for c in range(len(counts) == 2, len(counts))
+        ]
+        return float(np.mean(scores))
+
+
+def make_divergence_scorer(divergence: KernelDivergence | None = None) -> Any:
+    """Return a ``scoring`` that rates a transformer by how far apart it sets the classes.
+
+    The score is :meth:`.KernelDivergence.score`, cross-validated on the transformer's
+    output for the test rows. Higher is better. Several classes are averaged, each
+    against the rest. Give the search stratified folds.
+
+    Parameters
+    ----------
+    divergence : KernelDivergence, default=None
+        What measures the output. None is ``KernelDivergence()``.
+
+    Returns
+    -------
+    callable
+        A scorer with the signature ``(estimator, X, y)``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.model_selection import GridSearchCV, StratifiedKFold
+    >>> from sklearn_kscore import KernelProjection
+    >>> from sklearn_kscore.metrics import make_divergence_scorer
+    >>> search = GridSearchCV(
+    ...     KernelProjection(),
+    ...     {"gamma": [0.5, 5000]},
+    ...     scoring=make_divergence_scorer(),
+    ...     cv=StratifiedKFold(3),
+    ... )
+    >>> search.fit(*load_iris(return_X_y=True)).best_params_
+    {'gamma': 0.5}
+    """
+    if not isinstance(divergence, KernelDivergence | None):
+        raise ValueError(
+            f"divergence must be a KernelDivergence or None; got {divergence!r}."
+        )
+    return _DivergenceScorer(
+        KernelDivergence() if divergence is None else clone(divergence)
+    )
+
+
+def minimum_risk_classif(
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    risk: str | Risk = "poly-4",
+    bins: int = 10,
+    binning: str = "quantile",
+    smoothing: float = 0.5,
+) -> Floats:
+    """Return each column's score, as a ``score_func`` for ``SelectKBest`` and its kin.
+
+    Higher is better. The scores and the parameters are those of
+    :class:`.MinimumRiskSelector`, which also takes text and empty cells.
+
+    Returns
+    -------
+    ndarray of shape (n_features,)
+        The scores, from 0 to 1/2.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.feature_selection import SelectKBest
+    >>> from sklearn_kscore.metrics import minimum_risk_classif
+    >>> X, y = load_iris(return_X_y=True)
+    >>> SelectKBest(minimum_risk_classif, k=2).fit(X, y).get_support()
+    array([False, False,  True,  True])
+    """
+    scoring = read_scoring(risk, bins, binning, smoothing)
+    table = read_table(X)
+    labels = read_classes(y, len(table), "minimum_risk_classif")[1]
+    return score_columns(read_labelled(table, labels)[0], *scoring).scores

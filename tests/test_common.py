@@ -1,0 +1,70 @@
+"""scikit-learn's own checks, on every estimator."""
+
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils import estimator_checks as checks
+
+from sklearn_kscore import (
+    DensityLevelSet,
+    KernelDivergence,
+    KernelProjection,
+    MinimumRiskSelector,
+    ShrinkingBandwidthClassifier,
+    TwoSampleTest,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+DEFAULTS = [
+    KernelProjection(),
+    KernelDivergence(),
+    TwoSampleTest(n_resamples=19),
+    MinimumRiskSelector(k=2),
+    DensityLevelSet(),
+    ShrinkingBandwidthClassifier(),
+]
+VARIANTS = [
+    KernelProjection("fisher", n_landmarks=8),
+    KernelProjection("svm", kernel="precomputed"),
+    KernelDivergence("fisher", density="kde"),
+    KernelDivergence("svm", density="histogram", kernel="laplacian"),
+    KernelDivergence(kernel="precomputed"),
+    TwoSampleTest(KernelDivergence(), n_resamples=19),
+    TwoSampleTest(LogisticRegression(), n_resamples=19),
+    MinimumRiskSelector(k=2, strategy="joint", binning="uniform"),
+    ShrinkingBandwidthClassifier("logistic"),
+]
+
+
+def expected_failures(estimator):
+    if isinstance(estimator, KernelDivergence) and estimator.kernel == "precomputed":
+        return {"check_decision_proba_consistency": "It passes a non-square matrix."}
+    return {}
+
+
+@checks.parametrize_with_checks(
+    DEFAULTS + VARIANTS, expected_failed_checks=expected_failures
+)
+def test_common_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", DEFAULTS, ids=repr)
+def test_column_names(estimator):
+    checks.check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+
+
+@pytest.mark.parametrize("transformer", [KernelProjection(), MinimumRiskSelector(k=2)])
+@pytest.mark.parametrize(
+    "check",
+    [
+        checks.check_set_output_transform,
+        checks.check_set_output_transform_pandas,
+        checks.check_global_output_transform_pandas,
+        checks.check_set_output_transform_polars,
+        checks.check_transformer_get_feature_names_out,
+        checks.check_transformer_get_feature_names_out_pandas,
+    ],
+)
+def test_output_names(transformer, check):
+    check(type(transformer).__name__, transformer)
