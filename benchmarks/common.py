@@ -2,6 +2,7 @@
 
 import argparse
 import time
+import tracemalloc
 import warnings
 from pathlib import Path
 
@@ -89,3 +90,13 @@ def header(title, *names):
 
 def row(*values):
     print("| " + " | ".join(map(str, values)) + " |", flush=True)
+
+
+def peak_megabytes(function):
+    """Return the most memory that a call allocates, as `tracemalloc` sees it."""
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1] / 1e6
+    finally:
+        tracemalloc.stop()

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._core.densities import Samples
-from ._core.directions import contrasts_of
+from ._core.directions import KernelSpace, contrasts_of
 from ._input.labels import match_classes
 from ._input.parameters import check_sample_weight, make_generator
 from ._input.settings import (
@@ -21,7 +21,7 @@ from ._input.settings import (
     read_training,
     tag_kernel_input,
 )
-from ._typing import Floats, Seed, TableLike
+from ._typing import Floats, Ints, Seed, TableLike
 from .risks import Risk
 
 
@@ -122,11 +122,17 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: TableLike, y: ArrayLike) -> Self:
         """Measure the divergence between the two samples that `y` marks in `X`."""
+        return self._fit(X, y)
+
+    def _fit(
+        self, X: TableLike, y: ArrayLike, placed: tuple[KernelSpace, Ints] | None = None
+    ) -> Self:
+        """Fit. A test passes the space that it has built, and its order of the rows."""
         settings, measure = read_direction(self), read_measure(self)
         rng = make_generator(self.random_state)
         rows, codes = read_training(self, X, y, binary=True)
-        members = codes[:, None].astype(np.float64)
-        space = settings.space(rows, rng)
+        space, order = placed or (settings.space(rows, rng), slice(None))
+        members = codes[order, None].astype(np.float64)
         coefficients, projected = settings.project(space, contrasts_of(members))
         samples, floor = Samples(1 - members, members), space.variance_floor
 

@@ -90,7 +90,7 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         for nu in candidates:
             density = TruncatedDensity.fit(rows, nu)
             log_level = self._log_level(density, rows)
-            if -np.inf < log_level < density.log_truncation:
+            if -np.inf < log_level < self._log_ceiling(density, nu, len(rows)):
                 break
         else:
             raise ValueError(self._explain_truncation(density, log_level, nu))
@@ -112,9 +112,18 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         if not is_auto(self.nu):
             is_one = self.nu == 1 and self.nu is not True
             return [1.0 if is_one else check_fraction("nu", self.nu, "'auto', 1")]
-        # Near the truncation the estimate is flat, and a level there is unreliable.
-        least = 1 - self.mass * 2 / 3 if self.level is None else 0
-        return [nu for nu in (0.5, 0.75, 0.9, 0.97, 1.0) if nu >= least]
+        # All the mass outside the set must lie below the truncation.
+        outside = 1 - self.mass if self.level is None else 0
+        return [nu for nu in (0.5, 0.75, 0.9, 0.97) if nu > outside] + [1.0]
+
+    def _log_ceiling(self, density: TruncatedDensity, nu: float, n_rows: int) -> float:
+        """Return the log of the highest level that is clear of the truncation."""
+        if nu == 1 or (self.level is not None and not is_auto(self.nu)):
+            return density.log_truncation
+        # At the truncation the estimate is a plateau. Leaving a row out lowers its
+        # score by its own bump, which must not pass for being below the plateau.
+        own_bump = min(np.exp(-density.log_truncation) / n_rows, 0.25)
+        return float(density.log_truncation + np.log(0.97 - own_bump))
 
     def _fit_units(self, data: Floats) -> None:
         n, d = data.shape
@@ -157,7 +166,7 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         )
         return (
             f"{asked} reaches the truncation. With nu={nu} the density is cut off at "
-            f"{_exp(density.log_truncation + self._log_constant):.3g}, and only levels "
+            f"{_exp(density.log_truncation + self._log_constant):.3g}, and only levels well "
             f"below that can be estimated; this one is {_exp(log_level + self._log_constant):.3g}. {way_out}"
         )
 

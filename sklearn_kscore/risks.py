@@ -166,7 +166,7 @@ class _Cosh(_NamedRisk):
         return float(np.cosh(self._A / 2)) - np.cosh(angle)
 
     def derivative(self, eta: ArrayLike) -> Floats:
-        return self._A * np.sinh(self._A * (0.5 - _probabilities(eta)))
+        return np.asarray(self._A * np.sinh(self._A * (0.5 - _probabilities(eta))))[()]
 
 
 class _Sec(_NamedRisk):

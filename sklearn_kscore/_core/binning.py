@@ -133,7 +133,7 @@ class Binning:
             spread = np.tile(weights, len(block))
             edges = self._weighted_edges(block.ravel(), owners, spread, len(block))
         codes = np.zeros(block.shape, np.min_scalar_type(self.bins))
-        for cut in slices(*block.shape, 2**15):
+        for cut in slices(len(block), block.shape[1], 2**15):
             for edge in edges[cut].T:
                 codes[cut] += (block[cut] >= edge[:, None]).view(np.uint8)
         codes[np.isnan(block)] = self.bins
@@ -203,7 +203,7 @@ class Binning:
 def _transposed(block: Matrix) -> Floats:
     """Copy columns into rows, in tiles that stay in the cache."""
     rows = np.empty(block.shape[::-1])
-    for cut in slices(*block.shape, 2**13):
+    for cut in slices(len(block), block.shape[1], 2**13):
         rows[:, cut] = block[cut].T
     return rows
 

@@ -38,7 +38,7 @@ class Components:
 
     def __call__(self, X: Floats) -> Floats:
         """Return the scaled components, from the least variance to the most."""
-        return X @ self._axes
+        return np.asarray(X @ self._axes)
 
 
 class Correlations:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg
 from sklearn.svm import SVC
 
-from .._typing import Floats, Ints, Matrix
+from .._typing import Bools, Floats, Ints, Matrix
 from .kernels import Expansion, Kernel, inverse_root
 from .matrices import column_dots, quadratic_forms
 from .memory import require_memory, slices
@@ -128,6 +128,29 @@ class ExactSpace(KernelSpace):
         values = np.abs(quadratic_forms(self._gram, contrasts))
         return np.where(values > self._noise(contrasts), values, 0.0)
 
+    @cached_property
+    def _single_gram(self) -> Floats:
+        return self._gram.astype(np.float32)
+
+    def screened_mmd(self, contrasts: Floats, observed: float) -> Floats:
+        """Return `squared_mmd` for single-precision contrasts, in about half the time.
+
+        Here a contrast is L - n1 / N, and n1 is the same for all. Values that rounding
+        could put on the wrong side of `observed` are computed again in full.
+        """
+        n_ones = np.count_nonzero(contrasts[:, 0] > 0)
+        scale = 1 / n_ones + 1 / (self.n_rows - n_ones)
+        values = np.abs(quadratic_forms(self._single_gram, contrasts)) * scale**2
+        doubt = 1e-4 * (observed + self._largest_entry * scale)
+        is_close = np.abs(values - observed) <= doubt
+        values[is_close] = self.squared_mmd(contrasts_of(contrasts[:, is_close] > 0))
+        return values
+
+    @property
+    def fits_single_precision(self) -> bool:
+        """Whether `screened_mmd` is safe from overflow and underflow."""
+        return 1e-20 < self._largest_entry < 1e20
+
 
 class LandmarkSpace(KernelSpace):
     """Nyström features. A direction has one coefficient per feature."""
@@ -168,7 +191,8 @@ class LandmarkSpace(KernelSpace):
     def _mean_gaps(self, contrasts: Floats) -> Floats:
         if self._stored is not None:
             return self._stored.T @ contrasts
-        basis, gaps = self.features.basis, 0.0
+        basis = self.features.basis
+        gaps = np.zeros((basis.shape[0], contrasts.shape[1]))
         for rows in slices(self.n_rows, basis.shape[0] + basis.shape[1], 2**20):
             gaps += self.kernel(self._rows[rows], basis).T @ contrasts[rows]
         return self.features.weights.T @ gaps
@@ -236,11 +260,12 @@ def _svm_duals(gram: Floats, contrast: Floats, regularization: float) -> Floats:
     return duals
 
 
-def contrasts_of(members: Floats) -> Floats:
+def contrasts_of(members: Floats | Bools) -> Floats:
     """Return L / n1 - (1 - L) / n0 for a 0/1 matrix L with one labeling per column."""
-    n_ones = members.sum(axis=0, dtype=np.float64)
+    contrasts: Floats = members.astype(np.float64)
+    n_ones = contrasts.sum(axis=0)
     n_zeros = len(members) - n_ones
-    contrasts: Floats = members * (1 / n_ones + 1 / n_zeros)
+    contrasts *= 1 / n_ones + 1 / n_zeros
     contrasts -= 1 / n_zeros
     return contrasts
 

@@ -1,6 +1,6 @@
 """Squared Euclidean distances, and the median of the positive ones."""
 
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -32,31 +32,50 @@ def squared_distances(
             f"Values as large as {max(abs(X).max(), abs(Y).max()):.3g} overflow when "
             "squared. Rescale the columns."
         )
-    right = -2 * Y.T
-    right = right.tocsr() if is_sparse(right) else right
+    is_dense = not (is_sparse(X) or is_sparse(Y))
+    if is_dense:
+        # Two more columns let one product add the squares as well.
+        X = np.column_stack([X, x_squares, np.ones(len(X))])
+        right = np.vstack([-2 * Y.T, np.ones(len(Y)), y_squares])
+    else:
+        right = (-2 * Y.T).tocsr() if is_sparse(Y) else -2 * Y.T
     distances: Floats = np.empty((X.shape[0], Y.shape[0]), dtype)
     # Wide rows make the product the main cost, and it wants taller blocks.
     budget = 2**17 if X.shape[1] < 128 else 2**21
     for rows in slices(X.shape[0], Y.shape[0], budget):
         block = dense(X[rows] @ right)
-        block += y_squares
-        block += x_squares[rows, None]
-        block[block <= _ROUNDING * x_squares[rows, None]] = 0
+        if not is_dense:
+            block += y_squares + x_squares[rows, None]
+        noise = _ROUNDING * x_squares[rows, None]
+        if block.min() <= noise.max():
+            block[block <= noise] = 0
         distances[rows] = block
     return distances
 
 
-def median_positive(distances: Floats) -> float:
-    """Return the median positive entry of a symmetric matrix; 1 if there is none."""
-    n = len(distances)
-    # These rectangles hold each pair once, and are cheaper than a triangular mask.
-    parts: list[Any] = []
-    for rows in slices(n, 1, 128):
-        corner = distances[rows, rows]
-        parts += [corner[np.tri(len(corner), k=-1, dtype=bool)]]
-        parts += [distances[rows, rows.stop :].ravel()]
-    pairs = np.concatenate(parts)
-    n_zeros = len(pairs) - np.count_nonzero(pairs)
+def upper_strips(X: Matrix) -> Iterator[Floats]:
+    """Yield the squared distances from each strip of rows to it and the later rows.
+
+    That is the whole symmetric matrix, for about half the work.
+    """
+    for rows in slices(X.shape[0], 1, max(128, X.shape[0] // 32)):
+        yield squared_distances(X[rows], X[rows.start :])
+
+
+def median_positive(strips: Iterable[Floats]) -> float:
+    """Return the median positive distance; 1 if there is none.
+
+    `strips` are as from `upper_strips`. A square matrix is a single strip.
+    """
+    parts = []
+    for strip in strips:
+        height = len(strip)
+        parts += [
+            strip[:, :height][np.tri(height, k=-1, dtype=bool)],
+            strip[:, height:],
+        ]
+    pairs = np.concatenate(parts, axis=None)
+    n_zeros = len(pairs) - np.count_nonzero(pairs > 0)
     if n_zeros == len(pairs):
         return 1.0
     middle = (n_zeros + len(pairs)) // 2

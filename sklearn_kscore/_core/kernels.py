@@ -1,6 +1,6 @@
 """Kernels with their bandwidth fixed, and their Nyström features."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.metrics.pairwise import manhattan_distances, pairwise_kernels
 
 from .._typing import Floats, Matrix
-from .distances import median_positive, origin_of, squared_distances
+from .distances import median_positive, origin_of, squared_distances, upper_strips
 from .matrices import dense, is_sparse, sklearn_rows
 from .memory import slices
 
@@ -33,17 +33,26 @@ class Kernel:
         kernel = self
         if self.metric in ("rbf", "linear"):
             kernel = replace(self, origin=origin_of(X))
-        if self.gamma != "median":
-            return kernel, kernel(X, X)
         if self.metric == "rbf":
-            distances = squared_distances(kernel.shift(X))
-        elif self.metric == "laplacian":
+            strips: Iterable[Floats] = upper_strips(kernel.shift(X))
+            if self.gamma == "median":
+                strips = list(strips)
+                gamma = 1 / median_positive(strips)
+            else:
+                gamma = 1 / X.shape[1] if self.gamma is None else float(self.gamma)
+            gram = np.empty((X.shape[0], X.shape[0]))
+            for strip in strips:
+                rest = gram[-strip.shape[1] :, -strip.shape[1] :]
+                rest[: len(strip)] = _decay(strip, gamma)
+                rest[:, : len(strip)] = strip.T
+            return replace(kernel, gamma=gamma), gram
+        if self.metric == "laplacian" and self.gamma == "median":
             distances = manhattan_distances(sklearn_rows(kernel.shift(X)))
-        else:
+            gamma = 1 / median_positive([distances])
+            return replace(kernel, gamma=gamma), _decay(distances, gamma)
+        if self.gamma == "median":
             kernel = replace(kernel, gamma=None)
-            return kernel, kernel(X, X)
-        gamma = 1 / median_positive(distances)
-        return replace(kernel, gamma=gamma), _decay(distances, gamma)
+        return kernel, kernel(X, X)
 
     def shift(self, X: Matrix) -> Matrix:
         """Return the rows in double precision, measured from the origin."""
@@ -58,8 +67,8 @@ class Kernel:
         left = self.shift(X)
         right = left if Y is X else self.shift(Y)
         if self.metric == "rbf":
-            gamma = 1 / X.shape[1] if self.gamma is None else float(self.gamma)
-            return _decay(squared_distances(left, right), gamma)
+            assert isinstance(self.gamma, float)
+            return _decay(squared_distances(left, right), self.gamma)
         params = dict(self.params)
         if self.gamma is not None:
             params["gamma"] = self.gamma
@@ -87,7 +96,9 @@ def _decay(distances: Floats, gamma: float) -> Floats:
         block = distances[rows]
         block *= -gamma
         # Smaller values would soon be denormal, and those are slow to multiply.
-        np.exp(np.maximum(block, -300, out=block), out=block)
+        if block.min() < -300:
+            np.maximum(block, -300, out=block)
+        np.exp(block, out=block)
     return distances
 
 

@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.special import gammaln
 
 from .._typing import Floats, Ints, Matrix
+from .memory import slices
 
 
 def membership(codes: Ints, n_codes: int, dtype: type = np.float32) -> Matrix:
@@ -111,11 +112,9 @@ class Design:
             yield np.ascontiguousarray(batch.T)
 
     def _draw(self, labels: Ints, count: int, rng: np.random.Generator) -> Ints:
-        keys = rng.random((count, len(labels)))
         if self.counts.shape == (1, 2):
-            n_zeros = self.counts[0, 0]
-            cut = np.partition(keys, n_zeros, axis=1)[:, n_zeros, None]
-            return (keys >= cut).astype(labels.dtype)
+            return _draw_two_classes(labels, count, rng)
+        keys = rng.random((count, len(labels)))
         by_stratum = np.argsort(self.strata, kind="stable")
         keys += 2 * self.strata[by_stratum]
         drawn = np.empty(keys.shape, dtype=labels.dtype)
@@ -139,7 +138,10 @@ class Design:
 
     def centre(self, sums: Floats) -> Floats:
         """Take from each unit's sums what its rows would add at the stratum's mean."""
-        return sums - self.sizes[:, None].astype(sums.dtype) * self._mean_per_row(sums)
+        means = self._mean_per_row(sums)
+        if self.sizes.max() > 1:
+            means = means * self.sizes[:, None].astype(sums.dtype)
+        return sums - means
 
     def contrasts(self, members: Floats) -> Floats:
         """Return 0/1 memberships less the share of rows that are members, by stratum.
@@ -147,16 +149,33 @@ class Design:
         Summed over rows, each stratum's contrast is 0, so that a difference between
         strata adds nothing to a difference between samples.
         """
+        if self.sizes.max() == 1:
+            return members - self._mean_per_row(members)
         rows = members * self.sizes[:, None].astype(members.dtype)
         return members - self._mean_per_row(rows)
 
     def _mean_per_row(self, sums: Floats) -> Floats:
         n_strata = len(self.counts)
         if n_strata == 1:
-            return np.asarray(sums.sum(axis=0) / float(self.sizes.sum()))
+            totals = sums.sum(axis=0, dtype=np.float64)
+            return np.asarray(totals / self.sizes.sum(), dtype=sums.dtype)
         rows = np.maximum(np.bincount(self.strata, self.sizes), 1).astype(sums.dtype)
         totals = membership(self.strata, n_strata) @ sums
         return np.asarray((totals / rows[:, None])[self.strata])
+
+
+def _draw_two_classes(labels: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """Mark the units with the largest random keys, which is faster than shuffling."""
+    n_ones = np.count_nonzero(labels)
+    drawn = np.empty((count, len(labels)), dtype=labels.dtype)
+    for rows in slices(count, len(labels), 2**16):
+        part = drawn[rows]
+        keys = rng.integers(2**32, size=part.shape, dtype=np.uint32)
+        np.greater_equal(keys, np.partition(keys, -n_ones)[:, [-n_ones]], out=part)
+        for row in np.flatnonzero(part.sum(axis=1, dtype=np.uint32) != n_ones):
+            # Keys tied at the cut. Seeding from them leaves `rng`'s sequence alone.
+            part[row] = np.random.default_rng(keys[row]).permutation(labels)
+    return drawn
 
 
 def _arrangements(labels: Ints) -> Iterator[Ints]:

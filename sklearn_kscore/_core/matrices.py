@@ -43,13 +43,11 @@ def quadratic_forms(matrix: Floats, vectors: Floats) -> Floats:
     """Return v' M v for each column v, reading one triangle of a symmetric M."""
     total = np.zeros(vectors.shape[1])
     n = len(matrix)
-    step = max(128, n // 12)
+    step = max(256, n // 12)
     for start in range(0, n, step):
         rows, rest = slice(start, start + step), slice(start + step, n)
-        product = matrix[rows, rest] @ vectors[rest]
-        product *= 2
-        product += matrix[rows, rows] @ vectors[rows]
-        total += column_dots(product, vectors[rows])
+        total += 2 * column_dots(matrix[rows, rest] @ vectors[rest], vectors[rows])
+        total += column_dots(matrix[rows, rows] @ vectors[rows], vectors[rows])
     return total
 
 

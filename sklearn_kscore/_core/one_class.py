@@ -34,7 +34,7 @@ class TruncatedDensity:
             return cls(
                 rows, whole.weights, whole.support, float(whole.log_density(rows).max())
             )
-        svm = OneClassSVM(gamma=0.5, nu=nu, tol=1e-6)
+        svm = OneClassSVM(gamma=0.5, nu=nu, tol=min(1e-6 * n, 1e-3))
         # It needs no randomness, but would draw a seed from NumPy's global state.
         svm.random_state = 0
         svm.fit(rows)

@@ -8,7 +8,6 @@ from .matrices import count_below
 
 _GRID = 512
 _SHAPE_CELLS = 128
-_SHAPE_TERMS = 16
 _ROWS_PER_TERM = 12
 _MOST_SHAPE_FEATURES = 2048
 
@@ -24,7 +23,7 @@ class Ranker:
         columns or too few rows.
     """
 
-    def __init__(self, X: Floats, dtype: type) -> None:
+    def __init__(self, X: Floats, most_terms: int, dtype: type) -> None:
         ordered = np.sort(X.T)
         picks = np.linspace(0, len(X) - 1, min(len(X), _GRID)).round().astype(np.intp)
         self._grid = np.ascontiguousarray(ordered[:, picks])
@@ -41,7 +40,7 @@ class Ranker:
         self._means, self._spreads = scores.mean(axis=1), scores.std(axis=1)
 
         affordable = _MOST_SHAPE_FEATURES // max(len(self.graded), 1)
-        n_terms = min(_SHAPE_TERMS, len(X) // _ROWS_PER_TERM, affordable)
+        n_terms = min(most_terms, len(X) // _ROWS_PER_TERM, affordable)
         self.n_terms = n_terms if n_terms >= 4 and len(self.graded) else 0
         if self.n_terms:
             self._fit_shapes(self._cells[own[self.graded]], dtype)

@@ -33,8 +33,18 @@ class Labelings:
     @cached_property
     def energies(self) -> list[Floats]:
         """For each compared class, the squared contrasts summed over rows."""
-        sizes = self.design.sizes.astype(np.float64)
-        return [np.einsum("i,ij,ij->j", sizes, v, v) for v in self.contrasts]
+        design, energies = self.design, []
+        by_stratum = (
+            membership(design.strata, len(design.counts), np.float64) * design.sizes
+        )
+        rows = by_stratum.sum(axis=1)[:, None]
+        for c in design.compared:
+            if design.sizes.max() == 1:  # then every labeling has the same counts
+                inside = design.counts[:, [c]]
+            else:
+                inside = by_stratum @ (self.labels == c)
+            energies.append((inside * (1 - inside / rows)).sum(axis=0))
+        return energies
 
     def squares(self, sums: "FeatureSums") -> Floats:
         """Return the squared z-scores of some features, computed once."""
@@ -61,7 +71,7 @@ class FeatureSums:
     ) -> None:
         self._weights = design.class_weights
         magnitudes = _square_sums(sums)
-        sums = sums if is_sparse(sums) else design.centre(sums)
+        sums = sums.astype(np.float64) if is_sparse(sums) else design.centre(sums)
         variances = _null_variances(design, sums)
         # Whatever is left of a constant feature is rounding error.
         noise = 1e-12 if is_sparse(sums) else (30 * np.finfo(dtype).eps) ** 2 + 1e-20
@@ -71,7 +81,7 @@ class FeatureSums:
         scales = np.divide(
             1, np.sqrt(variances), where=variances > 0, out=np.zeros_like(variances)
         )
-        self._scales = scales.astype(dtype)[:, :, None]
+        self._scales: Floats = scales.astype(dtype)[:, :, None]
         self._sums = sums.T.astype(dtype, copy=False)
 
     def __len__(self) -> int:
@@ -100,7 +110,8 @@ def _null_variances(design: Design, sums: Matrix) -> Floats:
     n = design.counts.sum(axis=1)
     inside = design.counts[:, design.compared].T
     factors = inside * (n - inside) / np.maximum(n * (n - 1.0), 1)
-    variances = np.asarray(factors[:, design.strata] @ (sums * sums))
+    by_unit = factors[:, design.strata].astype(np.result_type(sums.dtype, np.float32))
+    variances = np.asarray(by_unit @ (sums * sums), dtype=np.float64)
     if is_sparse(sums):
         # Centring would fill the matrix in, so the square is expanded instead.
         by_stratum = membership(design.strata, len(n), np.float64)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -53,7 +54,7 @@ class Encoder:
                 self._pooled.append(j)
         self._schema = replace(schema, levels=levels)
         one_hot = [j for j, names in levels.items() for _ in names]
-        parts = [self._numeric, self._flagged, one_hot, self._pooled]
+        parts: list[Any] = [self._numeric, self._flagged, one_hot, self._pooled]
         self.sources: Ints = np.concatenate(parts).astype(np.intp)
 
     def _filled(self, values: Matrix) -> Floats:
@@ -110,7 +111,7 @@ def _common_levels(cells: Floats, n_levels: int) -> tuple[Ints, bool]:
         return np.empty(0, np.intp), False
     commonest = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
     common = commonest[counts[commonest] >= max(2, len(cells) / 2000)]
-    return np.sort(common), len(common) < np.count_nonzero(counts)
+    return np.sort(common), bool(len(common) < np.count_nonzero(counts))
 
 
 def _codes_of(names: tuple[str, ...], levels: tuple[str, ...]) -> list[int]:

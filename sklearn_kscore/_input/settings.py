@@ -29,7 +29,7 @@ _KERNEL_PARAMS = {
 def check_n_landmarks(value: Any) -> int | str | None:
     """Return `value` if it is "auto", None or a count."""
     if value is None or is_auto(value):
-        return value
+        return None if value is None else "auto"
     return check_integer("n_landmarks", value, 1, "'auto', None")
 
 
@@ -96,7 +96,7 @@ def check_gram(gram: Matrix) -> None:
             f"A precomputed kernel matrix must be square; got shape {gram.shape}."
         )
     slack = 1e-5 * max(abs(float(gram.max())), abs(float(gram.min())))
-    for rows in slices(*gram.shape, 2**20):
+    for rows in slices(gram.shape[0], gram.shape[1], 2**20):
         block = dense(gram[rows]).astype(np.float64)
         gap = np.abs(block - dense(gram[:, rows]).T).max()
         if not gap <= slack:

@@ -18,6 +18,7 @@ from .._typing import Bools, Ints
 
 _BINS = 1024
 _FEWEST_SETS = 48
+_FEWEST_UNITS = 4096
 _MOST_ROWS = 10**9  # NumPy's limit for the multivariate hypergeometric
 
 
@@ -136,7 +137,7 @@ def _match(counts: Ints) -> tuple[Ints, Ints]:
     n_tuples = np.where(present.sum(axis=1) > 1, rarest, 0)
     # Beyond 20 to 1, more rows of the larger sample cut the variance by under 5%.
     # A tiny sample gets more, so that enough labelings exist.
-    ratio = int(np.clip(4096 // max(n_tuples.sum(), 1), 20, 1000))
+    ratio = int(np.clip(_FEWEST_UNITS // max(n_tuples.sum(), 1), 20, 1000))
     return n_tuples, np.minimum(counts, ratio * n_tuples[:, None])
 
 

@@ -17,7 +17,7 @@ from .layout import Layout
 from .sources import Sums
 
 # From here on, single precision is worth its wider tolerance for ties.
-_SINGLE_PRECISION_ROWS = 256
+SINGLE_PRECISION_ROWS = 256
 _TOLERANCES = {np.float32: 2e-5, np.float64: 1e-9}
 
 
@@ -28,24 +28,24 @@ class ColumnFeatures:
     scale is whether the cell is not zero.
     """
 
-    def __init__(self, encoder: Encoder, encoded: Matrix) -> None:
+    def __init__(self, encoder: Encoder, encoded: Matrix, shape_terms: int) -> None:
         self.encoder = encoder
-        is_large = encoded.shape[0] >= _SINGLE_PRECISION_ROWS
+        is_large = encoded.shape[0] >= SINGLE_PRECISION_ROWS
         self.dtype = np.float32 if is_large else np.float64
         self.tolerance = _TOLERANCES[self.dtype]
         if is_sparse(encoded):
             self._scaler = Scaler(encoded)
             self.graded: Ints = np.arange(encoded.shape[1])
         else:
-            self._ranker = Ranker(encoded, self.dtype)
+            self._ranker = Ranker(encoded, shape_terms, self.dtype)
             self.graded = self._ranker.graded
 
     @classmethod
-    def fit(cls, pilot: Table) -> tuple["ColumnFeatures", Matrix]:
+    def fit(cls, pilot: Table, shape_terms: int) -> tuple["ColumnFeatures", Matrix]:
         """Return the features' definition, and the encoded pilot."""
         encoder = Encoder(pilot)
         encoded = encoder(pilot)
-        return cls(encoder, encoded), encoded
+        return cls(encoder, encoded, shape_terms), encoded
 
     def __call__(self, table: Table) -> Sums:
         """Return the features of any rows."""
@@ -103,7 +103,8 @@ class ColumnTest:
     @classmethod
     def of(cls, layout: Layout) -> "ColumnTest":
         """Build the test on its own, where no panel shares its features."""
-        features, encoded = ColumnFeatures.fit(layout.pilot)
+        # Enough for skew and two modes. More would cost as much as the test itself.
+        features, encoded = ColumnFeatures.fit(layout.pilot, shape_terms=4)
         sums = layout.sum_rows(
             features, features.of_encoded(encoded) if layout.is_whole else None
         )
@@ -140,14 +141,11 @@ class ColumnTest:
         if has_strata:
             members = layout.design.labels[:, None].astype(np.float64)
             balance = np.abs(layout.design.contrasts(members))[layout.units, 0]
-            if not balance.any():
-                return np.zeros(pilot.schema.n_columns)
             mixed = balance > 0
-            pilot, labels, weights = (
-                pilot.take(mixed),
-                labels[mixed],
-                as_counts(balance[mixed]),
-            )
+            pilot, labels, weights = pilot.take(mixed), labels[mixed], balance[mixed]
+        if len(np.unique(labels)) < 2:
+            return np.zeros(pilot.schema.n_columns)
+        weights = None if weights is None else as_counts(weights)
         data = Labelled(pilot.values, pilot.schema.levels, labels, weights)
         return score_columns(
             data, Binning(10, "quantile"), HistogramRisk(get_risk("poly-4"), 0.5)

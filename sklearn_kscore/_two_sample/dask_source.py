@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, TypeVar
 
-import dask
 import dask.array as da
 import numpy as np
+from dask.base import compute
 from dask.delayed import delayed
 
 from .._input.alignment import match_columns
@@ -24,7 +24,7 @@ _FAN_IN = 4
 _CELLS_PER_TEXT_COLUMN = 16
 
 
-@dataclass(frozen=True)
+@dataclass
 class DaskSource:
     """Each sample as a list of delayed chunks. A chunk is recomputed at each pass."""
 
@@ -51,7 +51,7 @@ class DaskSource:
             else 0
         )
         chunks, sizes = zip(*map(_split, samples), strict=True)
-        known = dask.compute(*sizes)
+        known = compute(*sizes)
         width = first.n_columns + _CELLS_PER_TEXT_COLUMN * n_text
         return cls(list(chunks), [list(map(int, part)) for part in known], width)
 
@@ -64,7 +64,7 @@ class DaskSource:
         ]
 
     def collect(self, task: Task[T], arguments: Sequence[Any]) -> list[T]:
-        return list(dask.compute(*self._tasks(task, arguments)))
+        return list(compute(*self._tasks(task, arguments)))
 
     def add_up(self, task: Task[Sums], arguments: Sequence[Any]) -> Sums:
         level = self._tasks(task, arguments)

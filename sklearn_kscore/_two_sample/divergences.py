@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._core.densities import Samples as Counts
-from .._core.directions import EXACT_ROWS, DirectionSettings, KernelSpace, contrasts_of
+from .._core.directions import (
+    EXACT_ROWS,
+    DirectionSettings,
+    ExactSpace,
+    KernelSpace,
+    contrasts_of,
+)
 from .._core.kernels import Expansion
 from .._core.measures import Measure
 from .._core.sums import Labelings
@@ -17,6 +23,7 @@ from .._input.encoding import is_plain
 from .._input.settings import read_direction, read_measure
 from .._input.tables import Schema, Table
 from .._typing import Floats, Ints, Matrix
+from .columns import SINGLE_PRECISION_ROWS
 from .effect import Effect
 from .fitting import seeded_clone
 from .layout import Layout
@@ -136,8 +143,25 @@ class DivergenceTest(Method):
         self.names = member_names(options.estimators)
         self.weights = np.ones(len(self.members))
         self._evaluate = _Divergences(self.members, layout.units)
+        self._screen = self._lone_mmd()
         if any(member.settings.direction == "svm" for member in self.members):
             self.refit = self._evaluate
+
+    def _lone_mmd(self) -> Callable[[Floats], Floats] | None:
+        """Return the shortcut for one MMD, whose p-value needs few exact values."""
+        space = self.members[0].space
+        if not (
+            [member.is_plain_mmd for member in self.members] == [True]
+            and isinstance(space, ExactSpace)
+            and space.fits_single_precision
+            and space.n_rows >= SINGLE_PRECISION_ROWS
+            and self.layout.is_rowwise
+            and self.design.counts.shape == (1, 2)
+        ):
+            return None
+        self.dtype = np.float32
+        observed = space.squared_mmd(contrasts_of(self.design.labels[:, None] == 1))
+        return partial(space.screened_mmd, observed=observed.item())
 
     def _settings(self) -> list[DirectionSettings]:
         return member_settings(self._options)
@@ -155,7 +179,9 @@ class DivergenceTest(Method):
         return TablePreparation().fit(layout.pilot).transform
 
     def statistics(self, batch: Labelings) -> Floats:
-        return self._evaluate(batch)
+        if self._screen is None:
+            return self._evaluate(batch)
+        return self._screen(batch.contrasts[0])[None]
 
     def slack(self, values: Floats) -> Floats:
         is_svm = np.array([m.settings.direction == "svm" for m in self.members])
@@ -175,9 +201,10 @@ class DivergenceTest(Method):
             return prepared_model(
                 TablePreparation(), estimator, self.layout, classes, rng
             )
-        return estimator.fit(
-            self._samples.joined(), classes[self._samples.row_labels()]
-        )
+        X, y = self._samples.joined(), classes[self._samples.row_labels()]
+        if self._options.is_pairwise or self.layout.scores_other_rows:
+            return estimator.fit(X, y)
+        return estimator._fit(X, y, (self.members[best].space, self.layout.positions))
 
 
 def _chunk_is_plain(chunk: Table, _: object) -> bool:

@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Protocol
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from .._core.labelings import Design, ranks_within
 from .._input.tables import Table
@@ -85,7 +85,8 @@ def cross_fit(
 
     left_out: list[tuple[int, ...]] = [(fold,) for fold in range(n_folds)]
     left_out += combinations(range(n_folds), 2) if n_folds > 2 else []
-    training = np.column_stack([contrast * ~np.isin(folds, out) for out in left_out])
+    trains = np.array([[f not in out for out in left_out] for f in range(n_folds)])
+    training = contrast[:, None] * trains[folds]
     training /= np.abs(training).sum(axis=0) / 2
     raw = np.array([witness(training) for witness in witnesses], dtype=np.float64)
     centres, scales = raw.mean(axis=1), raw.std(axis=1)
@@ -169,7 +170,7 @@ def _gap_and_margin(
     # to be separated perfectly do not claim certainty.
     variance = errors @ errors * n / (n - 1) + (1 / n_blocks**2).sum()
     # The folds share training rows; doubling the variance allows for that.
-    margin = stats.t.ppf(0.975, n - 1) * np.sqrt(2 * variance)
+    margin = stdtrit(n - 1, 0.975) * np.sqrt(2 * variance)
     return float(rates[1] - rates[0]), float(margin)
 
 

@@ -29,6 +29,8 @@ from .refitting import RefitTest
 from .samples import Samples
 
 BATCH_CELLS = 2**22
+# Products are at full speed by this width, and narrower arrays are reused, not new.
+_WIDEST_BATCH = 256
 _REFITS_PER_TASK = 16
 _PANEL_LANDMARKS = 256
 
@@ -159,7 +161,9 @@ def _batches(design: Design, size: int, what: str, options: Options) -> Iterable
 
 
 def _batch_size(design: Design, *widths: int) -> int:
-    return max(1, BATCH_CELLS // max(len(design.labels), *widths))
+    return int(
+        np.clip(BATCH_CELLS // max(len(design.labels), *widths), 1, _WIDEST_BATCH)
+    )
 
 
 def _evaluate(method: Method, columns: ColumnTest | None, options: Options) -> Floats:

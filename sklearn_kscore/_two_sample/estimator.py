@@ -157,7 +157,7 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         self
             The fitted test.
         """
-        options = read_options(**self.get_params(deep=False))
+        options = read_options(**self.get_params(deep=False))  # type: ignore[no-untyped-call]
         table = read_features(self, X, reset=True)
         classes, labels = read_classes(y, len(table), type(self).__name__, binary=True)
         samples = Samples.from_labels(

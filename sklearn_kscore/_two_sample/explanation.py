@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._input.alignment import warn_of_numbers_in_text
+from .._typing import Floats
 from .engine import Outcome, run_test
 from .giveaways import warn_of_giveaways
 from .options import Options
@@ -40,7 +41,9 @@ def explain_two_samples(
     outcome = run_test(samples, options, with_columns=True)
     method, columns = outcome.method, outcome.columns
     effect, sample_scores = method.explain(options.rng)
-    names, pvalues, scores = [], np.empty(0), np.empty(0)
+    names = []
+    pvalues: Floats = np.empty(0)
+    scores: Floats = np.empty(0)
     if columns is not None:
         schema = method.layout.pilot.schema
         names = [schema.name(j) for j in range(schema.n_columns)]

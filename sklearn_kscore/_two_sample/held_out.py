@@ -91,7 +91,7 @@ class HeldOutTest(Method):
         )
 
     def slack(self, values: Floats) -> Floats:
-        return super().slack(values) + 1e-13 * self._magnitudes[:, None]
+        return np.asarray(super().slack(values) + 1e-13 * self._magnitudes[:, None])
 
     def explain(self, rng: np.random.Generator) -> tuple[Effect, Any]:
         held_out = self._held_out

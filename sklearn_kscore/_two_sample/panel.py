@@ -39,7 +39,8 @@ MEMBERS = (
     Member("distribution, own units", 1.5, "own", wide_weight=6),
     Member("distribution, medium", 1.25, "medium"),
     Member("distribution, fine", 0.75, "fine"),
-    Member("nearest neighbours", 1, "near"),
+    Member("near copies", 0.75, "nearest"),
+    Member("near neighbours", 1, "near"),
     Member("wider neighbourhoods", 1, "wider"),
     Member("local density", 1, "density"),
     Member("crowding", 1.25, "crowding", "soft"),
@@ -77,7 +78,7 @@ class PanelTest(Method):
 
     def __init__(self, layout: Layout, n_landmarks: int | None) -> None:
         self.layout, self.design = layout, layout.design
-        columns, encoded = ColumnFeatures.fit(layout.pilot)
+        columns, encoded = ColumnFeatures.fit(layout.pilot, shape_terms=16)
         self.dtype = columns.dtype
         self._features = PanelFeatures(columns)
         self._of_pilot: dict[str, Matrix] = {}
@@ -127,8 +128,11 @@ class PanelTest(Method):
 
     def _add_graphs(self, neighbors: Neighbors) -> None:
         n, k = neighbors.indices.shape
-        for key, reach in ("near", max(k // 3, 2)), ("wider", k):
-            graph = self._graphs[key] = neighbors.graph(min(reach, k))
+        reaches = {"near": min(max(k // 3, 2), k), "wider": k}
+        if reaches["near"] > 10:
+            reaches["nearest"] = 4
+        for key, reach in reaches.items():
+            graph = self._graphs[key] = neighbors.graph(reach)
             if graph.nnz:
                 # This diagonal cancels the pull of rows that are neighbours of many.
                 degrees = (graph.sum(axis=0) + graph.sum(axis=1)) / (n - 2)
@@ -169,7 +173,7 @@ class PanelTest(Method):
         return soft_maximum(squares)
 
     def slack(self, values: Floats) -> Floats:
-        return self._features.columns.tolerance * (1 + np.abs(values))
+        return np.asarray(self._features.columns.tolerance * (1 + np.abs(values)))
 
     def explain(self, rng: np.random.Generator) -> tuple[Effect, Any]:
         graph = None if self.layout.scores_other_rows else self._graphs.get("wider")

@@ -1,8 +1,11 @@
 """The default panel's four Gaussian kernels, exact or against landmarks."""
 
+import math
+from itertools import pairwise
+
 import numpy as np
 
-from .._core.distances import median_positive, squared_distances
+from .._core.distances import median_positive, squared_distances, upper_strips
 from .._core.kernels import inverse_root
 from .._core.memory import slices
 from .._typing import Floats, Matrix
@@ -11,6 +14,10 @@ KERNEL_KEYS = ("own", "broad", "medium", "fine")
 # Bandwidths come from this many rows at any sample size, so that they do not jump
 # where landmarks take over. Finer detail is left to the neighbour graphs.
 _BANDWIDTH_ROWS = 400
+# Smaller kernel values would have denormal squares in single precision, which are slow.
+_LOG_FLOOR = -40
+# A power multiplies the relative rounding error by itself.
+_HIGHEST_POWER = 16
 
 
 class PanelKernels:
@@ -25,11 +32,13 @@ class PanelKernels:
         self.is_exact, self._dtype = n_landmarks is None, dtype
         self._common, self._own = common[:n_landmarks].copy(), own[:n_landmarks].copy()
         some = squared_distances(common[:_BANDWIDTH_ROWS])
-        widest = median_positive(some)
+        widest = median_positive([some])
         third = np.sort(np.where(some > 0, some, np.inf))[:, min(2, len(some) - 1)]
         narrowest = min(widest / 16, float(np.median(third)))
-        own_width = median_positive(squared_distances(own[:_BANDWIDTH_ROWS]))
-        widths = [own_width, *np.geomspace(widest, narrowest, 4)[1:].tolist()]
+        own_width = median_positive(upper_strips(own[:_BANDWIDTH_ROWS]))
+        # With whole octaves between them, one kernel follows from another by squaring.
+        octaves = np.round(np.log2(widest / narrowest) * np.arange(1, 4) / 3)
+        widths = [own_width, *(widest / 2**octaves).tolist()]
         self.widths = dict(zip(KERNEL_KEYS, widths, strict=True))
         self._basis_roots: Floats | None = None
         if not self.is_exact:
@@ -49,9 +58,26 @@ class PanelKernels:
         out = np.empty_like(distances) if out is None else out
         for rows in slices(*distances.shape):
             block = np.multiply(distances[rows], -1 / self.widths[key], out=out[rows])
-            # Anything smaller would have a denormal square in single precision.
-            np.exp(np.maximum(block, -40, out=block), out=block)
+            if block.min() < _LOG_FLOOR:
+                np.maximum(block, _LOG_FLOOR, out=block)
+            np.exp(block, out=block)
         return out
+
+    def _ladder(self, distances: Floats) -> dict[str, Floats]:
+        """Return the kernels on the common scale, with few exponentials."""
+        kernels = {"broad": self._decay(distances, "broad")}
+        for wider, key in pairwise(KERNEL_KEYS[1:]):
+            power = round(self.widths[wider] / self.widths[key])
+            if power > _HIGHEST_POWER:
+                kernels[key] = self._decay(distances, key)
+                continue
+            kernels[key], floor = np.empty_like(distances), math.exp(_LOG_FLOOR / power)
+            for rows in slices(*distances.shape):
+                block = kernels[wider][rows]
+                block = np.maximum(block, floor) if block.min() < floor else block
+                for _ in range(power.bit_length() - 1):
+                    block = np.square(block, out=kernels[key][rows])
+        return kernels
 
     def on_own_units(self, own: Matrix, *, is_basis: bool = False) -> Floats:
         """Return the kernel on the columns in their own units."""
@@ -67,8 +93,7 @@ class PanelKernels:
         themselves is then left out: it is the same for every labeling.
         """
         kernels = {
-            key: _hollow(self._decay(distances, key), is_basis)
-            for key in KERNEL_KEYS[1:]
+            key: _hollow(k, is_basis) for key, k in self._ladder(distances).items()
         }
         ones = np.ones(distances.shape[1], distances.dtype)
         crowding = np.column_stack([kernels["medium"] @ ones, kernels["fine"] @ ones])

@@ -1,0 +1,309 @@
+import tracemalloc
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from level import assert_level
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
+
+from sklearn_kscore import MinimumRiskSelector
+from sklearn_kscore.risks import get_risk
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture
+def data(rng):
+    """Columns that are continuous, tied, mostly zero, signed, and partly empty."""
+    y = rng.integers(2, size=150)
+    X = rng.normal(size=(150, 6)) + 0.6 * y[:, None]
+    X[:, 1] = X[:, 1].round()
+    X[:, 2] *= X[:, 2] > 1
+    X[:, 3] *= np.abs(X[:, 3]) > 1
+    X[rng.random(150) < 0.2, 4] = np.nan
+    return X, y
+
+
+def direct_risk(bins, y, risk="poly-4", smoothing=0):
+    total = 0
+    for cell in np.unique(bins):
+        p, q = np.mean(bins[y == 1] == cell), np.mean(bins[y == 0] == cell)
+        m = np.sum(bins == cell)
+        total += (
+            (p + q)
+            / 2
+            * get_risk(risk)(0.5 + (p / (p + q) - 0.5) * m / (m + 2 * smoothing))
+        )
+    return total
+
+
+def fit(X, y, k=1, **params):
+    return MinimumRiskSelector(k, **params).fit(X, y)
+
+
+@pytest.mark.parametrize("risk", ["poly-4", "ls", "log", "exp", "zero-one"])
+def test_uniform_bins_without_smoothing_are_the_papers(data, risk):
+    X, y = np.delete(data[0], 4, axis=1), data[1]
+    expected = [
+        direct_risk(np.digitize(x, np.histogram_bin_edges(x, 10)[1:-1]), y, risk)
+        for x in X.T
+    ]
+    selector = fit(X, y, risk=risk, binning="uniform", smoothing=0)
+    assert_allclose(selector.risks_, expected)
+    assert_allclose(selector.scores_, 0.5 - selector.risks_)
+
+
+def test_quantile_bins_are_those_of_the_mid_ranks(data):
+    X, y = data
+    shares = (stats.rankdata(X, axis=0, nan_policy="omit") - 0.5) / np.isfinite(X).sum(
+        axis=0
+    )
+    bins = np.nan_to_num(np.floor(10 * shares + 1e-9), nan=10)
+    assert_allclose(
+        fit(X, y).risks_, [direct_risk(b, y, smoothing=0.5) for b in bins.T]
+    )
+
+
+def test_score_is_the_gain_over_the_mean_of_all_labelings():
+    x = np.array([0, 0, 0, 0, 1, 1, 1, 2, 2, 2.0])
+    y = np.array([1, 1, 1, 0, 0, 0, 0, 0, 0, 0])
+    shuffled = [
+        direct_risk(x, np.isin(range(10), ones), smoothing=0.5)
+        for ones in combinations(range(10), 3)
+    ]
+    expected = np.mean(shuffled) - direct_risk(x, y, smoothing=0.5)
+    assert fit(x[:, None], y).scores_[0] == pytest.approx(expected)
+
+
+def test_several_classes_average_each_against_the_rest(data, rng):
+    X, y = data[0], data[1] + 2 * (rng.random(150) < 0.3)
+    assert_allclose(
+        fit(X, y).risks_, np.mean([fit(X, y == c).risks_ for c in range(4)], axis=0)
+    )
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_dominant_value_has_its_own_bin(sign):
+    x, y = sign * np.r_[np.zeros(18), 4, 9], np.r_[np.zeros(18), 1, 1]
+    assert fit(x[:, None], y, smoothing=0).risks_[0] == pytest.approx(0)
+
+
+def test_constant_and_empty_columns_score_zero_and_rank_last(rng):
+    y = np.arange(40) % 2
+    X = np.c_[
+        np.ones(40), np.full(40, np.nan), np.arange(40) // 20, rng.normal(size=40)
+    ]
+    for binning in "quantile", "uniform":
+        selector = fit(X, y, binning=binning)
+        assert_array_equal(selector.scores_[:3], 0)
+        assert_array_equal(selector.ranking_, [3, 4, 2, 1])
+
+
+def test_difference_in_variance_alone_ranks_first(rng):
+    X, y = rng.normal(size=(400, 50)), np.arange(400) % 2
+    X[:, 17] *= 1 + 1.5 * y
+    assert fit(X, y).ranking_[17] == 1
+
+
+@pytest.mark.parametrize("binning", ["quantile", "uniform"])
+@pytest.mark.parametrize(
+    "container", [np.asarray, sparse.csr_matrix, sparse.csc_array, sparse.coo_array]
+)
+def test_sparse_and_weights_equal_dense_repeated_rows(data, rng, binning, container):
+    X, y = data
+    weights = rng.integers(4, size=150)
+    plain, repeated = (
+        fit(X, y, binning=binning),
+        fit(X.repeat(weights, axis=0), y.repeat(weights), binning=binning),
+    )
+    selector = MinimumRiskSelector(2, binning=binning)
+    assert_allclose(selector.fit(container(X), y).scores_, plain.scores_, atol=1e-12)
+    assert_allclose(
+        selector.fit(container(X), y, weights).scores_, repeated.scores_, atol=1e-12
+    )
+    assert sparse.issparse(selector.transform(container(X))) == (
+        container is not np.asarray
+    )
+
+
+def test_only_the_proportions_of_fractional_weights_matter(data, rng):
+    X, y = data
+    weights, selector = rng.random(150), MinimumRiskSelector(1)
+    assert_allclose(
+        selector.fit(X, y, weights).scores_, selector.fit(X, y, weights / 1000).scores_
+    )
+    assert_allclose(
+        selector.fit(X, y, np.full(150, 1 / 150)).scores_, fit(X, y).scores_
+    )
+
+
+def test_a_million_sparse_columns_are_never_made_dense(rng):
+    y = np.arange(2000) % 2
+    X = sparse.random_array(
+        (2000, 1_000_000), density=1e-4, format="lil", random_state=rng
+    )
+    X[:400, 123_456] = y[:400, None]
+    X = X.tocsr()
+    tracemalloc.start()
+    selector = fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2e8
+    assert selector.get_support(indices=True).tolist() == [123_456]
+    assert_allclose(
+        selector.scores_[123_400:123_500],
+        fit(X[:, 123_400:123_500].toarray(), y).scores_,
+        atol=1e-12,
+    )
+
+
+@pytest.fixture
+def frame(rng):
+    y = rng.integers(2, size=600)
+    agrees = rng.random((2, 600)) < 0.35
+    table = {
+        "id": [f"row {i}" for i in range(600)],
+        "rare": rng.integers(150, size=600).astype(str),
+        "colour": pd.Categorical(
+            np.where(agrees[0], y, rng.integers(2, size=600)).astype(str)
+        ),
+        "count": pd.array(np.where(agrees[1] & (y == 1), None, 3), dtype="Int64"),
+        "day": pd.Timestamp("2024-01-01")
+        + pd.to_timedelta(rng.integers(20, size=600) + 6 * y, "D"),
+        "noise": rng.normal(size=600),
+    }
+    return pd.DataFrame(table), y
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{"k": 3}, {"k": 0.5}, {"k": "auto", "alpha": 0.01}, {"k": 3, "strategy": "joint"}],
+)
+def test_frames_keep_their_types_and_ids_do_not_win(frame, params):
+    X, y = frame
+    kept = ["colour", "count", "day"]
+    selector = MinimumRiskSelector(random_state=0, **params)
+    pd.testing.assert_frame_equal(selector.fit_transform(X, y), X[kept])
+    assert selector.get_feature_names_out().tolist() == kept
+    assert selector.fit_transform(pl.from_pandas(X), y).equals(pl.from_pandas(X[kept]))
+    pd.testing.assert_frame_equal(
+        selector.set_output(transform="pandas").fit_transform(X, y), X[kept]
+    )
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_joint_finds_an_xor_pair_among_50_noise_columns(rng, binary):
+    for _ in range(5):
+        X = rng.normal(size=(400, 52))
+        y = (X[:, 11] > 0) ^ (X[:, 40] > 0) ^ (rng.random(400) < 0.1)
+        selector = fit(X > 0 if binary else X, y, 2, strategy="joint")
+        assert selector.get_support(indices=True).tolist() == [11, 40]
+
+
+@pytest.mark.parametrize("k", [2, "auto"])
+def test_joint_skips_copies(rng, k):
+    X, y = rng.normal(size=(800, 12)), np.arange(800) % 2
+    X[:, 0] += 2 * y
+    X[:, 1:4] = np.c_[X[:, 0], -3 * X[:, 0], X[:, 0] + 0.02 * X[:, 3]]
+    X[:, 4] += y
+    assert not fit(X, y, 2).get_support()[4]
+    selector = fit(X, y, k, strategy="joint", alpha=0.01, random_state=0)
+    first, second = selector.get_support(indices=True)
+    assert (first < 4, second) == (True, 4)
+    assert sorted(selector.ranking_) == list(range(1, 13))
+
+
+def test_joint_takes_more_columns_than_it_scans(rng):
+    X = sparse.csr_array(rng.poisson(0.5, size=(40, 520)))
+    assert fit(X, np.arange(40) % 2, 510, strategy="joint").get_support().sum() == 510
+
+
+def null_data(kind, rng):
+    X, y = rng.exponential(size=(72, 8)).round(1), np.arange(72) // 36
+    if kind == "classes":
+        return X, np.arange(72) % 3, {}
+    if kind == "groups":
+        return (
+            X + rng.normal(size=(12, 8)).repeat(6, axis=0),
+            y,
+            {"groups": np.arange(72) // 6},
+        )
+    if kind == "strata":
+        sites = np.repeat([0, 1, 0, 1], [28, 8, 8, 28])
+        return X + 3 * sites[:, None], y, {"strata": sites}
+    return (sparse.csr_array(X * (X > 1)) if kind == "sparse" else X), y, {}
+
+
+@pytest.mark.parametrize("kind", ["plain", "sparse", "classes", "groups", "strata"])
+def test_auto_rarely_keeps_noise(kind, rng):
+    pvalues = []
+    for _ in range(150):
+        X, y, design = null_data(kind, rng)
+        selector = MinimumRiskSelector("auto", random_state=rng).fit(X, y, **design)
+        assert selector.get_support().any() == (selector.pvalues_.min() <= 0.05)
+        pvalues.append(selector.pvalues_.min())
+    assert_level(pvalues)
+
+
+def test_auto_on_one_column_is_the_exact_permutation_test(rng):
+    x, y = np.array([0, 0, 1, 0, 1, 1, 2, 2, 1, 2.0]), np.arange(10) // 6
+    risks = np.array(
+        [
+            direct_risk(x, np.isin(range(10), ones), smoothing=0.5)
+            for ones in combinations(range(10), 4)
+        ]
+    )
+    expected = np.mean(risks <= direct_risk(x, y, smoothing=0.5) + 1e-12)
+    assert fit(x[:, None], y, "auto").pvalues_[0] == pytest.approx(expected)
+
+
+def test_auto_does_not_depend_on_jobs_and_is_not_fooled_by_class_weights(rng):
+    X, y = rng.normal(size=(200, 900)), np.arange(200) < 50
+    expected = fit(X, y, "auto", random_state=0).pvalues_
+    with pytest.warns(UserWarning, match="ignore sample_weight"):
+        selector = MinimumRiskSelector("auto", random_state=0, n_jobs=2).fit(
+            X, y, 1 + 2 * y
+        )
+    assert_array_equal(selector.pvalues_, expected)
+
+
+def test_forms_of_k(data):
+    assert [
+        fit(*data, k).get_support().sum() for k in (0, 1, 0.01, 0.5, 1.0, "all")
+    ] == [0, 1, 1, 3, 6, 6]
+    with pytest.warns(UserWarning, match="k=10 is more than the 6"):
+        assert fit(*data, 10).get_support().all()
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"k": -1},
+        {"k": 1.5},
+        {"k": True},
+        {"k": "best"},
+        {"bins": 1},
+        {"binning": "tree"},
+        {"smoothing": -1},
+        {"strategy": "greedy"},
+        {"alpha": 0},
+        {"risk": "gini"},
+    ],
+)
+def test_bad_parameter_is_named(data, params):
+    ((name, value),) = params.items()
+    with pytest.raises(ValueError, match=f"{name} must .* got {value!r}"):
+        MinimumRiskSelector(**{"k": 1, **params}).fit(*data)
+
+
+def test_bad_target_or_weights_are_explained(data):
+    X, y = data
+    with pytest.raises(ValueError, match=r"continuous.* needs classes"):
+        fit(X, X[:, 0])
+    with pytest.raises(ValueError, match="only 1 class"):
+        MinimumRiskSelector(1).fit(X, y, y)
+    with pytest.raises(ValueError, match="not negative; got -1"):
+        MinimumRiskSelector(1).fit(X, y, y - 1)
