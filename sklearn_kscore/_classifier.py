@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._core.kernels import Expansion, Kernel
+from ._core.labelings import compared_classes
 from ._core.margins import LOSSES, solve_margins
 from ._core.memory import require_memory
 from ._input.labels import read_classes
@@ -90,7 +91,7 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
 
         C = self._fit_constants(rows)
         kernel, gram = Kernel("rbf", 0.5 / self.bandwidth_**2, {}).resolve(rows)
-        compared = range(len(self.classes_) == 2, len(self.classes_))
+        compared = compared_classes(len(self.classes_))
         weights = np.column_stack(
             [
                 solve_margins(gram, np.where(codes == c, 1.0, -1.0), loss, C)

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ._core.densities import Samples
+from ._core.densities import Counts
 from ._core.directions import KernelSpace, contrasts_of
 from ._input.labels import match_classes
 from ._input.parameters import check_sample_weight, make_generator
@@ -134,7 +134,7 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         space, order = placed or (settings.space(rows, rng), slice(None))
         members = codes[order, None].astype(np.float64)
         coefficients, projected = settings.project(space, contrasts_of(members))
-        samples, floor = Samples(1 - members, members), space.variance_floor
+        samples, floor = Counts(1 - members, members), space.variance_floor
 
         self._expansion = space.expand(coefficients)
         self._density = measure.fit(projected, samples, floor)

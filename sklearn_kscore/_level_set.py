@@ -164,10 +164,11 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
             if nu < 1
             else "No row has so high a density: lower the level."
         )
+        cut = _exp(density.log_truncation + self._log_constant)
         return (
             f"{asked} reaches the truncation. With nu={nu} the density is cut off at "
-            f"{_exp(density.log_truncation + self._log_constant):.3g}, and only levels well "
-            f"below that can be estimated; this one is {_exp(log_level + self._log_constant):.3g}. {way_out}"
+            f"{cut:.3g}, and only levels clearly below that can be estimated; this "
+            f"one is {_exp(log_level + self._log_constant):.3g}. {way_out}"
         )
 
     def score_samples(self, X: TableLike) -> Floats:

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._core.directions import DirectionSettings, contrasts_of
 from ._core.kernels import Expansion
+from ._core.labelings import compared_classes
 from ._input.parameters import check_integer, make_generator
 from ._input.settings import read_direction, read_rows, read_training, tag_kernel_input
 from ._typing import Floats, Ints, Matrix, Seed, TableLike
@@ -162,7 +163,7 @@ class KernelProjection(
             absent = self.classes_.tolist()[members.any(axis=0).argmin()]
             raise ValueError(f"A training fold of cv has no row of class {absent!r}.")
         space = settings.space(rows, rng)
-        contrasts = contrasts_of(members[:, 1:] if members.shape[1] == 2 else members)
+        contrasts = contrasts_of(members[:, compared_classes(len(self.classes_))])
         coefficients, projected = settings.project(space, contrasts)
         expansion = space.expand(coefficients)
         return expansion, projected + expansion.offset()

@@ -138,8 +138,8 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
             Their classes.
         sample_weight : array-like of shape (n_samples,), default=None
             Whole numbers act on the scores as repeated rows do. For other weights
-            only the proportions matter. ``pvalues_`` count each row with any weight
-            once, because weights that depend on the class would void them.
+            only the proportions within each class matter. ``pvalues_`` count each row
+            with any weight once: weights that depend on the class would void them.
         groups : array-like of shape (n_samples,), default=None
             For ``k="auto"``: rows whose labels move together.
         strata : array-like of shape (n_samples,), default=None

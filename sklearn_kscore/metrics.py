@@ -10,6 +10,7 @@ from sklearn.isotonic import isotonic_regression
 from sklearn.model_selection import StratifiedKFold
 
 from ._core.histograms import score_columns
+from ._core.labelings import compared_classes
 from ._divergence import KernelDivergence
 from ._input.forecasts import read_forecasts
 from ._input.labels import read_classes
@@ -151,9 +152,9 @@ class _DivergenceScorer:
         counts = np.unique(np.asarray(y), return_counts=True)[1]
         if len(counts) < 2 or counts.min() < 2:
             raise ValueError(
-                "The divergence scorer needs two classes with 2 or more test rows each; "
-                f"got class sizes {counts.tolist()}. A search does not stratify for a "
-                "transformer: pass cv=StratifiedKFold()."
+                "The divergence scorer needs two classes with 2 or more test rows "
+                f"each; got class sizes {counts.tolist()}. A search does not stratify "
+                "for a transformer: pass cv=StratifiedKFold()."
             )
         labels = read_classes(y, n_rows, "The divergence scorer")[1]
         if not rows.shape[1]:
@@ -167,13 +168,13 @@ class _DivergenceScorer:
                 rows[test], labels[test] == c
             )
             for train, test in folds.split(rows, labels)
-            for c in range(len(counts) == 2, len(counts))
+            for c in compared_classes(len(counts))
         ]
         return float(np.mean(scores))
 
 
 def make_divergence_scorer(divergence: KernelDivergence | None = None) -> Any:
-    """Return a ``scoring`` that rates a transformer by how far apart it sets the classes.
+    """Return a ``scoring`` for how far apart a transformer sets the classes.
 
     The score is :meth:`.KernelDivergence.score`, cross-validated on the transformer's
     output for the test rows. Higher is better. Several classes are averaged, each

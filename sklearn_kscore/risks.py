@@ -187,7 +187,7 @@ class _ZeroOne(_NamedRisk):
         return np.minimum(p, 1 - p)
 
     def derivative(self, eta: ArrayLike) -> Floats:
-        return np.sign(0.5 - _probabilities(eta))
+        return np.asarray(np.sign(0.5 - _probabilities(eta)))[()]
 
 
 _BY_NAME: dict[str, type[_NamedRisk]] = {

@@ -18,7 +18,7 @@ _GRID_CELLS = 512
 
 
 @dataclass(frozen=True)
-class Samples:
+class Counts:
     """How many rows of each sample sit at each point, per labeling."""
 
     negative: Floats
@@ -51,7 +51,7 @@ class Gaussians:
     variances: Floats
 
     @classmethod
-    def fit(cls, points: Floats, samples: Samples, floor: float) -> "Gaussians":
+    def fit(cls, points: Floats, samples: Counts, floor: float) -> "Gaussians":
         """Match each sample's mean and widened variance."""
         centre = points.mean(axis=0)
         centred = points - centre
@@ -107,7 +107,7 @@ def _between_centres(position: Floats, n_cells: int) -> tuple[np.ndarray, Floats
 
 
 def _tabulate(
-    points: Floats, samples: Samples, blur: Floats, n_bins: int | None
+    points: Floats, samples: Counts, blur: Floats, n_bins: int | None
 ) -> Tabulated:
     """Blur each sample on a fine grid. `n_bins` pools the grid into a histogram."""
     margin = np.sqrt(blur.max(axis=0)) * (3 if n_bins is None else 1)
@@ -136,7 +136,7 @@ def _tabulate(
     return Tabulated(low, span, logs[1] - logs[0], interpolate=n_bins is None)
 
 
-def fit_density(name: str, points: Floats, samples: Samples, floor: float) -> Density:
+def fit_density(name: str, points: Floats, samples: Counts, floor: float) -> Density:
     """Model both samples of every labeling."""
     sizes = samples.sizes
     if name == "histogram":

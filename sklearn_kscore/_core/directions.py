@@ -270,10 +270,12 @@ def contrasts_of(members: Floats | Bools) -> Floats:
     return contrasts
 
 
-def landmark_count(n_landmarks: int | str | None, n_rows: int) -> int | None:
+def landmark_count(
+    n_landmarks: int | str | None, n_rows: int, auto: int = AUTO_LANDMARKS
+) -> int | None:
     """Return the number of landmarks to use, or None for the exact kernel."""
     if n_landmarks == "auto":
-        return None if n_rows <= EXACT_ROWS else AUTO_LANDMARKS
+        return None if n_rows <= EXACT_ROWS else auto
     return (
         None if n_landmarks is None or int(n_landmarks) >= n_rows else int(n_landmarks)
     )

@@ -10,10 +10,13 @@ from scipy.special import gammaln
 from .._typing import Bools, Floats, Ints, Matrix
 from ..risks import Risk
 from .binning import Binning
+from .labelings import compared_classes
 from .memory import slices
 
 # Below this, a divergence is rounding error.
 NEGLIGIBLE = 1e-13
+# Weights that add up to more are no counts, and would defeat the log-gamma function.
+_MOST_ROWS = 1e11
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class HistogramRisk:
         """
         sizes, total = counts @ np.ones(len(totals)), float(totals.sum())
         filled = sizes > 0
-        classes = range(len(totals) == 2, len(totals))
+        classes = compared_classes(len(totals))
         found, chance = np.zeros((2, *sizes.shape))
         for c in classes:
             found[filled] += self.gains(
@@ -74,12 +77,16 @@ class HistogramRisk:
     def _average(self, sizes: Ints, n1: int, n0: int) -> Floats:
         """Average the gain over the hypergeometric count of a class in a bin."""
         n = n1 + n0
-        variance = sizes * (n1 / n) * (n0 / n) * (1 - sizes / n)
-        reach = int(8 * np.sqrt(variance.max())) + 12
+        spreads = np.sqrt(sizes * (n1 / n) * (n0 / n) * (1 - sizes / n))
+        # A wide distribution is smooth, so a sum over every few counts will do.
+        strides = np.maximum(spreads // 8, 1)
+        reach = int(8 * (spreads / strides).max()) + 12
         averages = np.empty(len(sizes))
         for cut in slices(len(sizes), 2 * reach + 1):
             m = sizes[cut, None].astype(np.float64)
-            near = np.round(m * n1 / n) + np.arange(-reach, reach + 1)
+            near = np.round(m * n1 / n) + strides[cut, None] * np.arange(
+                -reach, reach + 1
+            )
             k = np.clip(near, np.maximum(m - n0, 0), np.minimum(m, n1))
             log = -gammaln([k + 1, n1 - k + 1, m - k + 1, n0 - m + k + 1]).sum(axis=0)
             odds = np.exp(log - log.max(axis=1, keepdims=True)) * (k == near)
@@ -118,15 +125,20 @@ class ColumnScores(NamedTuple):
         )
 
 
-def as_counts(weights: Floats) -> Floats | None:
-    """Return weights that can be read as numbers of rows; None if all are 1.
+def as_counts(weights: Floats, labels: Ints) -> Floats | None:
+    """Return positive weights that can be read as numbers of rows; None if all are 1.
 
-    Whole numbers stay. Others are scaled to add up to their effective sample size,
-    so that their overall scale changes neither the smoothing nor the chance level.
+    Whole numbers stay. Others are scaled, class by class, to add up to their effective
+    sample size, so that their scale changes neither the smoothing nor the chance level.
     """
-    if np.any(weights != np.round(weights)):
-        weights = weights / weights.max()
-        weights = weights * (weights.sum() / (weights @ weights))
+    if np.any(weights != np.round(weights)) or weights.sum() > _MOST_ROWS:
+        largest = np.zeros(labels.max() + 1)
+        np.maximum.at(largest, labels, weights)
+        weights = weights / largest[labels]
+        weights = (
+            weights
+            * (np.bincount(labels, weights) / np.bincount(labels, weights**2))[labels]
+        )
     return None if np.all(weights == 1) else weights
 
 

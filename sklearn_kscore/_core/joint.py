@@ -82,7 +82,7 @@ def _pair_counts(codes: Ints, cut: slice, n_bins: int, data: Labelled) -> Floats
 
 
 def _goodman_kruskal(sizes: Floats) -> Floats:
-    """Return the share of the second column's Gini variation that the first explains."""
+    """Return how much of the second column's Gini variation the first explains."""
     shares = sizes / sizes.sum(axis=(2, 3), keepdims=True)
     purity = (shares.sum(axis=2) ** 2).sum(axis=-1)
     given = ((shares**2).sum(axis=3) / np.maximum(shares.sum(axis=3), 1e-300)).sum(

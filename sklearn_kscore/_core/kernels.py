@@ -33,6 +33,11 @@ class Kernel:
         kernel = self
         if self.metric in ("rbf", "linear"):
             kernel = replace(self, origin=origin_of(X))
+            if 0 < (spread := abs(kernel.shift(X)).max()) < 1e-150:
+                raise ValueError(
+                    f"Rows that differ by at most {spread:.3g} vanish when squared. "
+                    "Rescale the columns."
+                )
         if self.metric == "rbf":
             strips: Iterable[Floats] = upper_strips(kernel.shift(X))
             if self.gamma == "median":

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,11 @@ from scipy.special import gammaln
 
 from .._typing import Floats, Ints, Matrix
 from .memory import slices
+
+
+def compared_classes(n_classes: int) -> list[int]:
+    """Return the classes to set against the rest. Of two, the second is enough."""
+    return [1] if n_classes == 2 else list(range(n_classes))
 
 
 def membership(codes: Ints, n_codes: int, dtype: type = np.float32) -> Matrix:
@@ -56,8 +62,8 @@ class Design:
 
     @property
     def compared(self) -> list[int]:
-        """The classes that are set against the rest. Of two, one is enough."""
-        return list(range(self.n_classes == 2, self.n_classes))
+        """The classes that are set against the rest."""
+        return compared_classes(self.n_classes)
 
     @property
     def class_weights(self) -> list[float]:
@@ -78,13 +84,13 @@ class Design:
         log = gammaln(counts.sum(axis=1) + 1).sum() - gammaln(counts + 1).sum()
         return math.inf if log > 25 else round(math.exp(log))
 
-    def smallest_pvalue(self) -> float:
-        """Return the least p-value of a statistic that treats the classes alike."""
-        # Classes of one size in every stratum can trade names without any effect.
-        twins = np.unique(
-            [hash(c.tobytes()) for c in self.counts.T], return_counts=True
-        )
-        return math.prod(map(math.factorial, twins[1])) / self.n_labelings
+    def smallest_pvalue(self, one_sided: bool) -> float:
+        """Return the least p-value that any data can give."""
+        # Classes of one size in every stratum can trade names, which only a
+        # one-sided statistic notices.
+        twins = Counter(column.tobytes() for column in self.counts.T).values()
+        n_tied = 1 if one_sided else math.prod(map(math.factorial, twins))
+        return n_tied / self.n_labelings
 
     def n_draws(self, n_resamples: int) -> int:
         """Return how many labelings `batches` yields, the observed one included."""

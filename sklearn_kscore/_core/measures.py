@@ -6,7 +6,7 @@ import numpy as np
 
 from .._typing import Floats
 from ..risks import Risk
-from .densities import Density, Gaussians, Samples, fit_density
+from .densities import Counts, Density, Gaussians, fit_density
 from .memory import slices
 
 MEASURES = ("kd", "bkd", "mmd")
@@ -20,23 +20,23 @@ class Measure:
     density: str
     risk: Risk
 
-    def fit(self, points: Floats, samples: Samples, floor: float) -> Density:
+    def fit(self, points: Floats, samples: Counts, floor: float) -> Density:
         """Model the projected samples."""
         return fit_density(self.density, points, samples, floor)
 
-    def __call__(self, points: Floats, samples: Samples, floor: float) -> Floats:
+    def __call__(self, points: Floats, samples: Counts, floor: float) -> Floats:
         """Return one divergence per column of `points`."""
         parts = [
             self._divergences(
                 points[:, cut],
-                Samples(samples.negative[:, cut], samples.positive[:, cut]),
+                Counts(samples.negative[:, cut], samples.positive[:, cut]),
                 floor,
             )
             for cut in slices(points.shape[1], max(len(points), 512), 2**18)
         ]
         return np.concatenate(parts)
 
-    def _divergences(self, points: Floats, samples: Samples, floor: float) -> Floats:
+    def _divergences(self, points: Floats, samples: Counts, floor: float) -> Floats:
         if self.name == "mmd":
             means = samples.means(points - points.mean(axis=0))
             return np.asarray((means[1] - means[0]) ** 2)

@@ -47,6 +47,20 @@ class Neighbors:
             indices[cell], nearest[cell] = cell[found.indices], found.distances
         return cls(indices, nearest)
 
+    def reach(self) -> Floats:
+        """Return each row's mean distance to its ten nearest neighbours."""
+        return np.asarray(np.sqrt(self.distances[:, :10]).mean(axis=1))
+
+    def landmarks(self, count: int) -> Ints:
+        """Return `count` rows: random ones, and up to a quarter at peaks of density.
+
+        Random rows alone would often miss a small, tight cluster.
+        """
+        reach = self.reach()
+        peaks = np.flatnonzero(reach < reach[self.indices[:, :10]].min(axis=1))
+        peaks = peaks[np.argsort(reach[peaks])][: count // 4]
+        return np.r_[peaks, np.delete(np.arange(len(reach)), peaks)][:count]  # type: ignore[no-any-return]
+
     def graph(self, k: int) -> Matrix:
         """Return edges that fade with the rank and reach 0 at the `k`-th neighbour.
 

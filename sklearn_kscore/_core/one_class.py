@@ -27,7 +27,7 @@ class TruncatedDensity:
 
     @classmethod
     def fit(cls, rows: Floats, nu: float) -> "TruncatedDensity":
-        """Solve the one-class SVM. At nu = 1 it is the plain kernel density estimate."""
+        """Solve the one-class SVM. At nu = 1 it is the kernel density estimate."""
         n = len(rows)
         if nu == 1:
             whole = cls(rows, np.full(n, 1 / n), np.arange(n), np.inf)
@@ -42,7 +42,7 @@ class TruncatedDensity:
         return cls(rows[svm.support_], svm.dual_coef_[0] / n, svm.support_, truncation)
 
     def log_density(self, rows: Floats, *, leave_one_out: bool = False) -> Floats:
-        """Evaluate the sum; for the training rows, if asked, without each one's own bump."""
+        """Evaluate the sum; if asked, for the training rows without their own bumps."""
         values = np.empty(len(rows))
         for cut in slices(len(rows), len(self.centres), 2**19):
             terms = squared_distances(rows[cut], self.centres)
@@ -60,7 +60,7 @@ class TruncatedDensity:
         return values
 
     def level_times_volume(self, log_level: float, varying: Floats) -> float:
-        """Estimate level x volume of the level set, in the columns where `varying` is 1.
+        """Estimate level x volume of the set, in the columns where `varying` is 1.
 
         Points are drawn from the density itself, so each term lies in [0, 1] and the
         standard error is below 0.004. The draws are the same at every call.

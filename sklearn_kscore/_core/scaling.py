@@ -16,14 +16,15 @@ def robust_units(X: Floats) -> tuple[Floats, Floats]:
     ordered = np.sort(X.T)
     n = len(X)
     centres = ordered[:, (n - 1) // 2] / 2 + ordered[:, n // 2] / 2
-    deviations = np.sort(np.abs(ordered - centres[:, None]))
+    # Halved, so that the widest range of floats cannot overflow.
+    deviations = np.sort(np.abs(ordered / 2 - centres[:, None] / 2))
     units = deviations[:, round(0.9 * (n - 1))] / _NORMAL_90
     flat = (units == 0) & (deviations[:, -1] > 0)
     largest = deviations[flat, -1:]
     units[flat] = largest[:, 0] * np.sqrt(
         ((deviations[flat] / largest) ** 2).mean(axis=1)
     )
-    return centres, np.where(units > 0, units, 1.0)
+    return centres, np.where(units > 0, 2 * np.minimum(units, 1e307), 1.0)
 
 
 class Scaler:
@@ -44,7 +45,7 @@ class Scaler:
         # levels does not outweigh the other columns.
         low, high = X.min(axis=0), X.max(axis=0)
         is_binary = ((X == low) | (X == high)).all(axis=0) & (high > low)
-        self._units[is_binary] = (high - low)[is_binary]
+        self._units[is_binary] = high[is_binary] - low[is_binary]
 
     def common(self, X: Matrix) -> Matrix:
         """Standardise each column and pull in its outliers."""

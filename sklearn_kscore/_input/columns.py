@@ -41,6 +41,8 @@ def read_column(data: Any, name: str) -> Column:
         if data.dtype.is_numeric():
             return Column(data.cast(float).to_numpy())
         data = data.to_numpy()
+        if data.ndim > 1 and len(data):
+            raise _unreadable(data[0], name)
     return _from_numpy(data, name)
 
 

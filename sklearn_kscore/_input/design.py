@@ -111,14 +111,15 @@ def _sizes_differ(design: Design, rng: np.random.Generator) -> bool:
 
 
 def warn_if_alpha_is_out_of_reach(
-    design: Design, n_resamples: int, alpha: float
+    design: Design, n_resamples: int, alpha: float, *, one_sided: bool = False
 ) -> None:
     """Warn when no data could give a p-value of `alpha` or less."""
-    if design.smallest_pvalue() > alpha:
+    smallest = design.smallest_pvalue(one_sided)
+    if smallest > alpha:
         message = (
             f"Too few labelings exist ({design.n_labelings:,.0f}) to reach "
             f"alpha={alpha}: the p-value cannot go below "
-            f"{design.smallest_pvalue():.3g}. More rows, groups or pairs are needed."
+            f"{smallest:.3g}. More rows, groups or pairs are needed."
         )
     elif 1 / (n_resamples + 1) > alpha:
         message = (

@@ -38,9 +38,9 @@ def read_labelled(
         present, labels = np.unique(labels[rows], return_inverse=True)
         if len(present) < 2:
             raise ValueError(
-                "sample_weight leaves only 1 class with any weight; at least 2 are needed."
+                "sample_weight leaves only 1 class with any weight; 2 are needed."
             )
         table = table.take(rows)
     return Labelled(
-        table.values, table.schema.levels, labels, as_counts(weights[rows])
+        table.values, table.schema.levels, labels, as_counts(weights[rows], labels)
     ), rows

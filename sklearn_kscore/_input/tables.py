@@ -1,5 +1,6 @@
 """Read any table as one matrix of numbers plus a description of its columns."""
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -102,6 +103,8 @@ def check_features(estimator: Any, X: TableLike, *, reset: bool) -> TableLike:
 def _read(data: TableLike) -> Table:
     if is_sparse(data):
         return _read_sparse(data)
+    if library_of(data) == "pandas" and not hasattr(data, "iloc"):
+        data = sys.modules["pandas"].Series(data)  # an Index or a Categorical
     if library_of(data) in ("pandas", "polars"):
         return _read_frame(data)
     array = _as_array(data)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from .._core.densities import Samples as Counts
+from .._core.densities import Counts
 from .._core.directions import AUTO_LANDMARKS, DirectionSettings, LandmarkSpace
 from .._core.kernels import Expansion
 from .._core.labelings import membership

@@ -145,7 +145,7 @@ class ColumnTest:
             pilot, labels, weights = pilot.take(mixed), labels[mixed], balance[mixed]
         if len(np.unique(labels)) < 2:
             return np.zeros(pilot.schema.n_columns)
-        weights = None if weights is None else as_counts(weights)
+        weights = None if weights is None else as_counts(weights, labels)
         data = Labelled(pilot.values, pilot.schema.levels, labels, weights)
         return score_columns(
             data, Binning(10, "quantile"), HistogramRisk(get_risk("poly-4"), 0.5)

@@ -52,7 +52,11 @@ def log_evidence(values: Floats) -> Floats:
     if len(np.unique(fitted)) < 3:
         return evidence
     above = values > threshold
-    evidence[above] = (values[above] - threshold) / fitted.mean() - np.log(above.mean())
+    tail = (values[above] - threshold) / fitted.mean() - np.log(above.mean())
+    # Where the tail is in clumps, the curve would make many labelings look extreme.
+    # Only the largest value, with the mirror image that ties with it, may run free.
+    is_free = (values[above] == top[-1]) & (len(excesses) - len(fitted) <= 2)
+    evidence[above] = np.where(is_free, tail, np.minimum(tail, evidence[above] + 2))
     return evidence
 
 
@@ -79,7 +83,7 @@ def _oddness(points: Floats, detector: Any, rng: np.random.Generator) -> Floats:
     """Return how unusual an outlier detector, fitted on all points, finds each."""
     if not points.any():
         return np.zeros(len(points))
-    fitted = seeded_clone(detector, int(rng.integers(2**31))).fit(points)
+    fitted = seeded_clone(detector, rng).fit(points)
     oddness = -np.asarray(fitted.score_samples(points), dtype=np.float64)
     if np.isnan(oddness).any():
         raise ValueError(f"combine={detector!r} gave NaN from score_samples.")

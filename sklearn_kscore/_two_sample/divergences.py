@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.densities import Samples as Counts
+from .._core.densities import Counts
 from .._core.directions import (
     EXACT_ROWS,
     DirectionSettings,
@@ -192,7 +192,7 @@ class DivergenceTest(Method):
 
     def model(self, evidence: Floats, classes: Any, rng: np.random.Generator) -> Any:
         best = int(evidence.argmax())
-        estimator = seeded_clone(self._options.estimators[best], self._options.seed())
+        estimator = seeded_clone(self._options.estimators[best], rng)
         if not self._options.is_pairwise:
             estimator.set_params(
                 n_landmarks=member_settings(self._options)[best].n_landmarks

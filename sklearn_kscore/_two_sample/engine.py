@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._core.directions import EXACT_ROWS, require_kernel_memory
+from .._core.directions import EXACT_ROWS, landmark_count, require_kernel_memory
 from .._core.labelings import Design
 from .._core.memory import require_memory
 from .._core.pvalues import merge_ties, rank_pvalues
@@ -69,7 +69,12 @@ def run_test(
     )
     rows = _read_rows(samples, options)
     method = _choose_method(samples, rows, options)
-    warn_if_alpha_is_out_of_reach(method.design, options.n_resamples, options.alpha)
+    warn_if_alpha_is_out_of_reach(
+        method.design,
+        options.n_resamples,
+        options.alpha,
+        one_sided=options.path == "held-out",
+    )
     columns = None
     if with_columns and not options.is_pairwise:
         columns = method.columns or ColumnTest.of(method.layout)
@@ -131,10 +136,7 @@ def _choose_method(
         check_gram(samples.table().values)
 
     if options.path == "panel":
-        count = options.n_landmarks
-        if count == "auto":
-            count = None if n_rows <= EXACT_ROWS else _PANEL_LANDMARKS
-        n_landmarks = None if count is None or int(count) >= n_rows else int(count)
+        n_landmarks = landmark_count(options.n_landmarks, n_rows, _PANEL_LANDMARKS)
         require_kernel_memory(n_rows, n_landmarks)
         layout = lay_out(
             source, rows, np.inf if n_landmarks is None else EXACT_ROWS, rng

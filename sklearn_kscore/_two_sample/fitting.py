@@ -16,11 +16,14 @@ from .._input.tables import Table
 from .._typing import Bools, Floats, Ints, TableLike
 
 
-def seeded_clone(estimator: Any, seed: int) -> Any:
+def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
     """Clone an estimator, and seed whatever in it has no seed."""
     copy = clone(estimator)
     if copy is estimator:  # it is frozen
         return copy
+    seed = int(rng.integers(2**31))
+    if vars(copy).get("random_state", seed) is None:
+        copy.random_state = seed  # OneClassSVM has one that is no parameter
     frozen = tuple(
         f"{name}__"
         for name, value in copy.get_params().items()
@@ -105,12 +108,17 @@ class Trainer:
 
     @classmethod
     def of(
-        cls, estimator: Any, X: TableLike, classes: Any, groups: Any, seed: int
+        cls,
+        estimator: Any,
+        X: TableLike,
+        classes: Any,
+        groups: Any,
+        rng: np.random.Generator,
     ) -> "Trainer":
         """Seed the estimator once, so that every fit makes the same random choices."""
         names = classes if len(classes) == 2 else np.arange(2)
         ids = None if groups is None else np.asarray(groups)
-        return cls(seeded_clone(estimator, seed), X, names, ids, is_pairwise(estimator))
+        return cls(seeded_clone(estimator, rng), X, names, ids, is_pairwise(estimator))
 
     def take(self, rows: Ints, training: Ints) -> TableLike:
         """Return some rows; of a kernel matrix, only the `training` rows' columns."""

@@ -36,7 +36,7 @@ class HeldOutTest(Method):
         estimators, X = _classifiers(samples, options)
         self.names, self.weights = list(estimators), np.ones(len(estimators))
         self._trainers = [
-            Trainer.of(estimator, X, samples.classes, samples.groups, options.seed())
+            Trainer.of(estimator, X, samples.classes, samples.groups, options.rng)
             for estimator in estimators.values()
         ]
         compared = rows.design.compared

@@ -45,10 +45,6 @@ class Options:
         """Whether the input is a kernel matrix, which has no columns to report on."""
         return any(map(is_pairwise, self.estimators))
 
-    def seed(self) -> int:
-        """Draw a seed for a user's estimator."""
-        return int(self.rng.integers(2**31))
-
 
 def read_options(
     *,

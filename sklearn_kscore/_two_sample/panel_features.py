@@ -18,7 +18,6 @@ from .sources import Sums
 
 _JOINT_KEYS = ("components", "one way", "axes", "distance", "pairs")
 _RADIAL_KEYS = ("radius", "tail", "tail weight")
-_CROWDING_NEIGHBORS = 10
 
 
 class PanelFeatures:
@@ -45,13 +44,16 @@ class PanelFeatures:
         self._tail_start = float(np.quantile(self._radii(common), 0.8))
         features |= self._radial(common) | {"values": common.astype(self._dtype)}
 
-        self.kernels = kernels = PanelKernels(common, own, n_landmarks, self._dtype)
-        distances = kernels.distances(common)
         k = min(n - 1, int(np.clip(1.4 * np.sqrt(n), 3, 64)))
-        if kernels.is_exact:
+        if n_landmarks is None:
+            self.kernels = kernels = PanelKernels(common, own, None, self._dtype)
+            distances = kernels.distances(common)
             neighbors = Neighbors.from_distances(distances, k)
         else:
             neighbors = Neighbors.within_cells(common, k)
+            landmarks = neighbors.landmarks(n_landmarks)
+            self.kernels = kernels = PanelKernels(common, own, landmarks, self._dtype)
+            distances = kernels.distances(common)
         features |= kernels.on_common_scale(distances, is_basis=kernels.is_exact)
         del distances
         features["own"] = kernels.on_own_units(own, is_basis=kernels.is_exact)
@@ -113,6 +115,6 @@ class PanelFeatures:
 
 def local_density(neighbors: Neighbors) -> Floats:
     """Return normal scores of each row's mean distance to its nearest neighbours."""
-    reach = np.sqrt(neighbors.distances[:, :_CROWDING_NEIGHBORS]).mean(axis=1)
+    reach = neighbors.reach()
     scores = ndtri((rankdata(reach) - 0.5) / len(reach))
     return np.asarray(scores - scores.mean())[:, None]

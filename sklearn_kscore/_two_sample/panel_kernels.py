@@ -8,7 +8,7 @@ import numpy as np
 from .._core.distances import median_positive, squared_distances, upper_strips
 from .._core.kernels import inverse_root
 from .._core.memory import slices
-from .._typing import Floats, Matrix
+from .._typing import Floats, Ints, Matrix
 
 KERNEL_KEYS = ("own", "broad", "medium", "fine")
 # Bandwidths come from this many rows at any sample size, so that they do not jump
@@ -21,16 +21,17 @@ _HIGHEST_POWER = 16
 
 
 class PanelKernels:
-    """Kernels between any rows and a basis: all pilot rows, or the first few.
+    """Kernels between any rows and a basis: all pilot rows, or some landmarks.
 
     "own" works on the columns in their own units; the others on a common scale.
     """
 
     def __init__(
-        self, common: Matrix, own: Matrix, n_landmarks: int | None, dtype: type
+        self, common: Matrix, own: Matrix, landmarks: Ints | None, dtype: type
     ) -> None:
-        self.is_exact, self._dtype = n_landmarks is None, dtype
-        self._common, self._own = common[:n_landmarks].copy(), own[:n_landmarks].copy()
+        self.is_exact, self._dtype = landmarks is None, dtype
+        basis = slice(None) if landmarks is None else landmarks
+        self._common, self._own = common[basis], own[basis]
         some = squared_distances(common[:_BANDWIDTH_ROWS])
         widest = median_positive([some])
         third = np.sort(np.where(some > 0, some, np.inf))[:, min(2, len(some) - 1)]
@@ -58,7 +59,7 @@ class PanelKernels:
         out = np.empty_like(distances) if out is None else out
         for rows in slices(*distances.shape):
             block = np.multiply(distances[rows], -1 / self.widths[key], out=out[rows])
-            if block.min() < _LOG_FLOOR:
+            if block.min(initial=0) < _LOG_FLOOR:
                 np.maximum(block, _LOG_FLOOR, out=block)
             np.exp(block, out=block)
         return out

@@ -56,8 +56,6 @@ def prepared_model(
     rng: np.random.Generator,
 ) -> Pipeline:
     """Fit the preparation and the estimator on a layout's pilot."""
-    pipeline: Pipeline = make_pipeline(
-        preparation, seeded_clone(estimator, int(rng.integers(2**31)))
-    )
+    pipeline: Pipeline = make_pipeline(preparation, seeded_clone(estimator, rng))
     pipeline.fit(layout.pilot, classes[layout.design.labels[layout.units]])
     return pipeline

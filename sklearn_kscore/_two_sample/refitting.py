@@ -47,7 +47,7 @@ class RefitTest(Method):
         self.layout, self._rows = layout, rows
         estimator = options.estimators[0]
         self._trainer = Trainer.of(
-            estimator, samples.joined(), samples.classes, samples.groups, options.seed()
+            estimator, samples.joined(), samples.classes, samples.groups, options.rng
         )
         # In random order, a step that depends on the order treats all labelings alike.
         positions = options.rng.permutation(np.flatnonzero(rows.kept))

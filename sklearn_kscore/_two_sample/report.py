@@ -3,8 +3,6 @@
 from html import escape
 from typing import TYPE_CHECKING, TypeAlias
 
-import numpy as np
-
 if TYPE_CHECKING:
     from .result import KSampleResult, TwoSampleResult, _Result
 
@@ -68,7 +66,7 @@ def two_sample_lines(result: "TwoSampleResult") -> Lines:
         meaning = "there are too few rows to say how large the difference is."
     lines.append(("In plain words", meaning))
     if len(result.feature_names):
-        order = np.lexsort((-result.feature_scores, result.feature_pvalues))
+        order = result._columns_by_evidence()
         order = order[result.feature_pvalues[order] <= result.alpha]
         moved = list(
             zip(result.feature_names[order], result.feature_pvalues[order], strict=True)

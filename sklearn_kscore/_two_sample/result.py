@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._typing import Bools, Floats
+from .._typing import Bools, Floats, Ints
 from . import report
 
 if TYPE_CHECKING:
@@ -88,6 +88,9 @@ class TwoSampleResult(_Result):
     # None where the second sample's rows simply follow the first's.
     _in_second: Bools | None = field(repr=False)
     _class_names: tuple[str, ...] = field(repr=False)
+
+    def _columns_by_evidence(self) -> Ints:
+        return np.lexsort((-self.feature_scores, self.feature_pvalues))
 
     def __str__(self) -> str:
         return report.as_text(report.two_sample_lines(self))

@@ -30,7 +30,7 @@ class Display(ABC):
     """Holds numbers, and draws them on request."""
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, or on a new figure. Set ``ax_`` and ``figure_``; return self."""
+        """Draw on `ax` or a new figure, set ``ax_`` and ``figure_``; return self."""
         self.ax_ = pyplot().subplots(layout="constrained")[1] if ax is None else ax
         self.figure_ = self.ax_.figure
         self._draw(self.ax_)

@@ -1,6 +1,6 @@
 """A result's displays in one figure."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from .._two_sample.report import as_text, k_sample_lines, two_sample_lines
 from .._two_sample.result import KSampleResult, TwoSampleResult
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 def plot_overview(result: TwoSampleResult | KSampleResult) -> "Figure":
     """Draw every display that applies, under the verdict."""
-    figure: Figure
     if isinstance(result, KSampleResult):
         figure, (null, members) = pyplot().subplots(
             1, 2, figsize=(11, 4.5), layout="constrained"
@@ -35,4 +34,4 @@ def plot_overview(result: TwoSampleResult | KSampleResult) -> "Figure":
     NullDistributionDisplay.from_result(result, ax=null)
     MemberDisplay.from_result(result, ax=members)
     figure.suptitle(as_text([verdict]), fontweight="bold")
-    return figure
+    return cast("Figure", figure)

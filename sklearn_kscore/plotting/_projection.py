@@ -88,7 +88,7 @@ class ProjectionDisplay(Display):
         samples = {name: v[np.isfinite(v)] for name, v in self.projections.items()}
         samples = {name: values for name, values in samples.items() if len(values)}
         pooled = np.concatenate(list(samples.values()))
-        # The outermost rows are drawn in the end bins, so that they do not set the scale.
+        # The outermost rows go into the end bins, so that they do not set the scale.
         low, high = np.quantile(pooled, [0.002, 0.998])
         n_bins = int(np.clip(np.sqrt(len(pooled)), 8, 50))
         edges = np.histogram_bin_edges(

@@ -35,7 +35,7 @@ class RiskCurveDisplay(Display):
         *,
         ax: Any = None,
     ) -> Self:
-        """Draw some risks. The default is those of Masnadi-Shirazi's figures 1 and 2."""
+        """Draw some risks; by default those of Masnadi-Shirazi's figures 1 and 2."""
         eta = np.linspace(0, 1, 401)
         found = map(get_risk, [risks] if isinstance(risks, str | Risk) else risks)
         curves = {

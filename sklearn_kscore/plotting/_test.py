@@ -158,7 +158,7 @@ class FeatureDisplay(_TestDisplay):
     ) -> Self:
         """Draw the `max_features` columns with the strongest evidence."""
         check_type("result", result, TwoSampleResult)
-        order = np.lexsort((-result.feature_scores, result.feature_pvalues))
+        order = result._columns_by_evidence()
         order = order[: check_integer("max_features", max_features, 1)]
         return cls(
             feature_names=result.feature_names[order].tolist(),
