@@ -8,7 +8,7 @@ from common import ALPHA
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from sklearn_kscore import KernelDivergence, TwoSampleTest
-from sklearn_kscore._core.densities import Samples
+from sklearn_kscore._core.densities import Counts
 from sklearn_kscore._core.directions import ExactSpace, contrasts_of
 from sklearn_kscore._core.distances import median_positive
 from sklearn_kscore._core.kernels import Kernel
@@ -34,7 +34,7 @@ def statistics(distances, rows, directions):
     """Return MMD, KD and BKD on each direction, as `KernelDivergence` computes them."""
     space = ExactSpace(Kernel("precomputed", None, {}), _gram(distances, rows))
     second = np.repeat([0.0, 1.0], len(rows) // 2)[:, None]
-    samples = Samples(1 - second, second)
+    samples = Counts(1 - second, second)
     projections = (space.project(d, contrasts_of(second), 1.0)[1] for d in directions)
     return np.array(
         [

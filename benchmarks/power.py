@@ -109,7 +109,7 @@ def main():
     )
     parts = ["power", "nulls", "effect", "genes", "planted"]
     parser.add_argument("--only", choices=parts, nargs="+", default=parts)
-    parser.add_argument("--repetitions", type=int, default=200)
+    parser.add_argument("--repetitions", type=int, default=100)
     args = parser.parse_args()
     n = 2 if args.quick else args.repetitions
 

@@ -3,11 +3,11 @@
 from functools import partial
 
 import numpy as np
-from common import best_time, cells, gene_sets, header, make_parser, repeat, row
+from common import best_time, cells, gene_sets, header, make_parser, row
 from sklearn.datasets import make_classification
 from sklearn.feature_selection import SelectKBest, f_classif, mutual_info_classif
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -38,30 +38,23 @@ def times(shapes):
         )
 
 
-def accuracies(names, X, y, rng):
-    folds = StratifiedKFold(5, shuffle=True, random_state=int(rng.integers(2**31)))
-    models = (
-        make_pipeline(
-            SELECTORS[name],
-            StandardScaler(),
-            LogisticRegression(class_weight="balanced"),
-        )
-        for name in names
+def accuracies(name, X, y, repetitions):
+    folds = RepeatedStratifiedKFold(n_repeats=repetitions, random_state=0)
+    classifier = LogisticRegression(class_weight="balanced")
+    model = make_pipeline(SELECTORS[name], StandardScaler(), classifier)
+    return cross_val_score(
+        model, X, y, cv=folds, scoring="balanced_accuracy", n_jobs=-1
     )
-    return [
-        cross_val_score(m, X, y, cv=folds, scoring="balanced_accuracy").mean()
-        for m in models
-    ]
 
 
 def accuracy_table(sets, names, repetitions):
-    title = f"Balanced accuracy with {K} columns, {repetitions} times 5 folds"
+    title = f"Balanced accuracy with {K} columns, {repetitions} × 5 folds"
     header(title, "Data", *names)
     means = []
     for name, (X, y) in sets.items():
-        runs = repeat(partial(accuracies, names, X, y), repetitions)
-        means.append(runs.mean(axis=0))
-        row(name, *cells(runs))
+        scores = np.transpose([accuracies(n, X, y, repetitions) for n in names])
+        means.append(scores.mean(axis=0))
+        row(name, *cells(scores))
     row("**mean**", *(f"{mean:.3f}" for mean in np.mean(means, axis=0)))
     if len(means) > 1:
         gaps = np.array(means)[:, :1] - means
@@ -86,9 +79,9 @@ def main():
         }
     if args.quick and args.data:
         sets = {name: (X[:, :60], y) for name, (X, y) in sets.items()}
-    accuracy_table(sets, list(SELECTORS)[:2], 2 if args.quick else 20)
+    accuracy_table(sets, list(SELECTORS)[:2], 2 if args.quick else 10)
     # Mutual information is too slow to repeat as often.
-    accuracy_table(sets, list(SELECTORS), 2)
+    accuracy_table(sets, list(SELECTORS), 1)
 
 
 if __name__ == "__main__":

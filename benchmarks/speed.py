@@ -19,6 +19,9 @@ from goodpoints.ctt import ctt
 
 from sklearn_kscore import KernelDivergence, KernelProjection, two_sample_test
 
+# By default, Dask's workers hand every freed array back to the system, which is slow.
+TRIM_THRESHOLD = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
+
 
 def normals(n, d, m=None):
     rng = np.random.default_rng(0)
@@ -117,7 +120,7 @@ def against_ctt(change, n, rng):
 
 
 def large_power(quick):
-    n, runs = (4**6, 2) if quick else (4**7, 60)
+    n, runs = (4**6, 2) if quick else (4**7, 40)
     header(f"Power at {n:,} + {n:,} rows, {runs} runs", "Change", "Default", "CTT")
     changes = {
         "every mean + 0.011": {"shift": 0.011},
@@ -152,7 +155,7 @@ def both_sides(problem, rng):
 
 
 def switch(quick):
-    runs = 2 if quick else 60
+    runs = 2 if quick else 30
     header(
         f"Power where the path switches, {runs} runs",
         "Problem",
@@ -164,6 +167,7 @@ def switch(quick):
 
 
 def on_dask(quick):
+    import dask
     import dask.array as da
     from distributed import Client, LocalCluster
 
@@ -173,6 +177,7 @@ def on_dask(quick):
         for seed in (0, 1)
     )
     with (
+        dask.config.set({TRIM_THRESHOLD: None}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,
@@ -185,9 +190,8 @@ def on_dask(quick):
         workers, start = set(client.nthreads()), time.perf_counter()
         result = two_sample_test(a, b + 0.005 * np.eye(20)[7], random_state=0)
         seconds, lost = time.perf_counter() - start, workers - set(client.nthreads())
-    print(
-        f"\n{2 * a.nbytes / 1e9:.2g} GB on two 1 GB workers: {seconds:.0f} s, {len(lost)} lost."
-    )
+    size = 2 * a.nbytes / 1e9
+    print(f"\n{size:.2g} GB on two 1 GB workers: {seconds:.0f} s, {len(lost)} lost.")
     print(result)
 
 

@@ -67,7 +67,7 @@ def main():
         if args.data
         else {"generated": make_classification(50, 200, random_state=0)}
     )
-    runs, n_resamples = (2, 19) if args.quick else (60, 99)
+    runs, n_resamples = (2, 19) if args.quick else (40, 99)
     results = {
         name: repeat(partial(errors, squared_distances(X), y, n_resamples), runs)
         for name, (X, y) in sets.items()

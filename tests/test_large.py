@@ -17,7 +17,8 @@ from sklearn_kscore import (
     k_sample_test,
     two_sample_test,
 )
-from sklearn_kscore._two_sample import bins, engine, layout, sources
+from sklearn_kscore._core import directions
+from sklearn_kscore._two_sample import bins, divergences, engine, layout, sources
 
 MMD = KernelDivergence(measure="mmd")
 ESTIMATORS = {
@@ -33,8 +34,8 @@ ESTIMATORS = {
 @pytest.fixture
 def shrunk(monkeypatch):
     """Lower every limit, so that hundreds of rows take the path of millions."""
-    monkeypatch.setattr(engine, "EXACT_ROWS", 100)
-    monkeypatch.setattr("sklearn_kscore._two_sample.divergences.EXACT_ROWS", 100)
+    for module in directions, divergences, engine:
+        monkeypatch.setattr(module, "EXACT_ROWS", 100)
     monkeypatch.setattr(layout, "_PILOT_ROWS", (200, 200))
     monkeypatch.setattr(bins, "_BINS", 100)
     monkeypatch.setattr(bins, "_FEWEST_UNITS", 160)
@@ -203,6 +204,13 @@ def test_local_difference_is_found_on_both_sides_of_the_switch(rng):
         is_black = np.floor(24 * b).sum(axis=1) % 2 == 0
         b = b[is_black | (rng.random(3 * n) < 0.1)][:n]
         assert two_sample_test(a, b, n_resamples=99, random_state=0).pvalue <= 0.02
+
+
+def test_landmarks_find_a_small_tight_cluster(rng):
+    for _ in range(5):
+        a, b = rng.normal(size=(2, 2600, 10))
+        b[:25] = rng.normal(size=10) + 0.2 * b[:25]
+        assert two_sample_test(a, b, n_resamples=99, random_state=rng).reject
 
 
 def test_50_000_rows_per_sample_from_memory_maps_need_no_setting(tmp_path, rng):

@@ -194,6 +194,8 @@ def test_bad_data_is_named(data, rng):
         KernelProjection().fit(np.where(X > 2, np.inf, X), y)
     with pytest.raises(ValueError, match="overflow"):
         KernelProjection().fit(X * 1e200, y)
+    with pytest.raises(ValueError, match="vanish when squared"):
+        KernelProjection().fit(X * 1e-200, y)
     with pytest.raises(ValueError, match="symmetric"):
         KernelProjection(kernel="precomputed").fit(rng.random((80, 80)), y)
 

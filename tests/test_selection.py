@@ -140,6 +140,28 @@ def test_only_the_proportions_of_fractional_weights_matter(data, rng):
     )
 
 
+def test_weights_that_only_rebalance_the_classes_change_nothing(data):
+    X, y = data
+    for weights in np.where(y, 1e-9, 1), np.full(150, 1e18):
+        assert_allclose(
+            MinimumRiskSelector(1).fit(X, y, weights).scores_, fit(X, y).scores_
+        )
+
+
+def test_chance_level_of_large_bins_is_the_hypergeometric_mean():
+    x, y = np.arange(40_000) % 2, np.arange(40_000) % 4 == 0
+    k = np.arange(4500, 5501)
+    p, q = k / 10_000, (20_000 - k) / 30_000
+    eta = 0.5 + (p / (p + q) - 0.5) * 20_000 / 20_001
+    chance = stats.hypergeom.pmf(k, 40_000, 10_000, 20_000) @ (
+        (p + q) * (0.5 - get_risk("poly-4")(eta))
+    )
+    selector = fit(x[:, None], y)
+    assert 0.5 - selector.risks_[0] - selector.scores_[0] == pytest.approx(
+        chance, rel=1e-6
+    )
+
+
 def test_a_million_sparse_columns_are_never_made_dense(rng):
     y = np.arange(2000) % 2
     X = sparse.random_array(

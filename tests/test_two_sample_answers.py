@@ -215,7 +215,7 @@ def test_k_sample_level(options, rng):
 
 
 def test_k_sample_limits_are_explained(rng):
-    with pytest.raises(ValueError, match="got 1. Unpack"):
+    with pytest.raises(ValueError, match=r"got 1\. Unpack"):
         k_sample_test([[1, 2], [3, 4]])
     with pytest.raises(ValueError, match="Sample 2 shares no stratum"):
         k_sample_test([1, 2], [3, 4], [5, 6], strata=[0, 0, 0, 0, 1, 1])

@@ -1,4 +1,4 @@
-"""Every kind of `estimator` and `combine`: right values, exact p-values, held levels."""
+"""Every kind of `estimator` and `combine`: its values, p-values and level."""
 
 from itertools import combinations
 
@@ -20,7 +20,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, OneClassSVM
 
 from sklearn_kscore import (
     DensityLevelSet,
@@ -43,6 +43,7 @@ PATHS = {
     "level-set": {"estimator": [MMD, BKD], "combine": DensityLevelSet()},
     "panel-level-set": {"combine": DensityLevelSet()},
     "forest": {"estimator": [MMD, BKD], "combine": IsolationForest(n_estimators=10)},
+    "one-class": {"estimator": [MMD, BKD], "combine": OneClassSVM()},
     "selector": {"estimator": make_pipeline(SelectKBest(k=1), KernelDivergence())},
     "classifier": {"estimator": LogisticRegression()},
     "seedless": {"estimator": RandomForestClassifier(5)},
@@ -53,6 +54,7 @@ PATHS = {
     "split": {"estimator": [MMD, BKD], "test_size": 0.4},
     "split-panel": {"test_size": 0.4},
     "landmarks": {"n_landmarks": 10},
+    "one-landmark": {"n_landmarks": 1},
     "mmd-landmarks": {"estimator": MMD, "n_landmarks": 10},
 }
 every_path = pytest.mark.parametrize("options", PATHS.values(), ids=PATHS)
@@ -263,6 +265,7 @@ class Memoriser(ClassifierMixin, BaseEstimator):
         return X[:, 1]
 
 
+@pytest.mark.filterwarnings("ignore:Column 'x0' looks like")
 @pytest.mark.parametrize("role", ["groups", "strata"])
 def test_split_keeps_groups_and_pairs_whole(role, rng):
     subjects = np.arange(80) // 4 if role == "groups" else np.tile(range(40), 2)

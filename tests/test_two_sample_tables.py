@@ -34,7 +34,10 @@ def named(result):
 
 
 def mixed(rng, n=150):
-    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=n), "D")
+    days, moments = (
+        pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=n), "D")
+        for _ in range(2)
+    )
     return pd.DataFrame(
         {
             "number": np.where(rng.random(n) < 0.1, np.nan, rng.normal(size=n)),
@@ -42,9 +45,7 @@ def mixed(rng, n=150):
             "category": pd.Categorical(rng.choice(["s", "m", "l"], n)),
             "flag": rng.random(n) < 0.5,
             "date": days,
-            "zoned": days.tz_localize("UTC").tz_convert("Asia/Tokyo")[
-                rng.permutation(n)
-            ],
+            "zoned": moments.tz_localize("UTC").tz_convert("Asia/Tokyo"),
             "wait": pd.to_timedelta(rng.exponential(size=n).round(3), "s"),
             "count": pd.array(rng.choice([1, 2, 3, None], n), dtype="Int64"),
             "maybe": pd.array(rng.choice([True, False, None], n), dtype="boolean"),
@@ -108,7 +109,9 @@ def test_level_on_mixed_frames(rng):
         list,
         tuple,
         pd.Series,
+        pd.Index,
         pl.Series,
+        lambda x: pd.array(x, dtype="Int64"),
         lambda x: [[v] for v in x],
         lambda x: [Decimal(int(v)) for v in x],
         lambda x: np.array(x, dtype=np.uint8),
@@ -322,7 +325,7 @@ def test_documents_reach_the_users_vectoriser(container, rng):
 def test_no_optional_package_is_imported():
     code = (
         "import sys\n"
-        "for name in 'pandas', 'polars', 'dask', 'matplotlib': sys.modules[name] = None\n"
+        "sys.modules.update(pandas=None, polars=None, dask=None, matplotlib=None)\n"
         "import sklearn_kscore.plotting\n"
         "print(sklearn_kscore.two_sample_test(['a'] * 9, ['b'] * 9).reject)"
     )

@@ -1,0 +1,28 @@
+"""Find what drifted between two months of a table with text and empty cells."""
+
+import numpy as np
+import pandas as pd
+
+from sklearn_kscore import two_sample_test
+
+rng = np.random.default_rng(0)
+
+
+def orders(n, app_share, missing_age):
+    shares = [app_share, 0.9 - app_share, 0.1]
+    return pd.DataFrame(
+        {
+            "amount": rng.lognormal(3, 1, n),
+            "channel": rng.choice(["app", "web", "phone"], n, p=shares),
+            "age": np.where(rng.random(n) < missing_age, np.nan, rng.normal(40, 12, n)),
+            "returning": rng.random(n) < 0.6,
+        }
+    )
+
+
+last_month, this_month = orders(1200, 0.3, 0.02), orders(900, 0.45, 0.1)
+result = two_sample_test(last_month, this_month, random_state=0)
+print(result)
+
+columns = {"p": result.feature_pvalues, "divergence": result.feature_scores}
+print(pd.DataFrame(columns, index=result.feature_names).round(4))

@@ -1,0 +1,23 @@
+"""Rows that are not independent: repeated visits, and before and after."""
+
+import numpy as np
+
+from sklearn_kscore import two_sample_test
+
+rng = np.random.default_rng(0)
+
+# Twelve patients with twenty visits each. The two arms do not differ.
+patient = np.repeat(np.arange(12), 20)
+visits = rng.normal(size=(12, 3))[patient] + rng.normal(size=(240, 3))
+arms = visits[:120], visits[120:]
+print("Visits, wrongly independent:", two_sample_test(*arms, random_state=0).pvalue)
+grouped = two_sample_test(*arms, groups=patient, random_state=0)
+print("Visits, grouped:", round(grouped.pvalue, 3))
+
+# Forty patients before and after a treatment with a small effect.
+before = 5 * rng.normal(size=(40, 3))
+after = before + rng.normal(1, 1, size=(40, 3))
+pairs = np.tile(np.arange(40), 2)
+print("Treatment, unpaired:", two_sample_test(before, after, random_state=0).pvalue)
+paired = two_sample_test(before, after, strata=pairs, random_state=0)
+print("Treatment, paired:", paired.pvalue)

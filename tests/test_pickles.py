@@ -1,0 +1,96 @@
+"""What a release pickled must load, and answer as it did, in every later one.
+
+Run this file as a script to store the current version's objects.
+"""
+
+import gzip
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import sklearn_kscore as ks
+
+FOLDER = Path(__file__).with_name("pickles")
+
+
+def answer(thing, X):
+    if isinstance(thing, ks.risks.Risk):
+        return thing.loss([0.1, 0.7])
+    if isinstance(thing, ks.TwoSampleResult | ks.KSampleResult):
+        return str(thing), thing.to_dict(full=True)
+    if isinstance(thing, ks.metrics.RiskDecomposition):
+        return vars(thing)
+    if callable(thing):
+        return np.array(
+            thing(ks.MinimumRiskSelector(1).fit(X, X[:, 0] > 0), X, X[:, 0] > 0)
+        )
+    return (
+        thing.transform(X)
+        if hasattr(thing, "transform")
+        else thing.decision_function(X)
+    )
+
+
+def current_objects():
+    """Return (object, rows, answer) for every class that a user's pickle can hold."""
+    rng = np.random.default_rng(0)
+    y = np.arange(24) % 2
+    X = rng.normal(size=(24, 2)) + y[:, None]
+    mixed = np.array(
+        [[x, None, "uvw"[i % 3]] for i, x in enumerate(X[:, 0])], dtype=object
+    )
+    estimators = [
+        ks.KernelProjection("fisher"),
+        ks.KernelDivergence(),
+        ks.KernelDivergence(density="kde", n_landmarks=5, random_state=0),
+        ks.MinimumRiskSelector(1),
+        ks.DensityLevelSet(),
+        ks.ShrinkingBandwidthClassifier(),
+    ]
+    things = [estimator.fit(X, y) for estimator in estimators]
+    things += map(
+        ks.risks.get_risk,
+        ["poly-4", "log", "exp", "log-cos", "cosh", "sec", "zero-one"],
+    )
+    test = ks.TwoSampleTest(n_resamples=19, random_state=0).fit(mixed, y)
+    things += [
+        test.result_,
+        ks.k_sample_test(X[:8], X[8:16], X[16:], n_resamples=59, random_state=0),
+        ks.metrics.risk_decomposition(y, rng.random(24)),
+        ks.metrics.make_divergence_scorer(),
+    ]
+    pairs = [(test, mixed), *((thing, X) for thing in things)]
+    return [(thing, rows, answer(thing, rows)) for thing, rows in pairs]
+
+
+def check(entries):
+    for thing, rows, expected in entries:
+        if isinstance(expected, np.ndarray):
+            assert_allclose(answer(thing, rows), expected, rtol=1e-7, atol=1e-12)
+        elif isinstance(expected, tuple):
+            # The wording may improve, and the dictionary may gain keys.
+            text, plain = answer(thing, rows)
+            assert text.split(":")[0] == expected[0].split(":")[0]
+            assert plain.items() >= expected[1].items()
+        else:
+            assert answer(thing, rows) == expected
+
+
+def test_current_objects_survive_pickling():
+    check(pickle.loads(pickle.dumps(current_objects())))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_released_pickles_load():
+    paths = sorted(FOLDER.glob("*.pickle.gz"))
+    assert paths
+    for path in paths:
+        check(pickle.loads(gzip.decompress(path.read_bytes())))
+
+
+if __name__ == "__main__":
+    with (FOLDER / f"{ks.__version__}.pickle.gz").open("xb") as file:
+        file.write(gzip.compress(pickle.dumps(current_objects(), protocol=5), mtime=0))

@@ -1,0 +1,51 @@
+"""The examples and the quick benchmarks, run as users run them."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+# What each example sets out to show, as it appears in its output.
+EXAMPLES = {
+    "demo": r"(?s)The samples differ.*No difference was found",
+    "drift": r"Columns that moved: (channel|age) \S+ = \S+ (channel|age) \S+ = \S+\n",
+    "embeddings": r"(19|20) of the top 20",
+    "grouped": r"(?s)independent: 0.00.\n.*grouped: 0.[1-9].*\bpaired: 0.00",
+    "level_sets": r"mass=0.9: (8[7-9]|9[0-3])%",
+    "on_dask": r"Columns that moved: x2 ",
+    "selection": r"Selector: accuracy 0.[78].*\n.*accuracy 0.[45].*\n.*\[0 1 2\]",
+    "tuned_test": r"The samples differ",
+}
+
+
+def run(path, *arguments):
+    command = [sys.executable, ROOT / path, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem
+)
+def test_example_shows_what_it_says(path):
+    assert re.search(EXAMPLES[path.stem], run(path))
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        ("table5", "test error in percent"),
+        ("table6", "[MMD, BKD]"),
+        ("table8", "svm [MMD, BKD]"),
+        ("selection", "generated"),
+        ("consistency", "breast_cancer"),
+    ],
+)
+def test_quick_benchmark_prints_its_figures(name, label):
+    output = run(f"benchmarks/{name}.py", "--quick")
+    assert re.search(rf"\| {re.escape(label)} \|.* ± ", output)
+    assert "nan" not in output
