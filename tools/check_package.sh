@@ -5,7 +5,7 @@
 #   check_package.sh oldest    run the tests on scikit-learn 1.6
 #   check_package.sh newest    run the tests on the newest release for $PYTHON
 #
-# It checks the last commit, not the working tree.
+# Further arguments go to pytest. It checks the last commit, not the working tree.
 set -euo pipefail
 repo=$(cd "$(dirname "$0")/.." && pwd)
 python=${PYTHON:-python3}
@@ -51,7 +51,7 @@ oldest | newest)
     $pip install -e "source[test]" "scikit-learn$version"
     env/bin/python -c "import sklearn; print('scikit-learn', sklearn.__version__)"
     cd source
-    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 ../env/bin/python -m pytest -q -n auto
+    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 ../env/bin/python -m pytest -q -n auto "${@:2}"
     ;;
 *)
     echo "usage: $0 [install | oldest | newest]" >&2
