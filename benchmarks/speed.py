@@ -64,7 +64,6 @@ def large(quick):
     jobs = {
         "CTT": partial(ctt, a, b, 2, lam=4.2),
         "default test": partial(two_sample_test, a, b),
-        "default test, n_jobs=2": partial(two_sample_test, a, b, n_jobs=2),
     }
     compare(f"{n:,} + {n:,} rows, 10 columns", jobs, 1 if quick else 3)
 

@@ -152,11 +152,9 @@ def test_k_samples(name, shrunk, rng):
     assert_level([k_sample_test(*samples, **options).pvalue for samples in nulls])
 
 
-def test_jobs_do_not_change_the_result(shrunk, rng):
+def test_seed_decides_the_result(shrunk, rng):
     a, b, design = confounded(rng)
-    one, two = (
-        two_sample_test(a, b, n_jobs=n, random_state=0, **design) for n in (1, 2)
-    )
+    one, two = (two_sample_test(a, b, random_state=0, **design) for _ in range(2))
     assert_array_equal(one.null_distribution, two.null_distribution)
     assert_array_equal(one.sample_scores, two.sample_scores)
 

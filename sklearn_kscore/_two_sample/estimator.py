@@ -53,7 +53,7 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         ``"auto"`` is exact up to 5,000 rows. Members whose own ``n_landmarks`` is
         ``"auto"`` follow it.
     n_jobs : int, default=None
-        Parallel jobs for refits and for passes over large samples. Matrix products
+        Parallel jobs where each labeling needs a fit of its own. Matrix products
         use all cores in any case. The result does not depend on it.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the labelings, the splits, and any inner estimator that has no seed.

@@ -62,7 +62,7 @@ def two_sample_test(
     n_landmarks : "auto", int or None, default="auto"
         The size of the kernel's approximation. None is exact.
     n_jobs : int, default=None
-        Parallel jobs for refits and for passes over large samples.
+        Parallel jobs for estimators that are refitted for each labeling.
     random_state : int, RandomState, Generator or None, default=None
         Makes the result reproducible.
     verbose : int, default=0

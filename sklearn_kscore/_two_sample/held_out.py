@@ -68,7 +68,7 @@ class HeldOutTest(Method):
         )
 
         kept = rows.kept[self._tested]
-        source = LocalSource([read_table(self._values[kept])], options.n_jobs, 0)
+        source = LocalSource([read_table(self._values[kept])], verbose=0)
         self._held_out = lay_out(
             source, rows.take(self._tested[kept]), pilot_capacity(1), options.rng
         )

@@ -99,7 +99,7 @@ class PanelTest(Method):
         self.weights = np.array(weights or [1.0])
         if "components" not in self._sums:
             # Shifts are the commonest change, and keep their share of the weight.
-            self.weights[[m.key == "location" for m in self._members] or []] *= 2.5
+            self.weights[[m.key == "location" for m in self._members]] *= 2.5
         self.width = max(
             len(layout.units) * (n_landmarks is None),
             sum(map(len, self._sums.values())),

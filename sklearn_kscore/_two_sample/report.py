@@ -59,7 +59,7 @@ def two_sample_lines(result: "TwoSampleResult") -> Lines:
     if not result.reject:
         return lines + _closing(result)
     if low >= 0.01:
-        meaning = f"{int(100 * low)}% or more of the rows must change to close the gap."
+        meaning = f"{low:.0%} or more of the rows must change to close the gap."
     elif high < 0.1:
         meaning = "the difference is real, but the samples can hardly be told apart."
     else:

@@ -55,7 +55,7 @@ class Samples:
         options: Options,
     ) -> "Samples":
         """Take one table whose rows have `labels`."""
-        source = LocalSource([table], options.n_jobs, options.verbose)
+        source = LocalSource([table], options.verbose)
         sizes = tuple(np.bincount(labels).tolist())
         return cls(source, [X], [table], sizes, classes, labels, groups, strata)
 
@@ -88,7 +88,7 @@ class Samples:
             tables = align_tables(tables) if all(map(len, tables)) else tables
             if any(is_sparse(table.values) for table in tables):
                 tables = [_as_sparse(table) for table in tables]
-            source = LocalSource(tables, options.n_jobs, options.verbose)
+            source = LocalSource(tables, options.verbose)
         sizes = tuple(map(sum, source.chunk_sizes))
         return cls(source, given, tables, sizes, np.arange(len(given)), None, **ids)
 

@@ -5,7 +5,6 @@ from functools import reduce
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
-from sklearn.utils.parallel import Parallel, delayed
 
 from .._core.matrices import is_sparse
 from .._core.memory import slices
@@ -75,10 +74,8 @@ class LocalSource:
 
     is_local = True
 
-    def __init__(
-        self, tables: Sequence[Table], n_jobs: int | None, verbose: int
-    ) -> None:
-        self._tables, self._n_jobs, self._verbose = tables, n_jobs, verbose
+    def __init__(self, tables: Sequence[Table], verbose: int) -> None:
+        self._tables, self._verbose = tables, verbose
         self.width = max(map(encoded_width, tables))
         cells = max(self.width, _CHUNK_CELLS // _CHUNK_ROWS)
         self._cuts = [list(slices(len(table), cells, _CHUNK_CELLS)) for table in tables]
@@ -89,11 +86,9 @@ class LocalSource:
     def _run(self, task: Task[T], arguments: Sequence[Any]) -> Iterable[T]:
         pairs = zip(self._tables, self._cuts, strict=True)
         chunks = (table.take(cut) for table, cuts in pairs for cut in cuts)
-        if len(arguments) == len(self._tables):
-            return map(task, chunks, arguments)
-        parallel = Parallel(self._n_jobs, require="sharedmem", return_as="generator")
-        results = parallel(map(delayed(task), chunks, arguments))
-        return track(results, len(arguments), "Reading rows", self._verbose)
+        verbose = self._verbose * (len(arguments) > len(self._tables))
+        # Threads over the chunks compete with those of BLAS, and measure slower.
+        return track(map(task, chunks, arguments), len(arguments), "Rows", verbose)
 
     def collect(self, task: Task[T], arguments: Sequence[Any]) -> list[T]:
         return list(self._run(task, arguments))
@@ -105,6 +100,4 @@ class LocalSource:
         return np.concatenate(self.collect(task, arguments))
 
     def select(self, tables: Sequence[int]) -> "LocalSource":
-        return LocalSource(
-            [self._tables[i] for i in tables], self._n_jobs, self._verbose
-        )
+        return LocalSource([self._tables[i] for i in tables], self._verbose)

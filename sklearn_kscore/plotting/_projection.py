@@ -100,5 +100,6 @@ class ProjectionDisplay(Display):
                 values
             )
             handles.append(ax.stairs(shares, edges, fill=True, alpha=0.55))
+        ax.set_ylim(top=1.2 * ax.get_ylim()[1])  # room for the legend
         draw_legend(ax, handles, list(samples))
         ax.set(xlabel=self.xlabel, ylabel="Share of the sample")
