@@ -115,6 +115,7 @@ class PanelFeatures:
 
 def local_density(neighbors: Neighbors) -> Floats:
     """Return normal scores of each row's mean distance to its nearest neighbours."""
-    reach = neighbors.reach()
+    # Newer SciPy ranks in the precision of its input, too coarse for the ties here.
+    reach = neighbors.reach().astype(np.float64)
     scores = ndtri((rankdata(reach) - 0.5) / len(reach))
     return np.asarray(scores - scores.mean())[:, None]
