@@ -119,15 +119,17 @@ def against_ctt(change, n, rng):
 
 
 def large_power(quick):
-    n, runs = (4**6, 2) if quick else (4**7, 40)
-    header(f"Power at {n:,} + {n:,} rows, {runs} runs", "Change", "Default", "CTT")
+    n = 4 ** (6 if quick else 7)
+    header(f"Power at {n:,} + {n:,} rows", "Change", "Runs", "Default", "CTT")
     changes = {
-        "every mean + 0.011": {"shift": 0.011},
-        "one mean + 0.035": {"shift": 0.035 * np.eye(10)[0]},
-        "scale × 1.009": {"scale": 1.009},
+        "every mean + 0.011": ({"shift": 0.011}, 40),
+        # The closest contest needs the most runs.
+        "one mean + 0.035": ({"shift": 0.035 * np.eye(10)[0]}, 160),
+        "scale × 1.009": ({"scale": 1.009}, 40),
     }
-    for name, change in changes.items():
-        row(name, *cells(repeat(partial(against_ctt, change, n), runs), 2))
+    for name, (change, runs) in changes.items():
+        found = repeat(partial(against_ctt, change, n), 2 if quick else runs)
+        row(name, len(found), *cells(found, 2))
 
 
 def checkerboard(rng, n):

@@ -49,7 +49,7 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         Lambda. With hundreds of columns it may round to 0 or infinity.
     n_features_in_ : int
         The number of columns seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if all are strings.
 
     See Also

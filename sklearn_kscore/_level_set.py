@@ -47,11 +47,11 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         The value of `nu` in use.
     bandwidth_ : float
         The bandwidth, in units of ``scale_``.
-    scale_ : ndarray of shape (n_features_in_,)
+    scale_ : ndarray of shape (n_features,)
         Each column's standard deviation if `bandwidth` is ``"auto"``, else 1.
     n_features_in_ : int
         The number of columns seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if all are strings.
 
     See Also

@@ -66,7 +66,7 @@ class KernelProjection(
         The coefficient in use; None where the kernel has its own default.
     n_features_in_ : int
         The number of columns seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if all are strings.
 
     See Also

@@ -68,20 +68,20 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
 
     Attributes
     ----------
-    risks_ : ndarray of shape (n_features_in_,)
+    risks_ : ndarray of shape (n_features,)
         Each column's risk with equal class priors, from 0 to 1/2. Several classes
         are averaged, each against the rest.
-    scores_ : ndarray of shape (n_features_in_,)
+    scores_ : ndarray of shape (n_features,)
         1/2 less the risk, less what shuffled labels would give; at least 0.
-    ranking_ : ndarray of shape (n_features_in_,)
+    ranking_ : ndarray of shape (n_features,)
         Each column's place, from 1. The columns kept come first.
-    pvalues_ : ndarray of shape (n_features_in_,) or None
+    pvalues_ : ndarray of shape (n_features,) or None
         With ``k="auto"``, permutation p-values adjusted for the number of columns.
     classes_ : ndarray of shape (n_classes,)
         The class labels.
     n_features_in_ : int
         The number of columns seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if all are strings.
 
     See Also

@@ -80,9 +80,9 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         Its approximate 95% interval.
     sample_scores_ : ndarray of shape (n_samples,)
         Held-out scores of the rows; positive is more like ``classes_[1]``.
-    feature_pvalues_ : ndarray of shape (n_features_in_,)
+    feature_pvalues_ : ndarray of shape (n_features,)
         Each column's adjusted p-value; empty for a precomputed kernel.
-    feature_scores_ : ndarray of shape (n_features_in_,)
+    feature_scores_ : ndarray of shape (n_features,)
         Each column's own divergence; likewise.
     estimator_ : estimator
         The classifier behind ``predict``: the fitted `estimator`, the strongest of a
@@ -91,7 +91,7 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         The labels of the two samples.
     n_features_in_ : int
         The number of columns seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if all are strings.
 
     See Also
