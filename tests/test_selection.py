@@ -182,6 +182,18 @@ def test_a_million_sparse_columns_are_never_made_dense(rng):
     )
 
 
+@pytest.mark.parametrize("places", [[1, 2, 5, 6, 9, 12], []])
+def test_sparse_pvalues_equal_dense_ones_among_empty_columns(data, places):
+    X, y = data
+    spread = np.zeros((len(X), 15))
+    spread[:, places] = X[:, : len(places)]
+    selector = MinimumRiskSelector("auto", random_state=0)
+    expected = selector.fit(spread, y).pvalues_
+    pvalues = selector.fit(sparse.csr_array(spread), y).pvalues_
+    assert_array_equal(pvalues, expected)
+    assert_array_equal(np.delete(pvalues, places), 1)
+
+
 @pytest.fixture
 def frame(rng):
     y = rng.integers(2, size=600)

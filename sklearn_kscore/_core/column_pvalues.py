@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._typing import Floats, Ints
+from .._typing import Floats, Ints, Matrix
 from .binning import Binned, Binning
 from .histograms import NEGLIGIBLE, HistogramRisk, Labelled
 from .labelings import Design
+from .matrices import is_sparse
 
 _CELLS = 2**22
 
@@ -34,17 +36,27 @@ def column_pvalues(
         for batch in design.batches(n_resamples, rng, batch_size)
     ]
     most_columns = max(1, _CELLS // (n_resamples + 1) // binning.bins)
-    blocks = binning.blocks(data.values, data.categorical, None, most_columns)
+    tested, values = _without_empty_columns(data.values)
+    blocks = binning.blocks(values, data.categorical, None, most_columns)
     tasks = (delayed(_standardise)(block, packed, units, risk) for block in blocks)
-    observed = np.empty(data.values.shape[1])
+    observed = np.full(data.values.shape[1], -np.inf)
     largest = np.full(design.n_draws(n_resamples), -np.inf)
     for columns, first, most in Parallel(
         n_jobs, require="sharedmem", return_as="generator"
     )(tasks):
-        observed[columns] = first
+        observed[tested[columns]] = first
         np.maximum(largest, most, out=largest)
     n_below = np.searchsorted(np.sort(largest), observed - 1e-7)
     return np.asarray((len(largest) - n_below) / len(largest))
+
+
+def _without_empty_columns(values: Matrix) -> tuple[Ints, Matrix]:
+    """Drop the sparse columns that store nothing, as most do after feature hashing."""
+    if not is_sparse(values) or not values.nnz:
+        return np.arange(values.shape[1]), values
+    by_column = sparse.csc_array(values)
+    filled = np.flatnonzero(np.diff(by_column.indptr))
+    return filled, by_column[:, filled]
 
 
 def _standardise(
