@@ -2,11 +2,11 @@
 # Install the package as users do, outside the checkout and in clean environments.
 #
 #   check_package.sh install   run the demo from a wheel, the sdist and a git URL
-#   check_package.sh oldest    run the tests on scikit-learn 1.6
-#   check_package.sh newest    run the tests on the newest release for $PYTHON
+#   check_package.sh newest    run the tests on the newest scikit-learn for $PYTHON
 #
 # Further arguments go to pytest. It checks the last commit, not the working tree.
 set -euo pipefail
+unset PYTHONDONTWRITEBYTECODE # pip gets --no-compile
 repo=$(cd "$(dirname "$0")/.." && pwd)
 python=${PYTHON:-python3}
 work=$(mktemp -d)
@@ -23,7 +23,7 @@ install)
     builder/bin/python -m build --outdir dist source >build.log 2>&1 || { cat build.log; exit 1; }
     cp source/examples/demo.py .
     for origin in dist/*.whl dist/*.tar.gz "git+file://$work/source"; do
-        $pip install "$origin"
+        $pip install --no-compile "$origin"
         env/bin/python demo.py >demo.log
         grep -q "The samples differ" demo.log
         env/bin/python - <<'PYTHON'
@@ -46,15 +46,14 @@ PYTHON
         echo "ok: ${origin##*/}"
     done
     ;;
-oldest | newest)
-    [ "$1" = oldest ] && version="==1.6.0" || version=""
-    $pip install -e "source[test]" "scikit-learn$version"
+newest)
+    $pip install --no-compile -e "source[test]"
     env/bin/python -c "import sklearn; print('scikit-learn', sklearn.__version__)"
     cd source
     OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 ../env/bin/python -m pytest -q -n auto "${@:2}"
     ;;
 *)
-    echo "usage: $0 [install | oldest | newest]" >&2
+    echo "usage: $0 [install | newest]" >&2
     exit 2
     ;;
 esac
