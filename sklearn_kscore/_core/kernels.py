@@ -33,13 +33,14 @@ class Kernel:
         kernel = self
         if self.metric in ("rbf", "linear"):
             kernel = replace(self, origin=origin_of(X))
-            if 0 < (spread := abs(kernel.shift(X)).max()) < 1e-150:
+            shifted = kernel.shift(X)
+            if 0 < (spread := abs(shifted).max()) < 1e-150:
                 raise ValueError(
                     f"Rows that differ by at most {spread:.3g} vanish when squared. "
                     "Rescale the columns."
                 )
         if self.metric == "rbf":
-            strips: Iterable[Floats] = upper_strips(kernel.shift(X))
+            strips: Iterable[Floats] = upper_strips(shifted)
             if self.gamma == "median":
                 strips = list(strips)
                 gamma = 1 / median_positive(strips)
@@ -48,13 +49,13 @@ class Kernel:
             gram = np.empty((X.shape[0], X.shape[0]))
             for strip in strips:
                 rest = gram[-strip.shape[1] :, -strip.shape[1] :]
-                rest[: len(strip)] = _decay(strip, gamma)
+                rest[: len(strip)] = decay(strip, gamma)
                 rest[:, : len(strip)] = strip.T
             return replace(kernel, gamma=gamma), gram
         if self.metric == "laplacian" and self.gamma == "median":
             distances = manhattan_distances(sklearn_rows(kernel.shift(X)))
             gamma = 1 / median_positive([distances])
-            return replace(kernel, gamma=gamma), _decay(distances, gamma)
+            return replace(kernel, gamma=gamma), decay(distances, gamma)
         if self.gamma == "median":
             kernel = replace(kernel, gamma=None)
         return kernel, kernel(X, X)
@@ -73,7 +74,7 @@ class Kernel:
         right = left if Y is X else self.shift(Y)
         if self.metric == "rbf":
             assert isinstance(self.gamma, float)
-            return _decay(squared_distances(left, right), self.gamma)
+            return decay(squared_distances(left, right), self.gamma)
         params = dict(self.params)
         if self.gamma is not None:
             params["gamma"] = self.gamma
@@ -95,16 +96,21 @@ class Kernel:
         return values
 
 
-def _decay(distances: Floats, gamma: float) -> Floats:
-    """Turn distances into exp(-gamma * distance), in place."""
+def decay(
+    distances: Floats, gamma: float, log_floor: float = -300, out: Floats | None = None
+) -> Floats:
+    """Turn distances into exp(-gamma * distance), in place unless `out` is given.
+
+    Exponents stop at `log_floor`: smaller values would soon be denormal, and those
+    are slow to multiply.
+    """
+    out = distances if out is None else out
     for rows in slices(*distances.shape):
-        block = distances[rows]
-        block *= -gamma
-        # Smaller values would soon be denormal, and those are slow to multiply.
-        if block.min() < -300:
-            np.maximum(block, -300, out=block)
+        block = np.multiply(distances[rows], -gamma, out=out[rows])
+        if block.min(initial=0) < log_floor:
+            np.maximum(block, log_floor, out=block)
         np.exp(block, out=block)
-    return distances
+    return out
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from .matrices import count_below, dense
 from .memory import slices
 
 _CELL_ROWS = 3000
+# The local density is judged from this many neighbours.
+_DENSITY_NEIGHBORS = 10
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ class Neighbors:
         return cls(indices, nearest)
 
     def reach(self) -> Floats:
-        """Return each row's mean distance to its ten nearest neighbours."""
-        return np.asarray(np.sqrt(self.distances[:, :10]).mean(axis=1))
+        """Return each row's mean distance to its nearest neighbours."""
+        return np.asarray(np.sqrt(self.distances[:, :_DENSITY_NEIGHBORS]).mean(axis=1))
 
     def landmarks(self, count: int) -> Ints:
         """Return `count` rows: random ones, and up to a quarter at peaks of density.
@@ -57,7 +59,8 @@ class Neighbors:
         Random rows alone would often miss a small, tight cluster.
         """
         reach = self.reach()
-        peaks = np.flatnonzero(reach < reach[self.indices[:, :10]].min(axis=1))
+        around = reach[self.indices[:, :_DENSITY_NEIGHBORS]]
+        peaks = np.flatnonzero(reach < around.min(axis=1))
         peaks = peaks[np.argsort(reach[peaks])][: count // 4]
         return np.r_[peaks, np.delete(np.arange(len(reach)), peaks)][:count]  # type: ignore[no-any-return]
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from .._core.distances import median_positive, squared_distances, upper_strips
-from .._core.kernels import inverse_root
+from .._core.kernels import decay, inverse_root
 from .._core.memory import slices
 from .._typing import Floats, Ints, Matrix
 
@@ -57,12 +57,7 @@ class PanelKernels:
 
     def _decay(self, distances: Floats, key: str, out: Floats | None = None) -> Floats:
         out = np.empty_like(distances) if out is None else out
-        for rows in slices(*distances.shape):
-            block = np.multiply(distances[rows], -1 / self.widths[key], out=out[rows])
-            if block.min(initial=0) < _LOG_FLOOR:
-                np.maximum(block, _LOG_FLOOR, out=block)
-            np.exp(block, out=block)
-        return out
+        return decay(distances, 1 / self.widths[key], _LOG_FLOOR, out)
 
     def _ladder(self, distances: Floats) -> dict[str, Floats]:
         """Return the kernels on the common scale, with few exponentials."""
