@@ -1,6 +1,6 @@
 """Do two samples differ, by how much, and in which columns?"""
 
-from . import metrics, risks
+from . import _old_pickles, metrics, risks
 from ._classifier import ShrinkingBandwidthClassifier
 from ._divergence import KernelDivergence
 from ._level_set import DensityLevelSet
@@ -9,6 +9,8 @@ from ._selection import MinimumRiskSelector
 from ._two_sample.estimator import TwoSampleTest
 from ._two_sample.functions import k_sample_test, two_sample_test
 from ._two_sample.result import KSampleResult, TwoSampleResult
+
+_old_pickles.register()
 
 __version__ = "0.1.0"
 

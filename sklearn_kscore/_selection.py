@@ -16,7 +16,6 @@ from ._core.column_pvalues import column_pvalues
 from ._core.histograms import HistogramRisk, Labelled, score_columns
 from ._core.joint import COPY_OVERLAP, MOST_COLUMNS, pick_jointly, score_pairs
 from ._core.matrices import is_sparse
-from ._input.caution import caution
 from ._input.columns import library_of
 from ._input.design import read_design, warn_if_alpha_is_out_of_reach
 from ._input.labels import read_classes, read_ids
@@ -28,6 +27,7 @@ from ._input.parameters import (
 )
 from ._input.scoring import read_labelled, read_scoring
 from ._input.tables import check_features, read_features
+from ._input.warn import warn_user
 from ._typing import Bools, Floats, Ints, Seed, TableLike
 from .risks import Risk
 
@@ -193,7 +193,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
             return n_columns if k == "all" else None
         if isinstance(k, Integral) and not isinstance(k, bool) and k >= 0:
             if k > n_columns:
-                caution(f"k={k} is more than the {n_columns} columns. All are kept.")
+                warn_user(f"k={k} is more than the {n_columns} columns. All are kept.")
             return min(int(k), n_columns)
         if isinstance(k, Real) and not isinstance(k, bool) and 0 < k <= 1:
             return max(1, int(k * n_columns + 1e-9))
@@ -210,7 +210,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         rng: np.random.Generator,
     ) -> Floats:
         if data.weights is not None and np.ptp(data.weights) > 0:
-            caution(
+            warn_user(
                 "The p-values of k='auto' ignore sample_weight: each row counts once."
             )
         rows = read_design(data.labels, ids[0], ids[1], rng)
@@ -249,7 +249,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         kept = np.flatnonzero(self._get_support_mask())
         rows = check_features(self, X, reset=False)
         if not len(kept):
-            caution("No features were selected, so the output has no columns.")
+            warn_user("No features were selected, so the output has no columns.")
         if library_of(rows) and not self._fitted_on_frame:
             rows = np.asarray(rows)
         if library_of(rows) == "pandas":

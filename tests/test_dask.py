@@ -24,7 +24,7 @@ from sklearn_kscore import (
     k_sample_test,
     two_sample_test,
 )
-from sklearn_kscore._two_sample import layout
+from sklearn_kscore._two_sample.data import layout
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from sklearn_kscore._core.matrices import count_below, quadratic_forms
 from sklearn_kscore._core.pvalues import StepDownMaximum, holm
 from sklearn_kscore._core.sums import FeatureSums, Labelings
 from sklearn_kscore._input.design import read_design
-from sklearn_kscore._two_sample.bins import deal_counts, deal_units
+from sklearn_kscore._two_sample.data.bins import deal_counts, deal_units
 
 DESIGNS = [
     Design(np.array([0, 1, 1, 0, 1, 1]), np.zeros(6, int), np.ones(6, int)),

@@ -74,7 +74,11 @@ def check(entries):
             # The wording may improve, and the dictionary may gain keys.
             text, plain = answer(thing, rows)
             assert text.split(":")[0] == expected[0].split(":")[0]
-            assert plain.items() >= expected[1].items()
+            released = dict(expected[1])
+            # Lazy scores are computed anew, partly in single precision.
+            scores = released.pop("sample_scores", [])
+            assert_allclose(plain.get("sample_scores", []), scores, atol=1e-4)
+            assert plain.items() >= released.items()
         else:
             assert answer(thing, rows) == expected
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from .._core.matrices import stack_rows
-from .caution import caution
 from .tables import Schema, Table
+from .warn import warn_user
 
 _KIND_WORDS = {"number": "numbers", "date": "dates", "text": "text or categories"}
 
@@ -131,7 +131,7 @@ def warn_of_numbers_in_text(schema: Schema) -> None:
         numbers = [level for level in some if _is_number(level.replace(",", "."))]
         # Text that is all digits is a code or an ID, and rightly a category.
         if 2 * len(numbers) > len(some) and not all(map(str.isdigit, some)):
-            caution(
+            warn_user(
                 f"Column {schema.name(j)!r} looks numeric but holds text, such as "
                 f"{_telling_level(levels)!r}, so its values count as unordered "
                 "categories. Convert it to numbers."

@@ -8,8 +8,8 @@ import numpy as np
 from .._core.labelings import Design, ranks_within
 from .._core.memory import slices
 from .._typing import Bools, Ints
-from .caution import caution
 from .labels import read_ids
+from .warn import warn_user
 
 # Generous, because unequal sizes that go unnoticed cause false alarms, while
 # needless thinning only costs power.
@@ -73,7 +73,7 @@ def read_design(
         np.minimum.at(smallest, design.strata, design.sizes)
         design = Design(design.labels, design.strata, smallest[design.strata])
         kept = ranks_within(units, rng) < design.sizes[units]
-        caution(
+        warn_user(
             "Group sizes differ between the samples, which would cause false alarms. "
             f"The groups were thinned at random to a common size: {kept.sum():,} of "
             f"{n_rows:,} rows are tested."
@@ -128,4 +128,4 @@ def warn_if_alpha_is_out_of_reach(
         )
     else:
         return
-    caution(message)
+    warn_user(message)

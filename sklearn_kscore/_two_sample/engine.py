@@ -15,18 +15,18 @@ from .._core.sums import Labelings
 from .._input.design import RowDesign, read_design, warn_if_alpha_is_out_of_reach
 from .._input.settings import check_gram
 from .._typing import Floats, Ints
-from .binned_divergences import BinnedDivergenceTest
-from .columns import ColumnTest
-from .combiners import combine, log_evidence
-from .divergences import DivergenceTest, rowwise_limit
-from .held_out import HeldOutTest
-from .layout import lay_out, pilot_capacity
-from .method import Method
+from .data.layout import lay_out, pilot_capacity
+from .data.samples import Samples
 from .options import Options
-from .panel import MEMBERS, PanelTest
 from .progress import track
-from .refitting import RefitTest
-from .samples import Samples
+from .resampling.combiners import combine, log_evidence
+from .statistics.base import Method
+from .statistics.binned_divergence import BinnedDivergenceTest
+from .statistics.classifier import HeldOutTest
+from .statistics.columns import ColumnTest
+from .statistics.divergence import DivergenceTest, rowwise_limit
+from .statistics.panel import MEMBERS, PanelTest
+from .statistics.refit import RefitTest
 
 BATCH_CELLS = 2**22
 # Products are at full speed by this width, and narrower arrays are reused, not new.

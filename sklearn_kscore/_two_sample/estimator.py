@@ -12,10 +12,10 @@ from .._divergence import KernelDivergence
 from .._input.labels import match_classes, read_classes
 from .._input.tables import read_features
 from .._typing import Floats, Seed, TableLike
-from .explanation import explain_two_samples
+from .answers import explain_two_samples
+from .data.samples import Samples
 from .fitting import decision_values, score_weighted
 from .options import read_options
-from .samples import Samples
 
 
 class TwoSampleTest(ClassifierMixin, BaseEstimator):

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from .._core.pvalues import holm
-from .._input.caution import caution
+from .._input.warn import warn_user
 from .._typing import Seed, TableLike
+from .answers import explain_two_samples, verdict_fields
+from .data.samples import Samples
 from .engine import run_test
-from .explanation import explain_two_samples, verdict_fields
 from .options import read_options
 from .result import KSampleResult, TwoSampleResult
-from .samples import Samples
 
 
 def two_sample_test(
@@ -164,7 +164,7 @@ def k_sample_test(
     fields = verdict_fields(run_test(data, options), data, options)
     pairs = list(combinations(range(len(samples)), 2))
     if len(pairs) > options.alpha * (options.n_resamples + 1):
-        caution(
+        warn_user(
             f"No one of {len(pairs)} pairs can reach alpha={alpha} with "
             f"n_resamples={n_resamples}. Use at least {len(pairs) / alpha:.0f}."
         )

@@ -19,8 +19,8 @@ from .._input.parameters import (
 )
 from .._input.settings import check_n_landmarks, read_direction, read_measure
 from .._typing import Seed
-from .combiners import COMBINERS
 from .fitting import is_pairwise, last_step
+from .resampling.combiners import COMBINERS
 
 Path: TypeAlias = Literal["panel", "divergences", "refit", "held-out"]
 

@@ -11,8 +11,8 @@ from .._core.scaling import Scaler
 from .._input.encoding import Encoder
 from .._input.tables import read_table
 from .._typing import Matrix, TableLike
+from .data.layout import Layout
 from .fitting import seeded_clone
-from .layout import Layout
 
 
 class TablePreparation(TransformerMixin, BaseEstimator):

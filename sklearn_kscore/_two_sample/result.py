@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._typing import Bools, Floats, Ints
-from . import report
+from .explain import words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -93,10 +93,10 @@ class TwoSampleResult(_Result):
         return np.lexsort((-self.feature_scores, self.feature_pvalues))
 
     def __str__(self) -> str:
-        return report.as_text(report.two_sample_lines(self))
+        return words.as_text(words.two_sample_lines(self))
 
     def _repr_html_(self) -> str:
-        return report.as_html(report.two_sample_lines(self))
+        return words.as_html(words.two_sample_lines(self))
 
     def to_dict(self, *, full: bool = False) -> dict[str, Any]:
         """Return the attributes as plain values that :func:`json.dumps` accepts.
@@ -156,10 +156,10 @@ class KSampleResult(_Result):
     pair_pvalues: dict[tuple[int, int], float] = field(repr=False)
 
     def __str__(self) -> str:
-        return report.as_text(report.k_sample_lines(self))
+        return words.as_text(words.k_sample_lines(self))
 
     def _repr_html_(self) -> str:
-        return report.as_html(report.k_sample_lines(self))
+        return words.as_html(words.k_sample_lines(self))
 
     def to_dict(self, *, full: bool = False) -> dict[str, Any]:
         """Return the attributes as plain values that :func:`json.dumps` accepts.

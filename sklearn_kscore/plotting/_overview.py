@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, cast
 
-from .._two_sample.report import as_text, k_sample_lines, two_sample_lines
+from .._two_sample.explain.words import as_text, k_sample_lines, two_sample_lines
 from .._two_sample.result import KSampleResult, TwoSampleResult
 from ._base import pyplot
 from ._projection import ProjectionDisplay

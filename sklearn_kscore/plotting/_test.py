@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._input.parameters import check_integer
 from .._two_sample.estimator import TwoSampleTest
-from .._two_sample.report import format_pvalue
+from .._two_sample.explain.words import format_pvalue
 from .._two_sample.result import KSampleResult, TwoSampleResult
 from .._typing import Bools, Floats
 from ._base import MARKED, PLAIN, Display, check_type, draw_bars, draw_legend

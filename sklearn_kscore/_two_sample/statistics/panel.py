@@ -6,20 +6,20 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._core.labelings import membership
-from .._core.matrices import column_dots, dense, quadratic_forms
-from .._core.neighbors import Neighbors
-from .._core.sums import FeatureSums, Labelings, soft_maximum
-from .._divergence import KernelDivergence
-from .._typing import Floats, Matrix
+from ..._core.labelings import membership
+from ..._core.matrices import column_dots, dense, quadratic_forms
+from ..._core.neighbors import Neighbors
+from ..._core.sums import FeatureSums, Labelings, soft_maximum
+from ..._divergence import KernelDivergence
+from ..._typing import Floats, Matrix
+from ..data.layout import Layout
+from ..explain.effect import Effect
+from ..preparation import TablePreparation, prepared_model
+from .base import Method
 from .columns import ColumnFeatures, ColumnTest
-from .effect import Effect
-from .layout import Layout
-from .method import Method
-from .panel_features import PanelFeatures, local_density
-from .panel_kernels import KERNEL_KEYS
-from .panel_witnesses import panel_witnesses
-from .preparation import TablePreparation, prepared_model
+from .joint import PanelFeatures, local_density
+from .kernel import KERNEL_KEYS
+from .witnesses import panel_witnesses
 
 
 class Member(NamedTuple):

@@ -4,7 +4,7 @@ import inspect
 import warnings
 
 
-def caution(message: str) -> None:
+def warn_user(message: str) -> None:
     """Issue a UserWarning from the first caller outside this package."""
     package = __name__.partition(".")[0]
     frame, level = inspect.currentframe(), 1

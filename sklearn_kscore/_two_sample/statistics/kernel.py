@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._core.distances import median_positive, squared_distances, upper_strips
-from .._core.kernels import decay, inverse_root
-from .._core.memory import slices
-from .._typing import Floats, Ints, Matrix
+from ..._core.distances import median_positive, squared_distances, upper_strips
+from ..._core.kernels import decay, inverse_root
+from ..._core.memory import slices
+from ..._typing import Floats, Ints, Matrix
 
 KERNEL_KEYS = ("own", "broad", "medium", "fine")
 # Bandwidths come from this many rows at any sample size, so that they do not jump

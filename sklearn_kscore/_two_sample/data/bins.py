@@ -12,9 +12,9 @@ from typing import Protocol
 
 import numpy as np
 
-from .._core.labelings import Design, ranks_within
-from .._input.design import RowDesign
-from .._typing import Bools, Ints
+from ..._core.labelings import Design, ranks_within
+from ..._input.design import RowDesign
+from ..._typing import Bools, Ints
 
 _BINS = 1024
 _FEWEST_SETS = 48

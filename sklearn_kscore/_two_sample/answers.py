@@ -6,11 +6,11 @@ import numpy as np
 
 from .._input.alignment import warn_of_numbers_in_text
 from .._typing import Floats
+from .data.samples import Samples
 from .engine import Outcome, run_test
-from .giveaways import warn_of_giveaways
+from .explain.identifiers import warn_of_giveaways
 from .options import Options
 from .result import TwoSampleResult
-from .samples import Samples
 
 
 def verdict_fields(

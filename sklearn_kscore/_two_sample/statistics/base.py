@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .._core.labelings import Design
-from .._core.sums import Labelings
-from .._typing import Floats, Ints
+from ..._core.labelings import Design
+from ..._core.sums import Labelings
+from ..._typing import Floats, Ints
+from ..data.layout import Layout
+from ..explain.effect import Effect
 from .columns import ColumnTest
-from .effect import Effect
-from .layout import Layout
 
 
 class Method(ABC):

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from .._core.binning import Binning
-from .._core.histograms import HistogramRisk, Labelled, as_counts, score_columns
-from .._core.matrices import is_sparse
-from .._core.pvalues import StepDownMaximum
-from .._core.ranks import Ranker
-from .._core.scaling import Scaler
-from .._core.sums import FeatureSums, Labelings
-from .._input.encoding import Encoder
-from .._input.tables import Table
-from .._typing import Floats, Ints, Matrix
-from ..risks import get_risk
-from .layout import Layout
-from .sources import Sums
+from ..._core.binning import Binning
+from ..._core.histograms import HistogramRisk, Labelled, as_counts, score_columns
+from ..._core.matrices import is_sparse
+from ..._core.pvalues import StepDownMaximum
+from ..._core.ranks import Ranker
+from ..._core.scaling import Scaler
+from ..._core.sums import FeatureSums, Labelings
+from ..._input.encoding import Encoder
+from ..._input.tables import Table
+from ..._typing import Floats, Ints, Matrix
+from ...risks import get_risk
+from ..data.layout import Layout
+from ..data.sources import Sums
 
 # From here on, single precision is worth its wider tolerance for ties.
 SINGLE_PRECISION_ROWS = 256

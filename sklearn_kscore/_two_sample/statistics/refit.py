@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from .._core.sums import Labelings
-from .._input.caution import caution
-from .._input.design import RowDesign
-from .._typing import Floats, Ints
-from .divergences import SVM_SLACK, member_names
-from .effect import Effect, cross_fit
-from .fitting import Trainer, last_step
-from .layout import Layout
-from .method import Method
-from .options import Options
-from .samples import Samples
+from ..._core.sums import Labelings
+from ..._input.design import RowDesign
+from ..._input.warn import warn_user
+from ..._typing import Floats, Ints
+from ..data.layout import Layout
+from ..data.samples import Samples
+from ..explain.effect import Effect, cross_fit
+from ..fitting import Trainer, last_step
+from ..options import Options
+from .base import Method
+from .divergence import SVM_SLACK, member_names
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,9 @@ class RefitTest(Method):
         try:
             effect = cross_fit([self._witness], rows.design, rows.units, rng, rows.kept)
         except ValueError as error:
-            caution(f"No effect size: the pipeline fails on part of the rows. {error}")
+            warn_user(
+                f"No effect size: the pipeline fails on part of the rows. {error}"
+            )
             effect = Effect.unknown(len(rows.units), len(rows.design.labels))
         return effect, effect.scores
 

@@ -7,20 +7,20 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from .._core.densities import Counts
-from .._core.directions import AUTO_LANDMARKS, DirectionSettings, LandmarkSpace
-from .._core.kernels import Expansion
-from .._core.labelings import membership
-from .._core.matrices import column_dots, dense
-from .._core.sums import Labelings
-from .._input.tables import Table
-from .._typing import Bools, Floats
-from .divergences import DivergenceTest, Member, Prepare, project_table
-from .layout import Layout
-from .options import Options
-from .samples import Samples
-from .sources import Sums
-from .splitting import split_units
+from ..._core.densities import Counts
+from ..._core.directions import AUTO_LANDMARKS, DirectionSettings, LandmarkSpace
+from ..._core.kernels import Expansion
+from ..._core.labelings import membership
+from ..._core.matrices import column_dots, dense
+from ..._core.sums import Labelings
+from ..._input.tables import Table
+from ..._typing import Bools, Floats
+from ..data.layout import Layout
+from ..data.samples import Samples
+from ..data.sources import Sums
+from ..options import Options
+from ..resampling.splitting import split_units
+from .divergence import DivergenceTest, Member, Prepare, project_table
 
 _CELLS = 512
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._core.labelings import Design, ranks_within
-from .._typing import Bools
+from ..._core.labelings import Design, ranks_within
+from ..._typing import Bools
 
 
 def split_units(design: Design, test_size: float, rng: np.random.Generator) -> Bools:

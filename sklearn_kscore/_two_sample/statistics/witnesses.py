@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from .._core.matrices import row_squares
-from .._input.tables import Table
-from .._typing import Floats, Matrix
-from .effect import PortableWitness
-from .panel_features import PanelFeatures
-from .panel_kernels import KERNEL_KEYS
-from .sources import Sums
+from ..._core.matrices import row_squares
+from ..._input.tables import Table
+from ..._typing import Floats, Matrix
+from ..data.sources import Sums
+from ..explain.effect import PortableWitness
+from .joint import PanelFeatures
+from .kernel import KERNEL_KEYS
 
 # Features, and whether only the strongest of them are used. Simpler rules come first.
 _LINEAR = (

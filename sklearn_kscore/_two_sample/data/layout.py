@@ -8,15 +8,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._core.labelings import Design, membership
-from .._core.matrices import is_sparse, stack_rows
-from .._core.memory import slices
-from .._input.alignment import drop_unused_levels, stack_tables
-from .._input.design import RowDesign
-from .._input.tables import Table
-from .._typing import Floats, Ints
+from ..._core.labelings import Design, membership
+from ..._core.matrices import is_sparse, stack_rows
+from ..._core.memory import slices
+from ..._input.alignment import drop_unused_levels, stack_tables
+from ..._input.design import RowDesign
+from ..._input.tables import Table
+from ..._typing import Floats, Ints
+from ..explain.effect import Effect, PortableWitness, RowScorer, cross_fit
 from .bins import Ticket, deal_counts, deal_units, list_tickets
-from .effect import Effect, PortableWitness, RowScorer, cross_fit
 from .sources import Source, Sums, encoded_width
 
 Features: TypeAlias = Callable[[Table], Sums]

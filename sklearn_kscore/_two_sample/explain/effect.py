@@ -8,9 +8,9 @@ from typing import Protocol
 import numpy as np
 from scipy.special import stdtrit
 
-from .._core.labelings import Design, ranks_within
-from .._input.tables import Table
-from .._typing import Bools, Floats, Ints
+from ..._core.labelings import Design, ranks_within
+from ..._input.tables import Table
+from ..._typing import Bools, Floats, Ints
 
 _FOLDS = 5
 

@@ -13,10 +13,10 @@ import numpy as np
 from dask.base import compute
 from dask.delayed import delayed
 
-from .._input.alignment import match_columns
-from .._input.columns import library_of
-from .._input.tables import Schema, read_table
-from .._typing import Floats, TableLike
+from ..._input.alignment import match_columns
+from ..._input.columns import library_of
+from ..._input.tables import Schema, read_table
+from ..._typing import Floats, TableLike
 from .sources import Sums, Task, add_sums
 
 T = TypeVar("T")

@@ -6,15 +6,15 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from .._core.components import Components, Correlations
-from .._core.matrices import is_sparse, row_squares
-from .._core.neighbors import Neighbors
-from .._core.scaling import Scaler
-from .._input.tables import Table
-from .._typing import Floats, Matrix
+from ..._core.components import Components, Correlations
+from ..._core.matrices import is_sparse, row_squares
+from ..._core.neighbors import Neighbors
+from ..._core.scaling import Scaler
+from ..._input.tables import Table
+from ..._typing import Floats, Matrix
+from ..data.sources import Sums
 from .columns import ColumnFeatures
-from .panel_kernels import KERNEL_KEYS, PanelKernels
-from .sources import Sums
+from .kernel import KERNEL_KEYS, PanelKernels
 
 _JOINT_KEYS = ("components", "one way", "axes", "distance", "pairs")
 _RADIAL_KEYS = ("radius", "tail", "tail weight")

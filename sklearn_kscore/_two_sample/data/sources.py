@@ -6,12 +6,12 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from .._core.matrices import is_sparse
-from .._core.memory import slices
-from .._input.encoding import MOST_LEVELS
-from .._input.tables import Table
-from .._typing import Floats, Matrix
-from .progress import track
+from ..._core.matrices import is_sparse
+from ..._core.memory import slices
+from ..._input.encoding import MOST_LEVELS
+from ..._input.tables import Table
+from ..._typing import Floats, Matrix
+from ..progress import track
 
 T = TypeVar("T")
 Sums: TypeAlias = dict[str, Matrix]

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._core.matrices import is_sparse, stack_rows
-from .._input.alignment import align_tables, stack_tables
-from .._input.columns import library_of
-from .._input.labels import read_ids
-from .._input.tables import Table, read_table
-from .._typing import Ints, TableLike
-from .options import Options
+from ..._core.matrices import is_sparse, stack_rows
+from ..._input.alignment import align_tables, stack_tables
+from ..._input.columns import library_of
+from ..._input.labels import read_ids
+from ..._input.tables import Table, read_table
+from ..._typing import Ints, TableLike
+from ..options import Options
 from .sources import LocalSource, Source
 
 

@@ -7,30 +7,30 @@ from typing import Any
 
 import numpy as np
 
-from .._core.densities import Counts
-from .._core.directions import (
+from ..._core.densities import Counts
+from ..._core.directions import (
     EXACT_ROWS,
     DirectionSettings,
     ExactSpace,
     KernelSpace,
     contrasts_of,
 )
-from .._core.kernels import Expansion
-from .._core.measures import Measure
-from .._core.sums import Labelings
-from .._input.alignment import match_columns
-from .._input.encoding import is_plain
-from .._input.settings import read_direction, read_measure
-from .._input.tables import Schema, Table
-from .._typing import Floats, Ints, Matrix
+from ..._core.kernels import Expansion
+from ..._core.measures import Measure
+from ..._core.sums import Labelings
+from ..._input.alignment import match_columns
+from ..._input.encoding import is_plain
+from ..._input.settings import read_direction, read_measure
+from ..._input.tables import Schema, Table
+from ..._typing import Floats, Ints, Matrix
+from ..data.layout import Layout
+from ..data.samples import Samples
+from ..explain.effect import Effect
+from ..fitting import seeded_clone
+from ..options import Options
+from ..preparation import TablePreparation, prepared_model
+from .base import Method
 from .columns import SINGLE_PRECISION_ROWS
-from .effect import Effect
-from .fitting import seeded_clone
-from .layout import Layout
-from .method import Method
-from .options import Options
-from .preparation import TablePreparation, prepared_model
-from .samples import Samples
 
 Prepare = Callable[[Table], Matrix]
 # The SVM's solver stops long before rounding matters, so its ties need more room.

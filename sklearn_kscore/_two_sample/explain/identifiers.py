@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._core.matrices import is_sparse
-from .._input.caution import caution
-from .._typing import Floats
-from .layout import Layout
+from ..._core.matrices import is_sparse
+from ..._input.warn import warn_user
+from ..._typing import Floats
+from ..data.layout import Layout
 
 _FEWEST_ROWS = 8
 
@@ -34,7 +34,7 @@ def warn_of_giveaways(layout: Layout) -> None:
         )
     ]
     if names:
-        caution(
+        warn_user(
             f"Column {', '.join(map(repr, names[:5]))} looks like a timestamp or a "
             "running ID, and separates the samples on its own. That hides every other "
             "difference: drop it and test again."

@@ -4,7 +4,7 @@ from html import escape
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
-    from .result import KSampleResult, TwoSampleResult, _Result
+    from ..result import KSampleResult, TwoSampleResult, _Result
 
 # A heading and what follows it.
 Lines: TypeAlias = list[tuple[str, str]]

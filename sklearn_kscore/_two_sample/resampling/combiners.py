@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
-from .._core.memory import slices
-from .._core.pvalues import merge_ties, rank_pvalues
-from .._typing import Floats
-from .fitting import seeded_clone
+from ..._core.memory import slices
+from ..._core.pvalues import merge_ties, rank_pvalues
+from ..._typing import Floats
+from ..fitting import seeded_clone
 
 COMBINERS = ("harmonic", "nearest-neighbor")
 _MOST_REFERENCES = 2000

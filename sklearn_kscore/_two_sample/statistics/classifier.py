@@ -7,23 +7,23 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 
-from .._core.sums import Labelings
-from .._divergence import KernelDivergence
-from .._input.caution import caution
-from .._input.design import RowDesign
-from .._input.encoding import is_plain
-from .._input.tables import Table, read_table
-from .._typing import Floats, Ints, TableLike
-from .divergences import member_names
-from .effect import Effect, cross_fit
-from .fitting import Trainer, decision_values, is_search, last_step
-from .layout import Layout, lay_out, pilot_capacity
-from .method import Method
-from .options import Options
-from .preparation import TablePreparation
-from .samples import Samples
-from .sources import LocalSource
-from .splitting import split_units
+from ..._core.sums import Labelings
+from ..._divergence import KernelDivergence
+from ..._input.design import RowDesign
+from ..._input.encoding import is_plain
+from ..._input.tables import Table, read_table
+from ..._input.warn import warn_user
+from ..._typing import Floats, Ints, TableLike
+from ..data.layout import Layout, lay_out, pilot_capacity
+from ..data.samples import Samples
+from ..data.sources import LocalSource
+from ..explain.effect import Effect, cross_fit
+from ..fitting import Trainer, decision_values, is_search, last_step
+from ..options import Options
+from ..preparation import TablePreparation
+from ..resampling.splitting import split_units
+from .base import Method
+from .divergence import member_names
 
 
 class HeldOutTest(Method):
@@ -104,7 +104,9 @@ class HeldOutTest(Method):
             try:
                 scores[self._training] = self._score_training_rows(best)
             except ValueError as error:
-                caution(f"Training rows get no score: a fit on the rest fails. {error}")
+                warn_user(
+                    f"Training rows get no score: a fit on the rest fails. {error}"
+                )
         return effect, scores
 
     def _score_training_rows(self, member: int) -> Floats:

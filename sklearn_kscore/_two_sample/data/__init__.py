@@ -1,0 +1,1 @@
+"""Where the rows are, how they enter a test, and their features."""

@@ -1,0 +1,1 @@
+"""How much the samples differ, where, and the words for it."""

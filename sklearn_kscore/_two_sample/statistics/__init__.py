@@ -1,0 +1,1 @@
+"""What is measured on each labeling: one file per family."""
