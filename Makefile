@@ -24,6 +24,7 @@ test-oldest: $(VENV)/.installed-oldest
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 docs: $(VENV)/.installed-dev

@@ -56,6 +56,11 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
     --------
     sklearn.svm.SVC : The usual machine, with an intercept and a fixed bandwidth.
 
+    References
+    ----------
+    - R. Vert and J.-P. Vert, *Consistency and Convergence Rates of One-Class SVMs and
+      Related Algorithms*, Journal of Machine Learning Research 7, 2006.
+
     Examples
     --------
     >>> from sklearn.datasets import make_moons
@@ -77,7 +82,20 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         self.bandwidth = bandwidth
 
     def fit(self, X: TableLike, y: ArrayLike) -> Self:
-        """Fit the machine to rows `X` and their classes `y`."""
+        """Fit the machine.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, as finite numbers.
+        y : array-like of shape (n_samples,)
+            Each row's class.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         spelt = "squared_hinge" if self.loss == "squared-hinge" else self.loss
         loss = check_choice("loss", spelt, LOSSES)
         for name in "regularization", "bandwidth":
@@ -134,13 +152,35 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         return float(10**digits)
 
     def decision_function(self, X: TableLike) -> Floats:
-        """Return one output per class; of two, only that of ``classes_[1]``."""
+        """Return one output per class; of two, only that of ``classes_[1]``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, as finite numbers.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            Positive speaks for the class.
+        """
         check_is_fitted(self)
         outputs = self._expansion(validate_data(self, X, dtype=np.float64, reset=False))
         return outputs[:, 0] if len(self.classes_) == 2 else outputs
 
     def predict(self, X: TableLike) -> NDArray[Any]:
-        """Return the class with the highest output."""
+        """Return the class with the highest output.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, as finite numbers.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from ``classes_``.
+        """
         outputs = self.decision_function(X)
         codes = (
             (outputs > 0).astype(np.intp)

@@ -80,6 +80,19 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
     --------
     TwoSampleTest : Gives a divergence its p-value.
 
+    Notes
+    -----
+    The directions, ``"kd"`` and ``"bkd"`` are Masnadi-Shirazi's. ``"mmd"`` on
+    ``"means"`` is the biased estimate of the squared maximum mean discrepancy of
+    Gretton and others.
+
+    References
+    ----------
+    - H. Masnadi-Shirazi, *Strictly Proper Kernel Scoring Rules and Divergences with an
+      Application to Kernel Two-Sample Hypothesis Testing*.
+    - A. Gretton, K. Borgwardt, M. Rasch, B. Schölkopf and A. Smola, *A Kernel Two-
+      Sample Test*, Journal of Machine Learning Research 13, 2012.
+
     Examples
     --------
     >>> import numpy as np
@@ -121,7 +134,21 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: TableLike, y: ArrayLike) -> Self:
-        """Measure the divergence between the two samples that `y` marks in `X`."""
+        """Measure the divergence between the two samples that `y` marks in `X`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
+            with the training rows.
+        y : array-like of shape (n_samples,)
+            Each row's sample, as one of two labels.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         return self._fit(X, y)
 
     def _fit(
@@ -144,21 +171,53 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         self.kernel_score_ = 0.5 - self.divergence_
         return self
 
-    def _project(self, X: TableLike) -> Floats:
-        check_is_fitted(self)
-        return self._expansion(read_rows(self, X, reset=False))
-
     def decision_function(self, X: TableLike) -> Floats:
-        """Return the log odds of ``classes_[1]``, with equal priors."""
-        projected = self._project(X)
+        """Return the log odds of ``classes_[1]``, with equal priors.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
+            with the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Positive where the second sample's density is higher.
+        """
+        projected = project_rows(self, X)
         return self._density.log_odds(projected)[:, 0]
 
     def predict_proba(self, X: TableLike) -> Floats:
-        """Return each class's share of the two densities, with shape (n_rows, 2)."""
+        """Return each class's share of the two densities.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
+            with the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The probabilities under equal priors, in the order of ``classes_``.
+        """
         return np.asarray(expit(np.outer(self.decision_function(X), [-1, 1])))
 
     def predict(self, X: TableLike) -> NDArray[Any]:
-        """Return the class whose density is higher at each row."""
+        """Return the class whose density is higher at each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
+            with the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from ``classes_``.
+        """
         is_positive = self.decision_function(X) > 0
         return np.asarray(self.classes_[is_positive.astype(np.intp)])
 
@@ -170,6 +229,21 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         Higher is better. On new rows it is, in expectation, at most the true
         divergence, and overconfidence makes it negative. It ignores ``measure`` and
         changes scale with ``risk``, so do not search over those two.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
+            with the training rows.
+        y : array-like of shape (n_samples,)
+            Each row's sample, as one of two labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights.
+
+        Returns
+        -------
+        float
+            At most 1/2; 0 is what always saying 1/2 earns.
         """
         log_odds = self.decision_function(X)
         codes = match_classes(y, self.classes_, len(log_odds))
@@ -189,3 +263,9 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
         tags.classifier_tags.multi_class = False
         return tag_kernel_input(tags, self.kernel)
+
+
+def project_rows(divergence: KernelDivergence, X: TableLike) -> Floats:
+    """Return the rows' places along a fitted divergence's direction, as one column."""
+    check_is_fitted(divergence)
+    return divergence._expansion(read_rows(divergence, X, reset=False))

@@ -58,6 +58,11 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
     --------
     sklearn.svm.OneClassSVM : The solver, whose own boundary lies at the truncation.
 
+    References
+    ----------
+    - R. Vert and J.-P. Vert, *Consistency and Convergence Rates of One-Class SVMs and
+      Related Algorithms*, Journal of Machine Learning Research 7, 2006.
+
     Examples
     --------
     >>> import numpy as np
@@ -81,7 +86,20 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         self.bandwidth = bandwidth
 
     def fit(self, X: TableLike, y: object = None) -> Self:
-        """Estimate the truncated density and the level. `y` is ignored."""
+        """Estimate the truncated density and the level.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, as finite numbers.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         candidates = self._candidates()
         data: Floats = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         check_row_limit(self, len(data), _MOST_ROWS, "IsolationForest")
@@ -172,7 +190,18 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         )
 
     def score_samples(self, X: TableLike) -> Floats:
-        """Return the log of the truncated density at each row, in the units of `X`."""
+        """Return the log of the truncated density at each row, in the units of `X`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, as finite numbers.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Higher is more ordinary.
+        """
         check_is_fitted(self)
         rows = self._in_bandwidths(
             validate_data(self, X, dtype=np.float64, reset=False)
@@ -180,11 +209,33 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         return self._density.log_density(rows) + self._log_constant
 
     def decision_function(self, X: TableLike) -> Floats:
-        """Return the log of the density over the level; negative outside the set."""
+        """Return the log of the density over the level; negative outside the set.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, as finite numbers.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            ``score_samples`` less ``offset_``.
+        """
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: TableLike) -> Ints:
-        """Return 1 for rows inside the set, and -1 for outliers."""
+        """Return 1 for rows inside the set, and -1 for outliers.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, as finite numbers.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            1 or -1 for each row.
+        """
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
     def excess_mass(self, X: TableLike) -> float:
@@ -193,6 +244,16 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         Higher is better, and at a given level the true level set scores highest. Do
         not compare it across levels. The volume is a Monte Carlo estimate, which
         adds a standard error below 0.004.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, as finite numbers.
+
+        Returns
+        -------
+        float
+            The excess mass, at most 1.
         """
         inside = float(np.mean(self.decision_function(X) >= 0))
         log_level = self.offset_ - self._log_constant
@@ -203,6 +264,18 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
 
         Higher is better. Use it to search over ``bandwidth``. It ignores `y` and the
         level, and favours a high ``nu``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, as finite numbers.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            The mean log likelihood.
         """
         return float(self.score_samples(X).mean() - np.log(self.nu_))
 

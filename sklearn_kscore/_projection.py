@@ -73,6 +73,11 @@ class KernelProjection(
     --------
     KernelDivergence : Measures how far apart the projected samples are.
 
+    References
+    ----------
+    - H. Masnadi-Shirazi, *Strictly Proper Kernel Scoring Rules and Divergences with an
+      Application to Kernel Two-Sample Hypothesis Testing*.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -106,16 +111,56 @@ class KernelProjection(
         self.random_state = random_state
 
     def fit(self, X: TableLike, y: ArrayLike) -> Self:
-        """Find the directions from rows `X` and their classes `y`."""
+        """Find the directions that separate the classes.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
+            with the training rows.
+        y : array-like of shape (n_samples,)
+            Each row's class.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self._fit(X, y, cross_fit=False)
         return self
 
     def fit_transform(self, X: TableLike, y: ArrayLike) -> Floats:  # type: ignore[override]
-        """Fit, and project the training rows; cross-fitted if ``cv`` is set."""
+        """Fit, and project the training rows; cross-fitted if ``cv`` is set.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
+            with the training rows.
+        y : array-like of shape (n_samples,)
+            Each row's class.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_directions)
+            One column for two classes, and else one per class.
+        """
         return self._fit(X, y, cross_fit=self.cv is not None)
 
     def transform(self, X: TableLike) -> Floats:
-        """Return one projection per row and direction."""
+        """Return one projection per row and direction.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
+            with the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_directions)
+            One column for two classes, and else one per class.
+        """
         check_is_fitted(self)
         return _evaluate(self._expansion, read_rows(self, X, reset=False))
 

@@ -88,6 +88,18 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
     --------
     sklearn_kscore.metrics.minimum_risk_classif : The scores as a ``score_func``.
 
+    Notes
+    -----
+    Ranking by minimum risk is Masnadi-Shirazi's. The p-values compare each column with
+    the largest statistic of each labeling, as in Westfall and Young's single-step
+    method.
+
+    References
+    ----------
+    - H. Masnadi-Shirazi, *Strictly Proper Kernel Scoring Rules and Divergences with an
+      Application to Kernel Two-Sample Hypothesis Testing*.
+    - P. Westfall and S. Young, *Resampling-Based Multiple Testing*, Wiley, 1993.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -245,7 +257,18 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         return self._support.copy()
 
     def transform(self, X: TableLike) -> TableLike:
-        """Return the chosen columns, in their order in `X` and with their types."""
+        """Return the chosen columns, in their order in `X` and with their types.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_samples, n_features)
+            Rows with the columns that ``fit`` saw.
+
+        Returns
+        -------
+        array, data frame or sparse matrix of shape (n_samples, n_selected)
+            A copy of those columns.
+        """
         kept = np.flatnonzero(self._get_support_mask())
         rows = check_features(self, X, reset=False)
         if not len(kept):

@@ -62,6 +62,11 @@ def proper_loss(
     float
         The weighted mean loss.
 
+    References
+    ----------
+    - H. Masnadi-Shirazi, *Strictly Proper Kernel Scoring Rules and Divergences with an
+      Application to Kernel Two-Sample Hypothesis Testing*.
+
     Examples
     --------
     >>> from sklearn_kscore.metrics import proper_loss
@@ -111,8 +116,16 @@ def risk_decomposition(
     """Split a proper loss into calibration and minimum risk. Lower is better for both.
 
     The probabilities are recalibrated by isotonic regression on the rows given, so
-    on few rows ``calibration`` is too high and ``minimum_risk`` too low. The
-    parameters are those of :func:`proper_loss`.
+    on few rows ``calibration`` is too high and ``minimum_risk`` too low.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        What happened.
+    y_proba : array-like of shape (n_samples,) or (n_samples, 2)
+        The probability of `pos_label`, or the whole output of ``predict_proba``.
+    risk, pos_label, sample_weight
+        As in :func:`proper_loss`.
 
     Returns
     -------
@@ -225,8 +238,17 @@ def minimum_risk_classif(
 ) -> Floats:
     """Return each column's score, as a ``score_func`` for ``SelectKBest`` and its kin.
 
-    Higher is better. The scores and the parameters are those of
-    :class:`.MinimumRiskSelector`, which also takes text and empty cells.
+    Higher is better. The scores are those of :class:`.MinimumRiskSelector`, which
+    also takes text and empty cells.
+
+    Parameters
+    ----------
+    X : array, data frame or sparse matrix of shape (n_samples, n_features)
+        The rows.
+    y : array-like of shape (n_samples,)
+        Their classes.
+    risk, bins, binning, smoothing
+        As in :class:`.MinimumRiskSelector`.
 
     Returns
     -------

@@ -36,16 +36,48 @@ class Risk(ABC):
 
     @abstractmethod
     def __call__(self, eta: ArrayLike) -> Floats:
-        """Return C(eta), elementwise, for probabilities `eta`."""
+        """Return C(eta), elementwise.
+
+        Parameters
+        ----------
+        eta : array-like
+            Probabilities, of any shape.
+
+        Returns
+        -------
+        ndarray
+            The risks, with the shape of `eta`.
+        """
 
     @abstractmethod
     def derivative(self, eta: ArrayLike) -> Floats:
-        """Return C'(eta), elementwise. It may be infinite at 0 and 1."""
+        """Return C'(eta), elementwise. It may be infinite at 0 and 1.
+
+        Parameters
+        ----------
+        eta : array-like
+            Probabilities, of any shape.
+
+        Returns
+        -------
+        ndarray
+            The slopes, with the shape of `eta`.
+        """
 
     def loss(self, eta: ArrayLike) -> Floats:
         """Return the loss of giving probability `eta` to what then happened.
 
         It is C + (1 - eta) C', and its limit at 0 and 1. Lower is better.
+
+        Parameters
+        ----------
+        eta : array-like
+            Probabilities, of any shape.
+
+        Returns
+        -------
+        ndarray
+            The losses, with the shape of `eta`.
         """
         p = _probabilities(eta)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -63,6 +95,11 @@ class Risk(ABC):
         link : {"logit", "half-logit", "linear"}, default="logit"
             How a probability maps to a margin: its log odds, half of that, or
             2 eta - 1. The linear link clips margins to [-1, 1].
+
+        Returns
+        -------
+        ndarray
+            The losses, with the shape of `v`.
         """
         margin = np.asarray(v, dtype=np.float64)
         if link == "logit":

@@ -96,16 +96,18 @@ def test_array_helpers_match_numpy(rng, n):
     )
 
 
-def dealt(tickets):
-    return map(np.concatenate, zip(*(ticket() for ticket in tickets), strict=True))
+def dealt(assignments):
+    return map(
+        np.concatenate, zip(*(assignment() for assignment in assignments), strict=True)
+    )
 
 
 @pytest.mark.parametrize(
     "sizes", [(3000, 3000), (4001, 9103), (50_000, 7), (900, 2000, 1501)]
 )
 def test_deal_by_counts_fills_equal_bins_of_one_sample(sizes, rng):
-    design, tickets = deal_counts([[n // 3, 0, n - n // 3] for n in sizes], rng)
-    bins, used = dealt(tickets)
+    design, assignments = deal_counts([[n // 3, 0, n - n // 3] for n in sizes], rng)
+    bins, used = dealt(assignments)
     labels = np.repeat(range(len(sizes)), sizes)
     assert_array_equal(design.labels[bins[used]], labels[used])
     assert_array_equal(np.bincount(bins[used]), design.sizes)
@@ -116,8 +118,8 @@ def test_deal_by_counts_fills_equal_bins_of_one_sample(sizes, rng):
 
 
 def test_deal_is_uniform_over_sorted_chunks(rng):
-    design, tickets = deal_counts([[20_000, 20_000], [40_000]], rng)
-    from_first = np.bincount(tickets[0]()[0], minlength=len(design.labels))[
+    design, assignments = deal_counts([[20_000, 20_000], [40_000]], rng)
+    from_first = np.bincount(assignments[0]()[0], minlength=len(design.labels))[
         design.labels == 0
     ]
     sizes = design.sizes[design.labels == 0]
@@ -132,8 +134,8 @@ def test_bins_of_a_set_have_the_same_strata_and_whole_groups(rng):
     site = rng.integers(30, size=4000)
     labels = (rng.random(4000) < 0.2 + site / 50).astype(int)
     rows = read_design(labels[groups], groups, site[groups], rng)
-    design, tickets = deal_units(rows, [5000, 7000], rng)
-    bins, used = dealt(tickets)
+    design, assignments = deal_units(rows, [5000, 7000], rng)
+    bins, used = dealt(assignments)
     assert_array_equal(design.labels[bins[used]], labels[groups[used]])
     members = np.unique(np.c_[groups, bins][used], axis=0)
     assert len(members) == len(set(groups[used]))

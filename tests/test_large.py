@@ -18,9 +18,8 @@ from sklearn_kscore import (
     two_sample_test,
 )
 from sklearn_kscore._core import directions
-from sklearn_kscore._two_sample import engine
+from sklearn_kscore._two_sample import plan
 from sklearn_kscore._two_sample.data import bins, layout, sources
-from sklearn_kscore._two_sample.statistics import divergence
 
 MMD = KernelDivergence(measure="mmd")
 ESTIMATORS = {
@@ -36,7 +35,7 @@ ESTIMATORS = {
 @pytest.fixture
 def shrunk(monkeypatch):
     """Lower every limit, so that hundreds of rows take the path of millions."""
-    for module in directions, divergence, engine:
+    for module in directions, plan:
         monkeypatch.setattr(module, "EXACT_ROWS", 100)
     monkeypatch.setattr(layout, "_PILOT_ROWS", (200, 200))
     monkeypatch.setattr(bins, "_BINS", 100)

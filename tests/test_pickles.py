@@ -76,8 +76,9 @@ def check(entries):
             assert text.split(":")[0] == expected[0].split(":")[0]
             released = dict(expected[1])
             # Lazy scores are computed anew, partly in single precision.
+            is_lazy = hasattr(getattr(thing, "sample_scores", None), "compute")
             scores = released.pop("sample_scores", [])
-            assert_allclose(plain.get("sample_scores", []), scores, atol=1e-4)
+            assert_allclose(plain.get("sample_scores", []), scores, 0, 1e-4 * is_lazy)
             assert plain.items() >= released.items()
         else:
             assert answer(thing, rows) == expected

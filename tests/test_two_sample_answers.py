@@ -19,7 +19,7 @@ from sklearn_kscore import (
     k_sample_test,
     two_sample_test,
 )
-from sklearn_kscore._two_sample.explain.words import format_pvalue
+from sklearn_kscore._format import format_pvalue
 
 
 def changed(kind, b, rng):

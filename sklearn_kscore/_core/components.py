@@ -6,6 +6,7 @@ from .._typing import Floats, Ints
 
 _WIDEST_COVARIANCE = 1024
 _ROWS_IF_WIDER = 512
+# As a share of the mean variance. Without it, axes of mere rounding would count fully.
 _RIDGE = 0.03
 _MOST_PAIRED_COLUMNS = 64
 

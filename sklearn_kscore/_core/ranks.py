@@ -10,6 +10,10 @@ _GRID = 512
 _SHAPE_CELLS = 128
 _ROWS_PER_TERM = 12
 _MOST_SHAPE_FEATURES = 2048
+# A cosine is dropped if ties, location and scale leave less than this of its variance.
+_LEAST_VARIANCE = 0.2
+# 2 log 2: how much higher a two-sided z^2 lies than a one-sided one of the same p.
+_OTHER_SIDE = 1.4
 
 
 class Ranker:
@@ -62,8 +66,8 @@ class Ranker:
         )
         seen = roots * waves
         variances, axes = np.linalg.eigh(seen.swapaxes(1, 2) @ seen)
-        kept = variances > 0.2
-        lengths = kept / np.sqrt(np.maximum(variances, 0.2))
+        kept = variances > _LEAST_VARIANCE
+        lengths = kept / np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
         self.shape_ranks: Ints = kept.sum(axis=1)
         tables = waves @ (axes * lengths[:, None])
         self._shapes: Floats = tables.reshape(-1, self.n_terms).astype(dtype)
@@ -97,6 +101,6 @@ class Ranker:
         """Pool each column's squared z-scores of shape into one like a single z^2."""
         df = np.maximum(self.shape_ranks, 1)[:, None].astype(squares.dtype)
         chi2 = squares.reshape(len(df), self.n_terms, -1).sum(axis=1)
-        # Wilson and Hilferty's z is one-sided; the constant allows for the other side.
+        # Wilson and Hilferty's z is one-sided.
         z = (np.cbrt(chi2 / df) - 1 + 2 / (9 * df)) * np.sqrt(4.5 * df)
-        return np.asarray(np.maximum(z, 0) ** 2 + 1.4)
+        return np.asarray(np.maximum(z, 0) ** 2 + _OTHER_SIDE)

@@ -5,7 +5,8 @@ import numpy as np
 from .._typing import Floats, Matrix
 from .matrices import is_sparse
 
-_NORMAL_90 = 1.645
+_NORMAL_90 = 1.645  # nine in ten standard normal values lie within this of 0
+# Softened values stay within this many units, where normal ones hardly ever reach.
 _SOFT_LIMIT = 5
 # Rows further out than this many units are all simply far away.
 _FARTHEST = 1e9

@@ -1,13 +1,20 @@
 """Squared z-scores of summed features, for many labelings at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from .._typing import Floats, Ints, Matrix
 from .labelings import Design, membership
 from .matrices import column_dots, dense, is_sparse
+
+T = TypeVar("T")
+# exp(z^2 / 2) would be the likelihood ratio of a shift of just the observed size, and
+# would all but ignore the runners-up. Averaged over a wide prior on the shift, four
+# times as variable as chance, the factor is 4 / (2 * 5).
+_SOFTNESS = 0.4
 
 
 class Labelings:
@@ -17,18 +24,33 @@ class Labelings:
     the rest; with two classes that is only the second.
     """
 
-    def __init__(self, design: Design, labels: Ints, dtype: type = np.float64) -> None:
-        self.design, self.labels, self._dtype = design, labels, dtype
-        self._squares: dict[FeatureSums, Floats] = {}
+    def __init__(self, design: Design, labels: Ints) -> None:
+        self.design, self.labels = design, labels
+        self._known: dict[Hashable, Any] = {}
 
-    @cached_property
-    def contrasts(self) -> list[Floats]:
-        """For each compared class, its membership centred within strata."""
+    def __len__(self) -> int:
+        return int(self.labels.shape[1])
+
+    def take(self, cut: slice) -> "Labelings":
+        """Return some of the labelings."""
+        return Labelings(self.design, self.labels[:, cut])
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Return what several statistics need of this batch, computing it once."""
+        if key not in self._known:
+            self._known[key] = compute()
+        return cast(T, self._known[key])
+
+    def contrasts(self, dtype: type = np.float64) -> list[Floats]:
+        """Return each compared class's membership, centred within strata."""
         design = self.design
-        return [
-            design.contrasts((self.labels == c).astype(self._dtype))
-            for c in design.compared
-        ]
+        return self.once(
+            dtype,
+            lambda: [
+                design.contrasts((self.labels == c).astype(dtype))
+                for c in design.compared
+            ],
+        )
 
     @cached_property
     def energies(self) -> list[Floats]:
@@ -48,14 +70,12 @@ class Labelings:
 
     def squares(self, sums: "FeatureSums") -> Floats:
         """Return the squared z-scores of some features, computed once."""
-        if sums not in self._squares:
-            self._squares[sums] = sums.squares(self.contrasts)
-        return self._squares[sums]
+        return self.once(sums, lambda: sums.squares(self.contrasts(sums.dtype)))
 
-    def quadratic(self, form: Callable[[Floats], Floats]) -> Floats:
+    def quadratic(self, form: Callable[[Floats], Floats], dtype: type) -> Floats:
         """Return a quadratic form of the contrasts over their energy."""
         terms = zip(
-            self.design.class_weights, self.contrasts, self.energies, strict=True
+            self.design.class_weights, self.contrasts(dtype), self.energies, strict=True
         )
         return np.asarray(sum(w * form(v) / np.maximum(e, 1e-300) for w, v, e in terms))
 
@@ -69,7 +89,7 @@ class FeatureSums:
     def __init__(
         self, design: Design, sums: Matrix, dtype: type, *, pooled: bool = False
     ) -> None:
-        self._weights = design.class_weights
+        self.dtype, self._weights = dtype, design.class_weights
         magnitudes = _square_sums(sums)
         sums = sums.astype(np.float64) if is_sparse(sums) else design.centre(sums)
         variances = _null_variances(design, sums)
@@ -129,7 +149,8 @@ def soft_maximum(squares: Floats, priors: Floats | None = None) -> Floats:
     """Pool squared z-scores: like the largest if one stands out, else like the sum."""
     top = squares.max(axis=0)
     terms = squares - top
-    terms *= 0.4
+    terms *= _SOFTNESS
+    # The floor keeps single precision clear of denormal numbers, which are slow.
     np.exp(np.maximum(terms, -60, out=terms), out=terms)
     total = terms.sum(axis=0) if priors is None else priors.astype(terms.dtype) @ terms
-    return np.asarray(top + np.log(total) / 0.4)
+    return np.asarray(top + np.log(total) / _SOFTNESS)

@@ -95,11 +95,11 @@ def check_gram(gram: Matrix) -> None:
         raise ValueError(
             f"A precomputed kernel matrix must be square; got shape {gram.shape}."
         )
-    slack = 1e-5 * max(abs(float(gram.max())), abs(float(gram.min())))
+    tolerance = 1e-5 * max(abs(float(gram.max())), abs(float(gram.min())))
     for rows in slices(gram.shape[0], gram.shape[1], 2**20):
         block = dense(gram[rows]).astype(np.float64)
         gap = np.abs(block - dense(gram[:, rows]).T).max()
-        if not gap <= slack:
+        if not gap <= tolerance:
             raise ValueError(
                 "A precomputed kernel matrix must be symmetric and complete; two "
                 f"mirrored entries differ by {gap:.3g}."

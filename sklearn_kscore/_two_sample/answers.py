@@ -7,19 +7,21 @@ import numpy as np
 from .._input.alignment import warn_of_numbers_in_text
 from .._typing import Floats
 from .data.samples import Samples
-from .engine import Outcome, run_test
-from .explain.identifiers import warn_of_giveaways
+from .engine import Outcome
+from .explain.columns import column_scores
+from .explain.identifiers import warn_of_identifiers
 from .options import Options
+from .plan import Plan
 from .result import TwoSampleResult
 
 
 def verdict_fields(
-    outcome: Outcome, samples: Samples, options: Options
+    samples: Samples, options: Options, plan: Plan, outcome: Outcome
 ) -> dict[str, Any]:
     """Return what both kinds of result hold, and warn of columns that mislead."""
     if not options.is_pairwise:
-        warn_of_giveaways(outcome.method.layout)
-        warn_of_numbers_in_text(outcome.method.layout.pilot.schema)
+        warn_of_identifiers(plan.layout)
+        warn_of_numbers_in_text(plan.layout.pilot.schema)
     return {
         "statistic": float(outcome.statistics[0]),
         "pvalue": outcome.pvalue,
@@ -28,28 +30,29 @@ def verdict_fields(
         "member_pvalues": outcome.member_pvalues,
         "alpha": options.alpha,
         "sample_sizes": samples.sizes,
-        "_is_exhaustive": outcome.is_exhaustive,
-        "_n_thinned": outcome.n_thinned,
-        "_strongest_member": outcome.method.names[int(outcome.evidence.argmax())],
+        "_is_exhaustive": len(outcome.statistics) == plan.resampler.design.n_labelings,
+        "_n_thinned": plan.n_thinned,
+        "_strongest_member": plan.statistics[int(outcome.evidence.argmax())].name,
     }
 
 
-def explain_two_samples(
-    samples: Samples, options: Options
-) -> tuple[TwoSampleResult, Outcome]:
-    """Test two samples, and find how much and where they differ."""
-    outcome = run_test(samples, options, with_columns=True)
-    method, columns = outcome.method, outcome.columns
-    effect, sample_scores = method.explain(options.rng)
+def two_sample_result(
+    samples: Samples, options: Options, plan: Plan, outcome: Outcome
+) -> TwoSampleResult:
+    """Add to a verdict how much and where two samples differ."""
+    effect, sample_scores = plan.estimate_effect(options.rng)
     names = []
     pvalues: Floats = np.empty(0)
     scores: Floats = np.empty(0)
-    if columns is not None:
-        schema = method.layout.pilot.schema
+    if not options.is_pairwise:
+        schema = plan.layout.pilot.schema
         names = [schema.name(j) for j in range(schema.n_columns)]
-        pvalues, scores = columns.pvalues(), columns.scores(samples.strata is not None)
-    result = TwoSampleResult(
-        **verdict_fields(outcome, samples, options),
+        pvalues = np.ones(schema.n_columns)
+        if plan.columns is not None:
+            pvalues[plan.columns.tested] = outcome.column_pvalues
+        scores = column_scores(plan.layout, samples.strata is not None)
+    return TwoSampleResult(
+        **verdict_fields(samples, options, plan, outcome),
         effect_size=effect.size,
         effect_size_interval=effect.interval,
         sample_scores=sample_scores,
@@ -61,4 +64,3 @@ def explain_two_samples(
         if samples.labels is None
         else tuple(map(str, samples.classes)),
     )
-    return result, outcome

@@ -12,10 +12,12 @@ from .._divergence import KernelDivergence
 from .._input.labels import match_classes, read_classes
 from .._input.tables import read_features
 from .._typing import Floats, Seed, TableLike
-from .answers import explain_two_samples
+from .answers import two_sample_result
 from .data.samples import Samples
+from .engine import run
 from .fitting import decision_values, score_weighted
 from .options import read_options
+from .plan import Planner
 
 
 class TwoSampleTest(ClassifierMixin, BaseEstimator):
@@ -98,6 +100,17 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
     --------
     two_sample_test : The same test as a function of two tables.
 
+    Notes
+    -----
+    The test on a divergence, and the combination by an outlier detector, follow
+    Masnadi-Shirazi, with permutations in place of his bootstrap.
+    :func:`two_sample_test` gives the sources of the default panel.
+
+    References
+    ----------
+    - H. Masnadi-Shirazi, *Strictly Proper Kernel Scoring Rules and Divergences with an
+      Application to Kernel Two-Sample Hypothesis Testing*.
+
     Examples
     --------
     >>> from sklearn.datasets import load_breast_cancer
@@ -161,14 +174,14 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         table = read_features(self, X, reset=True)
         classes, labels = read_classes(y, len(table), type(self).__name__, binary=True)
         samples = Samples.from_labels(
-            X, table, classes, labels, groups, strata, options
+            X, table, classes, labels, groups, strata, options.verbose
         )
-        result, outcome = explain_two_samples(samples, options)
+        plan = Planner(samples, options, with_columns=True).plan()
+        outcome = run(plan, options)
+        result = two_sample_result(samples, options, plan, outcome)
 
-        self.estimator_ = outcome.method.model(outcome.evidence, classes, options.rng)
-        self._kernel_columns = (
-            outcome.method.training_rows if options.is_pairwise else None
-        )
+        self.estimator_ = plan.fit_predictor(outcome.evidence, options.rng)
+        self._kernel_columns = plan.kernel_columns
         self.classes_, self.result_ = classes, result
         self.statistic_, self.pvalue_, self.reject_ = (
             result.statistic,
@@ -192,12 +205,34 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         )
 
     def decision_function(self, X: TableLike) -> Floats:
-        """Return ``estimator_``'s scores; positive is more like ``classes_[1]``."""
+        """Return ``estimator_``'s scores; positive is more like ``classes_[1]``.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_samples, n_features)
+            Rows with the columns that ``fit`` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Its decision values, or else its probabilities less 1/2.
+        """
         rows = self._checked(X)
         return decision_values(self.estimator_, rows)
 
     def predict(self, X: TableLike) -> NDArray[Any]:
-        """Return the sample that each row is more like."""
+        """Return the sample that each row is more like.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_samples, n_features)
+            Rows with the columns that ``fit`` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from ``classes_``.
+        """
         is_second = self.decision_function(X) > 0
         return np.asarray(self.classes_[is_second.astype(np.intp)])
 
@@ -207,6 +242,20 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         """Return ``estimator_``'s own score. Higher is better.
 
         For the panel that is :meth:`KernelDivergence.score`, which is not accuracy.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_samples, n_features)
+            Rows with the columns that ``fit`` saw.
+        y : array-like of shape (n_samples,)
+            Each row's sample, as one of two labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights.
+
+        Returns
+        -------
+        float
+            The score.
         """
         rows = self._checked(X)
         labels = np.asarray(self.estimator_.classes_)[

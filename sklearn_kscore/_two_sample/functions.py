@@ -8,10 +8,11 @@ import numpy as np
 from .._core.pvalues import holm
 from .._input.warn import warn_user
 from .._typing import Seed, TableLike
-from .answers import explain_two_samples, verdict_fields
+from .answers import two_sample_result, verdict_fields
 from .data.samples import Samples
-from .engine import run_test
+from .engine import run
 from .options import read_options
+from .plan import Planner
 from .result import KSampleResult, TwoSampleResult
 
 
@@ -77,6 +78,23 @@ def two_sample_test(
     --------
     k_sample_test : The same for three or more samples.
 
+    Notes
+    -----
+    The panel's kernel members are the maximum mean discrepancy of Gretton and others.
+    Members are combined by Wilson's weighted harmonic mean of p-values, which is then
+    ranked among the labelings. The observed labeling counts as one of them, as Phipson
+    and Smyth advise. The columns' p-values are Westfall and Young's step-down maximum.
+
+    References
+    ----------
+    - A. Gretton, K. Borgwardt, M. Rasch, B. Schölkopf and A. Smola, *A Kernel Two-
+      Sample Test*, Journal of Machine Learning Research 13, 2012.
+    - D. Wilson, *The harmonic mean p-value for combining dependent tests*, Proceedings
+      of the National Academy of Sciences 116, 2019.
+    - B. Phipson and G. Smyth, *Permutation P-values Should Never Be Zero*, Statistical
+      Applications in Genetics and Molecular Biology 9, 2010.
+    - P. Westfall and S. Young, *Resampling-Based Multiple Testing*, Wiley, 1993.
+
     Examples
     --------
     >>> import numpy as np
@@ -100,9 +118,9 @@ def two_sample_test(
         random_state=random_state,
         verbose=verbose,
     )
-    return explain_two_samples(
-        Samples.from_tables([a, b], groups, strata, options), options
-    )[0]
+    samples = Samples.from_tables([a, b], groups, strata, options.verbose)
+    plan = Planner(samples, options, with_columns=True).plan()
+    return two_sample_result(samples, options, plan, run(plan, options))
 
 
 def k_sample_test(
@@ -122,18 +140,28 @@ def k_sample_test(
     """Test whether several samples differ, and find the pairs that do.
 
     Each statistic is summed over the samples, each against the rest, and all labels
-    are permuted together. Every pair is then tested on its own rows. The keyword
-    arguments are those of :func:`two_sample_test`.
+    are permuted together. Every pair is then tested on its own rows.
 
     Parameters
     ----------
     *samples : array, list, Series, data frame, sparse matrix or Dask collection
         Two or more samples with the same columns.
+    groups, strata : str or array-like of shape (n_rows,), default=None
+        As in :func:`two_sample_test`; an array covers the samples in order.
+    estimator, combine, n_resamples, alpha, test_size, n_landmarks
+        As in :func:`two_sample_test`.
+    n_jobs, random_state, verbose
+        Likewise.
 
     Returns
     -------
     KSampleResult
         One exact p-value, and the pairs' p-values adjusted by Holm's method.
+
+    References
+    ----------
+    - S. Holm, *A Simple Sequentially Rejective Multiple Test Procedure*, Scandinavian
+      Journal of Statistics 6, 1979.
 
     Examples
     --------
@@ -160,8 +188,10 @@ def k_sample_test(
             f"k_sample_test needs at least 2 samples; got {len(samples)}. Unpack a "
             "list of them: k_sample_test(*samples)."
         )
-    data = Samples.from_tables(samples, groups, strata, options)
-    fields = verdict_fields(run_test(data, options), data, options)
+    data = Samples.from_tables(samples, groups, strata, options.verbose)
+    plan = Planner(data, options).plan()
+    fields = verdict_fields(data, options, plan, run(plan, options))
+    del plan  # its kernels need not wait for those of the pairs
     pairs = list(combinations(range(len(samples)), 2))
     if len(pairs) > options.alpha * (options.n_resamples + 1):
         warn_user(
@@ -171,6 +201,9 @@ def k_sample_test(
     if len(pairs) == 1:
         pvalues = [fields["pvalue"]]
     else:
-        pvalues = [run_test(data.pair(*pair), options).pvalue for pair in pairs]
+        pvalues = [
+            run(Planner(data.pair(*pair), options).plan(), options).pvalue
+            for pair in pairs
+        ]
     adjusted = holm(np.array(pvalues)).tolist()
     return KSampleResult(**fields, pair_pvalues=dict(zip(pairs, adjusted, strict=True)))

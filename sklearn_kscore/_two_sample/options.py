@@ -1,12 +1,11 @@
 """The checked parameters of a test."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._divergence import KernelDivergence
@@ -19,22 +18,19 @@ from .._input.parameters import (
 )
 from .._input.settings import check_n_landmarks, read_direction, read_measure
 from .._typing import Seed
-from .fitting import is_pairwise, last_step
+from .fitting import is_pairwise
 from .resampling.combiners import COMBINERS
-
-Path: TypeAlias = Literal["panel", "divergences", "refit", "held-out"]
 
 
 @dataclass(frozen=True)
 class Options:
-    """`TwoSampleTest`'s parameters, with the way of testing that they ask for."""
+    """`TwoSampleTest`'s parameters. `estimators` is empty for the default panel."""
 
-    path: Path
     estimators: list[Any]
     combine: Any
     n_resamples: int
     alpha: float
-    test_size: float
+    test_size: float | None
     n_landmarks: int | str | None
     n_jobs: int | None
     rng: np.random.Generator
@@ -67,14 +63,14 @@ def read_options(
             f"with score_samples; got {combine!r}."
         )
     check_n_jobs(n_jobs)
-    estimators, path = _read_estimator(estimator)
     return Options(
-        path if is_auto(test_size) else "held-out",
-        estimators,
+        _read_estimator(estimator),
         combine,
         check_integer("n_resamples", n_resamples, 1),
         check_fraction("alpha", alpha),
-        0.5 if is_auto(test_size) else check_fraction("test_size", test_size, "'auto'"),
+        None
+        if is_auto(test_size)
+        else check_fraction("test_size", test_size, "'auto'"),
         check_n_landmarks(n_landmarks),
         n_jobs,
         make_generator(random_state),
@@ -84,9 +80,9 @@ def read_options(
     )
 
 
-def _read_estimator(estimator: Any) -> tuple[list[Any], Path]:
+def _read_estimator(estimator: Any) -> list[Any]:
     if estimator is None:
-        return [], "panel"
+        return []
     if isinstance(estimator, KernelDivergence | list | tuple):
         members = (
             [estimator] if isinstance(estimator, KernelDivergence) else list(estimator)
@@ -101,7 +97,7 @@ def _read_estimator(estimator: Any) -> tuple[list[Any], Path]:
             read_measure(member)
         if len(set(map(is_pairwise, members))) > 1:
             raise ValueError("Either every member has kernel='precomputed', or none.")
-        return members, "divergences"
+        return members
     is_instance = hasattr(estimator, "__sklearn_tags__") and not isinstance(
         estimator, type
     )
@@ -112,7 +108,4 @@ def _read_estimator(estimator: Any) -> tuple[list[Any], Path]:
         )
     if isinstance(estimator, FrozenEstimator):
         check_is_fitted(estimator.estimator)
-    ends_in_divergence = isinstance(estimator, Pipeline) and isinstance(
-        last_step(estimator), KernelDivergence
-    )
-    return [estimator], "refit" if ends_in_divergence else "held-out"
+    return [estimator]

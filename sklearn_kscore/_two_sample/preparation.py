@@ -1,18 +1,15 @@
 """The step that lets a kernel estimator take a table as it comes."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.scaling import Scaler
 from .._input.encoding import Encoder
 from .._input.tables import read_table
 from .._typing import Matrix, TableLike
-from .data.layout import Layout
-from .fitting import seeded_clone
 
 
 class TablePreparation(TransformerMixin, BaseEstimator):
@@ -46,16 +43,3 @@ class TablePreparation(TransformerMixin, BaseEstimator):
         return (self.scaler_.own if self.view == "own" else self.scaler_.common)(
             encoded
         )
-
-
-def prepared_model(
-    preparation: TablePreparation,
-    estimator: Any,
-    layout: Layout,
-    classes: Any,
-    rng: np.random.Generator,
-) -> Pipeline:
-    """Fit the preparation and the estimator on a layout's pilot."""
-    pipeline: Pipeline = make_pipeline(preparation, seeded_clone(estimator, rng))
-    pipeline.fit(layout.pilot, classes[layout.design.labels[layout.units]])
-    return pipeline

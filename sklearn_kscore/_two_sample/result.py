@@ -1,16 +1,24 @@
 """What the tests return."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._typing import Bools, Floats, Ints
+from .._drawing.axes import pyplot, trim
+from .._drawing.verdict import draw_columns, draw_histograms, draw_members, draw_null
+from .._format import Lines, as_html, as_text
+from .._input.columns import library_of
+from .._input.warn import warn_user
+from .._typing import Bools, Floats
 from .explain import words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+SCORE_LABEL = "Held-out score of a row"
+_COLUMNS_DRAWN = 12
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,6 +33,36 @@ class _Result:
     _is_exhaustive: bool = field(repr=False)
     _n_thinned: int = field(repr=False)
     _strongest_member: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return as_text(self._lines())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._lines())
+
+    def _lines(self) -> Lines:
+        n_others = len(self.null_distribution)
+        lines = [words.verdict(self.pvalue, self.alpha, n_others, self._is_exhaustive)]
+        lines += self._details()
+        if self.reject and len(self.member_pvalues) > 1:
+            lines.append(("Strongest evidence", f"{self._strongest_member}."))
+        if self._n_thinned:
+            note = (
+                f"{self._n_thinned:,} rows were left out, to thin groups to one size."
+            )
+            lines.append(("Note", note))
+        return lines
+
+    def _details(self) -> Lines:
+        raise NotImplementedError
+
+    def _finish(self, figure: Any, null: Any, members: Any) -> "Figure":
+        draw_null(null, self.null_distribution, self.statistic, self.pvalue, self.alpha)
+        draw_members(members, self.member_pvalues, self.alpha, self.reject)
+        for ax in figure.axes:
+            trim(ax)
+        figure.suptitle(as_text(self._lines()[:1]), fontweight="bold")
+        return cast("Figure", figure)
 
     def _as_dict(self, full: bool) -> dict[str, Any]:
         summary = {
@@ -66,7 +104,8 @@ class TwoSampleResult(_Result):
         Its approximate 95% interval. Only the low end bounds the true difference.
     sample_scores : ndarray of shape (n_rows,)
         Each row's score from a fit that left it out, in input order. Positive is
-        more like the second sample. For Dask input it is a lazy Dask array.
+        more like the second sample. For Dask input it is a lazy Dask array, which
+        pickling computes.
     feature_names : ndarray of shape (n_features,)
         The columns' names; ``x0``, ``x1``, ... if they have none.
     feature_pvalues : ndarray of shape (n_features,)
@@ -89,20 +128,32 @@ class TwoSampleResult(_Result):
     _in_second: Bools | None = field(repr=False)
     _class_names: tuple[str, ...] = field(repr=False)
 
-    def _columns_by_evidence(self) -> Ints:
-        return np.lexsort((-self.feature_scores, self.feature_pvalues))
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"sample_scores": _without_graph(self.sample_scores)}
 
-    def __str__(self) -> str:
-        return words.as_text(words.two_sample_lines(self))
-
-    def _repr_html_(self) -> str:
-        return words.as_html(words.two_sample_lines(self))
+    def _details(self) -> Lines:
+        lines = words.effect(self.effect_size, self.effect_size_interval, self.reject)
+        if self.reject and len(self.feature_names):
+            order = np.lexsort((-self.feature_scores, self.feature_pvalues))
+            named = zip(
+                self.feature_names[order], self.feature_pvalues[order], strict=True
+            )
+            lines.append(words.columns(named, self.alpha))
+        return lines
 
     def to_dict(self, *, full: bool = False) -> dict[str, Any]:
         """Return the attributes as plain values that :func:`json.dumps` accepts.
 
-        ``full=True`` adds the two long ones, ``null_distribution`` and
-        ``sample_scores``, computing the scores if they are lazy.
+        Parameters
+        ----------
+        full : bool, default=False
+            Add the two long ones, ``null_distribution`` and ``sample_scores``,
+            computing the scores if they are lazy.
+
+        Returns
+        -------
+        dict
+            The values, by the attributes' names.
         """
         summary = self._as_dict(full) | {
             "effect_size": self.effect_size,
@@ -119,11 +170,56 @@ class TwoSampleResult(_Result):
     def plot(self) -> "Figure":
         """Draw the rows' scores, the null distribution, the columns and the members.
 
-        It needs matplotlib, and returns the figure.
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure. It needs matplotlib.
         """
-        from ..plotting._overview import plot_overview
+        figure, ((null, scores), (members, columns)) = pyplot().subplots(
+            2, 2, figsize=(11, 7.5), height_ratios=(2, 3), layout="constrained"
+        )
+        draw_histograms(scores, scores_by_sample(self), SCORE_LABEL)
+        low, high = self.effect_size_interval
+        scores.set_title(
+            f"How much? Effect size {self.effect_size:.2f} ({low:.2f} to {high:.2f})"
+        )
+        draw_columns(columns, **leading_columns(self, _COLUMNS_DRAWN))
+        columns.set_visible(len(self.feature_names) > 0)
+        return self._finish(figure, null, members)
 
-        return plot_overview(self)
+
+def scores_by_sample(result: TwoSampleResult) -> dict[str, Floats]:
+    """Return the rows' scores by the name of their sample."""
+    scores, in_second = np.asarray(result.sample_scores), result._in_second
+    if in_second is None:
+        in_second = np.arange(len(scores)) >= result.sample_sizes[0]
+    first, second = result._class_names
+    return {first: scores[~in_second], second: scores[in_second]}
+
+
+def leading_columns(result: TwoSampleResult, count: int) -> dict[str, Any]:
+    """Return what `draw_columns` needs of the columns with the most evidence."""
+    order = np.lexsort((-result.feature_scores, result.feature_pvalues))[:count]
+    return {
+        "feature_names": result.feature_names[order].tolist(),
+        "scores": result.feature_scores[order],
+        "pvalues": result.feature_pvalues[order],
+        "moved": (result.feature_pvalues[order] <= result.alpha) & result.reject,
+        "alpha": result.alpha,
+    }
+
+
+def _without_graph(scores: Any) -> Any:
+    """Compute lazy scores for storing: their graph holds the test, and maybe rows."""
+    if library_of(scores) != "dask":
+        return scores
+    import dask.array as da
+
+    try:
+        return da.from_array(scores.compute(), chunks=scores.chunks)
+    except Exception as error:  # whatever the user's own graph raises
+        warn_user(f"sample_scores are stored as NaN: the rows are gone ({error!r}).")
+        return da.full(scores.shape, np.nan, chunks=scores.chunks)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -155,22 +251,32 @@ class KSampleResult(_Result):
 
     pair_pvalues: dict[tuple[int, int], float] = field(repr=False)
 
-    def __str__(self) -> str:
-        return words.as_text(words.k_sample_lines(self))
-
-    def _repr_html_(self) -> str:
-        return words.as_html(words.k_sample_lines(self))
+    def _details(self) -> Lines:
+        return [words.pairs(self.pair_pvalues, self.alpha)] if self.reject else []
 
     def to_dict(self, *, full: bool = False) -> dict[str, Any]:
         """Return the attributes as plain values that :func:`json.dumps` accepts.
 
-        A pair's key is written ``"0-1"``. ``full=True`` adds ``null_distribution``.
+        Parameters
+        ----------
+        full : bool, default=False
+            Add ``null_distribution``.
+
+        Returns
+        -------
+        dict
+            The values, by the attributes' names. A pair's key is written ``"0-1"``.
         """
         pairs = {f"{i}-{j}": p for (i, j), p in self.pair_pvalues.items()}
         return self._as_dict(full) | {"pair_pvalues": pairs}
 
     def plot(self) -> "Figure":
-        """Draw the null distribution and the members; return the matplotlib figure."""
-        from ..plotting._overview import plot_overview
+        """Draw the null distribution and the members.
 
-        return plot_overview(self)
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure. It needs matplotlib.
+        """
+        figure, axes = pyplot().subplots(1, 2, figsize=(11, 4.5), layout="constrained")
+        return self._finish(figure, *axes)

@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from .._drawing.axes import MARKED, draw_legend, label_axes
 from .._input.parameters import check_integer
 from .._level_set import DensityLevelSet
 from .._typing import Bools, Floats, TableLike
-from ._base import MARKED, Display, check_type, draw_legend, label_axes
+from ._base import Display, check_type
 
 
 class LevelSetDisplay(Display):
@@ -49,7 +50,24 @@ class LevelSetDisplay(Display):
         grid_resolution: int = 150,
         ax: Any = None,
     ) -> Self:
-        """Draw a fitted level set over the range of the rows `X`."""
+        """Draw a fitted level set over the range of the rows `X`.
+
+        Parameters
+        ----------
+        estimator : DensityLevelSet
+            A level set fitted on two columns.
+        X : array-like of shape (n_samples, 2)
+            The rows to draw.
+        grid_resolution : int, default=150
+            The points along each side of the grid.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        Display
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         check_type("estimator", estimator, DensityLevelSet)
         check_is_fitted(estimator)
         inside = estimator.predict(X) == 1

@@ -6,14 +6,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._divergence import KernelDivergence
+from .._divergence import KernelDivergence, project_rows
+from .._drawing.verdict import draw_histograms
 from .._input.labels import match_classes
 from .._input.parameters import check_integer
 from .._projection import KernelProjection
 from .._two_sample.estimator import TwoSampleTest
-from .._two_sample.result import TwoSampleResult
+from .._two_sample.result import SCORE_LABEL, TwoSampleResult, scores_by_sample
 from .._typing import Floats, TableLike
-from ._base import Display, check_type, draw_legend
+from ._base import Display, check_type
 
 
 class ProjectionDisplay(Display):
@@ -42,11 +43,26 @@ class ProjectionDisplay(Display):
         component: int = 0,
         ax: Any = None,
     ) -> Self:
-        """Project `X` with a fitted estimator, and draw one histogram per class of `y`.
+        """Project rows with a fitted estimator, and draw one histogram per class.
 
-        Pass new rows: training rows look further apart than they are. A
-        :class:`.TwoSampleTest` needs none, and then shows its held-out scores.
-        `component` picks among the directions for three or more classes.
+        Parameters
+        ----------
+        estimator : KernelProjection, KernelDivergence or TwoSampleTest
+            The fitted estimator.
+        X : array-like of shape (n_samples, n_features), default=None
+            New rows: training rows look further apart than they are. A
+            :class:`.TwoSampleTest` needs none, and then shows its held-out scores.
+        y : array-like of shape (n_samples,), default=None
+            Their classes.
+        component : int, default=0
+            Which direction to show, for three or more classes.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        Display
+            The drawn display, with ``ax_`` and ``figure_``.
         """
         check_type(
             "estimator", estimator, KernelProjection, KernelDivergence, TwoSampleTest
@@ -58,7 +74,7 @@ class ProjectionDisplay(Display):
         if isinstance(estimator, KernelProjection):
             values = np.asarray(estimator.transform(X))
         elif isinstance(estimator, KernelDivergence):
-            values = estimator._project(X)
+            values = project_rows(estimator, X)
         else:
             values = estimator.decision_function(X)[:, None]
         if check_integer("component", component, 0) >= values.shape[1]:
@@ -75,31 +91,22 @@ class ProjectionDisplay(Display):
 
     @classmethod
     def from_result(cls, result: TwoSampleResult, *, ax: Any = None) -> Self:
-        """Draw a test's held-out ``sample_scores``, computing them if they are lazy."""
+        """Draw a test's held-out ``sample_scores``, computing them if they are lazy.
+
+        Parameters
+        ----------
+        result : TwoSampleResult
+            The result.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        Display
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         check_type("result", result, TwoSampleResult)
-        scores, in_second = np.asarray(result.sample_scores), result._in_second
-        if in_second is None:
-            in_second = np.arange(len(scores)) >= result.sample_sizes[0]
-        first, second = result._class_names
-        projections = {first: scores[~in_second], second: scores[in_second]}
-        return cls(projections=projections, xlabel="Held-out score of a row").plot(ax)
+        return cls(projections=scores_by_sample(result), xlabel=SCORE_LABEL).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        samples = {name: v[np.isfinite(v)] for name, v in self.projections.items()}
-        samples = {name: values for name, values in samples.items() if len(values)}
-        pooled = np.concatenate(list(samples.values()))
-        # The outermost rows go into the end bins, so that they do not set the scale.
-        low, high = np.quantile(pooled, [0.002, 0.998])
-        n_bins = int(np.clip(np.sqrt(len(pooled)), 8, 50))
-        edges = np.histogram_bin_edges(
-            [low, high if high - low > 1e-9 * abs(high) else low], n_bins
-        )
-        handles = []
-        for values in samples.values():
-            shares = np.histogram(np.clip(values, edges[0], edges[-1]), edges)[0] / len(
-                values
-            )
-            handles.append(ax.stairs(shares, edges, fill=True, alpha=0.55))
-        ax.set_ylim(top=1.2 * ax.get_ylim()[1])  # room for the legend
-        draw_legend(ax, handles, list(samples))
-        ax.set(xlabel=self.xlabel, ylabel="Share of the sample")
+        draw_histograms(ax, self.projections, self.xlabel)

@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._drawing.axes import draw_bars
 from .._input.parameters import check_integer
 from .._selection import MinimumRiskSelector
 from .._typing import Bools, Floats
-from ._base import Display, check_type, draw_bars
+from ._base import Display, check_type
 
 
 class RankingDisplay(Display):
@@ -33,9 +34,24 @@ class RankingDisplay(Display):
     def from_estimator(
         cls, estimator: MinimumRiskSelector, *, max_features: int = 20, ax: Any = None
     ) -> Self:
-        """Draw the first `max_features` columns of a fitted selector."""
+        """Draw a fitted selector's best columns.
+
+        Parameters
+        ----------
+        estimator : MinimumRiskSelector
+            The fitted selector.
+        max_features : int, default=20
+            How many columns to show.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        Display
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         check_type("estimator", estimator, MinimumRiskSelector)
-        selected = estimator._get_support_mask()
+        selected = estimator.get_support()  # type: ignore[no-untyped-call]
         order = np.argsort(estimator.ranking_)[
             : check_integer("max_features", max_features, 1)
         ]

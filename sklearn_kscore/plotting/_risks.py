@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from .._divergence import KernelDivergence
+from .._drawing.axes import draw_legend
 from .._selection import MinimumRiskSelector
 from .._typing import Floats
 from ..risks import Risk, get_risk
-from ._base import Display, check_type, draw_legend
+from ._base import Display, check_type
 
 _DEFAULT_RISKS = ("exp", "log-cos", "log", "sec", "cosh", "ls", "poly-2", "poly-4")
 
@@ -35,7 +36,20 @@ class RiskCurveDisplay(Display):
         *,
         ax: Any = None,
     ) -> Self:
-        """Draw some risks; by default those of Masnadi-Shirazi's figures 1 and 2."""
+        """Draw some risks; by default those of Masnadi-Shirazi's figures 1 and 2.
+
+        Parameters
+        ----------
+        risks : str, Risk or iterable of them, default=eight of the built-in risks
+            What to draw; see :func:`.risks.get_risk`.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        Display
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         eta = np.linspace(0, 1, 401)
         found = map(get_risk, [risks] if isinstance(risks, str | Risk) else risks)
         curves = {
@@ -47,7 +61,20 @@ class RiskCurveDisplay(Display):
     def from_estimator(
         cls, estimator: KernelDivergence | MinimumRiskSelector, *, ax: Any = None
     ) -> Self:
-        """Draw an estimator's ``risk``."""
+        """Draw an estimator's ``risk``.
+
+        Parameters
+        ----------
+        estimator : KernelDivergence or MinimumRiskSelector
+            It need not be fitted.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        Display
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         check_type("estimator", estimator, KernelDivergence, MinimumRiskSelector)
         return cls.from_risks(estimator.risk, ax=ax)
 

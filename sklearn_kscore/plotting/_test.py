@@ -4,15 +4,14 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from .._drawing.verdict import draw_columns, draw_members, draw_null
 from .._input.parameters import check_integer
 from .._two_sample.estimator import TwoSampleTest
-from .._two_sample.explain.words import format_pvalue
-from .._two_sample.result import KSampleResult, TwoSampleResult
+from .._two_sample.result import KSampleResult, TwoSampleResult, leading_columns
 from .._typing import Bools, Floats
-from ._base import MARKED, PLAIN, Display, check_type, draw_bars, draw_legend
+from ._base import Display, check_type
 
 
 class _TestDisplay(Display):
@@ -20,7 +19,22 @@ class _TestDisplay(Display):
     def from_estimator(
         cls, estimator: TwoSampleTest, *, ax: Any = None, **options: Any
     ) -> Self:
-        """Draw a fitted :class:`.TwoSampleTest`. Options go to ``from_result``."""
+        """Draw a fitted test.
+
+        Parameters
+        ----------
+        estimator : TwoSampleTest
+            The fitted test.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        **options
+            Further arguments of ``from_result``.
+
+        Returns
+        -------
+        Display
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         check_type("estimator", estimator, TwoSampleTest)
         check_is_fitted(estimator)
         return cls.from_result(estimator.result_, ax=ax, **options)
@@ -56,7 +70,20 @@ class NullDistributionDisplay(_TestDisplay):
     def from_result(
         cls, result: TwoSampleResult | KSampleResult, *, ax: Any = None
     ) -> Self:
-        """Draw the result of either test function."""
+        """Draw the result of either test function.
+
+        Parameters
+        ----------
+        result : TwoSampleResult or KSampleResult
+            The result.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        Display
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         check_type("result", result, TwoSampleResult, KSampleResult)
         return cls(
             null_distribution=result.null_distribution,
@@ -66,22 +93,7 @@ class NullDistributionDisplay(_TestDisplay):
         ).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        null = self.null_distribution
-        low, high = (null.min(), null.max()) if len(null) else (self.statistic,) * 2
-        span = high - low if high - low > 1e-9 * abs(high) else max(abs(high), 1.0)
-        bars = ax.hist(null, np.linspace(low, low + span, 41), color=PLAIN)[2]
-        # A far value would squeeze the histogram into a line.
-        is_far = bool(self.statistic > high + 3 * span)
-        line = ax.axvline(
-            high + span / 2 if is_far else self.statistic,
-            color=MARKED,
-            linestyle="--" if is_far else "-",
-        )
-        observed = f"observed: {self.statistic:.3g}" + is_far * ", off the scale"
-        draw_legend(ax, [bars[0], line], ["labels shuffled", observed])
-        ax.set_ylim(top=1.3 * ax.get_ylim()[1])
-        title = f"Could it be chance? p = {format_pvalue(self.pvalue, self.alpha)}"
-        ax.set(xlabel="Statistic", ylabel="Labelings", title=title)
+        draw_null(ax, self.null_distribution, self.statistic, self.pvalue, self.alpha)
 
 
 class MemberDisplay(_TestDisplay):
@@ -106,7 +118,20 @@ class MemberDisplay(_TestDisplay):
     def from_result(
         cls, result: TwoSampleResult | KSampleResult, *, ax: Any = None
     ) -> Self:
-        """Draw the result of either test function."""
+        """Draw the result of either test function.
+
+        Parameters
+        ----------
+        result : TwoSampleResult or KSampleResult
+            The result.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        Display
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         check_type("result", result, TwoSampleResult, KSampleResult)
         return cls(
             member_pvalues=result.member_pvalues,
@@ -115,14 +140,7 @@ class MemberDisplay(_TestDisplay):
         ).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        names = sorted(self.member_pvalues, key=self.member_pvalues.__getitem__)
-        pvalues = np.array([self.member_pvalues[name] for name in names])
-        draw_bars(ax, names, -np.log10(pvalues), (pvalues <= self.alpha) & self.reject)
-        ax.axvline(-np.log10(self.alpha), color="black", linestyle=":", linewidth=1)
-        ticks = np.arange(np.ceil(-np.log10(min(pvalues.min(), self.alpha))) + 1)
-        ax.set_xticks(ticks, [f"{10**-tick:g}" for tick in ticks])
-        ax.tick_params(axis="y", labelsize="small")
-        ax.set(xlabel="p-value, not adjusted", title="What kind of difference?")
+        draw_members(ax, self.member_pvalues, self.alpha, self.reject)
 
 
 class FeatureDisplay(_TestDisplay):
@@ -156,21 +174,27 @@ class FeatureDisplay(_TestDisplay):
     def from_result(
         cls, result: TwoSampleResult, *, ax: Any = None, max_features: int = 12
     ) -> Self:
-        """Draw the `max_features` columns with the strongest evidence."""
+        """Draw the columns with the strongest evidence.
+
+        Parameters
+        ----------
+        result : TwoSampleResult
+            The result.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        max_features : int, default=12
+            How many columns to show.
+
+        Returns
+        -------
+        Display
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         check_type("result", result, TwoSampleResult)
-        order = result._columns_by_evidence()
-        order = order[: check_integer("max_features", max_features, 1)]
-        return cls(
-            feature_names=result.feature_names[order].tolist(),
-            scores=result.feature_scores[order],
-            pvalues=result.feature_pvalues[order],
-            moved=(result.feature_pvalues[order] <= result.alpha) & result.reject,
-            alpha=result.alpha,
-        ).plot(ax)
+        count = check_integer("max_features", max_features, 1)
+        return cls(**leading_columns(result, count)).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        bars = draw_bars(ax, self.feature_names, self.scores, self.moved)
-        labels = [f"p = {format_pvalue(p, self.alpha)}" for p in self.pvalues]
-        ax.bar_label(bars, labels, padding=3, fontsize="small")
-        ax.set_xlim(0, 1.3 * max(self.scores.max(initial=0), 0.01))
-        ax.set(xlabel="Divergence of the column (0 to 0.5)", title="Which columns?")
+        draw_columns(
+            ax, self.feature_names, self.scores, self.pvalues, self.moved, self.alpha
+        )

@@ -22,7 +22,7 @@ _FEWEST_UNITS = 4096
 _MOST_ROWS = 10**9  # NumPy's limit for the multivariate hypergeometric
 
 
-class Ticket(Protocol):
+class BinAssignment(Protocol):
     """Says, in the same way at every call, where the rows of one chunk go."""
 
     def __call__(self) -> tuple[Ints, Bools]:
@@ -51,25 +51,27 @@ class _Drawn:
         return np.append(self.bins, 0)[places], places < len(self.bins)
 
 
-def list_tickets(bins: Ints, used: Bools, chunk_sizes: Sequence[int]) -> list[Ticket]:
-    """Cut one bin and one flag per row into a ticket per chunk."""
+def split_assignment(
+    bins: Ints, used: Bools, chunk_sizes: Sequence[int]
+) -> list[BinAssignment]:
+    """Cut one bin and one flag per row into an assignment per chunk."""
     cuts = np.cumsum(chunk_sizes)[:-1]
     return list(map(_Listed, np.split(bins, cuts), np.split(used, cuts)))
 
 
 def deal_units(
     rows: RowDesign, chunk_sizes: Sequence[int], rng: np.random.Generator
-) -> tuple[Design, list[Ticket]]:
+) -> tuple[Design, list[BinAssignment]]:
     """Deal the units of any design. A few units are their own bins."""
     design = rows.design
     n_tuples, counts = _match(design.counts)
     if len(design.labels) <= _BINS:
-        return design, list_tickets(rows.units, rows.kept, chunk_sizes)
+        return design, split_assignment(rows.units, rows.kept, chunk_sizes)
     k = design.n_classes
     if not n_tuples.any():
         # No stratum holds two samples, so no label can move.
         fixed = Design(np.arange(k), np.arange(k), np.bincount(rows.labels[rows.kept]))
-        return fixed, list_tickets(rows.labels, rows.kept, chunk_sizes)
+        return fixed, split_assignment(rows.labels, rows.kept, chunk_sizes)
 
     ranks = ranks_within(design.strata * k + design.labels, rng)
     used = ranks < counts[design.strata, design.labels]
@@ -91,13 +93,15 @@ def deal_units(
     bins = np.zeros(len(ranks), dtype=np.int32)
     bins[used] = first_bins[sets[starts[strata] + within] * k + labels] + place
     sizes = np.bincount(bins[used], design.sizes[used]).astype(np.intp)
-    tickets = list_tickets(bins[rows.units], used[rows.units] & rows.kept, chunk_sizes)
-    return _design_of(set_make_ups, sizes), tickets
+    assignments = split_assignment(
+        bins[rows.units], used[rows.units] & rows.kept, chunk_sizes
+    )
+    return _design_of(set_make_ups, sizes), assignments
 
 
 def deal_counts(
     chunk_sizes: Sequence[Sequence[int]], rng: np.random.Generator
-) -> tuple[Design, list[Ticket]]:
+) -> tuple[Design, list[BinAssignment]]:
     """Deal independent rows from the size of each sample's chunks alone."""
     totals = np.array([sum(sizes) for sizes in chunk_sizes])
     if totals.max() >= _MOST_ROWS:
@@ -117,7 +121,7 @@ def deal_counts(
     )
     design = _design_of(set_make_ups, np.repeat(heights, set_make_ups.sum(axis=1)))
 
-    tickets: list[Ticket] = []
+    assignments: list[BinAssignment] = []
     for label, sizes in enumerate(chunk_sizes):
         bins = np.flatnonzero(design.labels == label).astype(np.int32)
         room = np.append(design.sizes[bins], totals[label] - counts[0, label])
@@ -126,8 +130,8 @@ def deal_counts(
             # evenly would make the bins of sorted rows too much alike.
             drawn = rng.multivariate_hypergeometric(room, size)
             room = room - drawn
-            tickets.append(_Drawn(bins, drawn, int(rng.integers(2**63))))
-    return design, tickets
+            assignments.append(_Drawn(bins, drawn, int(rng.integers(2**63))))
+    return design, assignments
 
 
 def _match(counts: Ints) -> tuple[Ints, Ints]:

@@ -9,14 +9,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..._core.labelings import Design, membership
-from ..._core.matrices import is_sparse, stack_rows
+from ..._core.matrices import dense, is_sparse, stack_rows
 from ..._core.memory import slices
 from ..._input.alignment import drop_unused_levels, stack_tables
 from ..._input.design import RowDesign
 from ..._input.tables import Table
-from ..._typing import Floats, Ints
-from ..explain.effect import Effect, PortableWitness, RowScorer, cross_fit
-from .bins import Ticket, deal_counts, deal_units, list_tickets
+from ..._typing import Ints, Matrix
+from .bins import BinAssignment, deal_counts, deal_units, split_assignment
 from .sources import Source, Sums, encoded_width
 
 Features: TypeAlias = Callable[[Table], Sums]
@@ -33,7 +32,7 @@ def pilot_capacity(width: int) -> int:
 
 @dataclass(frozen=True)
 class Layout:
-    """A design, the tickets that assign rows to its units, and the pilot.
+    """A design, the assignments that assign rows to its units, and the pilot.
 
     The pilot is a label-blind choice of the rows that take part, in random order.
     `units` and `positions` give each pilot row's unit and its place in the input.
@@ -43,7 +42,7 @@ class Layout:
 
     source: Source
     design: Design
-    tickets: Sequence[Ticket]
+    assignments: Sequence[BinAssignment]
     pilot: Table
     units: Ints
     positions: Ints
@@ -75,41 +74,37 @@ class Layout:
         by_unit = membership(self.units, len(self.design.labels))
         return {key: by_unit @ values for key, values in features.items()}
 
-    def sum_rows(self, features: Features, of_pilot: Sums | None = None) -> Sums:
+    def sum_rows(self, features: Features) -> Sums:
         """Sum features by unit over all rows that take part."""
         if self.is_whole:
-            return self.sum_pilot(
-                features(self.pilot) if of_pilot is None else of_pilot
-            )
+            return self.sum_pilot(features(self.pilot))
         task = partial(_sum_chunk, features, len(self.design.labels))
-        return self.source.add_up(task, self.tickets)
+        return self.source.add_up(task, self.assignments)
 
-    def cross_fit(
-        self, witnesses: Sequence[PortableWitness], rng: np.random.Generator
-    ) -> tuple[Effect, Any]:
-        """Return the effect on the pilot, and a score for every row in input order."""
-        effect = cross_fit(witnesses, self.design, self.units, rng)
-        scorer = RowScorer.of(effect, witnesses) if self.scores_other_rows else None
-        order = np.argsort(self.positions)
-        positions, scores = self.positions[order], effect.scores[order]
-        ends = np.cumsum(list(chain(*self.source.chunk_sizes)))
-        cuts = np.searchsorted(positions, ends[:-1])
-        known = zip(np.split(positions, cuts), np.r_[0, ends[:-1]], strict=True)
-        local = [at - start for at, start in known]
-        arguments = list(zip(self.tickets, local, np.split(scores, cuts), strict=True))
-        return effect, self.source.per_row(partial(_score_chunk, scorer), arguments)
+    def sum_pairs(self, matrix: Matrix) -> Matrix:
+        """Sum a matrix between pilot rows into one between units."""
+        if self.is_rowwise:
+            return matrix
+        by_unit = membership(self.units, len(self.design.labels))
+        summed = by_unit @ (by_unit @ matrix).T
+        # Products with a sparse matrix are only faster while under a twentieth is set.
+        if isinstance(summed, np.ndarray) or summed.nnz < summed.shape[0] ** 2 / 20:
+            return summed
+        return dense(summed + summed.T) / 2
 
 
 def _lay_out_rows(source: Source, rows: RowDesign, rng: np.random.Generator) -> Layout:
     """Keep the design as it is, with every kept row in the pilot."""
     sizes = list(chain(*source.chunk_sizes))
-    tickets = list_tickets(rows.units, rows.kept, sizes)
-    pilot, _, positions = _draw_pilot(source, tickets, 1.0, rng)
+    assignments = split_assignment(rows.units, rows.kept, sizes)
+    pilot, _, positions = _draw_pilot(source, assignments, 1.0, rng)
     shuffled = rows.take(positions)
     renamed = np.zeros(len(rows.design.labels), dtype=np.intp)
     renamed[rows.units[positions]] = shuffled.units
-    tickets = list_tickets(renamed[rows.units], rows.kept, sizes)
-    return Layout(source, shuffled.design, tickets, pilot, shuffled.units, positions)
+    assignments = split_assignment(renamed[rows.units], rows.kept, sizes)
+    return Layout(
+        source, shuffled.design, assignments, pilot, shuffled.units, positions
+    )
 
 
 def _lay_out_bins(
@@ -117,11 +112,13 @@ def _lay_out_bins(
 ) -> Layout:
     """Deal the rows into bins. Without `rows`, each table is an independent sample."""
     if rows is None:
-        design, tickets = deal_counts(source.chunk_sizes, rng)
+        design, assignments = deal_counts(source.chunk_sizes, rng)
     else:
-        design, tickets = deal_units(rows, list(chain(*source.chunk_sizes)), rng)
+        design, assignments = deal_units(rows, list(chain(*source.chunk_sizes)), rng)
     share = pilot_capacity(source.width) / design.sizes.sum()
-    return Layout(source, design, tickets, *_draw_pilot(source, tickets, share, rng))
+    return Layout(
+        source, design, assignments, *_draw_pilot(source, assignments, share, rng)
+    )
 
 
 def lay_out(
@@ -134,10 +131,13 @@ def lay_out(
 
 
 def _draw_pilot(
-    source: Source, tickets: Sequence[Ticket], share: float, rng: np.random.Generator
+    source: Source,
+    assignments: Sequence[BinAssignment],
+    share: float,
+    rng: np.random.Generator,
 ) -> tuple[Table, Ints, Ints]:
-    seeds = rng.integers(2**63, size=len(tickets)).tolist()
-    arguments = list(zip(tickets, seeds, strict=True))
+    seeds = rng.integers(2**63, size=len(assignments)).tolist()
+    arguments = list(zip(assignments, seeds, strict=True))
     parts = source.collect(partial(_pick_rows, share), arguments)
     tables, units, places = zip(*parts, strict=True)
     starts = np.cumsum([0, *chain(*source.chunk_sizes)])
@@ -153,29 +153,32 @@ def _draw_pilot(
 
 
 def _pick_rows(
-    share: float, chunk: Table, argument: tuple[Ticket, int]
+    share: float, chunk: Table, argument: tuple[BinAssignment, int]
 ) -> tuple[Table, Ints, Ints]:
-    ticket, seed = argument
-    units, used = ticket()
+    assignment, seed = argument
+    units, used = assignment()
     rows = np.flatnonzero(
         used & (np.random.default_rng(seed).random(len(used)) < share)
     )
     return drop_unused_levels(chunk.take(rows)), units[rows], rows
 
 
-def _blocks(chunk: Table, rows: Ints) -> list[Ints]:
+def row_blocks(chunk: Table, rows: Ints) -> list[Ints]:
+    """Cut some rows of a chunk into blocks whose features take little memory."""
     cells = max(encoded_width(chunk), _PILOT_CELLS // 4 // _BLOCK_ROWS)
     return [rows[cut] for cut in slices(len(rows), cells, _PILOT_CELLS // 4)]
 
 
-def _sum_chunk(features: Features, n_units: int, chunk: Table, ticket: Ticket) -> Sums:
-    units, used = ticket()
+def _sum_chunk(
+    features: Features, n_units: int, chunk: Table, assignment: BinAssignment
+) -> Sums:
+    units, used = assignment()
     rows = np.flatnonzero(used)
     if not len(rows):
         return {}
     # In order of their bins, the rows of a block fall into only a few.
     found, parts = [], []
-    for block in _blocks(chunk, rows[np.argsort(units[rows], kind="stable")]):
+    for block in row_blocks(chunk, rows[np.argsort(units[rows], kind="stable")]):
         present, codes = np.unique(units[block], return_inverse=True)
         by_unit = membership(codes, len(present))
         found.append(present)
@@ -195,19 +198,3 @@ def _sum_by(by_unit: Any, values: Any) -> Any:
     # SciPy would first copy features that are stored column by column.
     is_by_column = not is_sparse(values) and not values.flags.c_contiguous
     return (by_unit.toarray() if is_by_column else by_unit) @ values
-
-
-def _score_chunk(
-    scorer: RowScorer | None, chunk: Table, argument: tuple[Ticket, Ints, Floats]
-) -> Floats:
-    ticket, known, known_scores = argument
-    scores = np.zeros(len(chunk))
-    scores[known] = known_scores
-    if scorer is not None:
-        units = ticket()[0]
-        rows = np.delete(np.arange(len(chunk)), known)
-        for block in _blocks(
-            chunk, rows[np.argsort(scorer.folds[units[rows]], kind="stable")]
-        ):
-            scores[block] = scorer(chunk.take(block), units[block])
-    return scores

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from ..._input.columns import library_of
 from ..._input.labels import read_ids
 from ..._input.tables import Table, read_table
 from ..._typing import Ints, TableLike
-from ..options import Options
 from .sources import LocalSource, Source
 
 
@@ -23,14 +23,12 @@ class Samples:
     """Rows, and what each belongs to.
 
     Either `labels` marks the samples within one table, or it is None and each table
-    of `source` is a sample. `given` holds the tables as the user passed them, and
-    `tables` as they were read; that is empty for Dask collections.
+    of `source` is a sample. `given` refers to the user's own objects, which only the
+    user's own estimator reads.
     """
 
     source: Source
     given: Sequence[TableLike]
-    tables: Sequence[Table]
-    sizes: tuple[int, ...]
     classes: Any
     labels: Ints | None = None
     groups: Any = None
@@ -43,6 +41,19 @@ class Samples:
                 f"{' and '.join(map(str, self.sizes))} rows."
             )
 
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        """The number of rows in each sample."""
+        if self.labels is not None:
+            return tuple(np.bincount(self.labels).tolist())
+        return tuple(map(sum, self.source.chunk_sizes))
+
+    @property
+    def tables(self) -> Sequence[Table]:
+        """The tables as they were read, if they are in this process."""
+        assert isinstance(self.source, LocalSource)
+        return self.source.tables
+
     @classmethod
     def from_labels(
         cls,
@@ -52,16 +63,15 @@ class Samples:
         labels: Ints,
         groups: Any,
         strata: Any,
-        options: Options,
+        verbose: int,
     ) -> "Samples":
         """Take one table whose rows have `labels`."""
-        source = LocalSource([table], options.verbose)
-        sizes = tuple(np.bincount(labels).tolist())
-        return cls(source, [X], [table], sizes, classes, labels, groups, strata)
+        source = LocalSource([table], verbose)
+        return cls(source, [X], classes, labels, groups, strata)
 
     @classmethod
     def from_tables(
-        cls, given: Sequence[TableLike], groups: Any, strata: Any, options: Options
+        cls, given: Sequence[TableLike], groups: Any, strata: Any, verbose: int
     ) -> "Samples":
         """Take one table per sample. `groups` and `strata` may name a column."""
         ids = {"groups": groups, "strata": strata}
@@ -77,7 +87,6 @@ class Samples:
             given = [sample.rename("x0") for sample in given]
 
         source: Source
-        tables: list[Table] = []
         if any(library_of(sample) == "dask" for sample in given):
             from .dask_source import DaskSource
 
@@ -88,9 +97,8 @@ class Samples:
             tables = align_tables(tables) if all(map(len, tables)) else tables
             if any(is_sparse(table.values) for table in tables):
                 tables = [_as_sparse(table) for table in tables]
-            source = LocalSource(tables, options.verbose)
-        sizes = tuple(map(sum, source.chunk_sizes))
-        return cls(source, given, tables, sizes, np.arange(len(given)), None, **ids)
+            source = LocalSource(tables, verbose)
+        return cls(source, given, np.arange(len(given)), None, **ids)
 
     def row_labels(self) -> Ints:
         """Return each row's sample, in input order."""
@@ -113,8 +121,6 @@ class Samples:
             self,
             source=self.source.select(chosen),
             given=[self.given[i] for i in chosen],
-            tables=[self.tables[i] for i in chosen if self.tables],
-            sizes=(self.sizes[first], self.sizes[second]),
             classes=np.arange(2),
             groups=of_pair(self.groups, "groups"),
             strata=of_pair(self.strata, "strata"),

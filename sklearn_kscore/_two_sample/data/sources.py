@@ -14,7 +14,7 @@ from ..._typing import Floats, Matrix
 from ..progress import track
 
 T = TypeVar("T")
-Sums: TypeAlias = dict[str, Matrix]
+Sums: TypeAlias = dict[Any, Matrix]
 # Work on one chunk: it gets the rows and that chunk's entry of a list of arguments.
 Task: TypeAlias = Callable[[Table, Any], T]
 
@@ -75,7 +75,7 @@ class LocalSource:
     is_local = True
 
     def __init__(self, tables: Sequence[Table], verbose: int) -> None:
-        self._tables, self._verbose = tables, verbose
+        self.tables, self._verbose = tables, verbose
         self.width = max(map(encoded_width, tables))
         cells = max(self.width, _CHUNK_CELLS // _CHUNK_ROWS)
         self._cuts = [list(slices(len(table), cells, _CHUNK_CELLS)) for table in tables]
@@ -84,9 +84,9 @@ class LocalSource:
         ]
 
     def _run(self, task: Task[T], arguments: Sequence[Any]) -> Iterable[T]:
-        pairs = zip(self._tables, self._cuts, strict=True)
+        pairs = zip(self.tables, self._cuts, strict=True)
         chunks = (table.take(cut) for table, cuts in pairs for cut in cuts)
-        verbose = self._verbose * (len(arguments) > len(self._tables))
+        verbose = self._verbose * (len(arguments) > len(self.tables))
         # Threads over the chunks compete with those of BLAS, and measure slower.
         return track(map(task, chunks, arguments), len(arguments), "Rows", verbose)
 
@@ -100,4 +100,4 @@ class LocalSource:
         return np.concatenate(self.collect(task, arguments))
 
     def select(self, tables: Sequence[int]) -> "LocalSource":
-        return LocalSource([self._tables[i] for i in tables], self._verbose)
+        return LocalSource([self.tables[i] for i in tables], self._verbose)

@@ -1,201 +1,85 @@
-"""The effect size and the rows' scores, by cross-fitting."""
+"""The effect size and the rows' scores, for each way of testing."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import combinations
-from typing import Protocol
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
-from ..._core.labelings import Design, ranks_within
-from ..._input.tables import Table
-from ..._typing import Bools, Floats, Ints
-
-_FOLDS = 5
-
-
-class Witness(Protocol):
-    """A way to learn, from labelled rows, a score that is higher in the second sample.
-
-    Each column of `contrasts` is one training set: its entries sum to 1 over the
-    second sample and to -1 over the first, and are 0 on the rows left out.
-    """
-
-    def __call__(self, contrasts: Floats) -> Floats:
-        """Return every row's score under each training set."""
-        ...
+from ..._input.design import RowDesign
+from ..._input.warn import warn_user
+from ..._typing import Floats
+from ..data.layout import Layout
+from ..fitting import Trainer, decision_values, is_search
+from ..resampling.base import Resampler
+from ..statistics.base import Statistic
+from ..statistics.classifier import HeldOut
+from .cross_fit import Effect, cross_fit
+from .scores import score_all_rows
 
 
-class PortableWitness(Witness, Protocol):
-    """A witness that can also score rows that it was not built on."""
-
-    def extend(self, contrasts: Floats) -> Callable[[Table], Floats]:
-        """Return the same scores as a function of other rows. It must pickle."""
-        ...
-
-
-@dataclass(frozen=True)
-class FoldRule:
-    """What one fold learnt from the others, and how to standardise its scores."""
-
-    witness: int
-    contrast: Floats
-    centre: float
-    scale: float
-
-
-@dataclass(frozen=True)
-class Effect:
-    """The estimate and its interval, the rows' scores, and each unit's fold."""
-
-    size: float
-    interval: tuple[float, float]
-    scores: Floats
-    folds: Ints
-    rules: Sequence[FoldRule]
-
-    @classmethod
-    def unknown(cls, n_rows: int, n_units: int) -> "Effect":
-        """Return the effect where nothing can be learnt: no bound but the trivial."""
-        return cls(0.0, (0.0, 1.0), np.zeros(n_rows), np.zeros(n_units, np.intp), [])
-
-
-def cross_fit(
-    witnesses: Sequence[Witness],
-    design: Design,
-    units: Ints,
+def effect_on_pilot(
+    layout: Layout,
+    resampler: Resampler,
+    statistics: Sequence[Statistic],
     rng: np.random.Generator,
-    counted: Bools | None = None,
-) -> Effect:
-    """Estimate how much probability mass moved, from rows that lie in `units`.
-
-    For each fold, the witness and its threshold are chosen on the other folds, by
-    scores that were in turn learnt without the rows that they score. Rows that are
-    not `counted` get a score and have no other part.
-    """
-    unit_folds, n_folds = _deal_folds(design, rng)
-    folds, labels = unit_folds[units], design.labels[units]
-    weights = np.ones(len(units)) if counted is None else counted.astype(np.float64)
-    cells = design.strata[units] * n_folds + folds
-    # Both samples weigh the same in each stratum of each fold.
-    contrast = weights * (labels - _cell_means(labels, cells, weights))
-    if len(np.unique(folds[contrast != 0])) < max(n_folds, 2) or not witnesses:
-        return Effect.unknown(len(units), len(unit_folds))
-
-    left_out: list[tuple[int, ...]] = [(fold,) for fold in range(n_folds)]
-    left_out += combinations(range(n_folds), 2) if n_folds > 2 else []
-    trains = np.array([[f not in out for out in left_out] for f in range(n_folds)])
-    training = contrast[:, None] * trains[folds]
-    training /= np.abs(training).sum(axis=0) / 2
-    raw = np.array([witness(training) for witness in witnesses], dtype=np.float64)
-    centres, scales = raw.mean(axis=1), raw.std(axis=1)
-    scales[scales <= 1e-6 * np.abs(centres)] = np.inf
-    standard = (raw - centres[:, None]) / scales[:, None]
-
-    scores, flagged, rules = np.zeros(len(units)), np.zeros(len(units)), []
-    for fold in range(n_folds):
-        best, threshold, middle = 0, 0.0, 0.0
-        if n_folds > 2:
-            rows = np.flatnonzero((folds != fold) & (contrast != 0))
-            pairs = [tuple(sorted({fold, other})) for other in range(n_folds)]
-            columns = np.array([left_out.index(pair) for pair in pairs])[folds[rows]]
-            best, threshold, middle = _choose(
-                standard[:, rows, columns], contrast[rows]
-            )
-        held_out = standard[best, folds == fold, fold]
-        scores[folds == fold], flagged[folds == fold] = (
-            held_out - middle,
-            held_out > threshold,
-        )
-        scale = scales[best, fold]
-        centre = centres[best, fold] + (middle * scale if np.isfinite(scale) else 0)
-        rules.append(FoldRule(best, training[:, fold], centre, scale))
-
-    flagged -= _cell_means(flagged, cells, weights)
-    size, margin = _gap_and_margin(flagged, contrast, design, units)
-    low, size, high = np.clip([size - margin, size, size + margin], 0, 1).tolist()
-    return Effect(size, (low, high), scores, unit_folds, rules)
+) -> tuple[Effect, Any]:
+    """Choose among the statistics' own witnesses."""
+    witnesses = [witness for s in statistics for witness in s.witnesses]
+    witnesses.sort(key=lambda witness: witness.complexity)
+    effect = cross_fit(witnesses, resampler, layout.units, rng)
+    return effect, score_all_rows(layout, effect, witnesses)
 
 
-def _cell_means(values: Floats | Ints, cells: Ints, weights: Floats) -> Floats:
-    totals = np.maximum(np.bincount(cells, weights), 1)
-    return np.asarray((np.bincount(cells, weights * values) / totals)[cells])
+def effect_of_pipeline(
+    trainer: Trainer, rows: RowDesign, resampler: Resampler, rng: np.random.Generator
+) -> tuple[Effect, Any]:
+    """Fit the user's pipeline on each training set."""
+    witness = partial(_refitted_scores, trainer)
+    try:
+        effect = cross_fit([witness], resampler, rows.units, rng, rows.kept)
+    except ValueError as error:
+        warn_user(f"No effect size: the pipeline fails on part of the rows. {error}")
+        effect = Effect.unknown(len(rows.units), len(rows.design.labels))
+    return effect, effect.scores
 
 
-def _deal_folds(design: Design, rng: np.random.Generator) -> tuple[Ints, int]:
-    """Give each unit a fold. Each part of a stratum must hold both samples."""
-    parts = np.minimum(design.counts.min(axis=1), _FOLDS)
-    order = rng.permutation(len(parts))
-    first = np.empty_like(parts)
-    first[order] = parts[order].cumsum() - parts[order]
-    ranks = ranks_within(2 * design.strata + design.labels, rng)
-    n_folds = int(np.clip(parts.sum(), 1, _FOLDS))
-    part = ranks % np.maximum(parts, 1)[design.strata]
-    return (first[design.strata] + part) % n_folds, n_folds
+def _refitted_scores(trainer: Trainer, contrasts: Floats) -> Floats:
+    everyone, scores = np.arange(len(contrasts)), []
+    for contrast in contrasts.T:
+        training = np.flatnonzero(contrast)
+        fitted = trainer.fit(training, contrast[training] > 0)
+        scores.append(fitted.predict_proba(trainer.take(everyone, training))[:, 1])
+    return np.column_stack(scores)
 
 
-def _choose(scores: Floats, contrast: Floats) -> tuple[int, float, float]:
-    """Return the best witness, its best threshold, and the midpoint of its means."""
-    order = np.argsort(scores)
-    ordered = np.take_along_axis(scores, order, axis=1)
-    gaps = -np.cumsum(contrast[order], axis=1)[:, :-1]
-    gaps[np.diff(ordered) < 1e-4] = -np.inf  # no threshold fits between tied scores
-    # Rounding the gaps lets an earlier, simpler witness win a tie.
-    best, cut = np.unravel_index(gaps.round(9).argmax(), gaps.shape)
-    middle = np.average(scores[best], weights=np.abs(contrast))
-    threshold = ordered[best, cut : cut + 2].mean() if gaps[best, cut] > 0 else np.inf
-    return int(best), float(threshold), float(middle)
+def effect_on_held_out(
+    held_out: HeldOut, resampler: Resampler, rng: np.random.Generator
+) -> tuple[Effect, Any]:
+    """Use the classifiers as they are: only the threshold is left to choose."""
+    layout = held_out.layout
+    witnesses = [partial(_fixed_scores, values) for values in layout.pilot.values.T]
+    effect = cross_fit(witnesses, resampler, layout.units, rng)
+    best = int(np.bincount([rule.witness for rule in effect.rules] or [0]).argmax())
+    scores = np.full(len(held_out.labels), np.nan)
+    scores[held_out.tested] = held_out.values[:, best]
+    if len(held_out.training):
+        try:
+            scores[held_out.training] = _score_training_rows(held_out, best)
+        except ValueError as error:
+            warn_user(f"Training rows get no score: a fit on the rest fails. {error}")
+    return effect, scores
 
 
-def _gap_and_margin(
-    flagged: Floats, contrast: Floats, design: Design, units: Ints
-) -> tuple[float, float]:
-    """Return 2 x balanced accuracy - 1, and the half-width of its 95% interval."""
-    contrast = contrast / (np.abs(contrast).sum() / 2)
-    labels = design.labels[units]
-    rates = np.bincount(labels, np.abs(contrast) * flagged)
-    # Units are independent, unless their stratum is too small to be cut.
-    is_whole = design.counts.min(axis=1)[design.strata] < 2
-    own = np.arange(len(design.labels))
-    blocks = np.where(is_whole, len(own) + design.strata, own)[units]
-    errors = np.bincount(blocks, contrast * (flagged - rates[labels]))
-    n_blocks = np.array(
-        [np.count_nonzero(np.bincount(blocks, side * contrast > 0)) for side in (-1, 1)]
-    )
-    n = int(n_blocks.min())
-    if n < 2:
-        return float(rates[1] - rates[0]), np.inf
-    # The last term is one misjudged block per sample, so that a few rows that happen
-    # to be separated perfectly do not claim certainty.
-    variance = errors @ errors * n / (n - 1) + (1 / n_blocks**2).sum()
-    # The folds share training rows; doubling the variance allows for that.
-    margin = stdtrit(n - 1, 0.975) * np.sqrt(2 * variance)
-    return float(rates[1] - rates[0]), float(margin)
+def _fixed_scores(values: Floats, contrasts: Floats) -> Floats:
+    return np.broadcast_to(values[:, None], contrasts.shape)
 
 
-@dataclass(frozen=True)
-class RowScorer:
-    """Score any row by the rule of the fold that left its unit out."""
-
-    functions: Sequence[Callable[[Table], Floats]]
-    centres: Sequence[float]
-    scales: Sequence[float]
-    folds: Ints
-
-    @classmethod
-    def of(cls, effect: Effect, witnesses: Sequence[PortableWitness]) -> "RowScorer":
-        """Collect the rules of a cross-fit."""
-        rules = effect.rules
-        functions = [witnesses[r.witness].extend(r.contrast[:, None]) for r in rules]
-        return cls(
-            functions, [r.centre for r in rules], [r.scale for r in rules], effect.folds
-        )
-
-    def __call__(self, table: Table, units: Ints) -> Floats:
-        scores, folds = np.zeros(len(table)), self.folds[units]
-        for fold, function in enumerate(self.functions):
-            if (folds == fold).any():
-                raw = function(table.take(folds == fold))[:, 0]
-                scores[folds == fold] = (raw - self.centres[fold]) / self.scales[fold]
-        return scores
+def _score_training_rows(held_out: HeldOut, member: int) -> Floats:
+    """Swap the parts, so that no row is scored by a fit that has seen it."""
+    trainer, fitted = held_out.trainers[member], held_out.fitted[member][0]
+    if is_search(fitted) and hasattr(fitted, "best_estimator_"):
+        trainer = replace(trainer, estimator=fitted.best_estimator_)
+    swapped = trainer.fit(held_out.tested, held_out.labels[held_out.tested] == 1)
+    return decision_values(swapped, trainer.take(held_out.training, held_out.tested))

@@ -10,7 +10,7 @@ from ..data.layout import Layout
 _FEWEST_ROWS = 8
 
 
-def warn_of_giveaways(layout: Layout) -> None:
+def warn_of_identifiers(layout: Layout) -> None:
     """Name the columns of that kind. They stay in the test."""
     pilot, schema = layout.pilot, layout.pilot.schema
     if is_sparse(pilot.values) or schema.n_columns == 1:

@@ -16,12 +16,18 @@ from ..fitting import seeded_clone
 
 COMBINERS = ("harmonic", "nearest-neighbor")
 _MOST_REFERENCES = 2000
+# The log of the factor by which the fitted tail may lower a rank's p-value.
+_MOST_TAIL_GAIN = 2
 
 
 def combine(
     values: Floats, weights: Floats, rule: Any, rng: np.random.Generator
 ) -> Floats:
-    """Return one statistic per labeling. Larger is stronger evidence."""
+    """Return one statistic per labeling. Larger is stronger evidence.
+
+    "harmonic" is the log of the weighted mean of 1/p: Wilson's harmonic mean p-value,
+    calibrated by the labelings themselves.
+    """
     if len(values) == 1 or values.shape[1] == 1:
         return np.asarray(values[0])
     if rule == "harmonic":
@@ -33,7 +39,7 @@ def combine(
         combined = np.empty(len(points))
         is_built_in = rule == "nearest-neighbor"
         combined[order] = (
-            _isolation(points) if is_built_in else _oddness(points, rule, rng)
+            _isolation(points) if is_built_in else _outlier_scores(points, rule, rng)
         )
     return merge_ties(combined, 1e-9 * (1 + np.abs(combined)))
 
@@ -56,7 +62,9 @@ def log_evidence(values: Floats) -> Floats:
     # Where the tail is in clumps, the curve would make many labelings look extreme.
     # Only the largest value, with the mirror image that ties with it, may run free.
     is_free = (values[above] == top[-1]) & (len(excesses) - len(fitted) <= 2)
-    evidence[above] = np.where(is_free, tail, np.minimum(tail, evidence[above] + 2))
+    evidence[above] = np.where(
+        is_free, tail, np.minimum(tail, evidence[above] + _MOST_TAIL_GAIN)
+    )
     return evidence
 
 
@@ -79,17 +87,17 @@ def _isolation(points: Floats) -> Floats:
     return isolation
 
 
-def _oddness(points: Floats, detector: Any, rng: np.random.Generator) -> Floats:
+def _outlier_scores(points: Floats, detector: Any, rng: np.random.Generator) -> Floats:
     """Return how unusual an outlier detector, fitted on all points, finds each."""
     if not points.any():
         return np.zeros(len(points))
     fitted = seeded_clone(detector, rng).fit(points)
-    oddness = -np.asarray(fitted.score_samples(points), dtype=np.float64)
-    if np.isnan(oddness).any():
+    scores = -np.asarray(fitted.score_samples(points), dtype=np.float64)
+    if np.isnan(scores).any():
         raise ValueError(f"combine={detector!r} gave NaN from score_samples.")
-    oddness = np.clip(oddness, -1e300, 1e300)
+    scores = np.clip(scores, -1e300, 1e300)
     # A detector that sees the point itself scores all lone points nearly alike,
     # however far out they are. Those are put in order of their largest excess.
-    slack = 1e-3 * (oddness.max() - np.median(oddness))
-    is_lone = oddness >= oddness.max() - slack
-    return np.where(is_lone, oddness.max() + points.max(axis=1), oddness)
+    tolerance = 1e-3 * (scores.max() - np.median(scores))
+    is_lone = scores >= scores.max() - tolerance
+    return np.where(is_lone, scores.max() + points.max(axis=1), scores)

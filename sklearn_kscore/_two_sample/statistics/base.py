@@ -1,58 +1,60 @@
-"""What the engine needs from each way of testing."""
+"""What a statistic is, and the witnesses that it may offer for the effect size."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
 
-from ..._core.labelings import Design
 from ..._core.sums import Labelings
-from ..._typing import Floats, Ints
-from ..data.layout import Layout
-from ..explain.effect import Effect
-from .columns import ColumnTest
+from ..._input.tables import Table
+from ..._typing import Floats
 
 
-class Method(ABC):
-    """Named statistics on the labelings of a design. Larger is stronger evidence.
+class Witness(Protocol):
+    """A way to learn, from labelled rows, a score that is higher in the second sample.
+
+    Each column of `contrasts` is one training set: its entries sum to 1 over the
+    second sample and to -1 over the first, and are 0 on the rows left out.
+    """
+
+    def __call__(self, contrasts: Floats) -> Floats:
+        """Return every row's score under each training set."""
+
+
+class PortableWitness(Witness, Protocol):
+    """A witness on the pilot that can also score other rows.
+
+    Of two that do equally well, the one with the lower `complexity` is chosen.
+    """
+
+    @property
+    def complexity(self) -> int: ...
+
+    def extend(self, contrasts: Floats) -> Callable[[Table], Floats]:
+        """Return the same scores as a function of other rows. It must pickle."""
+
+
+class Statistic(Protocol):
+    """A number for each labeling; larger is stronger evidence. Inherit the defaults.
 
     Attributes
     ----------
-    layout : all rows that take part, for the analysis of the columns.
-    design : what is permuted. It need not be the layout's.
-    columns : the columns' test, if it comes with the statistics.
-    width : the cells per labeling in the largest temporary array.
-    refit : set if each labeling needs a fit of its own. It stands in for
-        `statistics`, and is what joblib sends to its workers.
+    name, weight : its key in `member_pvalues`, and its say beside the others.
+    width : the cells per labeling in its largest temporary array.
+    needs_refit : whether each labeling takes a fit of its own. Such work is spread
+        over `n_jobs`, so the statistic must pickle.
+    witnesses : the rules that it suggests for telling the samples apart.
     """
 
-    layout: Layout
-    design: Design
-    names: list[str]
-    weights: Floats
-    columns: ColumnTest | None = None
-    dtype: type = np.float64
+    name: str = ""
+    weight: float = 1.0
     width: int = 1
-    refit: Callable[[Labelings], Floats] | None = None
+    needs_refit: bool = False
+    witnesses: Sequence[PortableWitness] = ()
 
-    @property
-    def training_rows(self) -> Ints | None:
-        """The rows that `model` was fitted on, if it has not seen them all."""
-        return None
+    def __call__(self, batch: Labelings) -> Floats:
+        """Return the value for each labeling of the batch."""
 
-    @abstractmethod
-    def statistics(self, batch: Labelings) -> Floats:
-        """Return the values, with shape (members, labelings)."""
-
-    def slack(self, values: Floats) -> Floats:
-        """Return how far below each value another still counts as a tie."""
-        return np.asarray(1e-9 * np.abs(values).max(axis=1, keepdims=True))
-
-    @abstractmethod
-    def explain(self, rng: np.random.Generator) -> tuple[Effect, Any]:
-        """Return the effect size, and every row's score in input order."""
-
-    @abstractmethod
-    def model(self, evidence: Floats, classes: Any, rng: np.random.Generator) -> Any:
-        """Return a fitted classifier, given each member's -log p."""
+    def tie_tolerance(self, values: Floats) -> Floats:
+        """Return how far below each value another may lie, and still be a tie."""
+        return np.asarray(1e-9 * np.abs(values).max())

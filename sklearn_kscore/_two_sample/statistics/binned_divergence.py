@@ -1,7 +1,12 @@
-"""Test with `KernelDivergence` members on bins, where rows are too many to hold."""
+"""`KernelDivergence` members on bins, where rows are too many to hold.
 
-from collections.abc import Callable
-from dataclasses import replace
+The gap of the means follows from the bins' sums, for every labeling. Any other measure
+needs each row's projection. Its direction is then fitted on half of the bins, and the
+histograms of the other half are permuted.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,95 +15,105 @@ from scipy import sparse
 from ..._core.densities import Counts
 from ..._core.directions import AUTO_LANDMARKS, DirectionSettings, LandmarkSpace
 from ..._core.kernels import Expansion
-from ..._core.labelings import membership
+from ..._core.labelings import Design, membership
 from ..._core.matrices import column_dots, dense
 from ..._core.sums import Labelings
 from ..._input.tables import Table
-from ..._typing import Bools, Floats
+from ..._typing import Bools, Floats, Ints
 from ..data.layout import Layout
-from ..data.samples import Samples
 from ..data.sources import Sums
-from ..options import Options
 from ..resampling.splitting import split_units
-from .divergence import DivergenceTest, Member, Prepare, project_table
+from .base import Statistic
+from .divergence import DivergenceStatistic, PlacedDivergence, Prepare, project_table
 
 _CELLS = 512
 
 
-class BinnedDivergenceTest(DivergenceTest):
-    """The gap of the means follows from the bins' sums, for every labeling.
+class _BinnedDivergence(DivergenceStatistic):
+    """`measures` has one function of the bins' memberships per compared class."""
 
-    Any other measure needs each row's projection. Its direction is then fitted on
-    half of the bins, and the histograms of the other half are permuted.
-    """
+    width = _CELLS
 
-    def __init__(self, samples: Samples, layout: Layout, options: Options) -> None:
-        super().__init__(samples, layout, options)
-        self.refit, self.width = None, _CELLS
-        design = layout.design
-        tested = np.ones(len(design.labels), dtype=bool)
-        if not all(map(_follows_from_sums, self.members)):
-            tested = split_units(design, 0.5, options.rng)
-            self.design = design.take(np.flatnonzero(tested))
+    def __init__(
+        self, direction: str, measures: Sequence[Callable[[Floats], Floats]]
+    ) -> None:
+        self.direction, self._measures = direction, measures
 
-        # Members that share a space share its sums.
-        spaces = {str(id(m.space)): _landmarks(m).features for m in self.members}
-        sums = layout.sum_rows(
-            partial(_landmark_kernels, spaces, self.members[0].prepare)
-        )
-        sums = {key: design.centre(sums[key]) @ spaces[key].weights for key in spaces}
-        self._measures: list[list[Callable[[Floats], Floats]]] = []
-        for member in self.members:
-            features = sums[str(id(member.space))]
-            if _follows_from_sums(member):
-                measure = partial(self._squared_gap, member, features[tested])
-                self._measures.append([measure] * len(design.compared))
-            else:
-                self._measures.append(
-                    [
-                        self._held_out(member, features, tested, c)
-                        for c in design.compared
-                    ]
-                )
-
-    def _settings(self) -> list[DirectionSettings]:
-        most = len(self.layout.pilot) - 1
-        return [
-            replace(
-                s,
-                n_landmarks=min(
-                    s.n_landmarks if isinstance(s.n_landmarks, int) else AUTO_LANDMARKS,
-                    most,
-                ),
-            )
-            for s in super()._settings()
+    def __call__(self, batch: Labelings) -> Floats:
+        design = batch.design
+        values = [
+            measure((batch.labels == label).astype(np.float64))
+            for measure, label in zip(self._measures, design.compared, strict=True)
         ]
+        return np.asarray(np.array(design.class_weights) @ values)
 
-    def _steer(self, member: Member, gaps: Floats) -> Floats:
+
+def with_landmarks(settings: DirectionSettings, layout: Layout) -> DirectionSettings:
+    """Ask for landmarks, even where the pilot alone would allow an exact kernel."""
+    wanted = settings.n_landmarks
+    count = wanted if isinstance(wanted, int) else AUTO_LANDMARKS
+    return replace(settings, n_landmarks=min(count, len(layout.pilot) - 1))
+
+
+def binned_divergences(
+    placed: Sequence[PlacedDivergence], layout: Layout, rng: np.random.Generator
+) -> tuple[list[Statistic], Design]:
+    """Return the members' statistics, and the design of the bins that they test."""
+    design = layout.design
+    tested = np.ones(len(design.labels), dtype=bool)
+    if not all(map(_follows_from_sums, placed)):
+        tested = split_units(design, 0.5, rng)
+        design = design.take(np.flatnonzero(tested))
+
+    # Members that share a space share its sums.
+    spaces = {id(member.space): _landmarks(member).features for member in placed}
+    sums = layout.sum_rows(partial(_landmark_kernels, spaces, placed[0].prepare))
+    statistics: list[Statistic] = []
+    for member in placed:
+        key = id(member.space)
+        features = layout.design.centre(sums[key]) @ spaces[key].weights
+        bins = _BinFeatures(member, layout, features, tested)
+        measures = [
+            bins.squared_gap if _follows_from_sums(member) else bins.held_out(label)
+            for label in design.compared
+        ]
+        statistics.append(_BinnedDivergence(member.settings.direction, measures))
+    return statistics, design
+
+
+@dataclass(frozen=True)
+class _BinFeatures:
+    """A member's Nyström features, summed by bin and centred."""
+
+    member: PlacedDivergence
+    layout: Layout
+    features: Floats
+    tested: Bools
+
+    def _steer(self, gaps: Floats) -> Floats:
         # The ridge is relative to the scatter of all rows, not just the pilot's.
-        share = member.space.n_rows / self.layout.design.sizes.sum()
-        settings = member.settings
-        return _landmarks(member).steer(
+        share = self.member.space.n_rows / self.layout.design.sizes.sum()
+        settings = self.member.settings
+        return _landmarks(self.member).steer(
             settings.direction, gaps, settings.regularization * share
         )
 
-    def _squared_gap(self, member: Member, features: Floats, inside: Floats) -> Floats:
-        sizes = self.design.sizes
+    def squared_gap(self, inside: Floats) -> Floats:
+        """Return the squared gap of the means along the member's direction."""
+        sizes: Ints = self.layout.design.sizes[self.tested]
         n_inside = sizes @ inside
-        gaps = features.T @ (
+        gaps = self.features[self.tested].T @ (
             inside / n_inside - (1 - inside) / (sizes.sum() - n_inside)
         )
-        directions = self._steer(member, gaps)
+        directions = self._steer(gaps)
         return column_dots(gaps, directions) ** 2 / np.maximum(
             column_dots(directions, directions), 1e-300
         )
 
-    def _held_out(
-        self, member: Member, features: Floats, tested: Bools, label: int
-    ) -> Callable[[Floats], Floats]:
+    def held_out(self, label: int) -> Callable[[Floats], Floats]:
         """Fit a direction on the bins set aside. Return the measure on the others."""
-        layout, space = self.layout, member.space
-        training = layout.design.take(np.flatnonzero(~tested))
+        member, layout, tested = self.member, self.layout, self.tested
+        space, training = member.space, layout.design.take(np.flatnonzero(~tested))
         contrast = np.zeros((len(tested), 1))
         contrast[~tested] = training.contrasts(
             (training.labels == label)[:, None] * 1.0
@@ -106,41 +121,29 @@ class BinnedDivergenceTest(DivergenceTest):
         if member.settings.direction == "svm":
             direction = member.settings.project(space, contrast[layout.units])[0]
         else:
-            direction = self._steer(member, features.T @ contrast)
+            direction = self._steer(self.features.T @ contrast)
             direction /= max(float(np.linalg.norm(direction)), 1e-300)
         project = partial(project_table, space.expand(direction), member.prepare)
         low, high = np.quantile(project(layout.pilot), [0, 1])
         points = np.linspace(low, high, _CELLS)
-        counts = dense(layout.sum_rows(partial(_cells, project, points))["cells"])[
-            tested
-        ]
+        counts = dense(layout.sum_rows(partial(_cells, project, points))["cells"])
         floor = space.total_variance / layout.design.sizes.sum()
-        return partial(_measure_cells, member, points, counts.astype(np.float64), floor)
-
-    def statistics(self, batch: Labelings) -> Floats:
-        design = self.design
-        values = np.zeros((len(self.members), batch.labels.shape[1]))
-        for c, (label, weight) in enumerate(
-            zip(design.compared, design.class_weights, strict=True)
-        ):
-            inside = (batch.labels == label).astype(np.float64)
-            values += weight * np.array(
-                [measures[c](inside) for measures in self._measures]
-            )
-        return values
+        return partial(
+            _measure_cells, member, points, counts[tested].astype(np.float64), floor
+        )
 
 
-def _follows_from_sums(member: Member) -> bool:
+def _follows_from_sums(member: PlacedDivergence) -> bool:
     return member.measure.name == "mmd" and member.settings.direction != "svm"
 
 
-def _landmarks(member: Member) -> LandmarkSpace:
+def _landmarks(member: PlacedDivergence) -> LandmarkSpace:
     assert isinstance(member.space, LandmarkSpace)
     return member.space
 
 
 def _landmark_kernels(
-    spaces: dict[str, Expansion], prepare: Prepare, table: Table
+    spaces: dict[int, Expansion], prepare: Prepare, table: Table
 ) -> Sums:
     rows = prepare(table)
     return {key: space.kernel(rows, space.basis) for key, space in spaces.items()}
@@ -152,7 +155,11 @@ def _cells(project: Callable[[Table], Floats], points: Floats, table: Table) -> 
 
 
 def _measure_cells(
-    member: Member, points: Floats, counts: Floats, floor: float, inside: Floats
+    member: PlacedDivergence,
+    points: Floats,
+    counts: Floats,
+    floor: float,
+    inside: Floats,
 ) -> Floats:
     positive = counts.T @ inside
     sides = Counts(counts.sum(axis=0)[:, None] - positive, positive)

@@ -1,121 +1,105 @@
-"""Everything that the default panel computes from a row. No label is seen here."""
+"""Changes in how columns vary together, seen in their normal scores."""
 
-from collections.abc import Collection
+from functools import partial
 
 import numpy as np
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from ..._core.components import Components, Correlations
 from ..._core.matrices import is_sparse, row_squares
-from ..._core.neighbors import Neighbors
-from ..._core.scaling import Scaler
-from ..._input.tables import Table
+from ..._core.sums import soft_maximum
 from ..._typing import Floats, Matrix
-from ..data.sources import Sums
-from .columns import ColumnFeatures
-from .kernel import KERNEL_KEYS, PanelKernels
-
-_JOINT_KEYS = ("components", "one way", "axes", "distance", "pairs")
-_RADIAL_KEYS = ("radius", "tail", "tail weight")
-
-
-class PanelFeatures:
-    """The map from rows to named blocks of features, fitted on the pilot.
-
-    It holds no more than the landmarks, so that it is cheap to send to a worker.
-    """
-
-    def __init__(self, columns: ColumnFeatures) -> None:
-        self.columns, self._dtype = columns, columns.dtype
-        self.components: Components | None = None
-
-    def fit(self, encoded: Matrix, n_landmarks: int | None) -> tuple[Sums, Neighbors]:
-        """Fit on the encoded pilot. Return its features and its near neighbours."""
-        n, d = encoded.shape
-        self.scaler = Scaler(encoded)
-        common, own = self.scaler.common(encoded), self.scaler.own(encoded)
-        features = self.columns.of_encoded(encoded)
-        if d > 1 and not is_sparse(encoded):
-            self.components = Components(features["location"])
-            self._pairs = Correlations(features["location"], self.columns.graded)
-            features |= self._joint(features["location"])
-        self._centre = np.asarray(common.mean(axis=0)).ravel()
-        self._tail_start = float(np.quantile(self._radii(common), 0.8))
-        features |= self._radial(common) | {"values": common.astype(self._dtype)}
-
-        k = min(n - 1, int(np.clip(1.4 * np.sqrt(n), 3, 64)))
-        if n_landmarks is None:
-            self.kernels = kernels = PanelKernels(common, own, None, self._dtype)
-            distances = kernels.distances(common)
-            neighbors = Neighbors.from_distances(distances, k)
-        else:
-            neighbors = Neighbors.within_cells(common, k)
-            landmarks = neighbors.landmarks(n_landmarks)
-            self.kernels = kernels = PanelKernels(common, own, landmarks, self._dtype)
-            distances = kernels.distances(common)
-        features |= kernels.on_common_scale(distances, is_basis=kernels.is_exact)
-        del distances
-        features["own"] = kernels.on_own_units(own, is_basis=kernels.is_exact)
-        return features, neighbors
-
-    def __call__(self, table: Table, only: Collection[str] | None = None) -> Sums:
-        """Return the features of any rows: all, or at least those named."""
-
-        def wanted(*keys: str) -> bool:
-            return only is None or any(key in only for key in keys)
-
-        encoded = self.columns.encoder(table)
-        features: Sums = {}
-        if wanted("location", "scale", "shape", *_JOINT_KEYS):
-            features |= self.columns.of_encoded(encoded)
-        if self.components is not None and wanted(*_JOINT_KEYS):
-            features |= self._joint(features["location"])
-        if wanted(*_RADIAL_KEYS, *KERNEL_KEYS[1:], "crowding"):
-            common = self.scaler.common(encoded)
-            features |= self._radial(common)
-        if wanted(*KERNEL_KEYS[1:], "crowding"):
-            features |= self.kernels.on_common_scale(self.kernels.distances(common))
-        if only is not None and "values" in only:  # no member needs their sums
-            features["values"] = self.scaler.common(encoded)
-        if wanted("own"):
-            features["own"] = self.kernels.on_own_units(self.scaler.own(encoded))
-        return features
-
-    def _joint(self, scores: Floats) -> Sums:
-        assert self.components is not None
-        components = self.components(scores)
-        features = {
-            "components": components,
-            "one way": scores.sum(axis=1, keepdims=True),
-            "axes": components[:, self.components.distinct] ** 2,
-            "distance": np.sqrt(row_squares(components))[:, None],
-            "pairs": self._pairs(scores),
-        }
-        return {key: values for key, values in features.items() if values.shape[1]}
-
-    def _radii(self, common: Matrix) -> Floats:
-        centre = self._centre
-        return np.asarray(row_squares(common) - 2 * (common @ centre) + centre @ centre)
-
-    def _radial(self, common: Matrix) -> Sums:
-        radii = self._radii(common)
-        # The slack keeps rows that tie with the quantile on one side of it.
-        features = {
-            "radius": radii,
-            "tail": np.maximum(radii - self._tail_start * (1 + 1e-9), 0),
-        }
-        if common.shape[1] > 2:
-            lengths = np.sqrt(row_squares(common) + 1e-9)
-            features["tail weight"] = np.asarray(abs(common).sum(axis=1)) / lengths
-        return {
-            key: values[:, None].astype(self._dtype) for key, values in features.items()
-        }
+from ..data.features import Pilot, Rows
+from .base import Statistic
+from .marginal import Location, Ranks
+from .witnesses import by_gaps
+from .workspace import Workspace, pooled_squares
 
 
-def local_density(neighbors: Neighbors) -> Floats:
-    """Return normal scores of each row's mean distance to its nearest neighbours."""
-    # Newer SciPy ranks in the precision of its input, too coarse for the ties here.
-    reach = neighbors.reach().astype(np.float64)
-    scores = ndtri((rankdata(reach) - 0.5) / len(reach))
-    return np.asarray(scores - scores.mean())[:, None]
+class _OfScores:
+    """A map of the normal scores. It needs two or more dense columns."""
+
+    def fit(self, pilot: Pilot) -> None:
+        self._location = pilot.fitted(Location)
+        scores = pilot[self._location]
+        self.applies = scores.shape[1] > 1 and not is_sparse(scores)
+        if self.applies:
+            self._fit(pilot, scores)
+
+    def transform(self, rows: Rows) -> Matrix:
+        return self._transform(rows) if self.applies else rows.nothing()
+
+    def _fit(self, pilot: Pilot, scores: Floats) -> None:
+        pass
+
+    def _transform(self, rows: Rows) -> Matrix:
+        raise NotImplementedError
+
+
+class Whitened(_OfScores):
+    """Principal components of nearly equal variance."""
+
+    def _fit(self, pilot: Pilot, scores: Floats) -> None:
+        self.components = Components(scores)
+
+    def _transform(self, rows: Rows) -> Matrix:
+        return self.components(rows[self._location])
+
+
+class _OfWhitened(_OfScores):
+    def _fit(self, pilot: Pilot, scores: Floats) -> None:
+        self._whitened = pilot.fitted(Whitened)
+
+
+class _SquaredComponents(_OfWhitened):
+    def _transform(self, rows: Rows) -> Matrix:
+        return rows[self._whitened][:, self._whitened.components.distinct] ** 2
+
+
+class _WhitenedLength(_OfWhitened):
+    def _transform(self, rows: Rows) -> Matrix:
+        return np.sqrt(row_squares(rows[self._whitened]))[:, None]
+
+
+class _RowSum(_OfScores):
+    def _transform(self, rows: Rows) -> Matrix:
+        return rows[self._location].sum(axis=1, keepdims=True)
+
+
+class _Pairs(_OfScores):
+    def _fit(self, pilot: Pilot, scores: Floats) -> None:
+        self._correlations = Correlations(scores, pilot.fitted(Ranks).graded)
+
+    def _transform(self, rows: Rows) -> Matrix:
+        return self._correlations(rows[self._location])
+
+
+def decorrelated_location(space: Workspace) -> Statistic | None:
+    """A shift in a direction where the rows vary little, as in Hotelling's test."""
+    witness = by_gaps(space.pilot, Whitened, 3, few=False)
+    totals = space.totals(Whitened, pooled=True)
+    return pooled_squares(space, totals, witnesses=[witness])
+
+
+def common_drift(space: Workspace) -> Statistic | None:
+    """All columns moving one way."""
+    return pooled_squares(space, space.totals(_RowSum))
+
+
+def decorrelated_spread(space: Workspace) -> Statistic | None:
+    """A change in the Mahalanobis distance from the centre."""
+    return pooled_squares(space, space.totals(_WhitenedLength))
+
+
+def correlation_of_few(space: Workspace) -> Statistic | None:
+    """A few pairs of columns changing their rank correlation."""
+    witness = by_gaps(space.pilot, _Pairs, 8, few=True)
+    return pooled_squares(space, space.totals(_Pairs), soft_maximum, [witness])
+
+
+def variance_along_axes(space: Workspace) -> Statistic | None:
+    """A changed covariance, seen along the principal axes."""
+    if (totals := space.totals(_SquaredComponents)) is None:
+        return None
+    pool = partial(soft_maximum, priors=space.pilot.fitted(Whitened).components.priors)
+    witness = by_gaps(space.pilot, _SquaredComponents, 6, few=True)
+    return pooled_squares(space, totals, pool, [witness])

@@ -1,118 +1,224 @@
-"""The default panel's four Gaussian kernels, exact or against landmarks."""
+"""Any difference, at four scales: the maximum mean discrepancy of Gaussian kernels.
+
+The statistic is that of Gretton and others. The kernels are between any rows and a
+basis: all pilot rows, or landmarks, which then give Nyström features.
+"""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._core.distances import median_positive, squared_distances, upper_strips
 from ..._core.kernels import decay, inverse_root
 from ..._core.memory import slices
-from ..._typing import Floats, Ints, Matrix
+from ..._core.sums import Labelings, soft_maximum
+from ..._typing import Floats, Matrix
+from ..data.features import Pilot, Rows
+from ..data.views import CommonScale, OwnUnits
+from .base import Statistic
+from .geometry import Distances, neighbours_of
+from .witnesses import LinearWitness
+from .workspace import Workspace, pooled_squares, quadratic_form
 
-KERNEL_KEYS = ("own", "broad", "medium", "fine")
 # Bandwidths come from this many rows at any sample size, so that they do not jump
 # where landmarks take over. Finer detail is left to the neighbour graphs.
 _BANDWIDTH_ROWS = 400
+# The finest kernel's width is at most this share of the median squared distance.
+_FINEST = 1 / 16
 # Smaller kernel values would have denormal squares in single precision, which are slow.
 _LOG_FLOOR = -40
 # A power multiplies the relative rounding error by itself.
 _HIGHEST_POWER = 16
+# Directions with a smaller share of the top eigenvalue are lost in single precision.
+_WHITENING_CUTOFF = 1e-5
+# Enough rows of a kernel to tell the size of its entries.
+_SCALE_ROWS = 256
 
 
-class PanelKernels:
-    """Kernels between any rows and a basis: all pilot rows, or some landmarks.
+def _gaussian(distances: Floats, width: float, out: Floats | None = None) -> Floats:
+    out = np.empty_like(distances) if out is None else out
+    return decay(distances, 1 / width, _LOG_FLOOR, out)
 
-    "own" works on the columns in their own units; the others on a common scale.
-    """
 
-    def __init__(
-        self, common: Matrix, own: Matrix, landmarks: Ints | None, dtype: type
-    ) -> None:
-        self.is_exact, self._dtype = landmarks is None, dtype
-        basis = slice(None) if landmarks is None else landmarks
-        self._common, self._own = common[basis], own[basis]
-        some = squared_distances(common[:_BANDWIDTH_ROWS])
+def _without_self(kernel: Floats, rows: Rows, is_exact: bool) -> Floats:
+    """Drop the basis rows' kernel with themselves, the same for every labeling."""
+    if is_exact and isinstance(rows, Pilot):
+        np.fill_diagonal(kernel, 0)
+    return kernel
+
+
+class _Rungs(NamedTuple):
+    kernels: list[Floats]
+    crowding: Floats
+
+
+class _Ladder:
+    """Three kernels on the common scale, and the sums of the two finer ones."""
+
+    def fit(self, pilot: Pilot) -> None:
+        self.distances = pilot.fitted(Distances)
+        pilot.once(neighbours_of)  # while the distances are at hand
+        some = squared_distances(pilot.values(CommonScale)[:_BANDWIDTH_ROWS])
         widest = median_positive([some])
         third = np.sort(np.where(some > 0, some, np.inf))[:, min(2, len(some) - 1)]
-        narrowest = min(widest / 16, float(np.median(third)))
-        own_width = median_positive(upper_strips(own[:_BANDWIDTH_ROWS]))
+        narrowest = min(widest * _FINEST, float(np.median(third)))
         # With whole octaves between them, one kernel follows from another by squaring.
         octaves = np.round(np.log2(widest / narrowest) * np.arange(1, 4) / 3)
-        widths = [own_width, *(widest / 2**octaves).tolist()]
-        self.widths = dict(zip(KERNEL_KEYS, widths, strict=True))
+        self.widths: list[float] = (widest / 2**octaves).tolist()
         self._basis_roots: Floats | None = None
-        if not self.is_exact:
-            copies = np.count_nonzero(self.distances(common) == 0, axis=0)
-            self._is_unique = copies == 1
+        if self.distances.is_exact:
+            rungs = pilot[self]
+            self._basis_roots = _roots(rungs.crowding).T
+            rungs.kernels[1] /= self._basis_roots
+        else:
+            self._is_unique = np.count_nonzero(pilot[self.distances] == 0, axis=0) == 1
 
-    def distances(self, common: Matrix) -> Floats:
-        """Return the squared distances to the basis, on the common scale."""
-        return squared_distances(common, self._common, self._dtype)
-
-    def whitening(self, key: str) -> Floats:
-        """Return the matrix that turns landmark kernels into Nyström features."""
-        distances = squared_distances(self._own if key == "own" else self._common)
-        return inverse_root(self._decay(distances, key), 1e-5)
-
-    def _decay(self, distances: Floats, key: str, out: Floats | None = None) -> Floats:
-        out = np.empty_like(distances) if out is None else out
-        return decay(distances, 1 / self.widths[key], _LOG_FLOOR, out)
-
-    def _ladder(self, distances: Floats) -> dict[str, Floats]:
-        """Return the kernels on the common scale, with few exponentials."""
-        kernels = {"broad": self._decay(distances, "broad")}
-        for wider, key in pairwise(KERNEL_KEYS[1:]):
-            power = round(self.widths[wider] / self.widths[key])
-            if power > _HIGHEST_POWER:
-                kernels[key] = self._decay(distances, key)
-                continue
-            kernels[key], floor = np.empty_like(distances), math.exp(_LOG_FLOOR / power)
-            for rows in slices(*distances.shape):
-                block = kernels[wider][rows]
-                block = np.maximum(block, floor) if block.min() < floor else block
-                for _ in range(power.bit_length() - 1):
-                    block = np.square(block, out=kernels[key][rows])
-        return kernels
-
-    def on_own_units(self, own: Matrix, *, is_basis: bool = False) -> Floats:
-        """Return the kernel on the columns in their own units."""
-        distances = squared_distances(own, self._own, self._dtype)
-        return _hollow(self._decay(distances, "own", out=distances), is_basis)
-
-    def on_common_scale(
-        self, distances: Floats, *, is_basis: bool = False
-    ) -> dict[str, Floats]:
-        """Return the three other kernels, and how crowded each row's surroundings are.
-
-        `is_basis` says that the rows are the exact basis. Their kernel with
-        themselves is then left out: it is the same for every labeling.
-        """
-        kernels = {
-            key: _hollow(k, is_basis) for key, k in self._ladder(distances).items()
-        }
+    def transform(self, rows: Rows) -> _Rungs:
+        distances, is_exact = rows[self.distances], self.distances.is_exact
+        rows.forget(self.distances)
+        kernels = [_without_self(k, rows, is_exact) for k in self._climb(distances)]
         ones = np.ones(distances.shape[1], distances.dtype)
-        crowding = np.column_stack([kernels["medium"] @ ones, kernels["fine"] @ ones])
+        crowding = np.column_stack([kernel @ ones for kernel in kernels[1:]])
         # Dividing by the crowding gives thin regions as much say as dense ones.
-        roots = np.sqrt(crowding[:, :1] + 1e-9)
-        kernels["medium"] /= roots
-        if is_basis:
-            self._basis_roots = roots.T
+        kernels[1] /= _roots(crowding)
         if self._basis_roots is not None:
-            kernels["medium"] /= self._basis_roots
-        if not self.is_exact:
+            kernels[1] /= self._basis_roots
+        if not is_exact:
             # A landmark is not crowded by itself.
             nearest = distances.argmin(axis=1)
             is_landmark = distances[np.arange(len(nearest)), nearest] == 0
             for row in np.flatnonzero(is_landmark & self._is_unique[nearest]):
                 others = np.delete(distances[row], nearest[row])[None]
-                crowding[row] = [
-                    self._decay(others, key).sum() for key in KERNEL_KEYS[2:]
-                ]
-        return kernels | {"crowding": crowding}
+                crowding[row] = [_gaussian(others, w).sum() for w in self.widths[1:]]
+        return _Rungs(kernels, crowding)
+
+    def _climb(self, distances: Floats) -> list[Floats]:
+        """Return the kernels from the broadest on, with few exponentials."""
+        kernels = [_gaussian(distances, self.widths[0])]
+        for wider, width in pairwise(self.widths):
+            power = round(wider / width)
+            if power > _HIGHEST_POWER:
+                kernels.append(_gaussian(distances, width))
+                continue
+            kernel, floor = np.empty_like(distances), math.exp(_LOG_FLOOR / power)
+            for cut in slices(*distances.shape):
+                block = kernels[-1][cut]
+                block = np.maximum(block, floor) if block.min() < floor else block
+                for _ in range(power.bit_length() - 1):
+                    block = np.square(block, out=kernel[cut])
+            kernels.append(kernel)
+        return kernels
 
 
-def _hollow(kernel: Floats, is_basis: bool) -> Floats:
-    if is_basis:
-        np.fill_diagonal(kernel, 0)
-    return kernel
+def _roots(crowding: Floats) -> Floats:
+    return np.asarray(np.sqrt(crowding[:, :1] + 1e-9))
+
+
+class Gaussian:
+    """One kernel, exp(-squared distance / `width`), on a `view` of the columns."""
+
+    view: str
+    width: float
+    basis: Matrix
+
+    def fit(self, pilot: Pilot) -> None:
+        raise NotImplementedError
+
+    def transform(self, rows: Rows) -> Matrix:
+        raise NotImplementedError
+
+
+class _Rung(Gaussian):
+    view = "common"
+    step: int
+
+    def fit(self, pilot: Pilot) -> None:
+        self._ladder = ladder = pilot.fitted(_Ladder)
+        self.width, self.basis = ladder.widths[self.step], ladder.distances.basis
+
+    def transform(self, rows: Rows) -> Matrix:
+        return rows[self._ladder].kernels[self.step]
+
+
+class _Broad(_Rung):
+    step = 0
+
+
+class _Medium(_Rung):
+    step = 1
+
+
+class _Fine(_Rung):
+    step = 2
+
+
+class _InOwnUnits(Gaussian):
+    view = "own"
+
+    def fit(self, pilot: Pilot) -> None:
+        self._own, self._dtype = pilot.fitted(OwnUnits), pilot.dtype
+        distances, own = pilot.fitted(Distances), pilot[self._own]
+        self._is_exact, self.basis = distances.is_exact, own[distances.chosen]
+        self.width = median_positive(upper_strips(own[:_BANDWIDTH_ROWS]))
+
+    def transform(self, rows: Rows) -> Matrix:
+        distances = squared_distances(rows[self._own], self.basis, self._dtype)
+        kernel = _gaussian(distances, self.width, out=distances)
+        return _without_self(kernel, rows, self._is_exact)
+
+
+class _Crowding:
+    def fit(self, pilot: Pilot) -> None:
+        self._ladder = pilot.fitted(_Ladder)
+
+    def transform(self, rows: Rows) -> Matrix:
+        return rows[self._ladder].crowding
+
+
+class Discrepancy(Statistic):
+    """The squared distance between the samples' means in the space of a `kernel`."""
+
+    def __init__(
+        self, kind: Callable[[], Gaussian], complexity: int, space: Workspace
+    ) -> None:
+        self.kernel = kernel = space.pilot.fitted(kind)
+        values = space.pilot[kernel]
+        weigh: Callable[[Floats], Floats] = np.asarray
+        inner: Statistic | None
+        if space.pilot.n_landmarks is None:
+            scale = np.sqrt(np.mean(values[:_SCALE_ROWS].astype(np.float64) ** 2))
+            inner = quadratic_form(space, values, float(scale))
+        else:
+            among = _gaussian(squared_distances(kernel.basis), kernel.width)
+            whitening = inverse_root(among, _WHITENING_CUTOFF)
+            totals = space.totals(kind, pooled=True, whitening=whitening)
+            inner = pooled_squares(space, totals)
+            weigh = partial(_by_landmarks, values, whitening)
+        assert inner is not None
+        self._inner = inner
+        self.witnesses = [LinearWitness(kernel, values, weigh, complexity)]
+
+    def __call__(self, batch: Labelings) -> Floats:
+        return self._inner(batch)
+
+    def tie_tolerance(self, values: Floats) -> Floats:
+        return self._inner.tie_tolerance(values)
+
+
+def _by_landmarks(values: Floats, whitening: Floats, contrasts: Floats) -> Floats:
+    return whitening @ (whitening.T @ (values.T @ contrasts))
+
+
+own_units = partial(Discrepancy, _InOwnUnits, 9)
+broad = partial(Discrepancy, _Broad, 10)
+medium = partial(Discrepancy, _Medium, 11)
+fine = partial(Discrepancy, _Fine, 12)
+
+
+def crowding(space: Workspace) -> Statistic | None:
+    """One sample lying where kernel sums are higher."""
+    return pooled_squares(space, space.totals(_Crowding), soft_maximum)

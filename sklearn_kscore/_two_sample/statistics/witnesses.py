@@ -1,4 +1,4 @@
-"""The rules from which the default test picks its estimate of the effect size."""
+"""Witnesses that are weighted sums of features."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,34 +9,20 @@ import numpy as np
 from ..._core.matrices import row_squares
 from ..._input.tables import Table
 from ..._typing import Floats, Matrix
-from ..data.sources import Sums
-from ..explain.effect import PortableWitness
-from .joint import PanelFeatures
-from .kernel import KERNEL_KEYS
+from ..data.features import FeatureMap, Pilot, Rows
 
-# Features, and whether only the strongest of them are used. Simpler rules come first.
-_LINEAR = (
-    ("values", True),
-    ("location", True),
-    ("location", False),
-    ("components", False),
-    ("scale", True),
-    ("radius", False),
-    ("axes", True),
-    ("shape", True),
-    ("pairs", True),
-)
+# Where few features moved, those below this share of the largest gap are noise.
 _STRONGEST = 0.75
 
 
 @dataclass(frozen=True)
-class _Linear:
-    """A weighted sum of one block of features."""
+class LinearWitness:
+    """`weigh` turns contrasts into weights. `features` is None for the pilot's own."""
 
-    features: PanelFeatures
-    key: str
+    features: FeatureMap | None
     of_pilot: Matrix
     weigh: Callable[[Floats], Floats]
+    complexity: int
 
     def _weights(self, contrasts: Floats) -> Floats:
         dtype = self.of_pilot.dtype
@@ -46,46 +32,32 @@ class _Linear:
         return np.asarray(self.of_pilot @ self._weights(contrasts))
 
     def extend(self, contrasts: Floats) -> Callable[[Table], Floats]:
-        return partial(_score, self.features, self.key, self._weights(contrasts))
+        assert self.features is not None
+        return partial(_score, self.features, self._weights(contrasts))
 
 
-def _score(features: PanelFeatures, key: str, weights: Floats, table: Table) -> Floats:
-    return np.asarray(features(table, [key])[key] @ weights)
+def _score(features: FeatureMap, weights: Floats, table: Table) -> Floats:
+    return np.asarray(Rows(table)[features] @ weights)
 
 
-def _by_gaps(values: Matrix, only_strongest: bool, contrasts: Floats) -> Floats:
-    """Weigh each feature by the gap between its means, over its variance."""
+def by_gaps(
+    pilot: Pilot, kind: Callable[[], FeatureMap], complexity: int, *, few: bool
+) -> LinearWitness:
+    """Weigh each feature by the gap between its means, over its variance.
+
+    With `few`, only the features with the largest gaps are used.
+    """
+    values = pilot.values(kind).astype(pilot.dtype, copy=False)
+    weigh = partial(_gap_weights, values, few)
+    return LinearWitness(pilot.fitted(kind), values, weigh, complexity)
+
+
+def _gap_weights(values: Matrix, few: bool, contrasts: Floats) -> Floats:
     means = np.asarray(values.mean(axis=0)).ravel()
     squares = row_squares(values.T) / values.shape[0]
     variances = squares - means**2
     spreads = np.sqrt(np.where(variances > 1e-5 * squares, variances, np.inf))[:, None]
     gaps = (values.T @ contrasts) / spreads
-    if only_strongest:
+    if few:
         gaps[np.abs(gaps) < _STRONGEST * np.abs(gaps).max(axis=0)] = 0
     return np.asarray(gaps / spreads)
-
-
-def _by_landmarks(values: Floats, whitening: Floats, contrasts: Floats) -> Floats:
-    return whitening @ (whitening.T @ (values.T @ contrasts))
-
-
-def panel_witnesses(
-    features: PanelFeatures, of_pilot: Sums, whitening: dict[str, Floats], graph: Matrix
-) -> list[PortableWitness]:
-    """Return the candidates. `graph` is None if rows beyond the pilot need scores."""
-    witnesses: list[PortableWitness] = []
-    for key, only_strongest in _LINEAR:
-        if (values := of_pilot.get(key)) is not None:
-            weigh = partial(_by_gaps, values, only_strongest)
-            witnesses.append(_Linear(features, key, values, weigh))
-    for key in KERNEL_KEYS:
-        if (values := of_pilot.get(key)) is not None:
-            weigh = (
-                partial(_by_landmarks, values, whitening[key])
-                if whitening
-                else partial(np.asarray)
-            )
-            witnesses.append(_Linear(features, key, values, weigh))
-    if graph is not None and graph.nnz:
-        witnesses.append(_Linear(features, "", graph + graph.T, np.asarray))
-    return witnesses

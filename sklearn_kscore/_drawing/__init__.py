@@ -1,0 +1,1 @@
+"""Pictures of plain numbers. Results and displays both draw through these."""

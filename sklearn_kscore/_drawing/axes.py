@@ -1,0 +1,58 @@
+"""What all pictures share: the colours, the axes, and text that stays text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._typing import Bools, Floats
+
+MARKED, PLAIN = "#D55E00", "#9AA5B1"
+# Users' names must not be read as TeX or mathtext.
+_LITERAL = {"parse_math": False, "usetex": False}
+_LONGEST_LABEL = 36
+
+
+def pyplot() -> Any:
+    """Import matplotlib, or say how to install it."""
+    try:
+        import matplotlib.pyplot as plt
+    except ImportError as error:
+        raise ImportError(
+            "Plotting needs matplotlib: run `pip install matplotlib`, or "
+            '`pip install ".[plot]"` in a clone of sklearn-kscore.'
+        ) from error
+    return plt
+
+
+def trim(ax: Any) -> None:
+    """Remove the frame's top and right."""
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _shorten(name: object) -> str:
+    text = " ".join(str(name).splitlines())
+    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+
+
+def draw_bars(ax: Any, names: Sequence[Any], lengths: Floats, marked: Bools) -> Any:
+    """Draw named horizontal bars, the first at the top."""
+    places = np.arange(len(names))
+    bars = ax.barh(places, lengths, color=np.where(marked, MARKED, PLAIN).tolist())
+    ax.set_yticks(places, list(map(_shorten, names)), **_LITERAL)
+    ax.set_ylim(max(len(names), 5) - 0.4, -0.6)
+    ax.set_xlim(left=0)
+    return bars
+
+
+def draw_legend(ax: Any, handles: Sequence[Any], names: Sequence[Any]) -> None:
+    """Add a legend. The names are set late, or those with a leading _ would vanish."""
+    legend = ax.legend(handles, [" "] * len(handles), frameon=False)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=_shorten(name), **_LITERAL)
+
+
+def label_axes(ax: Any, x: str, y: str) -> None:
+    """Name the axes after a user's columns."""
+    ax.set_xlabel(x, **_LITERAL)
+    ax.set_ylabel(y, **_LITERAL)

@@ -1,0 +1,38 @@
+"""The table as finite numbers, on the scales that the other features start from."""
+
+from ..._core.scaling import Scaler
+from ..._input.encoding import Encoder
+from ..._typing import Matrix
+from .features import Pilot, Rows
+
+
+class Encoded:
+    """Numbers in their own units, with indicators for categories and empty cells."""
+
+    def fit(self, pilot: Pilot) -> None:
+        self.encoder = Encoder(pilot.table)
+
+    def transform(self, rows: Rows) -> Matrix:
+        return self.encoder(rows.table)
+
+
+class CommonScale:
+    """Each encoded column standardised, with its outliers pulled in."""
+
+    def fit(self, pilot: Pilot) -> None:
+        self._encoded = pilot.fitted(Encoded)
+        self.scaler = Scaler(pilot[self._encoded])
+
+    def transform(self, rows: Rows) -> Matrix:
+        return self.scaler.common(rows[self._encoded])
+
+
+class OwnUnits:
+    """The encoded columns centred, and all divided by one number."""
+
+    def fit(self, pilot: Pilot) -> None:
+        self._encoded = pilot.fitted(Encoded)
+        self._scaler = pilot.fitted(CommonScale).scaler
+
+    def transform(self, rows: Rows) -> Matrix:
+        return self._scaler.own(rows[self._encoded])

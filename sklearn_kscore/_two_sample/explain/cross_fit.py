@@ -1,0 +1,140 @@
+"""Judge witnesses on rows that they were not trained on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ..._core.labelings import Design
+from ..._typing import Bools, Floats, Ints
+from ..resampling.base import Resampler
+from ..statistics.base import Witness
+
+
+@dataclass(frozen=True)
+class FoldRule:
+    """What one fold learnt from the others, and how to standardise its scores."""
+
+    witness: int
+    contrast: Floats
+    centre: float
+    scale: float
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The estimate and its interval, the rows' scores, and each unit's fold."""
+
+    size: float
+    interval: tuple[float, float]
+    scores: Floats
+    folds: Ints
+    rules: Sequence[FoldRule]
+
+    @classmethod
+    def unknown(cls, n_rows: int, n_units: int) -> "Effect":
+        """Return the effect where nothing can be learnt: no bound but the trivial."""
+        return cls(0.0, (0.0, 1.0), np.zeros(n_rows), np.zeros(n_units, np.intp), [])
+
+
+def cross_fit(
+    witnesses: Sequence[Witness],
+    resampler: Resampler,
+    units: Ints,
+    rng: np.random.Generator,
+    counted: Bools | None = None,
+) -> Effect:
+    """Estimate how much probability mass moved, from rows that lie in `units`.
+
+    For each fold, the witness and its threshold are chosen on the other folds, by
+    scores that were in turn learnt without the rows that they score. Rows that are
+    not `counted` get a score and have no other part.
+    """
+    design, (unit_folds, n_folds) = resampler.design, resampler.folds(rng)
+    folds, labels = unit_folds[units], design.labels[units]
+    weights = np.ones(len(units)) if counted is None else counted.astype(np.float64)
+    cells = design.strata[units] * n_folds + folds
+    # Both samples weigh the same in each stratum of each fold.
+    contrast = weights * (labels - _cell_means(labels, cells, weights))
+    if len(np.unique(folds[contrast != 0])) < max(n_folds, 2) or not witnesses:
+        return Effect.unknown(len(units), len(unit_folds))
+
+    left_out: list[tuple[int, ...]] = [(fold,) for fold in range(n_folds)]
+    left_out += combinations(range(n_folds), 2) if n_folds > 2 else []
+    trains = np.array([[f not in out for out in left_out] for f in range(n_folds)])
+    training = contrast[:, None] * trains[folds]
+    training /= np.abs(training).sum(axis=0) / 2
+    raw = np.array([witness(training) for witness in witnesses], dtype=np.float64)
+    centres, scales = raw.mean(axis=1), raw.std(axis=1)
+    scales[scales <= 1e-6 * np.abs(centres)] = np.inf
+    standard = (raw - centres[:, None]) / scales[:, None]
+
+    scores, flagged, rules = np.zeros(len(units)), np.zeros(len(units)), []
+    for fold in range(n_folds):
+        best, threshold, middle = 0, 0.0, 0.0
+        if n_folds > 2:
+            rows = np.flatnonzero((folds != fold) & (contrast != 0))
+            pairs = [tuple(sorted({fold, other})) for other in range(n_folds)]
+            columns = np.array([left_out.index(pair) for pair in pairs])[folds[rows]]
+            best, threshold, middle = _choose(
+                standard[:, rows, columns], contrast[rows]
+            )
+        held_out = standard[best, folds == fold, fold]
+        scores[folds == fold], flagged[folds == fold] = (
+            held_out - middle,
+            held_out > threshold,
+        )
+        scale = scales[best, fold]
+        centre = centres[best, fold] + (middle * scale if np.isfinite(scale) else 0)
+        rules.append(FoldRule(best, training[:, fold], centre, scale))
+
+    flagged -= _cell_means(flagged, cells, weights)
+    size, margin = _gap_and_margin(flagged, contrast, design, units)
+    low, size, high = np.clip([size - margin, size, size + margin], 0, 1).tolist()
+    return Effect(size, (low, high), scores, unit_folds, rules)
+
+
+def _cell_means(values: Floats | Ints, cells: Ints, weights: Floats) -> Floats:
+    totals = np.maximum(np.bincount(cells, weights), 1)
+    return np.asarray((np.bincount(cells, weights * values) / totals)[cells])
+
+
+def _choose(scores: Floats, contrast: Floats) -> tuple[int, float, float]:
+    """Return the best witness, its best threshold, and the midpoint of its means."""
+    order = np.argsort(scores)
+    ordered = np.take_along_axis(scores, order, axis=1)
+    gaps = -np.cumsum(contrast[order], axis=1)[:, :-1]
+    gaps[np.diff(ordered) < 1e-4] = -np.inf  # no threshold fits between tied scores
+    # Rounding the gaps lets an earlier, simpler witness win a tie.
+    best, cut = np.unravel_index(gaps.round(9).argmax(), gaps.shape)
+    middle = np.average(scores[best], weights=np.abs(contrast))
+    threshold = ordered[best, cut : cut + 2].mean() if gaps[best, cut] > 0 else np.inf
+    return int(best), float(threshold), float(middle)
+
+
+def _gap_and_margin(
+    flagged: Floats, contrast: Floats, design: Design, units: Ints
+) -> tuple[float, float]:
+    """Return 2 x balanced accuracy - 1, and the half-width of its 95% interval."""
+    contrast = contrast / (np.abs(contrast).sum() / 2)
+    labels = design.labels[units]
+    rates = np.bincount(labels, np.abs(contrast) * flagged)
+    # Units are independent, unless their stratum is too small to be cut.
+    is_whole = design.counts.min(axis=1)[design.strata] < 2
+    own = np.arange(len(design.labels))
+    blocks = np.where(is_whole, len(own) + design.strata, own)[units]
+    errors = np.bincount(blocks, contrast * (flagged - rates[labels]))
+    n_blocks = np.array(
+        [np.count_nonzero(np.bincount(blocks, side * contrast > 0)) for side in (-1, 1)]
+    )
+    n = int(n_blocks.min())
+    if n < 2:
+        return float(rates[1] - rates[0]), np.inf
+    # The last term is one misjudged block per sample, so that a few rows that happen
+    # to be separated perfectly do not claim certainty.
+    variance = errors @ errors * n / (n - 1) + (1 / n_blocks**2).sum()
+    # The folds share training rows; doubling the variance allows for that.
+    margin = stdtrit(n - 1, 0.975) * np.sqrt(2 * variance)
+    return float(rates[1] - rates[0]), float(margin)

@@ -1,0 +1,319 @@
+"""Decide, once, what a test will run: the layout, the resampler and the statistics."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from .._core.directions import (
+    EXACT_ROWS,
+    landmark_count,
+    require_kernel_memory,
+)
+from .._core.labelings import Design
+from .._core.memory import require_memory
+from .._divergence import KernelDivergence
+from .._input.design import RowDesign, read_design, warn_if_alpha_is_out_of_reach
+from .._input.encoding import is_plain
+from .._input.settings import check_gram, read_direction
+from .._typing import Floats, Ints, TableLike
+from . import predictors
+from .data.features import Pilot
+from .data.layout import Layout, lay_out, pilot_capacity
+from .data.samples import Samples
+from .data.views import Encoded
+from .explain.cross_fit import Effect
+from .explain.effect import effect_of_pipeline, effect_on_held_out, effect_on_pilot
+from .fitting import Trainer, is_search, last_step
+from .options import Options
+from .preparation import TablePreparation
+from .resampling.base import Resampler
+from .resampling.exchangeable import Exchangeable
+from .statistics.base import Statistic
+from .statistics.binned_divergence import binned_divergences, with_landmarks
+from .statistics.classifier import HeldOut
+from .statistics.columns import ColumnStatistics
+from .statistics.divergence import member_names, place_divergences, rowwise_divergences
+from .statistics.panel import MEMBERS, Member, build_panel
+from .statistics.refit import RefittedDivergence
+from .statistics.workspace import Workspace
+
+_PANEL_LANDMARKS = 256
+_PANEL_SHAPE_TERMS = 16
+# Enough for skew and two modes. More would cost as much as the user's own statistic.
+_COLUMN_SHAPE_TERMS = 4
+_HELD_OUT_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that one test will do.
+
+    Attributes
+    ----------
+    layout : the rows that take part.
+    statistics, resampler : what the verdict rests on.
+    estimate_effect : gives the effect size and every row's score.
+    fit_predictor : gives a classifier, from each statistic's -log p.
+    n_thinned : the rows that were left out to make groups alike.
+    columns, column_resampler : the same pair for the columns, if they are tested.
+    width : the cells per labeling that shared features take.
+    kernel_columns : the rows that the predictor needs a precomputed kernel with, if
+        not all.
+    """
+
+    layout: Layout
+    statistics: Sequence[Statistic]
+    resampler: Resampler
+    estimate_effect: Callable[[np.random.Generator], tuple[Effect, Any]]
+    fit_predictor: Callable[[Floats, np.random.Generator], Any]
+    n_thinned: int = 0
+    columns: ColumnStatistics | None = None
+    column_resampler: Resampler | None = None
+    width: int = 1
+    kernel_columns: Ints | None = None
+
+
+@dataclass
+class Planner:
+    """Makes the plan, given the panel's `members` and a way to `resample` a design."""
+
+    samples: Samples
+    options: Options
+    with_columns: bool = False
+    members: Sequence[Member] = MEMBERS
+    resample: Callable[[Design], Resampler] = Exchangeable
+
+    def plan(self) -> Plan:
+        """Choose the way of testing from the estimator, and prepare it."""
+        options = self.options
+        n_members = len(options.estimators) or len(self.members)
+        require_memory(
+            8.0 * (4 * n_members + 8) * options.n_resamples,
+            f"Keeping the statistics of n_resamples={options.n_resamples:,}",
+            "Use fewer resamples.",
+        )
+        first = next(iter(options.estimators), None)
+        if options.is_pairwise and not isinstance(first, FrozenEstimator):
+            self._require_rows_in_memory()
+            check_gram(self.samples.table().values)
+        ends_in_divergence = isinstance(last_step(first), KernelDivergence)
+        is_held_out = options.test_size is not None or not (
+            first is None or ends_in_divergence
+        )
+        if is_held_out:
+            plan = self._held_out()
+        elif first is None:
+            plan = self._panel()
+        else:
+            plan = self._refit() if isinstance(first, Pipeline) else self._divergences()
+        warn_if_alpha_is_out_of_reach(
+            plan.resampler.design,
+            options.n_resamples,
+            options.alpha,
+            one_sided=is_held_out,
+        )
+        return plan
+
+    def _panel(self) -> Plan:
+        samples, options = self.samples, self.options
+        rows, n_rows = self._read_rows(is_exact=options.n_landmarks is None)
+        n_landmarks = landmark_count(options.n_landmarks, n_rows, _PANEL_LANDMARKS)
+        require_kernel_memory(n_rows, n_landmarks)
+        limit = np.inf if n_landmarks is None else EXACT_ROWS
+        layout = lay_out(samples.source, rows, limit, options.rng)
+        pilot = Pilot(
+            layout.pilot, shape_terms=_PANEL_SHAPE_TERMS, n_landmarks=n_landmarks
+        )
+        space = Workspace(layout, pilot, self.resample(layout.design))
+        statistics = build_panel(space, self.members)
+        plan = Plan(
+            layout,
+            statistics,
+            space.resampler,
+            partial(effect_on_pilot, layout, space.resampler, statistics),
+            partial(predictors.strongest_kernel, samples, layout, statistics),
+        )
+        return self._complete(plan, rows, space)
+
+    def _divergences(self) -> Plan:
+        samples, options = self.samples, self.options
+        estimators = [
+            clone(e).set_params(n_landmarks=options.n_landmarks)
+            if e.n_landmarks == "auto" and not options.is_pairwise
+            else e
+            for e in options.estimators
+        ]
+        settings = list(map(read_direction, estimators))
+        # Up to this many rows, every labeling gets a direction of its own.
+        limit: float = pilot_capacity(samples.source.width)
+        if options.is_pairwise or any(s.n_landmarks is None for s in settings):
+            limit = np.inf
+        elif any(s.direction == "svm" for s in settings):
+            limit = EXACT_ROWS
+        rows, n_rows = self._read_rows(options.n_landmarks is None or limit == np.inf)
+        layout = lay_out(samples.source, rows, limit, options.rng)
+        on_pilot = resampler = self.resample(layout.design)
+        if n_rows <= limit:
+            placed = place_divergences(estimators, settings, layout, options.rng)
+            statistics = rowwise_divergences(placed, layout)
+        else:
+            settings = [with_landmarks(s, layout) for s in settings]
+            placed = place_divergences(estimators, settings, layout, options.rng)
+            statistics, design = binned_divergences(placed, layout, options.rng)
+            if design is not layout.design:
+                resampler = self.resample(design)
+        names = member_names(options.estimators)
+        for statistic, name, member in zip(statistics, names, placed, strict=True):
+            statistic.name, statistic.witnesses = name, [member]
+        plan = Plan(
+            layout,
+            statistics,
+            resampler,
+            partial(effect_on_pilot, layout, on_pilot, statistics),
+            partial(
+                predictors.strongest_divergence, samples, layout, estimators, placed
+            ),
+        )
+        return self._complete(plan, rows)
+
+    def _refit(self) -> Plan:
+        rows, layout = self._lay_out_local_rows()
+        trainer = self._trainer(self.options.estimators[0], self.samples.joined())
+        # In random order, a step that depends on the order treats all labelings alike.
+        positions = self.options.rng.permutation(np.flatnonzero(rows.kept))
+        shuffled = rows.take(positions)
+        plan = Plan(
+            layout,
+            [RefittedDivergence(trainer, positions, shuffled.units)],
+            self.resample(shuffled.design),
+            partial(effect_of_pipeline, trainer, rows, self.resample(rows.design)),
+            partial(predictors.whole_pipeline, trainer, rows.labels),
+        )
+        return self._complete(plan, rows)
+
+    def _held_out(self) -> Plan:
+        options = self.options
+        rows, layout = self._lay_out_local_rows()
+        classifiers, X = self._classifiers()
+        trainers = [self._trainer(estimator, X) for estimator in classifiers.values()]
+        share = options.test_size or _HELD_OUT_SHARE
+        held_out = HeldOut(trainers, rows, share, options.rng)
+        resampler = self.resample(held_out.layout.design)
+        is_cut = options.is_pairwise and len(held_out.training)
+        plan = Plan(
+            layout,
+            held_out.statistics(list(classifiers)),
+            resampler,
+            partial(effect_on_held_out, held_out, resampler),
+            partial(predictors.strongest_classifier, held_out),
+            kernel_columns=held_out.training if is_cut else None,
+        )
+        return self._complete(plan, rows)
+
+    def _classifiers(self) -> tuple[dict[str, Any], TableLike]:
+        """Return the classifiers by name, and the table in the form that they take."""
+        samples, estimators = self.samples, self.options.estimators
+        if not estimators:
+            stand_ins = {
+                "distribution": ("common", "means"),
+                "distribution, own units": ("own", "means"),
+                "distribution, decorrelated": ("common", "fisher"),
+            }
+            return {
+                name: make_pipeline(
+                    TablePreparation(view),
+                    KernelDivergence(direction, n_landmarks=self.options.n_landmarks),
+                )
+                for name, (view, direction) in stand_ins.items()
+            }, samples.table()
+        first = estimators[0]
+        names = [f"held-out {type(last_step(first)).__name__}"]
+        if isinstance(first, KernelDivergence):
+            names = member_names(estimators)
+        inner = first.estimator if is_search(first) else first
+        if isinstance(inner, KernelDivergence) and not all(
+            map(is_plain, samples.tables)
+        ):
+            prepared = [make_pipeline(TablePreparation(), e) for e in estimators]
+            return dict(zip(names, prepared, strict=True)), samples.table()
+        return dict(zip(names, estimators, strict=True)), samples.joined()
+
+    def _trainer(self, estimator: Any, X: TableLike) -> Trainer:
+        samples = self.samples
+        return Trainer.of(
+            estimator, X, samples.classes, samples.groups, self.options.rng
+        )
+
+    def _complete(
+        self, plan: Plan, rows: RowDesign | None, space: Workspace | None = None
+    ) -> Plan:
+        """Add the columns' test, and sum the features that have been asked for."""
+        layout, columns = plan.layout, None
+        if space is None:
+            is_shared = plan.resampler.design is layout.design
+            space = Workspace(
+                layout,
+                Pilot(layout.pilot, shape_terms=_COLUMN_SHAPE_TERMS),
+                plan.resampler if is_shared else self.resample(layout.design),
+            )
+        has_columns = self.with_columns and not self.options.is_pairwise
+        if has_columns and space.pilot.values(Encoded).shape[1]:
+            columns = ColumnStatistics(space)
+        space.add_up()
+        return replace(
+            plan,
+            n_thinned=0 if rows is None else int(np.count_nonzero(~rows.kept)),
+            columns=columns,
+            column_resampler=space.resampler,
+            width=space.width,
+        )
+
+    def _require_rows_in_memory(self) -> None:
+        if not self.samples.source.is_local:
+            raise ValueError(
+                "With Dask collections, estimator must be None or KernelDivergence "
+                "members, without test_size or a precomputed kernel. For any other "
+                "estimator, compute the samples or a random part of them."
+            )
+
+    def _lay_out_local_rows(self) -> tuple[RowDesign, Layout]:
+        self._require_rows_in_memory()
+        source, rows = self.samples.source, self._design()
+        return rows, lay_out(
+            source, rows, pilot_capacity(source.width), self.options.rng
+        )
+
+    def _read_rows(self, is_exact: bool) -> tuple[RowDesign | None, int]:
+        """Return each row's place in the design, and the number of rows that take part.
+
+        Many independent rows on Dask's workers need no design of their own.
+        """
+        samples, n_rows = self.samples, sum(self.samples.sizes)
+        if is_exact:
+            require_kernel_memory(n_rows, None)
+        elif not samples.source.is_local:
+            is_independent = samples.groups is None and samples.strata is None
+            if is_independent and n_rows > pilot_capacity(samples.source.width):
+                return None, n_rows
+        rows = self._design()
+        return rows, int(rows.kept.sum())
+
+    def _design(self) -> RowDesign:
+        samples = self.samples
+        rows = read_design(
+            samples.row_labels(), samples.groups, samples.strata, self.options.rng
+        )
+        counts = rows.design.counts
+        is_compared = counts[np.count_nonzero(counts, axis=1) > 1].any(axis=0)
+        if len(is_compared) > 2 and not is_compared.all():
+            raise ValueError(
+                f"Sample {is_compared.argmin()} shares no stratum with another sample, "
+                "so it cannot be compared. Leave it out."
+            )
+        return rows

@@ -1,0 +1,88 @@
+"""The classifier that a fitted `TwoSampleTest` predicts with.
+
+Each function ends with the same arguments: every statistic's -log p, and a generator.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import make_pipeline
+
+from .._divergence import KernelDivergence
+from .._typing import Floats, Ints
+from .data.layout import Layout
+from .data.samples import Samples
+from .fitting import Trainer, seeded_clone
+from .preparation import TablePreparation
+from .statistics.base import Statistic
+from .statistics.classifier import HeldOut
+from .statistics.divergence import PlacedDivergence
+from .statistics.kernel import Discrepancy
+
+# Past p = 0.01, more evidence is no reason to prefer a kernel to one listed before it.
+_ENOUGH_EVIDENCE = -math.log(0.01)
+
+
+def strongest_kernel(
+    samples: Samples,
+    layout: Layout,
+    statistics: Sequence[Statistic],
+    evidence: Floats,
+    rng: np.random.Generator,
+) -> Any:
+    """Return a divergence on the panel's kernel that saw the most."""
+    strengths = {
+        statistic.kernel: min(strength, _ENOUGH_EVIDENCE)
+        for statistic, strength in zip(statistics, evidence, strict=True)
+        if isinstance(statistic, Discrepancy)
+    }
+    best = max(strengths, key=strengths.__getitem__, default=None)
+    view, gamma = ("common", 1.0) if best is None else (best.view, 1 / best.width)
+    return _fit_on_pilot(view, KernelDivergence(gamma=gamma), samples, layout, rng)
+
+
+def strongest_divergence(
+    samples: Samples,
+    layout: Layout,
+    estimators: Sequence[Any],
+    placed: Sequence[PlacedDivergence],
+    evidence: Floats,
+    rng: np.random.Generator,
+) -> Any:
+    """Return the user's member that saw the most, fitted."""
+    best = int(evidence.argmax())
+    estimator = seeded_clone(estimators[best], rng)
+    if not placed[best].takes_raw_rows:
+        return _fit_on_pilot(None, estimator, samples, layout, rng)
+    X, y = samples.joined(), samples.classes[samples.row_labels()]
+    if estimator.kernel == "precomputed" or layout.scores_other_rows:
+        return estimator.fit(X, y)
+    return estimator._fit(X, y, (placed[best].space, layout.positions))
+
+
+def whole_pipeline(
+    trainer: Trainer, labels: Ints, evidence: Floats, rng: np.random.Generator
+) -> Any:
+    """Return the user's pipeline, fitted on all rows."""
+    return trainer.fit(np.arange(len(labels)), labels == 1)
+
+
+def strongest_classifier(
+    held_out: HeldOut, evidence: Floats, rng: np.random.Generator
+) -> Any:
+    """Return the classifier that saw the most, as it was tested."""
+    return held_out.fitted[int(evidence.argmax())][0]
+
+
+def _fit_on_pilot(
+    view: str | None,
+    estimator: Any,
+    samples: Samples,
+    layout: Layout,
+    rng: np.random.Generator,
+) -> Any:
+    pipeline = make_pipeline(TablePreparation(view), seeded_clone(estimator, rng))
+    y = samples.classes[layout.design.labels[layout.units]]
+    return pipeline.fit(layout.pilot, y)

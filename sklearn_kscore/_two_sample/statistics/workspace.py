@@ -1,0 +1,156 @@
+"""Build statistics from features. One pass over the rows sums all that they ask for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ..._core.matrices import column_dots, quadratic_forms
+from ..._core.sums import FeatureSums, Labelings
+from ..._input.tables import Table
+from ..._typing import Floats, Matrix
+from ..data.features import FeatureMap, Pilot, Rows
+from ..data.layout import Layout
+from ..data.sources import Sums
+from ..resampling.base import Resampler
+from .base import PortableWitness, Statistic
+
+
+class Totals:
+    """Features summed by unit. `sums` is there once `Workspace.add_up` has run.
+
+    With `pooled` they keep their proportions. `whitening` is a matrix that the sums
+    are multiplied by, which costs less than multiplying every row.
+    """
+
+    sums: FeatureSums
+
+    def __init__(
+        self, *, pooled: bool = False, whitening: Floats | None = None
+    ) -> None:
+        self.pooled, self.whitening = pooled, whitening
+
+
+class Workspace:
+    """The rows of a test, as the builders of its statistics see them."""
+
+    def __init__(self, layout: Layout, pilot: Pilot, resampler: Resampler) -> None:
+        self.layout, self.pilot, self.resampler = layout, pilot, resampler
+        self._wanted: dict[FeatureMap, Totals] = {}
+
+    def totals(
+        self,
+        kind: Callable[[], FeatureMap],
+        *,
+        pooled: bool = False,
+        whitening: Floats | None = None,
+    ) -> Totals | None:
+        """Ask for a map's sums over all rows; None if the map does not apply."""
+        features = self.pilot.fitted(kind)
+        if not self.pilot[features].shape[1]:
+            return None
+        return self._wanted.setdefault(
+            features, Totals(pooled=pooled, whitening=whitening)
+        )
+
+    @property
+    def width(self) -> int:
+        """The number of summed features, once they are added up."""
+        return sum(len(totals.sums) for totals in self._wanted.values())
+
+    def pilot_totals(self, values: Floats) -> Totals:
+        """Return the sums of features that only the pilot's rows have."""
+        totals = Totals()
+        self._finish(totals, self.layout.sum_pilot({0: values})[0])
+        return totals
+
+    def add_up(self) -> None:
+        """Sum every map that was asked for, and free the pilot's features."""
+        layout, maps = self.layout, list(self._wanted)
+        if layout.is_whole or not maps:
+            sums = layout.sum_pilot(_features_of(maps, self.pilot))
+        else:
+            sums = layout.sum_rows(partial(_features_of, maps))
+        self.pilot.forget()
+        for i, totals in enumerate(self._wanted.values()):
+            self._finish(totals, sums.pop(i))
+
+    def _finish(self, totals: Totals, sums: Matrix) -> None:
+        if totals.whitening is not None:
+            sums = self.layout.design.centre(sums.astype(np.float64)) @ totals.whitening
+        totals.sums = self.resampler.standardise(
+            sums, self.pilot.dtype, pooled=totals.pooled
+        )
+
+
+def _features_of(maps: Sequence[FeatureMap], table: Table | Rows) -> Sums:
+    rows = table if isinstance(table, Rows) else Rows(table)
+    return {i: rows[features] for i, features in enumerate(maps)}
+
+
+def plain_sum(squares: Floats) -> Floats:
+    """Pool squared z-scores so that many small ones count."""
+    return np.asarray(squares.sum(axis=0, dtype=np.float64))
+
+
+@dataclass
+class _Standardised(Statistic):
+    """A statistic that varies by about 1 over the labelings."""
+
+    tolerance: float
+
+    def tie_tolerance(self, values: Floats) -> Floats:
+        return np.asarray(self.tolerance * (1 + np.abs(values)))
+
+
+@dataclass
+class _Pooled(_Standardised):
+    totals: Totals
+    pool: Callable[[Floats], Floats]
+
+    def __call__(self, batch: Labelings) -> Floats:
+        return self.pool(batch.squares(self.totals.sums))
+
+
+@dataclass
+class _Quadratic(_Standardised):
+    matrix: Matrix
+    scale: float
+    dtype: type
+
+    def __call__(self, batch: Labelings) -> Floats:
+        return batch.quadratic(self._form, self.dtype)
+
+    def _form(self, contrasts: Floats) -> Floats:
+        if isinstance(self.matrix, np.ndarray):
+            return quadratic_forms(self.matrix, contrasts) / self.scale
+        return column_dots(self.matrix @ contrasts, contrasts) / self.scale
+
+
+def pooled_squares(
+    space: Workspace,
+    totals: Totals | None,
+    pool: Callable[[Floats], Floats] = plain_sum,
+    witnesses: Sequence[PortableWitness] = (),
+) -> Statistic | None:
+    """Return the statistic that pools the squared z-scores of some features."""
+    if totals is None:
+        return None
+    statistic = _Pooled(space.pilot.tie_tolerance, totals, pool)
+    statistic.witnesses = witnesses
+    return statistic
+
+
+def quadratic_form(
+    space: Workspace,
+    matrix: Matrix,
+    scale: float,
+    witnesses: Sequence[PortableWitness] = (),
+) -> Statistic:
+    """Return the statistic v' M v / scale, for a matrix M between pilot rows."""
+    dtype = space.pilot.dtype
+    by_unit = space.layout.sum_pairs(matrix).astype(dtype, copy=False)
+    statistic = _Quadratic(space.pilot.tie_tolerance, by_unit, scale, dtype)
+    statistic.witnesses = witnesses
+    return statistic
