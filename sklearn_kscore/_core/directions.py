@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -174,11 +175,9 @@ class LandmarkSpace(KernelSpace):
 
     @cached_property
     def covariance(self) -> Floats:
-        """The features' covariance, on at most as many rows as could be stored."""
-        rows = np.sort(self._order[: _STORED_FEATURES // len(self.features.weights)])
-        centred = self._features_of(rows)
-        centred -= centred.mean(axis=0)
-        return np.asarray(centred.T @ centred / len(rows))
+        """The features' covariance over all rows."""
+        cuts = slices(self.n_rows, len(self.features.weights), 2**21)
+        return covariance_of(sum(moments_of(self._features_of(cut)) for cut in cuts))
 
     @cached_property
     def total_variance(self) -> float:
@@ -200,14 +199,10 @@ class LandmarkSpace(KernelSpace):
     def _solve(self, direction: str, contrasts: Floats, strength: float) -> Floats:
         if direction == "svm":
             return np.column_stack([self._svm(w, strength) for w in contrasts.T])
-        return self.steer(direction, self._mean_gaps(contrasts), strength)
-
-    def steer(self, direction: str, gaps: Floats, regularization: float) -> Floats:
-        """Turn gaps between mean features into the "means" or "fisher" direction."""
+        gaps = self._mean_gaps(contrasts)
         if direction == "means" or self.total_variance == 0:
             return gaps
-        ridge = regularization * self.variance_floor * np.eye(len(gaps))
-        return np.linalg.solve(self.covariance + ridge, gaps)
+        return fisher_directions(self.covariance, strength * self.variance_floor, gaps)
 
     def _svm(self, contrast: Floats, regularization: float) -> Floats:
         signs = np.sign(contrast[self._order])
@@ -231,6 +226,27 @@ class LandmarkSpace(KernelSpace):
     def squared_mmd(self, contrasts: Floats) -> Floats:
         values = (self._mean_gaps(contrasts) ** 2).sum(axis=0)
         return np.where(values > self._noise(contrasts), values, 0.0)
+
+
+def moments_of(features: Floats) -> Floats:
+    """Return the rows' count, sums and sums of products. Those of parts add up."""
+    padded = np.column_stack([np.ones(len(features)), features])
+    return padded.T @ padded
+
+
+def covariance_of(moments: Any) -> Floats:
+    """Return the covariance of the rows that `moments_of` has summed."""
+    means = moments[0, 1:] / moments[0, 0]
+    return np.asarray(moments[1:, 1:] / moments[0, 0] - np.outer(means, means))
+
+
+def fisher_directions(covariance: Floats, ridge: float, gaps: Floats) -> Floats:
+    """Turn gaps between mean features into Fisher's directions.
+
+    The covariance must come from every row behind the gaps. The ridge is tiny, so
+    where a subset has no rows, the noise of the others would take over the direction.
+    """
+    return np.linalg.solve(covariance + ridge * np.eye(len(gaps)), gaps)
 
 
 def _solver(build: Callable[[], Floats]) -> Callable[[Floats], Floats]:

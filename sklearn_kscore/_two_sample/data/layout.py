@@ -81,6 +81,12 @@ class Layout:
         task = partial(_sum_chunk, features, len(self.design.labels))
         return self.source.add_up(task, self.assignments)
 
+    def total(self, function: Callable[[Table], Matrix]) -> Matrix:
+        """Add up a function of blocks of rows, over all rows that take part."""
+        return self.source.add_up(partial(_total_of_chunk, function), self.assignments)[
+            0
+        ]
+
     def sum_pairs(self, matrix: Matrix) -> Matrix:
         """Sum a matrix between pilot rows into one between units."""
         if self.is_rowwise:
@@ -192,6 +198,13 @@ def _sum_chunk(
     return {
         key: by_unit @ stack_rows([part[key] for part in parts]) for key in parts[0]
     }
+
+
+def _total_of_chunk(
+    function: Callable[[Table], Matrix], chunk: Table, assignment: BinAssignment
+) -> Sums:
+    blocks = row_blocks(chunk, np.flatnonzero(assignment()[1]))
+    return {0: sum(function(chunk.take(block)) for block in blocks)} if blocks else {}
 
 
 def _sum_by(by_unit: Any, values: Any) -> Any:

@@ -7,13 +7,20 @@ histograms of the other half are permuted.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
 
 from ..._core.densities import Counts
-from ..._core.directions import AUTO_LANDMARKS, DirectionSettings, LandmarkSpace
+from ..._core.directions import (
+    AUTO_LANDMARKS,
+    DirectionSettings,
+    LandmarkSpace,
+    covariance_of,
+    fisher_directions,
+    moments_of,
+)
 from ..._core.kernels import Expansion
 from ..._core.labelings import Design, membership
 from ..._core.matrices import column_dots, dense
@@ -90,13 +97,17 @@ class _BinFeatures:
     features: Floats
     tested: Bools
 
+    @cached_property
+    def _covariance(self) -> Floats:
+        task = partial(_moments, _landmarks(self.member).features, self.member.prepare)
+        return covariance_of(self.layout.total(task))
+
     def _steer(self, gaps: Floats) -> Floats:
-        # The ridge is relative to the scatter of all rows, not just the pilot's.
-        share = self.member.space.n_rows / self.layout.design.sizes.sum()
-        settings = self.member.settings
-        return _landmarks(self.member).steer(
-            settings.direction, gaps, settings.regularization * share
-        )
+        settings, variance = self.member.settings, self.member.space.total_variance
+        if settings.direction == "means" or variance == 0:
+            return gaps
+        ridge = settings.regularization * variance / self.layout.design.sizes.sum()
+        return fisher_directions(self._covariance, ridge, gaps)
 
     def squared_gap(self, inside: Floats) -> Floats:
         """Return the squared gap of the means along the member's direction."""
@@ -147,6 +158,10 @@ def _landmark_kernels(
 ) -> Sums:
     rows = prepare(table)
     return {key: space.kernel(rows, space.basis) for key, space in spaces.items()}
+
+
+def _moments(features: Expansion, prepare: Prepare, table: Table) -> Floats:
+    return moments_of(features(prepare(table)))
 
 
 def _cells(project: Callable[[Table], Floats], points: Floats, table: Table) -> Sums:
