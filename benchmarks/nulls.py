@@ -1,7 +1,20 @@
-"""Samples that do not differ. Each function returns a, b and keyword arguments."""
+"""False alarms on samples that do not differ.
+
+Each kind of data is a function that returns a, b and keyword arguments.
+"""
+
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from common import ALPHA, cells, header, make_parser, repeat, row
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+from sklearn_kscore import KernelDivergence, two_sample_test
+
+test = partial(two_sample_test, n_resamples=399)
 
 
 def gaussian(rng):
@@ -66,6 +79,19 @@ def confounded_sites(rng, scale=1):
     return *np.split(rows, 2), {"strata": sites}
 
 
+def own_divergence(rng):
+    return *rng.exponential(size=(2, 40, 4)), {"estimator": KernelDivergence("fisher")}
+
+
+def own_classifier(rng):
+    return *rng.exponential(size=(2, 40, 4)), {"estimator": LogisticRegression()}
+
+
+def own_pipeline(rng):
+    selecting = make_pipeline(SelectKBest(k=10), KernelDivergence())
+    return *rng.normal(size=(2, 15, 500)), {"estimator": selecting, "n_resamples": 19}
+
+
 def large_sorted(rng):
     a, b = rng.normal(size=(2, 3000, 3))
     return a[np.argsort(a[:, 0])], b[np.argsort(-b[:, 0])], {}
@@ -86,5 +112,37 @@ def large_confounded_sites(rng):
 SMALL = [
     gaussian, heavy_tailed, discrete, repeated_rows, mixed_frames, unequal_sizes, wide,
     grouped, small_groups_against_large, paired, confounded_sites,
+    own_divergence, own_classifier, own_pipeline,
 ]  # fmt: skip
 LARGE = [large_sorted, large_lopsided, large_grouped, large_confounded_sites]
+
+
+def false_alarms(null, rng):
+    a, b, options = null(rng)
+    result = test(a, b, random_state=rng, **options)
+    named = result.feature_pvalues.min() <= ALPHA
+    return result.reject, named, result.effect_size_interval[0] > 0
+
+
+def null_table(kinds, repetitions):
+    names = "Rejects", "Some column reaches 0.05", "Interval above 0"
+    header(f"False alarms, {repetitions} runs", "Data", *names)
+    for null in kinds:
+        row(null.__name__, *cells(repeat(partial(false_alarms, null), repetitions)))
+
+
+def main():
+    parser = make_parser(__doc__, data=False)
+    parts = ["small", "large"]
+    parser.add_argument("--only", choices=parts, nargs="+", default=parts)
+    parser.add_argument("--repetitions", type=int, default=500)
+    args = parser.parse_args()
+    n = 2 if args.quick else args.repetitions
+    if "small" in args.only:
+        null_table(SMALL, n)
+    if "large" in args.only:
+        null_table(LARGE, max(3 * n // 10, 2))
+
+
+if __name__ == "__main__":
+    main()

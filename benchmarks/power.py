@@ -1,10 +1,9 @@
-"""Power and false alarms of the default test, beside the energy test (pted)."""
+"""Power of the default test, beside the energy test (pted)."""
 
 import runpy
 from functools import partial
 from pathlib import Path
 
-import nulls
 import numpy as np
 import pandas as pd
 import pted
@@ -51,20 +50,6 @@ def power_table(title, problems, repetitions, null=None, with_mmd=False):
         row("no difference", *cells(alarms))
 
 
-def false_alarms(null, rng):
-    a, b, options = null(rng)
-    result = test(a, b, random_state=rng, **options)
-    named = result.feature_pvalues.min() <= ALPHA
-    return result.reject, named, result.effect_size_interval[0] > 0
-
-
-def null_table(kinds, repetitions):
-    names = "Rejects", "Some column reaches 0.05", "Interval above 0"
-    header(f"False alarms, {repetitions} runs", "Data", *names)
-    for null in kinds:
-        row(null.__name__, *cells(repeat(partial(false_alarms, null), repetitions)))
-
-
 def effect_size(rng):
     result = test(rng.normal(size=2000), rng.normal(1, size=2000), random_state=rng)
     low, high = result.effect_size_interval
@@ -107,7 +92,7 @@ def main():
         default=Path(__file__).with_name("problems.py"),
         help="a Python file with a list ALTERNATIVES and, if it likes, a function null",
     )
-    parts = ["power", "nulls", "effect", "genes", "planted"]
+    parts = ["power", "effect", "genes", "planted"]
     parser.add_argument("--only", choices=parts, nargs="+", default=parts)
     parser.add_argument("--repetitions", type=int, default=100)
     args = parser.parse_args()
@@ -117,9 +102,6 @@ def main():
         module = runpy.run_path(str(args.problems))
         problems = {problem.__name__: problem for problem in module["ALTERNATIVES"]}
         power_table(f"Power, {n} runs", problems, n, module.get("null"))
-    if "nulls" in args.only:
-        null_table(nulls.SMALL, 5 * n)
-        null_table(nulls.LARGE, 3 * n // 2)
     if "effect" in args.only:
         (mean, covered), (error, _) = mean_and_error(
             repeat(effect_size, max(n // 4, 2))

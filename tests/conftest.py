@@ -2,6 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from sklearn_kscore._core import directions
+from sklearn_kscore._two_sample import plan
+from sklearn_kscore._two_sample.data import bins, layout, sources
+
 settings.register_profile(
     "seeded", derandomize=True, max_examples=25, deadline=None, database=None
 )
@@ -11,3 +15,15 @@ settings.load_profile("seeded")
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def shrunk(monkeypatch):
+    """Lower every limit, so that hundreds of rows take the path of millions."""
+    for module in directions, plan:
+        monkeypatch.setattr(module, "EXACT_ROWS", 100)
+    monkeypatch.setattr(layout, "_PILOT_ROWS", (200, 200))
+    monkeypatch.setattr(bins, "_BINS", 100)
+    monkeypatch.setattr(bins, "_FEWEST_UNITS", 160)
+    monkeypatch.setattr(sources, "_CHUNK_ROWS", 250)
+    monkeypatch.setattr(sources, "_CHUNK_CELLS", 1000)

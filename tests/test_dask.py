@@ -1,7 +1,10 @@
 """Dask collections and joblib's Dask backend, on a real cluster on the loopback."""
 
 import os
+import pickle
+import re
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import joblib
@@ -9,7 +12,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, get_worker
-from level import assert_level
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
@@ -145,20 +147,26 @@ def test_refits_and_searches_run_on_joblibs_dask_backend(client, rng):
     assert len(seen) < 199
 
 
-def test_level_holds_on_sorted_chunks(monkeypatch, rng):
-    monkeypatch.setattr(layout, "_PILOT_ROWS", (200, 200))
-    pvalues = []
-    for _ in range(80):
-        a, b = (
-            da.from_array(np.sort(rng.normal(size=n)), chunks=1000)
-            for n in (3000, 4000)
-        )
-        pvalues.append(
-            two_sample_test(
-                a, b, n_landmarks=16, n_resamples=39, random_state=rng
-            ).pvalue
-        )
-    assert_level(pvalues)
+def test_stored_result_holds_its_scores_and_no_graph():
+    result = two_sample_test(*samples(2000), n_resamples=19, random_state=0)
+    stored = pickle.dumps(result)
+    assert set(re.findall(rb"sklearn_kscore[\w.]*\w", stored)) == {
+        b"sklearn_kscore._two_sample.result"
+    }
+    assert_array_equal(
+        pickle.loads(stored).sample_scores.compute(), result.sample_scores.compute()
+    )
+
+
+def test_result_can_be_stored_after_its_rows_are_gone(tmp_path, rng):
+    np.save(path := tmp_path / "rows.npy", rng.normal(size=(50, 2)))
+    a = da.from_delayed(dask.delayed(np.load)(path), (50, 2), float)
+    result = two_sample_test(a, a + 3, random_state=0)
+    path.unlink()
+    with pytest.warns(UserWarning, match="stored as NaN"):
+        copy = pickle.loads(pickle.dumps(result))
+    assert copy.to_dict() == result.to_dict()
+    assert np.isnan(copy.sample_scores.compute()).all()
 
 
 def test_small_unknown_sized_mixed_and_several_samples(rng):

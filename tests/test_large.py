@@ -5,7 +5,6 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from level import assert_level
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
@@ -18,7 +17,6 @@ from sklearn_kscore import (
     two_sample_test,
 )
 from sklearn_kscore._core import directions
-from sklearn_kscore._two_sample import plan
 from sklearn_kscore._two_sample.data import bins, layout, sources
 
 MMD = KernelDivergence(measure="mmd")
@@ -30,18 +28,6 @@ ESTIMATORS = {
     "svm": KernelDivergence("svm", density="kde"),
     "classifier": LogisticRegression(),
 }
-
-
-@pytest.fixture
-def shrunk(monkeypatch):
-    """Lower every limit, so that hundreds of rows take the path of millions."""
-    for module in directions, plan:
-        monkeypatch.setattr(module, "EXACT_ROWS", 100)
-    monkeypatch.setattr(layout, "_PILOT_ROWS", (200, 200))
-    monkeypatch.setattr(bins, "_BINS", 100)
-    monkeypatch.setattr(bins, "_FEWEST_UNITS", 160)
-    monkeypatch.setattr(sources, "_CHUNK_ROWS", 250)
-    monkeypatch.setattr(sources, "_CHUNK_CELLS", 1000)
 
 
 def sorted_rows(rng):
@@ -81,24 +67,6 @@ DESIGNS = [sorted_rows, lopsided, grouped, few_groups, paired, confounded]
 
 
 @pytest.mark.filterwarnings("ignore:Group sizes differ")
-@pytest.mark.parametrize(
-    ("make", "name"),
-    [(make, "panel") for make in DESIGNS]
-    + [(sorted_rows, name) for name in list(ESTIMATORS)[1:]]
-    + [(confounded, "pair"), (grouped, "pair")],
-)
-def test_level(make, name, shrunk, rng):
-    runs = []
-    for _ in range(80):
-        a, b, design = make(rng)
-        options = {"estimator": ESTIMATORS[name], "n_landmarks": 16, "n_resamples": 39}
-        runs.append(two_sample_test(a, b, random_state=rng, **options, **design))
-    assert_level([result.pvalue for result in runs])
-    assert_level([result.feature_pvalues.min() for result in runs])
-    assert_level([0.05 if result.effect_size_interval[0] > 0 else 1 for result in runs])
-
-
-@pytest.mark.filterwarnings("ignore:Group sizes differ")
 @pytest.mark.parametrize("name", ESTIMATORS)
 @pytest.mark.parametrize("make", DESIGNS)
 def test_difference_is_found_and_every_row_scored(make, name, shrunk, rng):
@@ -122,9 +90,7 @@ def test_binned_statistic_is_near_the_exact_divergence(name, shrunk, rng):
         np.arange(4000) // 2000,
     )
     member = ESTIMATORS[name][1] if name == "pair" else ESTIMATORS[name]
-    member = KernelDivergence(
-        **member.get_params() | {"gamma": 0.3, "regularization": 300.0}
-    )
+    member = KernelDivergence(**member.get_params() | {"gamma": 0.3})
     # "pair" stands for BKD, which is measured on half of the rows.
     expected = pytest.approx(
         member.fit(X, y).divergence_, rel=0.2 if name == "pair" else 0.05
@@ -133,6 +99,16 @@ def test_binned_statistic_is_near_the_exact_divergence(name, shrunk, rng):
         TwoSampleTest(member, n_resamples=19, random_state=0).fit(X, y).statistic_
         == expected
     )
+
+
+def test_fisher_on_landmarks_takes_its_covariance_from_every_row(monkeypatch, rng):
+    y = np.arange(3000) % 2
+    X = rng.normal(size=(3000, 1)) + y[:, None]
+    fisher = KernelDivergence("fisher", measure="mmd", gamma=0.3, random_state=0)
+    exact = fisher.fit(X, y).divergence_
+    monkeypatch.setattr(directions, "_STORED_FEATURES", 200 * 100)
+    fisher.set_params(n_landmarks=200)
+    assert fisher.fit(X, y).divergence_ == pytest.approx(exact, rel=0.05)
 
 
 @pytest.mark.parametrize("name", ["panel", "pair"])
@@ -149,8 +125,6 @@ def test_k_samples(name, shrunk, rng):
         (0, 2),
         (1, 2),
     ]
-    nulls = ([rng.normal(size=n) for n in (200, 250, 500)] for _ in range(40))
-    assert_level([k_sample_test(*samples, **options).pvalue for samples in nulls])
 
 
 def test_seed_decides_the_result(shrunk, rng):
@@ -212,21 +186,32 @@ def test_landmarks_find_a_small_tight_cluster(rng):
         assert two_sample_test(a, b, n_resamples=99, random_state=rng).reject
 
 
-def test_50_000_rows_per_sample_from_memory_maps_need_no_setting(tmp_path, rng):
-    X = rng.normal(size=(100_000, 20)).astype(np.float32)
-    X[50_000:, 3] += 1
-    np.save(tmp_path / "rows.npy", X)
-    mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
-    tracemalloc.start()
-    result = two_sample_test(mapped[:50_000], mapped[50_000:], random_state=0)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 8e8
+def test_50_000_rows_per_sample_need_no_setting(rng):
+    a, b = rng.normal(size=(2, 50_000, 20)).astype(np.float32)
+    b[:, 3] += 1
+    result = two_sample_test(a, b, random_state=0)
     assert result.pvalue == result.feature_pvalues[3] == 0.001
     assert_allclose(result.effect_size, 0.383, atol=0.02)
     assert roc_auc_score(
         np.arange(100_000) // 50_000, result.sample_scores
     ) == pytest.approx(0.760, abs=0.01)
+
+
+def test_memory_map_is_never_held_whole(tmp_path, monkeypatch, rng):
+    monkeypatch.setattr(layout, "_PILOT_ROWS", (1000, 1000))
+    monkeypatch.setattr(bins, "_BINS", 100)
+    monkeypatch.setattr(sources, "_CHUNK_ROWS", 2000)
+    monkeypatch.setattr(sources, "_CHUNK_CELLS", 200_000)
+    X = rng.normal(size=(120_000, 100))
+    X[60_000:, 3] += 1
+    np.save(tmp_path / "rows.npy", X)
+    mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
+    tracemalloc.start()
+    result = two_sample_test(*np.split(mapped, 2), n_resamples=99, random_state=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.reject
+    assert peak < 0.75 * mapped.nbytes
 
 
 def test_tiny_shift_in_a_million_rows_is_significant_and_near_zero(rng):

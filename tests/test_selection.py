@@ -1,11 +1,11 @@
 import tracemalloc
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from level import assert_level
+from level import assert_exact
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
@@ -255,31 +255,26 @@ def test_joint_takes_more_columns_than_it_scans(rng):
     assert fit(X, np.arange(40) % 2, 510, strategy="joint").get_support().sum() == 510
 
 
-def null_data(kind, rng):
-    X, y = rng.exponential(size=(72, 8)).round(1), np.arange(72) // 36
-    if kind == "classes":
-        return X, np.arange(72) % 3, {}
-    if kind == "groups":
-        return (
-            X + rng.normal(size=(12, 8)).repeat(6, axis=0),
-            y,
-            {"groups": np.arange(72) // 6},
-        )
-    if kind == "strata":
-        sites = np.repeat([0, 1, 0, 1], [28, 8, 8, 28])
-        return X + 3 * sites[:, None], y, {"strata": sites}
-    return (sparse.csr_array(X * (X > 1)) if kind == "sparse" else X), y, {}
-
-
+@pytest.mark.filterwarnings("ignore:Too few labelings")
 @pytest.mark.parametrize("kind", ["plain", "sparse", "classes", "groups", "strata"])
-def test_auto_rarely_keeps_noise(kind, rng):
-    pvalues = []
-    for _ in range(150):
-        X, y, design = null_data(kind, rng)
-        selector = MinimumRiskSelector("auto", random_state=rng).fit(X, y, **design)
-        assert selector.get_support().any() == (selector.pvalues_.min() <= 0.05)
-        pvalues.append(selector.pvalues_.min())
-    assert_level(pvalues)
+def test_auto_is_exact_over_all_labelings(kind, rng):
+    X, design = rng.exponential(size=(8, 6)).round(1), {}
+    labelings = [np.isin(range(8), ones) for ones in combinations(range(8), 3)]
+    if kind == "sparse":
+        X = sparse.csr_array(X * (X > 0.5))
+    elif kind == "classes":
+        X, labelings = X[:6], sorted(set(permutations([0, 0, 1, 1, 1, 2])))
+    elif kind == "groups":
+        X = np.repeat(X, 3, axis=0) + rng.random((24, 6))
+        labelings = np.repeat(labelings, 3, axis=1)
+        design = {"groups": np.arange(24) // 3}
+    elif kind == "strata":
+        X[4:] += 3
+        labelings = [y for y in labelings if y[:4].sum() == 1]
+        design = {"strata": np.arange(8) // 4}
+    fits = [MinimumRiskSelector("auto", bins=3).fit(X, y, **design) for y in labelings]
+    assert_exact([fit.pvalues_.min() for fit in fits])
+    assert all(f.get_support().any() == (f.pvalues_.min() <= 0.05) for f in fits)
 
 
 def test_auto_on_one_column_is_the_exact_permutation_test(rng):

@@ -7,7 +7,6 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from level import assert_level
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.metrics import roc_auc_score
@@ -110,19 +109,6 @@ def test_feature_scores_are_the_selectors(rng):
     assert_allclose(scores, MinimumRiskSelector(k=1).fit(X, y).scores_, atol=1e-12)
 
 
-def test_unchanged_columns_are_rarely_named_beside_a_changed_one(rng):
-    pvalues = []
-    for _ in range(150):
-        a, b = rng.lognormal(size=(2, 30, 6))
-        b[:, 0] += 3
-        pvalues.append(
-            two_sample_test(a, b, n_resamples=39, random_state=rng)
-            .feature_pvalues[1:]
-            .min()
-        )
-    assert_level(pvalues)
-
-
 @pytest.fixture
 def found(rng):
     a, b = (
@@ -192,26 +178,6 @@ def test_k_sample_linear_mmd_is_the_analysis_of_variance(rng):
     with pytest.warns(UserWarning, match="Too few labelings"):
         result = k_sample_test(*samples, estimator=linear, n_resamples=1999)
     assert result.pvalue == pytest.approx(expected.pvalue)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"strata": np.tile(range(12), 3)},
-        {"estimator": KernelDivergence(), "test_size": 0.5},
-    ],
-)
-@pytest.mark.filterwarnings("ignore:Too few labelings")
-def test_k_sample_level(options, rng):
-    runs = [
-        k_sample_test(
-            *rng.normal(size=(3, 12, 2)), n_resamples=59, random_state=rng, **options
-        )
-        for _ in range(80)
-    ]
-    assert_level([result.pvalue for result in runs])
-    assert_level([min(result.pair_pvalues.values()) for result in runs])
 
 
 def test_k_sample_limits_are_explained(rng):

@@ -5,7 +5,6 @@ import pandas as pd
 import polars as pl
 import pytest
 import sklearn
-from level import assert_level
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
@@ -22,14 +21,6 @@ def subjects(rng, sizes, n_first):
 
 def grouped(rng):
     return subjects(rng, [20] * 12, 6)
-
-
-def small_against_large(rng):
-    return subjects(rng, [2] * 6 + [20] * 24, 6)
-
-
-def same_mean_size(rng):
-    return subjects(rng, [10] * 12 + [1, 19] * 6, 12)
 
 
 def paired(rng):
@@ -52,33 +43,6 @@ def grouped_in_sites(rng):
         b + 3 * sites[48:, None],
         options | {"strata": sites},
     )
-
-
-@pytest.mark.filterwarnings("ignore:Group sizes differ")
-@pytest.mark.parametrize(
-    "make",
-    [
-        grouped,
-        small_against_large,
-        same_mean_size,
-        paired,
-        confounded,
-        grouped_in_sites,
-    ],
-)
-@pytest.mark.parametrize("estimator", [None, KernelDivergence()])
-def test_level_of_the_test_the_columns_and_the_effect(make, estimator, rng):
-    runs = []
-    for _ in range(100):
-        a, b, options = make(rng)
-        runs.append(
-            two_sample_test(
-                a, b, estimator=estimator, n_resamples=39, random_state=rng, **options
-            )
-        )
-    assert_level([result.pvalue for result in runs])
-    assert_level([result.feature_pvalues.min() for result in runs])
-    assert_level([0.05 if result.effect_size_interval[0] > 0 else 1 for result in runs])
 
 
 @pytest.mark.parametrize("make", [grouped, confounded])

@@ -1,78 +1,30 @@
 """Every kind of `estimator` and `combine`: its values, p-values and level."""
 
-from itertools import combinations
-
 import numpy as np
 import pytest
 import sklearn
+from cases import BKD, FROZEN, MMD, PATHS
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from level import assert_level
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.ensemble import IsolationForest, RandomForestClassifier
-from sklearn.feature_selection import SelectKBest
-from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC, OneClassSVM
+from sklearn.svm import SVC
 
 from sklearn_kscore import (
-    DensityLevelSet,
     KernelDivergence,
     TwoSampleTest,
     two_sample_test,
 )
 from sklearn_kscore._two_sample import engine
 
-MMD, BKD = KernelDivergence(measure="mmd"), KernelDivergence(measure="bkd")
-FROZEN = FrozenEstimator(LogisticRegression().fit([[0] * 4, [1] * 4], [0, 1]))
-PATHS = {
-    "panel": {},
-    "mmd": {"estimator": MMD},
-    "fisher-kde": {"estimator": KernelDivergence("fisher", density="kde")},
-    "svm": {"estimator": KernelDivergence("svm")},
-    "pair": {"estimator": [MMD, BKD]},
-    "neighbors": {"estimator": [MMD, BKD], "combine": "nearest-neighbor"},
-    "panel-neighbors": {"combine": "nearest-neighbor"},
-    "level-set": {"estimator": [MMD, BKD], "combine": DensityLevelSet()},
-    "panel-level-set": {"combine": DensityLevelSet()},
-    "forest": {"estimator": [MMD, BKD], "combine": IsolationForest(n_estimators=10)},
-    "one-class": {"estimator": [MMD, BKD], "combine": OneClassSVM()},
-    "selector": {"estimator": make_pipeline(SelectKBest(k=1), KernelDivergence())},
-    "classifier": {"estimator": LogisticRegression()},
-    "seedless": {"estimator": RandomForestClassifier(5)},
-    "search": {
-        "estimator": GridSearchCV(KernelDivergence(), {"gamma": [0.1, 1]}, cv=2)
-    },
-    "frozen": {"estimator": FROZEN},
-    "split": {"estimator": [MMD, BKD], "test_size": 0.4},
-    "split-panel": {"test_size": 0.4},
-    "landmarks": {"n_landmarks": 10},
-    "one-landmark": {"n_landmarks": 1},
-    "mmd-landmarks": {"estimator": MMD, "n_landmarks": 10},
-}
 every_path = pytest.mark.parametrize("options", PATHS.values(), ids=PATHS)
-
-
-@every_path
-def test_level(options, rng):
-    runs = [
-        two_sample_test(
-            *np.split(rng.exponential(size=(36, 4)), [14]),
-            n_resamples=19,
-            random_state=rng,
-            **options,
-        )
-        for _ in range(100)
-    ]
-    assert_level([result.pvalue for result in runs])
-    assert_level([result.feature_pvalues.min() for result in runs])
 
 
 @every_path
@@ -156,27 +108,6 @@ def test_frozen_classifier_is_scipys_test_of_the_mean_gap(kind, rng):
     result = two_sample_test(a, b, estimator=FROZEN, strata=strata)
     assert result.statistic == pytest.approx(expected.statistic)
     assert result.pvalue == pytest.approx(expected.pvalue)
-
-
-def test_panel_gives_each_labeling_its_own_rank(rng):
-    """Exactness itself: as the labels run through all labelings, p is uniform."""
-    X = rng.normal(size=(8, 3))
-    pvalues = np.sort(
-        [
-            two_sample_test(
-                X[list(first)], np.delete(X, first, axis=0), random_state=rng
-            ).pvalue
-            for first in combinations(range(8), 3)
-        ]
-    )
-    assert_allclose(pvalues, np.arange(1, 57) / 56)
-
-
-def test_selector_inside_the_pipeline_holds_the_level_on_wide_noise(rng):
-    pipeline = make_pipeline(SelectKBest(k=10), KernelDivergence())
-    samples = (rng.normal(size=(2, 15, 500)) for _ in range(30))
-    options = {"estimator": pipeline, "n_resamples": 19, "random_state": rng}
-    assert_level([two_sample_test(a, b, **options).pvalue for a, b in samples])
 
 
 @pytest.mark.parametrize("measure", ["kd", "bkd"])

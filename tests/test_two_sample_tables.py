@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from level import assert_level
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.compose import make_column_transformer
@@ -92,15 +91,6 @@ def test_pandas_polars_and_column_order_give_one_result(rng):
         result = run(*pair)
         assert result.pvalue == expected.pvalue
         assert_array_equal(result.feature_pvalues, expected.feature_pvalues)
-
-
-def test_level_on_mixed_frames(rng):
-    runs = [
-        run(mixed(rng, 25), mixed(rng, 40), n_resamples=39, random_state=rng)
-        for _ in range(120)
-    ]
-    assert_level([result.pvalue for result in runs])
-    assert_level([result.feature_pvalues.min() for result in runs])
 
 
 @pytest.mark.parametrize(

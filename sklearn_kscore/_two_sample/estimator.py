@@ -40,8 +40,9 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
           and the gap in its mean decision value on the rest is permuted.
         - A ``FrozenEstimator``: the same, with every row held out.
     combine : {"harmonic", "nearest-neighbor"} or outlier detector, default="harmonic"
-        How several statistics become one: by their summed 1/p, by their distance
-        from the other labelings' statistics, or by a detector's ``score_samples``.
+        How several statistics become one: by a weighted sum of their 1/p, by their
+        distance from the other labelings' statistics, or by a detector's
+        ``score_samples``.
     n_resamples : int, default=999
         The number of random labelings. The p-value is at least 1 / (n_resamples + 1).
         If no more labelings exist, all are used.
@@ -51,9 +52,9 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         The share of rows held out. ``"auto"`` is half for an estimator that needs a
         split. A number makes any estimator but a frozen one split.
     n_landmarks : "auto", int or None, default="auto"
-        The number of random rows on which kernels are approximated. None is exact;
-        ``"auto"`` is exact up to 5,000 rows. Members whose own ``n_landmarks`` is
-        ``"auto"`` follow it.
+        The number of rows on which kernels are approximated: random ones and, in the
+        panel, some at peaks of density. None is exact; ``"auto"`` is exact up to
+        5,000 rows. Members whose own ``n_landmarks`` is ``"auto"`` follow it.
     n_jobs : int, default=None
         Parallel jobs where each labeling needs a fit of its own. Matrix products
         use all cores in any case. The result does not depend on it.

@@ -1,0 +1,244 @@
+"""False alarms, where they are cheap to check sharply.
+
+Where nothing random depends on the labels, every labeling is observed in turn, and the
+p-values must be valid exactly. Splits, deals into bins and thinning do depend on them,
+and get many runs on tiny data. `benchmarks/nulls.py` has the long simulations.
+"""
+
+from dataclasses import replace
+from itertools import combinations, permutations
+
+import dask
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from cases import BKD, MMD, PATHS
+from level import RUNS, assert_exact, assert_level
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from sklearn_kscore import (
+    KernelDivergence,
+    TwoSampleTest,
+    k_sample_test,
+    two_sample_test,
+)
+from sklearn_kscore._core.sums import Labelings
+from sklearn_kscore._two_sample import plan
+from sklearn_kscore._two_sample.data import bins, layout
+from sklearn_kscore._two_sample.data.samples import Samples
+from sklearn_kscore._two_sample.engine import run
+from sklearn_kscore._two_sample.options import read_options
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+LINEAR = KernelDivergence(measure="mmd", kernel="linear")
+SPLITTING = ["classifier", "seedless", "search", "split", "split-panel"]
+# A detector's fit depends on the order of the labelings, which is random.
+RANDOM = [*SPLITTING, "forest", "level-set", "panel-level-set", "one-class"]
+
+
+def every_labeling(n, n_ones):
+    return [np.isin(range(n), ones) for ones in combinations(range(n), n_ones)]
+
+
+def planner(samples, groups=None, strata=None, **options):
+    defaults = TwoSampleTest().get_params()
+    options = read_options(**defaults | options)
+    return plan.Planner(Samples.from_tables(samples, groups, strata, 0), options)
+
+
+def pvalue(*arguments, **options):
+    """Return the verdict alone, which takes a fraction of the time."""
+    made = planner(*arguments, n_resamples=19, **options)
+    return run(made.plan(), made.options).pvalue
+
+
+def assert_exact_on(X, labelings, design=None, **options):
+    tests = [
+        TwoSampleTest(random_state=0, **options).fit(X, y, **design or {})
+        for y in labelings
+    ]
+    assert all(len(test.null_distribution_) == len(labelings) - 1 for test in tests)
+    assert_exact([test.pvalue_ for test in tests])
+    assert_exact([test.feature_pvalues_.min() for test in tests])
+    return tests
+
+
+def test_the_two_checks_can_fail(rng):
+    with pytest.raises(AssertionError):
+        assert_level(rng.random(RUNS) ** (np.log(0.05) / np.log(0.1)))
+    with pytest.raises(AssertionError):
+        assert_exact(np.arange(1, 21) / 21)
+
+
+@pytest.mark.parametrize("name", [name for name in PATHS if name not in RANDOM])
+def test_every_path_is_exact(name, rng):
+    options = dict(PATHS[name])
+    if options.get("n_landmarks") == 10:
+        options["n_landmarks"] = 3
+    assert_exact_on(rng.exponential(size=(7, 4)), every_labeling(7, 2), **options)
+
+
+def test_panel_gives_each_labeling_its_own_rank(rng):
+    tests = assert_exact_on(rng.normal(size=(8, 3)), every_labeling(8, 3))
+    assert_allclose(sorted(test.pvalue_ for test in tests), np.arange(1, 57) / 56)
+
+
+def mixed(rng, n):
+    return pd.DataFrame(
+        {
+            "x": np.where(rng.random(n) < 0.3, np.nan, rng.normal(size=n)),
+            "count": rng.poisson(1, n),
+            "kind": rng.choice(["u", "v", None], n),
+            "day": np.datetime64("2020-01-01") + rng.integers(9, size=n),
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        mixed,
+        lambda rng, n: rng.normal(size=(n, 12)),
+        lambda rng, n: sparse.csr_array(rng.poisson(0.4, (n, 9))),
+        lambda rng, n: rng.normal(size=(4, 2))[np.arange(n) % 4],
+    ],
+)
+def test_every_kind_of_table_is_exact(make, rng):
+    assert_exact_on(make(rng, 8), every_labeling(8, 3))
+
+
+@pytest.mark.parametrize("estimator", [None, KernelDivergence()])
+@pytest.mark.parametrize("kind", ["groups", "pairs", "sites", "groups in sites"])
+def test_every_design_is_exact(kind, estimator, rng):
+    labelings, strata = every_labeling(7, 3), np.zeros(7)
+    if kind == "pairs":
+        strata = np.arange(10) // 2
+        labelings = [y for y in every_labeling(10, 5) if (y[::2] != y[1::2]).all()]
+    elif "sites" in kind:
+        strata = np.arange(8) // 4
+        labelings = [y for y in every_labeling(8, 3) if y[:4].sum() == 1]
+    units = np.arange(len(strata)).repeat(3 if "groups" in kind else 1)
+    X = (rng.normal(size=(len(strata), 2)) + 3 * strata[:, None])[units]
+    X += rng.normal(size=X.shape)
+    design = {"groups": units, "strata": strata[units]}
+    assert_exact_on(X, [y[units] for y in labelings], design, estimator=estimator)
+
+
+@pytest.mark.parametrize("estimator", [None, BKD])
+def test_three_samples_are_exact(estimator, rng):
+    X = rng.normal(size=(6, 2))
+    results = [
+        k_sample_test(*(X[np.equal(y, c)] for c in range(3)), estimator=estimator)
+        for y in set(permutations([0, 0, 1, 1, 2, 2]))
+    ]
+    assert_exact([result.pvalue for result in results])
+
+
+def test_unchanged_columns_are_exact_beside_a_changed_one(rng):
+    X, pvalues = rng.lognormal(size=(8, 4)), []
+    for y in every_labeling(8, 3):
+        test = TwoSampleTest(random_state=0).fit(np.c_[X, 50 * y + rng.random(8)], y)
+        pvalues.append(test.feature_pvalues_[:4].min())
+    assert_exact(pvalues)
+
+
+@pytest.mark.parametrize("n_rows", [90, 900])
+def test_panel_never_reads_the_observed_labels(n_rows, shrunk, monkeypatch, rng):
+    """On rows and on bins, a labeling's values do not depend on which was observed."""
+    samples = np.split(mixed(rng, n_rows).to_numpy(), [n_rows // 3])
+    first = planner(samples, n_landmarks=16, random_state=0).plan()
+    design = first.layout.design
+    labels = next(design.batches(9, rng, 10))
+    other = replace(first.layout, design=replace(design, labels=labels[:, 1] * 1))
+    monkeypatch.setattr(plan, "lay_out", lambda *_: other)
+    second = planner(samples, n_landmarks=16, random_state=0).plan()
+    for one, two in zip(first.statistics, second.statistics, strict=True):
+        assert_array_equal(
+            one(Labelings(design, labels)), two(Labelings(other.design, labels))
+        )
+
+
+@pytest.mark.parametrize("name", RANDOM)
+def test_level_of_random_paths(name, rng):
+    draws = (np.split(rng.exponential(size=(22, 4)), [9]) for _ in range(RUNS))
+    assert_level([pvalue(d, random_state=rng, **PATHS[name]) for d in draws])
+
+
+def subjects(rng, sizes, n_first):
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    X = 2 * rng.normal(size=len(sizes))[groups] + rng.normal(size=len(groups))
+    return [X[groups < n_first], X[groups >= n_first]], {"groups": groups}
+
+
+def sorted_rows(rng):
+    return [np.sort(rng.normal(size=45)), -np.sort(rng.normal(size=60))], {}
+
+
+def lopsided(rng):
+    return [rng.exponential(size=300), rng.exponential(size=4)], {}
+
+
+def grouped(rng):
+    return subjects(rng, rng.integers(1, 5, size=60), 25)
+
+
+def paired(rng):
+    pairs = 3 * rng.normal(size=50) + rng.normal(size=(2, 50))
+    return list(pairs), {"strata": np.tile(range(50), 2)}
+
+
+def confounded(rng):
+    sites = np.repeat([0, 1, 2, 0, 1], [36, 10, 4, 14, 36])
+    return np.split(rng.normal(size=100) + 2 * sites, 2), {"strata": sites}
+
+
+def three_samples(rng):
+    return [rng.normal(size=n) for n in (20, 25, 50)], {}
+
+
+def sorted_chunks(rng):
+    return [da.from_array(sample, chunks=30) for sample in sorted_rows(rng)[0]], {}
+
+
+BINNED = [sorted_rows, lopsided, grouped, paired, confounded, three_samples]
+
+
+@pytest.mark.parametrize(
+    ("make", "estimator"),
+    [
+        *((make, LINEAR) for make in [*BINNED, sorted_chunks]),
+        (sorted_rows, KernelDivergence("fisher", measure="mmd")),
+        (confounded, [MMD, BKD]),
+    ],
+)
+def test_level_on_bins(make, estimator, monkeypatch, rng):
+    monkeypatch.setattr(layout, "_PILOT_ROWS", (30, 30))
+    monkeypatch.setattr(bins, "_BINS", 40)
+    monkeypatch.setattr(bins, "_FEWEST_SETS", 20)
+    monkeypatch.setattr(bins, "_FEWEST_UNITS", 40)
+    options = {"estimator": estimator, "n_landmarks": 4, "random_state": rng}
+    with dask.config.set(scheduler="synchronous"):
+        draws = (make(rng) for _ in range(RUNS))
+        assert_level([pvalue(samples, **d, **options) for samples, d in draws])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda rng: subjects(rng, [2] * 6 + [12] * 14, 6),
+        lambda rng: subjects(rng, [5] * 8 + [1, 9] * 4, 8),
+        paired,
+        confounded,
+    ],
+    ids=["small against large", "same mean size", "paired", "confounded"],
+)
+def test_level_of_thinning_and_of_the_effects_interval(make, rng):
+    runs = [
+        two_sample_test(*samples, estimator=MMD, n_resamples=19, random_state=rng, **d)
+        for samples, d in (make(rng) for _ in range(RUNS))
+    ]
+    assert_level([result.pvalue for result in runs])
+    assert_level([result.feature_pvalues.min() for result in runs])
+    assert_level([0.05 if result.effect_size_interval[0] > 0 else 1 for result in runs])
