@@ -1,10 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-OLDEST := 1.6.0
+OLDEST := $(VENV)/oldest
 # The tests are many and small: one process per core beats threads inside BLAS.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
-PYTEST := $(ONE_THREAD) $(BIN)/python -m pytest -q -n auto --dist worksteal
+PYTEST := pytest -q -n auto --dist worksteal
 # pip gets --no-compile, so only the modules in use are compiled; keep the result.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -14,12 +14,10 @@ demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/.installed-dev
-	$(PYTEST)
+	$(ONE_THREAD) $(BIN)/python -m $(PYTEST)
 
-test-oldest: export PYTHONPATH := $(abspath $(VENV)/oldest)
 test-oldest: $(VENV)/.installed-oldest
-	$(BIN)/python -c "import sklearn; assert sklearn.__version__ == '$(OLDEST)'"
-	$(PYTEST) $(PYTEST_ARGS)
+	$(ONE_THREAD) $(OLDEST)/bin/python -m $(PYTEST) $(PYTEST_ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -41,8 +39,9 @@ $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --no-compile -e ".[test,dev]"
 	touch $@
 
-# Only scikit-learn differs, so it goes into a folder that shadows the newer one.
-$(VENV)/.installed-oldest: $(VENV)/.installed-dev
-	$(BIN)/python -m pip install -q --no-compile --no-deps --upgrade \
-		--target $(VENV)/oldest scikit-learn==$(OLDEST)
+# An environment of its own, with every dependency at the bound that is declared for it.
+$(VENV)/.installed-oldest: pyproject.toml
+	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/python -m pip install -q --no-compile -e ".[test]" \
+		$$(sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml)
 	touch $@

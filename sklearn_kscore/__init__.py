@@ -1,6 +1,6 @@
 """Do two samples differ, by how much, and in which columns?"""
 
-from . import _old_pickles, metrics, risks
+from . import _old_pickles, exceptions, metrics, risks
 from ._classifier import ShrinkingBandwidthClassifier
 from ._divergence import KernelDivergence
 from ._level_set import DensityLevelSet
@@ -23,6 +23,7 @@ __all__ = [
     "ShrinkingBandwidthClassifier",
     "TwoSampleResult",
     "TwoSampleTest",
+    "exceptions",
     "k_sample_test",
     "metrics",
     "risks",

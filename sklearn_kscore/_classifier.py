@@ -7,10 +7,12 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._core.kernels import Expansion, Kernel
+from ._core.distances import refuse_overflow
+from ._core.kernels import Expansion, Kernel, refuse_vanishing
 from ._core.labelings import compared_classes
 from ._core.margins import LOSSES, solve_margins
 from ._core.memory import require_memory
+from ._input.atomic import all_or_nothing
 from ._input.labels import read_classes
 from ._input.parameters import check_choice, check_positive, check_row_limit, is_auto
 from ._typing import Floats, TableLike
@@ -81,6 +83,7 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         self.regularization = regularization
         self.bandwidth = bandwidth
 
+    @all_or_nothing
     def fit(self, X: TableLike, y: ArrayLike) -> Self:
         """Fit the machine.
 
@@ -107,6 +110,9 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         require_memory(8.0 * n**2, f"The kernel on {n:,} rows", "Fit on a subsample.")
         self.classes_, codes = read_classes(y, n, type(self).__name__)
 
+        centred = rows - np.median(rows, axis=0)
+        refuse_vanishing(centred)
+        refuse_overflow(centred)
         C = self._fit_constants(rows)
         kernel, gram = Kernel("rbf", 0.5 / self.bandwidth_**2, {}).resolve(rows)
         compared = compared_classes(len(self.classes_))

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._core.densities import Counts
 from ._core.directions import KernelSpace, contrasts_of
+from ._input.atomic import all_or_nothing
 from ._input.labels import match_classes
 from ._input.parameters import check_sample_weight, make_generator
 from ._input.settings import (
@@ -133,6 +134,7 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: TableLike, y: ArrayLike) -> Self:
         """Measure the divergence between the two samples that `y` marks in `X`.
 

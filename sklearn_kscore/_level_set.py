@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._core.one_class import TruncatedDensity
+from ._input.atomic import all_or_nothing
 from ._input.parameters import check_fraction, check_positive, check_row_limit, is_auto
 from ._typing import Floats, Ints, TableLike
 
@@ -85,6 +86,7 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         self.nu = nu
         self.bandwidth = bandwidth
 
+    @all_or_nothing
     def fit(self, X: TableLike, y: object = None) -> Self:
         """Estimate the truncated density and the level.
 

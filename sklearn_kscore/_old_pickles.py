@@ -50,7 +50,7 @@ def _identity(value: Any) -> Any:
 
 
 def _run(task: Callable[..., Floats], chunk: TableLike, argument: Any) -> Floats:
-    return task(read_table(chunk), argument)
+    return task(read_table(chunk, literal=True), argument)
 
 
 def _score_chunk(scorer: Any, chunk: Table, argument: Any) -> Floats:

@@ -1,6 +1,7 @@
 """The transformer that projects rows on a direction in kernel space."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -10,14 +11,15 @@ from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
 )
-from sklearn.model_selection import StratifiedKFold, check_cv
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._core.directions import DirectionSettings, contrasts_of
 from ._core.kernels import Expansion
 from ._core.labelings import compared_classes
-from ._input.parameters import check_integer, make_generator
+from ._input.atomic import all_or_nothing
+from ._input.parameters import check_integer, make_generator, splits_by_groups
 from ._input.settings import read_direction, read_rows, read_training, tag_kernel_input
 from ._typing import Floats, Ints, Matrix, Seed, TableLike
 
@@ -54,7 +56,7 @@ class KernelProjection(
     cv : int, splitter or iterable of splits, default=None
         If given, ``fit_transform`` projects each row on a direction fitted without
         it, so that a later step does not learn from overfitted projections. An int
-        means shuffled, stratified folds.
+        means shuffled, stratified folds, which keep any ``groups`` whole.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the landmarks and the folds.
 
@@ -110,7 +112,7 @@ class KernelProjection(
         self.cv = cv
         self.random_state = random_state
 
-    def fit(self, X: TableLike, y: ArrayLike) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Find the directions that separate the classes.
 
         Parameters
@@ -120,16 +122,20 @@ class KernelProjection(
             with the training rows.
         y : array-like of shape (n_samples,)
             Each row's class.
+        groups : array-like of shape (n_samples,), default=None
+            Rows that ``cv`` holds out together. Only ``fit_transform`` has folds.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        self._fit(X, y, cross_fit=False)
+        self._fit(X, y, groups, cross_fit=False)
         return self
 
-    def fit_transform(self, X: TableLike, y: ArrayLike) -> Floats:  # type: ignore[override]
+    def fit_transform(  # type: ignore[override]
+        self, X: TableLike, y: ArrayLike, groups: ArrayLike | None = None
+    ) -> Floats:
         """Fit, and project the training rows; cross-fitted if ``cv`` is set.
 
         Parameters
@@ -139,13 +145,15 @@ class KernelProjection(
             with the training rows.
         y : array-like of shape (n_samples,)
             Each row's class.
+        groups : array-like of shape (n_samples,), default=None
+            Rows that ``cv`` holds out together. Only ``fit_transform`` has folds.
 
         Returns
         -------
         ndarray of shape (n_samples, n_directions)
             One column for two classes, and else one per class.
         """
-        return self._fit(X, y, cross_fit=self.cv is not None)
+        return self._fit(X, y, groups, cross_fit=self.cv is not None)
 
     def transform(self, X: TableLike) -> Floats:
         """Return one projection per row and direction.
@@ -164,10 +172,13 @@ class KernelProjection(
         check_is_fitted(self)
         return _evaluate(self._expansion, read_rows(self, X, reset=False))
 
-    def _fit(self, X: TableLike, y: ArrayLike, *, cross_fit: bool) -> Floats:
+    @all_or_nothing
+    def _fit(
+        self, X: TableLike, y: ArrayLike, groups: Any, *, cross_fit: bool
+    ) -> Floats:
         settings = read_direction(self)
         rng = make_generator(self.random_state)
-        splitter = self._splitter(rng)
+        splitter = self._splitter(rng, groups is not None)
         rows, codes = read_training(self, X, y, binary=False)
         self._expansion, projected = self._fit_directions(settings, rows, codes, rng)
         self.gamma_ = self._expansion.kernel.gamma
@@ -175,7 +186,7 @@ class KernelProjection(
         if not cross_fit:
             return projected
 
-        splits = list(splitter.split(rows, codes))
+        splits = list(splitter.split(rows, codes, groups))
         tested = np.sort(np.concatenate([test for _, test in splits]))
         if not np.array_equal(tested, np.arange(len(codes))):
             raise ValueError(
@@ -189,12 +200,13 @@ class KernelProjection(
             projected[test] = _evaluate(expansion, held_out)
         return projected
 
-    def _splitter(self, rng: np.random.Generator) -> Any:
+    def _splitter(self, rng: np.random.Generator, has_groups: bool) -> Any:
         if not np.isscalar(self.cv):
             return None if self.cv is None else check_cv(self.cv)
         n_folds = check_integer("cv", self.cv, 2, "None, a splitter")
         seed = int(rng.integers(2**31))
-        return StratifiedKFold(n_folds, shuffle=True, random_state=seed)
+        kind = StratifiedGroupKFold if has_groups else StratifiedKFold
+        return kind(n_folds, shuffle=True, random_state=seed)
 
     def _fit_directions(
         self,
@@ -212,6 +224,20 @@ class KernelProjection(
         coefficients, projected = settings.project(space, contrasts)
         expansion = space.expand(coefficients)
         return expansion, projected + expansion.offset()
+
+    def get_metadata_routing(self) -> Any:
+        """Ask for ``groups`` if ``cv`` does, as scikit-learn's own estimators do.
+
+        Returns
+        -------
+        MetadataRequest
+            What this estimator's methods want.
+        """
+        request = super().get_metadata_routing()  # type: ignore[no-untyped-call]
+        if request.fit.requests["groups"] is None and splits_by_groups(self.cv):
+            request = deepcopy(request)
+            request.fit.add_request(param="groups", alias=True)
+        return request
 
     def __sklearn_tags__(self) -> Tags:
         return tag_kernel_input(super().__sklearn_tags__(), self.kernel)  # type: ignore[no-untyped-call]

@@ -16,9 +16,14 @@ from ._core.column_pvalues import column_pvalues
 from ._core.histograms import HistogramRisk, Labelled, score_columns
 from ._core.joint import COPY_OVERLAP, MOST_COLUMNS, pick_jointly, score_pairs
 from ._core.matrices import is_sparse
-from ._input.columns import library_of
+from ._input.alignment import read_pooled
+from ._input.atomic import all_or_nothing
+from ._input.audit.identifiers import audit_identifiers
 from ._input.design import read_design, warn_if_alpha_is_out_of_reach
-from ._input.labels import read_classes, read_ids
+from ._input.frames import as_narwhals, column_as_array
+from ._input.ids import align_with_rows, read_ids
+from ._input.labels import read_classes
+from ._input.notes import warn_user
 from ._input.parameters import (
     check_choice,
     check_fraction,
@@ -26,10 +31,12 @@ from ._input.parameters import (
     make_generator,
 )
 from ._input.scoring import read_labelled, read_scoring
-from ._input.tables import check_features, read_features
-from ._input.warn import warn_user
+from ._input.tables import check_features
 from ._typing import Bools, Floats, Ints, Seed, TableLike
 from .risks import Risk
+
+# An ID or a timestamp that tells the classes apart is among the very best columns.
+_MOST_AUDITED = 10
 
 
 class MinimumRiskSelector(SelectorMixin, BaseEstimator):
@@ -132,6 +139,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(
         self,
         X: TableLike,
@@ -167,13 +175,13 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         check_fraction("alpha", self.alpha)
         check_n_jobs(self.n_jobs)
         rng = make_generator(self.random_state)
-        table = read_features(self, X, reset=True)
-        self._fitted_on_frame = bool(library_of(X))
+        table = read_pooled(check_features(self, X, reset=True))
+        self._fitted_on_frame = as_narwhals(X) is not None
         count = self._count(table.schema.n_columns)
         self.classes_, labels = read_classes(y, len(table), type(self).__name__)
         data, rows = read_labelled(table, labels, sample_weight)
         ids = [
-            _ids_of(rows, given, len(table), name)
+            _ids_of(rows, align_with_rows(given, [X], name), len(table), name)
             for name, given in (("groups", groups), ("strata", strata))
         ]
 
@@ -192,6 +200,8 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
 
         self._support = np.zeros(len(order), dtype=bool)
         self._support[chosen] = True
+        leading = np.isin(np.arange(len(order)), chosen[:_MOST_AUDITED])
+        audit_identifiers(table, labels, len(table), leading & (self.scores_ > 0))
         self.ranking_ = np.empty(len(order), dtype=np.intp)
         self.ranking_[np.r_[chosen, order[~self._support[order]]]] = 1 + np.arange(
             len(order)
@@ -205,7 +215,10 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
             return n_columns if k == "all" else None
         if isinstance(k, Integral) and not isinstance(k, bool) and k >= 0:
             if k > n_columns:
-                warn_user(f"k={k} is more than the {n_columns} columns. All are kept.")
+                warn_user(
+                    f"k={k} is more than the {n_columns} columns. All are kept.",
+                    UserWarning,
+                )
             return min(int(k), n_columns)
         if isinstance(k, Real) and not isinstance(k, bool) and 0 < k <= 1:
             return max(1, int(k * n_columns + 1e-9))
@@ -273,10 +286,10 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         rows = check_features(self, X, reset=False)
         if not len(kept):
             warn_user("No features were selected, so the output has no columns.")
-        if library_of(rows) and not self._fitted_on_frame:
-            rows = np.asarray(rows)
-        if library_of(rows) == "pandas":
-            return rows.iloc[:, kept].copy()
+        if (frame := as_narwhals(rows)) is not None:
+            if self._fitted_on_frame:
+                return frame[:, kept.tolist()].clone().to_native()
+            rows = frame.to_numpy()
         return (rows.tocsr() if is_sparse(rows) else rows)[:, kept.tolist()]
 
     def __sklearn_tags__(self) -> Tags:
@@ -293,4 +306,4 @@ def _ids_of(rows: Ints, given: Any, n_rows: int, name: str) -> Any:
     if given is None:
         return None
     read_ids(given, n_rows, name)
-    return np.asarray(given)[rows]
+    return column_as_array(given)[rows]

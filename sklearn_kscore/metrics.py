@@ -12,10 +12,10 @@ from sklearn.model_selection import StratifiedKFold
 from ._core.histograms import score_columns
 from ._core.labelings import compared_classes
 from ._divergence import KernelDivergence
+from ._input.alignment import read_pooled
 from ._input.forecasts import read_forecasts
 from ._input.labels import read_classes
 from ._input.scoring import read_labelled, read_scoring
-from ._input.tables import read_table
 from ._typing import Floats, TableLike
 from .risks import Risk, get_risk
 
@@ -34,6 +34,7 @@ def proper_loss(
     *,
     risk: str | Risk = "poly-4",
     pos_label: Any = None,
+    labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
     """Return the mean proper loss of probabilities for two classes. Lower is better.
@@ -53,7 +54,10 @@ def proper_loss(
     pos_label : int, float, bool or str, default=None
         The positive class. As in :func:`sklearn.metrics.brier_score_loss`, the
         default is 1 for labels within {0, 1} or {-1, 1}, else the greater number.
-        Text labels need it.
+        Text labels need it, or `labels`.
+    labels : array-like of shape (2,), default=None
+        The classes in the order of `y_proba`'s columns; by default they are sorted.
+        The second is then also the default of `pos_label`.
     sample_weight : array-like of shape (n_samples,), default=None
         The rows' weights.
 
@@ -73,7 +77,7 @@ def proper_loss(
     >>> proper_loss(["no", "yes"], [0.25, 0.75], risk="ls", pos_label="yes")
     0.125
     """
-    forecasts = read_forecasts(y_true, y_proba, pos_label, sample_weight)
+    forecasts = read_forecasts(y_true, y_proba, pos_label, sample_weight, labels)
     return _mean_loss(get_risk(risk), *forecasts)
 
 
@@ -111,6 +115,7 @@ def risk_decomposition(
     *,
     risk: str | Risk = "poly-4",
     pos_label: Any = None,
+    labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> RiskDecomposition:
     """Split a proper loss into calibration and minimum risk. Lower is better for both.
@@ -124,7 +129,7 @@ def risk_decomposition(
         What happened.
     y_proba : array-like of shape (n_samples,) or (n_samples, 2)
         The probability of `pos_label`, or the whole output of ``predict_proba``.
-    risk, pos_label, sample_weight
+    risk, pos_label, labels, sample_weight
         As in :func:`proper_loss`.
 
     Returns
@@ -139,7 +144,9 @@ def risk_decomposition(
     RiskDecomposition(risk=0.125, calibration=0.125, minimum_risk=0.0, uncertainty=0.5)
     """
     curve = get_risk(risk)
-    happened, proba, weights = read_forecasts(y_true, y_proba, pos_label, sample_weight)
+    happened, proba, weights = read_forecasts(
+        y_true, y_proba, pos_label, sample_weight, labels
+    )
     ties = np.unique(proba, return_inverse=True)[1]
     mass = np.bincount(ties, weights)
     rates = np.bincount(ties, weights * happened) / mass
@@ -265,6 +272,6 @@ def minimum_risk_classif(
     array([False, False,  True,  True])
     """
     scoring = read_scoring(risk, bins, binning, smoothing)
-    table = read_table(X)
+    table = read_pooled(X)
     labels = read_classes(y, len(table), "minimum_risk_classif")[1]
     return score_columns(read_labelled(table, labels)[0], *scoring).scores

@@ -191,3 +191,59 @@ def test_bad_dask_input_is_explained():
         two_sample_test(a, b, estimator=LogisticRegression())
     with pytest.raises(TypeError, match="pass it to two_sample_test"):
         TwoSampleTest().fit(a, np.arange(2000) % 2)
+
+
+def confounded(rng, share):
+    site = (rng.random(1500) < share).astype(int)
+    table = pd.DataFrame({"x": 5 * site + rng.normal(size=1500), "site": site})
+    return dd.from_pandas(table, npartitions=3)
+
+
+def in_any_order(frame):
+    """Stand in for a shuffle: every computation gives the rows in another order."""
+    return frame.map_partitions(lambda part: part.sample(frac=1), meta=frame)
+
+
+def test_strata_stay_with_rows_whose_order_changes(rng):
+    a, b = confounded(rng, 0.2), confounded(rng, 0.8)
+    options = {"strata": "site", "n_resamples": 99, "random_state": 0}
+    steady = two_sample_test(a, b, **options)
+    shuffled = two_sample_test(in_any_order(a), in_any_order(b), **options)
+    assert_array_equal(shuffled.null_distribution, steady.null_distribution)
+    assert shuffled.pvalue == steady.pvalue
+    # A mix-up of sites would show as an effect of 0.6.
+    assert shuffled.effect_size < 0.15
+    assert_allclose(
+        np.sort(shuffled.sample_scores.compute()),
+        np.sort(steady.sample_scores.compute()),
+    )
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        lambda t: t.merge(
+            dd.from_pandas(pd.DataFrame({"site": [0, 1], "z": 7}), 2), on="site"
+        ),
+        lambda t: t.shuffle("x"),
+        lambda t: t.assign(day=t.x).set_index("day"),
+        lambda t: t.assign(day=t.x).sort_values("day").drop(columns="day"),
+    ],
+    ids=["merge", "shuffle", "set_index", "sort_values"],
+)
+def test_lazy_shuffles_give_one_result(prepare, rng):
+    a, b = prepare(confounded(rng, 0.2)), prepare(confounded(rng, 0.8))
+    options = {"strata": "site", "n_resamples": 19, "random_state": 0}
+    one, two = (two_sample_test(a, b, **options) for _ in range(2))
+    assert one.statistic == two.statistic
+    assert one.effect_size < 0.15
+
+
+def test_rows_that_cannot_be_followed_are_refused(rng):
+    a, b = confounded(rng, 0.2), confounded(rng, 0.8)
+    with pytest.raises(ValueError, match=r"another order.*persist"):
+        two_sample_test(in_any_order(a), b, strata=np.arange(3000) % 2)
+    with pytest.raises(ValueError, match=r"other rows.*persist"):
+        two_sample_test(a.map_partitions(lambda part: part.sample(frac=0.5), meta=a), b)
+    with pytest.warns(UserWarning, match="computed apart from the rows"):
+        two_sample_test(a, b, strata=dd.concat([a.site, b.site]), n_resamples=19)

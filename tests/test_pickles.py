@@ -5,6 +5,7 @@ Run this file as a script to store the current version's objects.
 
 import gzip
 import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +67,14 @@ def current_objects():
     return [(thing, rows, answer(thing, rows)) for thing, rows in pairs]
 
 
+class Unpickler(pickle.Unpickler):
+    def find_class(self, module, name):
+        # The files were written with NumPy 2, which renamed its own private module.
+        if np.__version__ < "2":
+            module = module.replace("numpy._core", "numpy.core")
+        return super().find_class(module, name)
+
+
 def check(entries):
     for thing, rows, expected in entries:
         if isinstance(expected, np.ndarray):
@@ -93,7 +102,20 @@ def test_released_pickles_load():
     paths = sorted(FOLDER.glob("*.pickle.gz"))
     assert paths
     for path in paths:
-        check(pickle.loads(gzip.decompress(path.read_bytes())))
+        with gzip.open(path) as file:
+            check(Unpickler(file).load())
+
+
+def test_released_result_and_test_gain_the_later_attributes():
+    with (
+        gzip.open(FOLDER / "0.1.0-extras.pickle.gz") as file,
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore")
+        things = [thing for thing, _, _ in Unpickler(file).load()]
+    assert things[0].notes_ == ()
+    thinned = next(thing for thing in things if isinstance(thing, ks.TwoSampleResult))
+    assert thinned.notes == ("60 rows were left out, to thin groups to one size.",)
 
 
 if __name__ == "__main__":

@@ -158,3 +158,10 @@ def test_missing_matplotlib_gives_the_install_command(test, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         test.result_.plot()
+
+
+def test_names_stay_text_on_shared_axes(data, test):
+    figure, axes = plt.subplots(2, 2, sharex=True, sharey=True)
+    plotting.FeatureDisplay.from_estimator(test, ax=axes[0, 1])
+    render(figure)
+    assert AWKWARD in texts(axes[1, 0].get_yticklabels())

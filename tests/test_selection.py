@@ -216,6 +216,7 @@ def frame(rng):
     "params",
     [{"k": 3}, {"k": 0.5}, {"k": "auto", "alpha": 0.01}, {"k": 3, "strategy": "joint"}],
 )
+@pytest.mark.filterwarnings("ignore:Column 'id' could hardly be used")
 def test_frames_keep_their_types_and_ids_do_not_win(frame, params):
     X, y = frame
     kept = ["colour", "count", "day"]

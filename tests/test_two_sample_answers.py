@@ -129,7 +129,7 @@ def test_print_gives_verdict_effect_and_columns(found):
 
 def test_print_claims_nothing_when_nothing_is_found(rng):
     a = rng.normal(size=(50, 3))
-    text = str(two_sample_test(a, a))
+    text = str(two_sample_test(a, a + 1e-6))
     assert text.startswith("No difference was found")
     assert "may exist" in text
     assert not re.search("same|identical|Columns|smallest", text)

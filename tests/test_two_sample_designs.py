@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import sklearn
 from sklearn.metrics import roc_auc_score
@@ -11,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_kscore import KernelDivergence, TwoSampleTest, two_sample_test
+from sklearn_kscore.exceptions import DataWarning
 
 
 def subjects(rng, sizes, n_first):
@@ -161,3 +163,66 @@ def test_too_few_labelings_get_a_warning(options, message, rng):
 def test_bad_design_is_explained(options, message):
     with pytest.raises(ValueError, match=message):
         two_sample_test([1, 2, 3, 4], [5, 6, 7, 8], **options)
+
+
+@pytest.fixture
+def sites(rng):
+    """Two arms with different mixes of sites, and an `x` that only follows the site."""
+    site = rng.integers(4, size=200)
+    table = pd.DataFrame({"x": 3 * site + rng.normal(size=200), "site": site})
+    is_b = rng.random(200) < 0.2 + 0.2 * site
+    a, b = table[~is_b], table[is_b]
+    return a, b, two_sample_test(a, b, strata="site", random_state=0).pvalue
+
+
+def test_series_of_strata_follows_its_index(sites):
+    a, b, expected = sites
+    whole = pd.concat([a, b])
+    with pytest.warns(DataWarning, match="matched to them by its index"):
+        strata = whole["site"].sort_index()
+        result = two_sample_test(a[["x"]], b[["x"]], strata=strata, random_state=0)
+        test = TwoSampleTest(random_state=0).fit(
+            whole[["x"]], np.arange(200) >= len(a), strata=strata
+        )
+    assert result.pvalue == expected
+    in_order = TwoSampleTest(random_state=0).fit(
+        whole[["x"]], np.arange(200) >= len(a), strata=whole["site"]
+    )
+    assert test.pvalue_ == in_order.pvalue_
+    with pytest.warns(DataWarning, match="matched by position"):
+        two_sample_test(a[["x"]].reset_index(drop=True), b[["x"]], strata=strata[::-1])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "strata"),
+    [
+        (lambda t: t.assign(site=t.site // 2, ward=t.site % 2), None, ["site", "ward"]),
+        (lambda t: t.set_index("site", append=True), None, "site"),
+        (
+            lambda t: t.set_axis(
+                pd.MultiIndex.from_product([["m"], t.columns]), axis=1
+            ),
+            None,
+            ("m", "site"),
+        ),
+        (lambda t: t.assign(site=2**60 + t.site), None, "site"),
+        (
+            lambda t: pa.Table.from_pandas(t, preserve_index=False),
+            pl.from_pandas,
+            "site",
+        ),
+        (
+            lambda t: t.assign(site=pd.to_datetime(t.site, unit="D")),
+            lambda t: t.assign(site=pd.to_datetime(t.site, unit="D").dt.date),
+            "site",
+        ),
+        (lambda t: t, lambda t: t.astype({"site": str}), "site"),
+    ],
+)
+def test_strata_can_be_named_and_typed_in_any_way(first, second, strata, sites):
+    a, b, expected = sites
+    result = two_sample_test(
+        first(a), (second or first)(b), strata=strata, random_state=0
+    )
+    assert result.pvalue == expected
+    assert len(result.feature_names) == 1

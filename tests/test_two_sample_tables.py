@@ -20,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from sklearn_kscore import KernelDivergence, TwoSampleTest, two_sample_test
+from sklearn_kscore.exceptions import DataWarning
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -181,10 +182,11 @@ def test_unique_text_ids_change_nothing(rng):
     a, b = (
         pd.DataFrame(rng.normal(size=(150, 2)), columns=["u", "v"]) for _ in range(2)
     )
-    with_ids = run(
-        a.assign(id=[f"a{i}" for i in range(150)]),
-        b.assign(id=[f"b{i}" for i in range(150)]),
-    )
+    with pytest.warns(DataWarning, match="'id' could hardly be used"):
+        with_ids = run(
+            a.assign(id=[f"a{i}" for i in range(150)]),
+            b.assign(id=[f"b{i}" for i in range(150)]),
+        )
     assert with_ids.pvalue == run(a, b).pvalue
     assert with_ids.feature_pvalues[2] == 1
 
@@ -247,7 +249,7 @@ def test_numbers_read_as_text_get_a_warning(rng):
         (
             pd.DataFrame({"u": [1, 2], "v": 0}),
             pd.DataFrame({"u": [1, 2], "w": 0}),
-            "'v', 'w'",
+            "only a has 'v', and only b has 'w'",
         ),
         (pd.DataFrame([[1, 2]] * 2, columns=["u", "u"]), np.ones((2, 2)), "'u' twice"),
         (
@@ -259,16 +261,6 @@ def test_numbers_read_as_text_get_a_warning(rng):
             sparse.csr_array([[0, np.inf]] * 2),
             np.ones((2, 2)),
             "'x1' contains infinity",
-        ),
-        (
-            pd.DataFrame({"u": [1.5, 2]}),
-            pd.DataFrame({"u": ["1,5", "2"]}),
-            "'u' .* '1,5'",
-        ),
-        (
-            pl.DataFrame({"u": ["3", "n/a"]}),
-            pl.DataFrame({"u": [1, 2]}),
-            "'u' .* 'n/a'",
         ),
         ([dt.date.min] * 2, [1, 2], "dates in one table and numbers"),
     ],

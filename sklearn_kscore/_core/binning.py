@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Floats, Ints, Matrix
+from .equality import round_off
 from .matrices import count_below, is_sparse
 from .memory import slices
 
@@ -124,6 +125,8 @@ class Binning:
     def _bin_dense(
         self, block: Floats, columns: Ints, weights: Floats | None
     ) -> Binned:
+        if self.method == "quantile":
+            block = round_off(block)
         if self.method == "uniform":
             edges = self._even_edges(np.fmin.reduce(block, 1), np.fmax.reduce(block, 1))
         elif weights is None:
@@ -156,6 +159,7 @@ class Binning:
             np.fmax.at(high, owners, values)
             edges = self._even_edges(low, high)
         else:
+            values = round_off(values)
             edges = self._weighted_edges(values, owners, np.r_[stored, zeros], n)
         codes = np.zeros(len(values), np.min_scalar_type(self.bins))
         for edge in edges.T:

@@ -21,17 +21,24 @@ def origin_of(X: Matrix) -> Floats | None:
     return None if is_sparse(X) else np.asarray(np.median(X, axis=0), np.float64)
 
 
+def refuse_overflow(X: Matrix) -> Floats:
+    """Return the rows' sums of squares, unless sums of those would overflow."""
+    squares = row_squares(X)
+    with np.errstate(over="ignore"):
+        if np.isfinite(8 * squares.sum()):
+            return squares
+    raise ValueError(
+        f"Values as large as {abs(X).max():.3g} overflow when squared. Rescale the "
+        "columns."
+    )
+
+
 def squared_distances(
     X: Matrix, Y: Matrix | None = None, dtype: type = np.float64
 ) -> Floats:
     """Return all squared distances between centred rows; exactly 0 between copies."""
     Y = X if Y is None else Y
-    x_squares, y_squares = row_squares(X), row_squares(Y)
-    if not np.isfinite(4 * (x_squares.sum() + y_squares.sum())):
-        raise ValueError(
-            f"Values as large as {max(abs(X).max(), abs(Y).max()):.3g} overflow when "
-            "squared. Rescale the columns."
-        )
+    x_squares, y_squares = refuse_overflow(X), refuse_overflow(Y)
     is_dense = not (is_sparse(X) or is_sparse(Y))
     if is_dense:
         # Two more columns let one product add the squares as well.

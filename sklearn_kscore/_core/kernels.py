@@ -34,11 +34,7 @@ class Kernel:
         if self.metric in ("rbf", "linear"):
             kernel = replace(self, origin=origin_of(X))
             shifted = kernel.shift(X)
-            if 0 < (spread := abs(shifted).max()) < 1e-150:
-                raise ValueError(
-                    f"Rows that differ by at most {spread:.3g} vanish when squared. "
-                    "Rescale the columns."
-                )
+            refuse_vanishing(shifted)
         if self.metric == "rbf":
             strips: Iterable[Floats] = upper_strips(shifted)
             if self.gamma == "median":
@@ -94,6 +90,15 @@ class Kernel:
                 "Rescale the columns, or check the kernel's parameters."
             )
         return values
+
+
+def refuse_vanishing(centred: Matrix) -> None:
+    """Raise if centred rows are so small that their squares are 0."""
+    if 0 < (spread := abs(centred).max()) < 1e-150:
+        raise ValueError(
+            f"Rows that differ by at most {spread:.3g} vanish when squared. "
+            "Rescale the columns."
+        )
 
 
 def decay(

@@ -40,6 +40,11 @@ def draw_bars(ax: Any, names: Sequence[Any], lengths: Floats, marked: Bools) -> 
     places = np.arange(len(names))
     bars = ax.barh(places, lengths, color=np.where(marked, MARKED, PLAIN).tolist())
     ax.set_yticks(places, list(map(_shorten, names)), **_LITERAL)
+    # Axes that share this one show the same names, on ticks of their own.
+    for sibling in ax.get_shared_y_axes().get_siblings(ax):
+        for tick in sibling.yaxis.get_major_ticks(len(names)):
+            tick.label1.set(**_LITERAL)
+            tick.label2.set(**_LITERAL)
     ax.set_ylim(max(len(names), 5) - 0.4, -0.6)
     ax.set_xlim(left=0)
     return bars

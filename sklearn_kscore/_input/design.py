@@ -8,8 +8,9 @@ import numpy as np
 from .._core.labelings import Design, ranks_within
 from .._core.memory import slices
 from .._typing import Bools, Ints
-from .labels import read_ids
-from .warn import warn_user
+from ..exceptions import DataWarning
+from .ids import read_ids
+from .notes import warn_user
 
 # Generous, because unequal sizes that go unnoticed cause false alarms, while
 # needless thinning only costs power.
@@ -76,7 +77,7 @@ def read_design(
         warn_user(
             "Group sizes differ between the samples, which would cause false alarms. "
             f"The groups were thinned at random to a common size: {kept.sum():,} of "
-            f"{n_rows:,} rows are tested."
+            f"{n_rows:,} rows are tested, and {(~kept).sum():,} rows were left out."
         )
     return RowDesign(design, units, kept)
 
@@ -128,4 +129,4 @@ def warn_if_alpha_is_out_of_reach(
         )
     else:
         return
-    warn_user(message)
+    warn_user(message, DataWarning if smallest > alpha else UserWarning)

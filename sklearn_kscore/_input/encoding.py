@@ -123,4 +123,9 @@ def _codes_of(names: tuple[str, ...], levels: tuple[str, ...]) -> list[int]:
 def is_plain(table: Table) -> bool:
     """Tell whether a table holds nothing but finite numbers."""
     schema = table.schema
-    return not (schema.levels or schema.dates or _missing(table.values).sum())
+    return not (
+        schema.levels
+        or schema.dates
+        or schema.is_parsed
+        or _missing(table.values).sum()
+    )

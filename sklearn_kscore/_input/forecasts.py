@@ -11,7 +11,7 @@ from .parameters import check_sample_weight
 
 
 def read_forecasts(
-    y_true: Any, y_proba: Any, pos_label: Any, sample_weight: Any
+    y_true: Any, y_proba: Any, pos_label: Any, sample_weight: Any, order: Any
 ) -> tuple[Floats, Floats, Floats]:
     """Return 0/1 outcomes, probabilities and weights, for the rows that have weight."""
     proba = np.asarray(y_proba, dtype=np.float64)
@@ -27,6 +27,12 @@ def read_forecasts(
     labels = np.unique(target).tolist()
     if type_of_target(target, input_name="y_true") != "binary":
         raise ValueError(f"y_true must have at most two classes; got {labels[:10]}.")
+    if order is not None:
+        labels, found = np.asarray(order).ravel().tolist(), labels
+        if len(labels) != 2 or labels[0] == labels[1] or not set(found) <= set(labels):
+            raise ValueError(
+                f"labels must list the two classes, among them {found}; got {order!r}."
+            )
     if pos_label is not None and len(labels) == 2 and pos_label not in labels:
         raise ValueError(f"pos_label={pos_label!r} is not one of the labels {labels}.")
 
@@ -35,10 +41,10 @@ def read_forecasts(
             raise ValueError(
                 "The two columns of y_proba must add up to 1 in every row."
             )
-        # The columns follow the sorted labels, whichever is called positive.
+        # The columns follow the labels' order, whichever is called positive.
         pos_label = labels[1] if len(labels) == 2 else pos_label
     if pos_label is None:
-        pos_label = _default_positive(labels)
+        pos_label = _default_positive(labels) if order is None else labels[1]
     weights = check_sample_weight(sample_weight, len(proba))
     rows = weights > 0
     happened = (target == pos_label).astype(np.float64)

@@ -8,7 +8,8 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
 from .._typing import Ints
-from .columns import factorize, is_missing, library_of
+from .cells import is_missing
+from .frames import as_narwhals, column_as_array
 
 
 def read_classes(
@@ -52,32 +53,21 @@ def match_classes(y: Any, classes: NDArray[Any], n_rows: int) -> Ints:
 
 def read_target(y: Any, n_rows: int, beside: str = "X") -> NDArray[Any]:
     """Return `y` as a vector with one label for each row of `beside`."""
+    if type(y).__module__.startswith("pyarrow") and as_narwhals(y) is not None:
+        # NumPy would read the empty cells of a dictionary as its first value.
+        y = column_as_array(y).tolist()
     target: NDArray[Any] = column_or_1d(y, warn=True)
     if len(target) != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: {beside} has {n_rows} rows and "
             f"y has {len(target)}."
         )
-    _refuse_missing(target, "y")
+    refuse_missing(target, "y")
     return target
 
 
-def read_ids(ids: Any, n_rows: int, name: str) -> tuple[Ints, list[Any]]:
-    """Return codes from 0 for the groups or strata in `ids`, and what each means."""
-    array = np.asarray(ids.to_numpy() if library_of(ids) == "polars" else ids)
-    if array.shape != (n_rows,):
-        raise ValueError(
-            f"{name} must have one entry for each of the {n_rows} rows; got "
-            f"{f'shape {array.shape}' if array.ndim else repr(ids)}."
-        )
-    _refuse_missing(array, name)
-    if array.dtype.kind == "O":
-        return factorize(array.tolist())
-    distinct, codes = np.unique(array, return_inverse=True)
-    return codes, distinct.tolist()
-
-
-def _refuse_missing(array: NDArray[Any], name: str) -> None:
+def refuse_missing(array: NDArray[Any], name: str) -> None:
+    """Raise if a vector has an empty cell."""
     if array.dtype.kind == "O":
         missing = np.fromiter(map(is_missing, array), bool, len(array))
     elif array.dtype.kind in "fMm":

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._typing import Floats, Seed
 
@@ -118,3 +119,10 @@ def check_row_limit(
             f"{type(estimator).__name__} fits at most {limit:,} rows; got {n_rows:,}. "
             f"Fit it on a random subsample and predict the rest, or use {alternative}."
         )
+
+
+def splits_by_groups(cv: object) -> bool:
+    """Tell whether `cv` is a splitter that needs groups."""
+    return hasattr(cv, "get_n_splits") and bool(
+        get_routing_for_object(cv).consumes("split", ["groups"])
+    )

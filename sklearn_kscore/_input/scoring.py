@@ -8,7 +8,8 @@ from .._core.binning import BINNINGS, Binning
 from .._core.histograms import HistogramRisk, Labelled, as_counts
 from .._typing import Ints
 from ..risks import Risk, get_risk
-from .alignment import warn_of_numbers_in_text
+from .audit.rows import audit_empty_rows, count_empty_rows
+from .audit.text import audit_text
 from .parameters import check_choice, check_integer, check_positive, check_sample_weight
 from .tables import Table
 
@@ -31,7 +32,8 @@ def read_labelled(
     table: Table, labels: Ints, sample_weight: Any = None
 ) -> tuple[Labelled, Ints]:
     """Return the rows that have weight, and their positions in the table."""
-    warn_of_numbers_in_text(table.schema)
+    audit_text(table, np.zeros_like(labels), None)
+    audit_empty_rows(table, len(table), {"X": count_empty_rows(table)})
     weights = check_sample_weight(sample_weight, len(labels))
     rows = np.flatnonzero(weights)
     if len(rows) < len(labels):

@@ -1,18 +1,20 @@
 """Read any table as one matrix of numbers plus a description of its columns."""
 
-import sys
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from .._core.matrices import is_sparse
+from .._format import format_value
 from .._typing import Matrix, TableLike
-from .columns import Column, Kind, library_of, read_column
+from .cells import Kind, read_text
+from .columns import CATEGORY, Column, read_array, read_series
+from .frames import as_narwhals, is_dask, repeated_name
 
 _CELLS_PER_SCAN = 2**22
 
@@ -23,7 +25,9 @@ class Schema:
 
     `names` is None for a table without names. `levels` has an entry for each text
     or category column, by position. `empty` lists the columns of a frame that hold
-    no value, and therefore fit any kind.
+    no value, and therefore fit any kind. `styles` has those of `Column`. `blanks` has
+    the words, such as "n/a", that count as empty cells among numbers or dates.
+    `is_parsed` says that some numbers came as text.
     """
 
     n_columns: int
@@ -31,10 +35,27 @@ class Schema:
     levels: dict[int, tuple[str, ...]] = field(default_factory=dict)
     dates: frozenset[int] = frozenset()
     empty: frozenset[int] = frozenset()
+    styles: dict[int, str] = field(default_factory=dict)
+    blanks: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    is_parsed: bool = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Release 0.1.0 stored only the first five fields.
+        vars(self).update(vars(Schema(0)) | state)
 
     def name(self, column: int) -> str:
         """Return a column's name, or scikit-learn's stand-in for one."""
         return f"x{column}" if self.names is None else self.names[column]
+
+    def show(self, column: int, value: float) -> str:
+        """Return a cell as the user's table shows it."""
+        kind, style = self.kind(column), self.styles.get(column, "")
+        if kind != "text":
+            return format_value(float(value), kind, style)
+        level = self.levels[column][int(value)]
+        cell = read_text(level)
+        is_plain = cell.kind == "text" or style in ("", CATEGORY)
+        return level if is_plain else format_value(cell.value, cell.kind, style)
 
     def kind(self, column: int) -> Kind:
         """Return what a column holds."""
@@ -62,11 +83,14 @@ class Table:
         return Table(self.values[rows], self.schema)
 
 
-def read_table(data: TableLike) -> Table:
-    """Read a frame, Series, list, array or sparse matrix. A vector is one column."""
+def read_table(data: TableLike, *, literal: bool = False) -> Table:
+    """Read a frame, Series, list, array or sparse matrix. A vector is one column.
+
+    With `literal`, text is taken as it stands, and never as a number or a date.
+    """
     if isinstance(data, Table):
         return data
-    table = _read(data)
+    table = _read(data, literal)
     if table.schema.n_columns == 0:
         raise ValueError(
             f"Found a table with 0 feature(s) (shape={table.values.shape}) while a "
@@ -76,20 +100,16 @@ def read_table(data: TableLike) -> Table:
     return table
 
 
-def read_features(estimator: Any, X: TableLike, *, reset: bool) -> Table:
-    """Read an estimator's `X`, after `check_features`."""
-    return read_table(check_features(estimator, X, reset=reset))
-
-
 def check_features(estimator: Any, X: TableLike, *, reset: bool) -> TableLike:
     """Record or check the columns as scikit-learn does. Return `X` with a shape."""
-    if library_of(X) == "dask":
+    if is_dask(X):
         raise TypeError(
             f"{type(estimator).__name__} takes rows in memory; got a Dask collection. "
             "Compute it first, or pass it to two_sample_test."
         )
-    X = X if hasattr(X, "shape") else _as_array(X)
-    if len(X.shape) == 1:
+    if as_narwhals(X) is None and not hasattr(X, "shape"):
+        X = _as_array(X)
+    if len(getattr(X, "shape", [0])) == 1:
         raise ValueError(
             "Expected a table with rows and columns, got a 1D array. Reshape your data "
             "with X.reshape(-1, 1), or X.to_frame(), if it is a single column."
@@ -100,16 +120,14 @@ def check_features(estimator: Any, X: TableLike, *, reset: bool) -> TableLike:
     return X
 
 
-def _read(data: TableLike) -> Table:
+def _read(data: TableLike, literal: bool) -> Table:
     if is_sparse(data):
         return _read_sparse(data)
-    if library_of(data) == "pandas" and not hasattr(data, "iloc"):
-        data = sys.modules["pandas"].Series(data)  # an Index or a Categorical
-    if library_of(data) in ("pandas", "polars"):
-        return _read_frame(data)
+    if (frame := as_narwhals(data)) is not None:
+        return _read_frame(frame, literal)
     array = _as_array(data)
     if array.dtype.names:
-        columns = [read_column(array[name], name) for name in array.dtype.names]
+        columns = [read_array(array[name], name, literal) for name in array.dtype.names]
         return _assemble(columns, array.dtype.names, len(array))
     if array.ndim == 1:
         array = array[:, None]
@@ -120,7 +138,7 @@ def _read(data: TableLike) -> Table:
         )
     if array.dtype.kind in "biuf":
         return Table(array, Schema(array.shape[1]))
-    columns = [read_column(column, f"x{j}") for j, column in enumerate(array.T)]
+    columns = [read_array(column, f"x{j}", literal) for j, column in enumerate(array.T)]
     return _assemble(columns, None, len(array))
 
 
@@ -150,25 +168,23 @@ def _read_sparse(data: Matrix) -> Table:
     return Table(values, Schema(values.shape[1]))
 
 
-def _read_frame(frame: Any) -> Table:
-    if not hasattr(frame, "shape"):
-        raise TypeError(f"Cannot read a {type(frame).__name__}; collect it first.")
-    if len(frame.shape) == 1:
+def _read_frame(frame: Any, literal: bool) -> Table:
+    if isinstance(frame, nw.Series):
         name = str(frame.name) if frame.name not in (None, "") else None
-        column = read_column(frame, name or "x0")
+        column = read_series(frame, name or "x0", literal)
         return _assemble([column], (name,) if name else None, len(frame))
     names = tuple(map(str, frame.columns))
-    repeated = [name for name, count in Counter(names).items() if count > 1]
-    if repeated:
-        raise ValueError(f"Column names must be unique; got {repeated[0]!r} twice.")
-    if library_of(frame) == "polars":
-        series = frame.get_columns()
-    elif all(isinstance(t, np.dtype) and t.kind in "biuf" for t in frame.dtypes):
-        values = frame.to_numpy(dtype=np.float64)
-        return Table(values, Schema(len(names), names, empty=_empty_columns(values)))
-    else:
-        series = [column for _, column in frame.items()]
-    columns = [read_column(*pair) for pair in zip(series, names, strict=True)]
+    if len(set(names)) < len(names):
+        raise repeated_name(names)
+    if names and all(t.is_float() or t.is_integer() for t in frame.schema.dtypes()):
+        # Thousands of columns are far quicker to take at once.
+        values = frame.to_numpy()
+        if values.dtype.kind in "iuf":
+            values = values.astype(np.float64, copy=False)
+            schema = Schema(len(names), names, empty=_empty_columns(values))
+            return Table(values, schema)
+    pairs = zip(frame.iter_columns(), names, strict=True)
+    columns = [read_series(series, name, literal) for series, name in pairs]
     return _assemble(columns, names, len(frame))
 
 
@@ -184,7 +200,18 @@ def _assemble(
         values[:, j] = column.values
     levels = {j: c.levels for j, c in enumerate(columns) if c.kind == "text"}
     dates = frozenset(j for j, c in enumerate(columns) if c.kind == "date")
-    schema = Schema(len(columns), names, levels, dates, _empty_columns(values))
+    styles = {j: c.style for j, c in enumerate(columns) if c.style}
+    is_parsed = any(c.is_parsed for c in columns)
+    schema = Schema(
+        len(columns),
+        names,
+        levels,
+        dates,
+        _empty_columns(values),
+        styles,
+        {},
+        is_parsed,
+    )
     return Table(values, schema)
 
 

@@ -4,24 +4,29 @@ from typing import Any
 
 import numpy as np
 
-from .._input.alignment import warn_of_numbers_in_text
 from .._typing import Floats
 from .data.samples import Samples
 from .engine import Outcome
+from .explain.audit import audit
 from .explain.columns import column_scores
-from .explain.identifiers import warn_of_identifiers
 from .options import Options
 from .plan import Plan
 from .result import TwoSampleResult
 
 
 def verdict_fields(
-    samples: Samples, options: Options, plan: Plan, outcome: Outcome
+    samples: Samples, options: Options, plan: Plan, outcome: Outcome, notes: list[str]
 ) -> dict[str, Any]:
-    """Return what both kinds of result hold, and warn of columns that mislead."""
+    """Check the rows, and return what both kinds of result hold."""
     if not options.is_pairwise:
-        warn_of_identifiers(plan.layout)
-        warn_of_numbers_in_text(plan.layout.pilot.schema)
+        # Without a test of the columns, any of them may be behind a rejection.
+        moved = np.full(
+            plan.layout.pilot.schema.n_columns, outcome.pvalue <= options.alpha
+        )
+        if plan.columns is not None:
+            moved[:] = False
+            moved[plan.columns.tested] = outcome.column_pvalues <= options.alpha
+        audit(samples, plan.layout, moved, is_encoded=plan.encodes_text)
     return {
         "statistic": float(outcome.statistics[0]),
         "pvalue": outcome.pvalue,
@@ -31,13 +36,13 @@ def verdict_fields(
         "alpha": options.alpha,
         "sample_sizes": samples.sizes,
         "_is_exhaustive": len(outcome.statistics) == plan.resampler.design.n_labelings,
-        "_n_thinned": plan.n_thinned,
+        "notes": tuple(notes),
         "_strongest_member": plan.statistics[int(outcome.evidence.argmax())].name,
     }
 
 
 def two_sample_result(
-    samples: Samples, options: Options, plan: Plan, outcome: Outcome
+    samples: Samples, options: Options, plan: Plan, outcome: Outcome, notes: list[str]
 ) -> TwoSampleResult:
     """Add to a verdict how much and where two samples differ."""
     effect, sample_scores = plan.estimate_effect(options.rng)
@@ -52,7 +57,7 @@ def two_sample_result(
             pvalues[plan.columns.tested] = outcome.column_pvalues
         scores = column_scores(plan.layout, samples.strata is not None)
     return TwoSampleResult(
-        **verdict_fields(samples, options, plan, outcome),
+        **verdict_fields(samples, options, plan, outcome, notes),
         effect_size=effect.size,
         effect_size_interval=effect.interval,
         sample_scores=sample_scores,
@@ -60,7 +65,5 @@ def two_sample_result(
         feature_pvalues=pvalues,
         feature_scores=scores,
         _in_second=None if samples.labels is None else samples.labels == 1,
-        _class_names=("a", "b")
-        if samples.labels is None
-        else tuple(map(str, samples.classes)),
+        _class_names=samples.names,
     )

@@ -9,8 +9,11 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._divergence import KernelDivergence
+from .._input.alignment import read_pooled
+from .._input.atomic import all_or_nothing
 from .._input.labels import match_classes, read_classes
-from .._input.tables import read_features
+from .._input.notes import collect_notes
+from .._input.tables import check_features, read_table
 from .._typing import Floats, Seed, TableLike
 from .answers import two_sample_result
 from .data.samples import Samples
@@ -18,6 +21,21 @@ from .engine import run
 from .fitting import decision_values, score_weighted
 from .options import read_options
 from .plan import Planner
+
+# The attributes of the result that the estimator repeats, with a trailing underscore.
+_ANSWERS = (
+    "statistic",
+    "pvalue",
+    "reject",
+    "null_distribution",
+    "member_pvalues",
+    "effect_size",
+    "effect_size_interval",
+    "sample_scores",
+    "feature_pvalues",
+    "feature_scores",
+    "notes",
+)
 
 
 class TwoSampleTest(ClassifierMixin, BaseEstimator):
@@ -66,7 +84,7 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     result_ : TwoSampleResult
-        The whole result, for printing and plotting. It documents the next ten.
+        The whole result, for printing and plotting. It documents the answers below.
     statistic_ : float
         The test's statistic.
     pvalue_ : float
@@ -87,6 +105,8 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         Each column's adjusted p-value; empty for a precomputed kernel.
     feature_scores_ : ndarray of shape (n_features,)
         Each column's own divergence; likewise.
+    notes_ : tuple of str
+        All that was warned of, and what was done to the input.
     estimator_ : estimator
         The classifier behind ``predict``: the fitted `estimator`, the strongest of a
         list or, for the panel, the table's preparation and its strongest kernel.
@@ -146,6 +166,7 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(
         self,
         X: TableLike,
@@ -172,35 +193,34 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
             The fitted test.
         """
         options = read_options(**self.get_params(deep=False))  # type: ignore[no-untyped-call]
-        table = read_features(self, X, reset=True)
+        table = read_pooled(check_features(self, X, reset=True))
         classes, labels = read_classes(y, len(table), type(self).__name__, binary=True)
-        samples = Samples.from_labels(
-            X, table, classes, labels, groups, strata, options.verbose
-        )
-        plan = Planner(samples, options, with_columns=True).plan()
-        outcome = run(plan, options)
-        result = two_sample_result(samples, options, plan, outcome)
+        with collect_notes() as notes:
+            samples = Samples.from_labels(
+                X, table, classes, labels, groups, strata, options.verbose
+            )
+            plan = Planner(samples, options, with_columns=True).plan()
+            outcome = run(plan, options)
+            result = two_sample_result(samples, options, plan, outcome, notes)
 
         self.estimator_ = plan.fit_predictor(outcome.evidence, options.rng)
         self._kernel_columns = plan.kernel_columns
         self.classes_, self.result_ = classes, result
-        self.statistic_, self.pvalue_, self.reject_ = (
-            result.statistic,
-            result.pvalue,
-            result.reject,
-        )
-        self.null_distribution_ = result.null_distribution
-        self.member_pvalues_ = result.member_pvalues
-        self.effect_size_ = result.effect_size
-        self.effect_size_interval_ = result.effect_size_interval
-        self.sample_scores_ = result.sample_scores
-        self.feature_pvalues_ = result.feature_pvalues
-        self.feature_scores_ = result.feature_scores
+        self._copy_answers()
         return self
+
+    def _copy_answers(self) -> None:
+        for name in _ANSWERS:
+            setattr(self, f"{name}_", getattr(self.result_, name))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        if "result_" in state:  # an older release had fewer answers
+            self._copy_answers()
 
     def _checked(self, X: TableLike) -> TableLike:
         check_is_fitted(self)
-        table = read_features(self, X, reset=False)
+        table = read_table(check_features(self, X, reset=False))
         return (
             X if self._kernel_columns is None else table.values[:, self._kernel_columns]
         )
@@ -222,7 +242,7 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         return decision_values(self.estimator_, rows)
 
     def predict(self, X: TableLike) -> NDArray[Any]:
-        """Return the sample that each row is more like.
+        """Return the sample that ``estimator_`` predicts, by its own threshold.
 
         Parameters
         ----------
@@ -234,7 +254,10 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         ndarray of shape (n_samples,)
             Labels from ``classes_``.
         """
-        is_second = self.decision_function(X) > 0
+        rows = self._checked(X)
+        is_second = (
+            np.asarray(self.estimator_.predict(rows)) == self.estimator_.classes_[1]
+        )
         return np.asarray(self.classes_[is_second.astype(np.intp)])
 
     def score(

@@ -1,19 +1,39 @@
 """Fit and read users' estimators without touching them or the global random state."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
+from sklearn import config_context, get_config
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from .._input.columns import library_of
+from .._input.frames import take_rows
+from .._input.ids import read_ids
+from .._input.parameters import splits_by_groups
 from .._input.tables import Table
 from .._typing import Bools, Floats, Ints, TableLike
+
+
+def _parts(thing: Any) -> Iterator[Any]:
+    """Yield all that an estimator is made of: steps, splitters and grids' values."""
+    if isinstance(thing, FrozenEstimator | type):
+        return
+    yield thing
+    if hasattr(thing, "get_params"):
+        thing = thing.get_params(deep=False)
+    if isinstance(thing, np.ndarray) and thing.dtype == object:
+        thing = thing.tolist()
+    if isinstance(thing, dict | list | tuple):
+        for part in thing.values() if isinstance(thing, dict) else thing:
+            yield from _parts(part)
 
 
 def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
@@ -22,21 +42,22 @@ def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
     if copy is estimator:  # it is frozen
         return copy
     seed = int(rng.integers(2**31))
-    if vars(copy).get("random_state", seed) is None:
-        copy.random_state = seed  # OneClassSVM has one that is no parameter
-    frozen = tuple(
-        f"{name}__"
-        for name, value in copy.get_params().items()
-        if type(value).__name__ == "FrozenEstimator"
-    )
-    unseeded = [
-        name
-        for name, value in copy.get_params().items()
-        if name.rpartition("__")[2] == "random_state"
-        and value is None
-        and not name.startswith(frozen)
-    ]
-    return copy.set_params(**dict.fromkeys(unseeded, seed))
+    for part in _parts(copy):
+        # Splitters have no `get_params`, and OneClassSVM's seed is no parameter.
+        if getattr(part, "__dict__", {}).get("random_state", seed) is None:
+            part.random_state = seed
+        if hasattr(part, "get_params"):
+            params = part.get_params(deep=False)
+            if params.get("random_state", seed) is None:
+                part.set_params(random_state=seed)
+            if _is_unseeded(function := params.get("score_func")):
+                part.set_params(score_func=partial(function, random_state=seed))
+    return copy
+
+
+def _is_unseeded(function: Any) -> bool:
+    seed = signature(function).parameters.get("random_state") if function else None
+    return seed is not None and seed.default is None
 
 
 def last_step(estimator: Any) -> Any:
@@ -46,7 +67,9 @@ def last_step(estimator: Any) -> Any:
 
 def is_search(estimator: Any) -> bool:
     """Tell whether an estimator is one of the parameter searches."""
-    return all(name in vars(estimator) for name in ("estimator", "cv", "refit"))
+    return all(
+        name in vars(estimator) for name in ("estimator", "refit", "error_score")
+    )
 
 
 def is_pairwise(estimator: Any) -> bool:
@@ -55,32 +78,42 @@ def is_pairwise(estimator: Any) -> bool:
 
 
 def _take_rows(X: TableLike, rows: Ints) -> TableLike:
-    """Return some rows of whatever kind of table."""
-    if isinstance(X, Table):
-        return X.take(rows)
-    return X.iloc[rows] if library_of(X) == "pandas" else X[rows]
+    return X.take(rows) if isinstance(X, Table) else take_rows(X, rows)
 
 
-def _group_arguments(estimator: Any, groups: Any) -> dict[str, Any]:
-    """Return the arguments of `fit` that hand `groups` to an inner search."""
-    if groups is None:
-        return {}
-    if get_config()["enable_metadata_routing"]:
-        is_wanted = get_routing_for_object(estimator).consumes("fit", ["groups"])
-        return {"groups": groups} if is_wanted else {}
+def _takers_of_groups(estimator: Any, prefix: str = "") -> dict[str, Any]:
+    """Return who takes `groups` without routing, by the name of `fit`'s argument."""
     if isinstance(estimator, Pipeline):
         return {
-            f"{name}__{key}": groups
+            key: taker
             for name, step in estimator.steps
             if hasattr(step, "fit")
-            for key in _group_arguments(step, groups)
+            for key, taker in _takers_of_groups(step, f"{prefix}{name}__").items()
         }
     has_splitter = is_search(estimator) and hasattr(estimator.cv, "split")
-    return (
-        {"groups": groups}
-        if has_splitter or has_fit_parameter(estimator, "groups")
-        else {}
-    )
+    takes = has_splitter or has_fit_parameter(estimator, "groups")
+    return {f"{prefix}groups": estimator} if takes else {}
+
+
+def _fit_with_groups(estimator: Any, X: TableLike, y: Any, groups: Any) -> Any:
+    """Fit a clone of ours, and hand `groups` to whatever in it can use them."""
+    takers, parts = _takers_of_groups(estimator), list(_parts(estimator))
+    splitting = [p for p in parts if splits_by_groups(getattr(p, "cv", None))]
+    if get_config()["enable_metadata_routing"]:
+        if get_routing_for_object(estimator).consumes("fit", ["groups"]):
+            return estimator.fit(X, y, groups=groups)
+        if not splitting:
+            return estimator.fit(X, y)
+    # Without routing, groups reach RFECV in a pipeline. Only with it do they reach
+    # TunedThresholdClassifierCV, or a splitter within a search.
+    needs_routing = not all(part in takers.values() for part in splitting)
+    with config_context(enable_metadata_routing=needs_routing):
+        if not needs_routing:
+            return estimator.fit(X, y, **dict.fromkeys(takers, groups))
+        for part in parts:
+            if hasattr(part, "set_fit_request") and has_fit_parameter(part, "groups"):
+                part.set_fit_request(groups=True)
+        return estimator.fit(X, y, groups=groups)
 
 
 def decision_values(classifier: Any, X: TableLike) -> Floats:
@@ -117,7 +150,7 @@ class Trainer:
     ) -> "Trainer":
         """Seed the estimator once, so that every fit makes the same random choices."""
         names = classes if len(classes) == 2 else np.arange(2)
-        ids = None if groups is None else np.asarray(groups)
+        ids = None if groups is None else read_ids(groups, len(groups), "groups")[0]
         return cls(seeded_clone(estimator, rng), X, names, ids, is_pairwise(estimator))
 
     def take(self, rows: Ints, training: Ints) -> TableLike:
@@ -128,24 +161,27 @@ class Trainer:
     def fit(self, rows: Ints, is_second: Bools) -> Any:
         """Return a clone fitted to tell the marked rows from the others."""
         estimator = clone(self.estimator)
-        groups = None if self.groups is None else self.groups[rows]
-        y = self.classes[is_second.astype(np.intp)]
-        return estimator.fit(
-            self.take(rows, rows), y, **_group_arguments(estimator, groups)
-        )
+        X, y = self.take(rows, rows), self.classes[is_second.astype(np.intp)]
+        if self.groups is None:
+            return estimator.fit(X, y)
+        return _fit_with_groups(estimator, X, y, self.groups[rows])
 
 
 def score_weighted(estimator: Any, X: TableLike, y: Any, sample_weight: Any) -> float:
     """Return a fitted estimator's score, whatever its settings for metadata routing."""
     if sample_weight is None:
         return float(estimator.score(X, y))
+    if isinstance(estimator, FrozenEstimator):
+        return score_weighted(estimator.estimator, X, y, sample_weight)
     if isinstance(estimator, Pipeline):
         rows = estimator[:-1].transform(X) if len(estimator) > 1 else X
         return score_weighted(estimator[-1], rows, y, sample_weight)
-    if is_search(estimator):
-        return float(
-            estimator.scorer_(
-                estimator.best_estimator_, X, y, sample_weight=sample_weight
-            )
-        )
-    return float(estimator.score(X, y, sample_weight=sample_weight))
+    if not is_search(estimator):
+        return float(estimator.score(X, y, sample_weight=sample_weight))
+    if estimator.scoring is None:
+        return score_weighted(estimator.best_estimator_, X, y, sample_weight)
+    scorer = estimator.scorer_
+    scorer = scorer[estimator.refit] if isinstance(scorer, dict) else scorer
+    with config_context(enable_metadata_routing=False):
+        score = scorer(estimator.best_estimator_, X, y, sample_weight=sample_weight)
+    return float(score[estimator.refit] if isinstance(score, dict) else score)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.pvalues import holm
-from .._input.warn import warn_user
+from .._input.notes import collect_notes, warn_user
 from .._typing import Seed, TableLike
 from .answers import two_sample_result, verdict_fields
 from .data.samples import Samples
@@ -43,11 +43,12 @@ def two_sample_test(
     ----------
     a, b : array, list, Series, data frame, sparse matrix or Dask collection
         The samples, one row per observation. Columns may hold numbers, text,
-        categories, dates, booleans and empty cells, and are matched by name.
-    groups : str or array-like of shape (n_a + n_b,), default=None
-        Rows that move between the samples together, such as a patient's visits: a
-        column's name, or one entry per row of `a` and then of `b`.
-    strata : str or array-like of shape (n_a + n_b,), default=None
+        categories, dates, booleans and empty cells, and are matched by name. Frames
+        may come from pandas, polars or pyarrow.
+    groups : name, list of names or array-like of shape (n_a + n_b,), default=None
+        Rows that move between the samples together, such as a patient's visits: the
+        names of columns, or one entry per row of `a` and then of `b`.
+    strata : name, list of names or array-like of shape (n_a + n_b,), default=None
         Sets that labels never leave, such as pairs or sites, given likewise.
     estimator : estimator or list, default=None
         What measures the difference. None is the default panel. See
@@ -118,9 +119,10 @@ def two_sample_test(
         random_state=random_state,
         verbose=verbose,
     )
-    samples = Samples.from_tables([a, b], groups, strata, options.verbose)
-    plan = Planner(samples, options, with_columns=True).plan()
-    return two_sample_result(samples, options, plan, run(plan, options))
+    with collect_notes() as notes:
+        samples = Samples.from_tables([a, b], groups, strata, options.verbose)
+        plan = Planner(samples, options, with_columns=True).plan()
+        return two_sample_result(samples, options, plan, run(plan, options), notes)
 
 
 def k_sample_test(
@@ -146,7 +148,7 @@ def k_sample_test(
     ----------
     *samples : array, list, Series, data frame, sparse matrix or Dask collection
         Two or more samples with the same columns.
-    groups, strata : str or array-like of shape (n_rows,), default=None
+    groups, strata : name, list of names or array-like of shape (n_rows,), default=None
         As in :func:`two_sample_test`; an array covers the samples in order.
     estimator, combine, n_resamples, alpha, test_size, n_landmarks
         As in :func:`two_sample_test`.
@@ -188,22 +190,23 @@ def k_sample_test(
             f"k_sample_test needs at least 2 samples; got {len(samples)}. Unpack a "
             "list of them: k_sample_test(*samples)."
         )
-    data = Samples.from_tables(samples, groups, strata, options.verbose)
-    plan = Planner(data, options).plan()
-    fields = verdict_fields(data, options, plan, run(plan, options))
-    del plan  # its kernels need not wait for those of the pairs
     pairs = list(combinations(range(len(samples)), 2))
-    if len(pairs) > options.alpha * (options.n_resamples + 1):
-        warn_user(
-            f"No one of {len(pairs)} pairs can reach alpha={alpha} with "
-            f"n_resamples={n_resamples}. Use at least {len(pairs) / alpha:.0f}."
-        )
-    if len(pairs) == 1:
-        pvalues = [fields["pvalue"]]
-    else:
-        pvalues = [
-            run(Planner(data.pair(*pair), options).plan(), options).pvalue
-            for pair in pairs
-        ]
-    adjusted = holm(np.array(pvalues)).tolist()
-    return KSampleResult(**fields, pair_pvalues=dict(zip(pairs, adjusted, strict=True)))
+    with collect_notes() as notes:
+        data = Samples.from_tables(samples, groups, strata, options.verbose)
+        plan = Planner(data, options).plan()
+        fields = verdict_fields(data, options, plan, run(plan, options), notes)
+        del plan  # its kernels need not wait for those of the pairs
+        if len(pairs) > options.alpha * (options.n_resamples + 1):
+            warn_user(
+                f"No one of {len(pairs)} pairs can reach alpha={alpha} with "
+                f"n_resamples={n_resamples}. Use at least {len(pairs) / alpha:.0f}.",
+                UserWarning,
+            )
+        if len(pairs) == 1:
+            pvalues = [fields["pvalue"]]
+        else:
+            plans = (Planner(data.pair(*pair), options).plan() for pair in pairs)
+            pvalues = [run(plan, options).pvalue for plan in plans]
+    adjusted = dict(zip(pairs, holm(np.array(pvalues)).tolist(), strict=True))
+    fields["notes"] = tuple(notes)
+    return KSampleResult(**fields, pair_pvalues=adjusted)

@@ -21,6 +21,7 @@ from .._divergence import KernelDivergence
 from .._input.design import RowDesign, read_design, warn_if_alpha_is_out_of_reach
 from .._input.encoding import is_plain
 from .._input.settings import check_gram, read_direction
+from .._input.tables import Table
 from .._typing import Floats, Ints, TableLike
 from . import predictors
 from .data.features import Pilot
@@ -60,7 +61,7 @@ class Plan:
     statistics, resampler : what the verdict rests on.
     estimate_effect : gives the effect size and every row's score.
     fit_predictor : gives a classifier, from each statistic's -log p.
-    n_thinned : the rows that were left out to make groups alike.
+    encodes_text : false if text goes to the user's estimator as it is.
     columns, column_resampler : the same pair for the columns, if they are tested.
     width : the cells per labeling that shared features take.
     kernel_columns : the rows that the predictor needs a precomputed kernel with, if
@@ -72,7 +73,7 @@ class Plan:
     resampler: Resampler
     estimate_effect: Callable[[np.random.Generator], tuple[Effect, Any]]
     fit_predictor: Callable[[Floats, np.random.Generator], Any]
-    n_thinned: int = 0
+    encodes_text: bool = True
     columns: ColumnStatistics | None = None
     column_resampler: Resampler | None = None
     width: int = 1
@@ -139,7 +140,7 @@ class Planner:
             partial(effect_on_pilot, layout, space.resampler, statistics),
             partial(predictors.strongest_kernel, samples, layout, statistics),
         )
-        return self._complete(plan, rows, space)
+        return self._complete(plan, space)
 
     def _divergences(self) -> Plan:
         samples, options = self.samples, self.options
@@ -180,7 +181,7 @@ class Planner:
                 predictors.strongest_divergence, samples, layout, estimators, placed
             ),
         )
-        return self._complete(plan, rows)
+        return self._complete(plan)
 
     def _refit(self) -> Plan:
         rows, layout = self._lay_out_local_rows()
@@ -194,8 +195,9 @@ class Planner:
             self.resample(shuffled.design),
             partial(effect_of_pipeline, trainer, rows, self.resample(rows.design)),
             partial(predictors.whole_pipeline, trainer, rows.labels),
+            encodes_text=False,
         )
-        return self._complete(plan, rows)
+        return self._complete(plan)
 
     def _held_out(self) -> Plan:
         options = self.options
@@ -212,9 +214,10 @@ class Planner:
             resampler,
             partial(effect_on_held_out, held_out, resampler),
             partial(predictors.strongest_classifier, held_out),
+            encodes_text=isinstance(X, Table),
             kernel_columns=held_out.training if is_cut else None,
         )
-        return self._complete(plan, rows)
+        return self._complete(plan)
 
     def _classifiers(self) -> tuple[dict[str, Any], TableLike]:
         """Return the classifiers by name, and the table in the form that they take."""
@@ -250,9 +253,7 @@ class Planner:
             estimator, X, samples.classes, samples.groups, self.options.rng
         )
 
-    def _complete(
-        self, plan: Plan, rows: RowDesign | None, space: Workspace | None = None
-    ) -> Plan:
+    def _complete(self, plan: Plan, space: Workspace | None = None) -> Plan:
         """Add the columns' test, and sum the features that have been asked for."""
         layout, columns = plan.layout, None
         if space is None:
@@ -268,7 +269,6 @@ class Planner:
         space.add_up()
         return replace(
             plan,
-            n_thinned=0 if rows is None else int(np.count_nonzero(~rows.kept)),
             columns=columns,
             column_resampler=space.resampler,
             width=space.width,

@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.scaling import Scaler
+from .._input.alignment import read_pooled
 from .._input.encoding import Encoder
 from .._input.tables import read_table
 from .._typing import Matrix, TableLike
@@ -22,12 +23,15 @@ class TablePreparation(TransformerMixin, BaseEstimator):
         them all by one number.
     """
 
+    # Release 0.1.0 took text as it stands, and what it fitted still does.
+    _is_literal = True
+
     def __init__(self, view: str | None = None) -> None:
         self.view = view
 
     def fit(self, X: TableLike, y: object = None) -> Self:
         """Learn the categories, the fill values and the scales."""
-        table = read_table(X)
+        table, self._is_literal = read_pooled(X), False
         self.encoder_ = Encoder(table)
         self.scaler_ = Scaler(self.encoder_(table)) if self.view else None
         return self
@@ -35,7 +39,7 @@ class TablePreparation(TransformerMixin, BaseEstimator):
     def transform(self, X: TableLike) -> Matrix:
         """Return the rows as finite numbers."""
         check_is_fitted(self)
-        encoded = self.encoder_(read_table(X))
+        encoded = self.encoder_(read_table(X, literal=self._is_literal))
         if not encoded.shape[1]:
             return np.zeros((encoded.shape[0], 1))
         if self.scaler_ is None:

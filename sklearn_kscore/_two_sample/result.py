@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from .._drawing.axes import pyplot, trim
 from .._drawing.verdict import draw_columns, draw_histograms, draw_members, draw_null
 from .._format import Lines, as_html, as_text
-from .._input.columns import library_of
-from .._input.warn import warn_user
+from .._input.frames import is_dask
+from .._input.notes import warn_user
 from .._typing import Bools, Floats
 from .explain import words
 
@@ -30,9 +30,16 @@ class _Result:
     member_pvalues: dict[str, float] = field(repr=False)
     alpha: float = field(repr=False)
     sample_sizes: tuple[int, ...] = field(repr=False)
+    notes: tuple[str, ...] = field(repr=False)
     _is_exhaustive: bool = field(repr=False)
-    _n_thinned: int = field(repr=False)
     _strongest_member: str = field(repr=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "notes" not in state:  # release 0.1.0, whose one note was on thinning
+            n_thinned = state.pop("_n_thinned")
+            note = f"{n_thinned:,} rows were left out, to thin groups to one size."
+            state["notes"] = (note,) if n_thinned else ()
+        vars(self).update(state)
 
     def __str__(self) -> str:
         return as_text(self._lines())
@@ -46,12 +53,7 @@ class _Result:
         lines += self._details()
         if self.reject and len(self.member_pvalues) > 1:
             lines.append(("Strongest evidence", f"{self._strongest_member}."))
-        if self._n_thinned:
-            note = (
-                f"{self._n_thinned:,} rows were left out, to thin groups to one size."
-            )
-            lines.append(("Note", note))
-        return lines
+        return lines + [("Note", note) for note in self.notes]
 
     def _details(self) -> Lines:
         raise NotImplementedError
@@ -72,6 +74,7 @@ class _Result:
             "alpha": self.alpha,
             "sample_sizes": list(self.sample_sizes),
             "member_pvalues": dict(self.member_pvalues),
+            "notes": list(self.notes),
         }
         return summary | (
             {"null_distribution": self.null_distribution.tolist()} if full else {}
@@ -116,6 +119,8 @@ class TwoSampleResult(_Result):
         The level of the test.
     sample_sizes : tuple of int
         The number of rows in each sample.
+    notes : tuple of str
+        All that was warned of, and what was done to the input. They may quote a cell.
     """
 
     effect_size: float
@@ -211,7 +216,7 @@ def leading_columns(result: TwoSampleResult, count: int) -> dict[str, Any]:
 
 def _without_graph(scores: Any) -> Any:
     """Compute lazy scores for storing: their graph holds the test, and maybe rows."""
-    if library_of(scores) != "dask":
+    if not is_dask(scores):
         return scores
     import dask.array as da
 
@@ -247,6 +252,8 @@ class KSampleResult(_Result):
         The level of the test.
     sample_sizes : tuple of int
         The number of rows in each sample.
+    notes : tuple of str
+        All that was warned of, and what was done to the input. They may quote a cell.
     """
 
     pair_pvalues: dict[tuple[int, int], float] = field(repr=False)

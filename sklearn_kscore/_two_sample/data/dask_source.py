@@ -1,66 +1,187 @@
 """Rows in Dask collections. Tasks go to the chunks, and only their results return.
 
+A chunk is computed anew at each pass, and after a merge or a shuffle its rows may come
+in any order. So each pass sorts them by their hashes, and checks that they are the same
+rows.
+
 This module is imported only when a sample is a Dask collection.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, TypeVar
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
 
 import dask.array as da
 import numpy as np
 from dask.base import compute
 from dask.delayed import delayed
 
-from ..._input.alignment import match_columns
-from ..._input.columns import library_of
-from ..._input.tables import Schema, read_table
-from ..._typing import Floats, TableLike
-from .sources import Sums, Task, add_sums
+from ..._core.equality import hash_rows, scramble, single_precision_columns
+from ..._input.alignment import (
+    MOST_CODES,
+    align_tables,
+    drop_unused_levels,
+    match_columns,
+    words_among,
+)
+from ..._input.audit.rows import count_empty_rows
+from ..._input.frames import is_dask
+from ..._input.headers import check_headers, order_of
+from ..._input.ids import split_off
+from ..._input.tables import Schema, Table, read_table
+from ..._typing import Bools, Floats, Ints, TableLike
+from .sources import Sums, Task, add_sums, equalised
 
 T = TypeVar("T")
 _FAN_IN = 4
 _CELLS_PER_TEXT_COLUMN = 16
+_SKETCH_ROWS = 4 * MOST_CODES
+
+
+class _Survey(NamedTuple):
+    """What the first pass learns of a chunk. `sketch` is enough to tell its kinds."""
+
+    n_rows: int
+    checksum: int
+    sketch: Table
+    ids: list[Any]
+    single: Bools
+    n_empty_rows: int
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Reads a chunk in the same way at every pass.
+
+    `id_names` are the columns of groups and strata. With `keeps_order` the rows are
+    not sorted, because something beside them is matched by position.
+    """
+
+    id_names: Sequence[Any]
+    keeps_order: bool
+    is_vector: bool
+    schema: Schema | None = None
+    single: Bools | None = None
+
+    def _read(self, chunk: TableLike) -> tuple[Table, list[Any], Ints, int]:
+        features, ids = split_off(chunk, self.id_names)
+        table = read_table(features)
+        if self.is_vector:
+            table = Table(table.values, replace(table.schema, names=None))
+        # Sums that were added up in another order must not change a row's place.
+        hashes = hash_rows(
+            equalised(table, np.zeros(table.schema.n_columns, bool)).values
+        )
+        # Rows that tie here are equal, so it does not matter which has which stratum.
+        order = np.arange(len(table)) if self.keeps_order else np.argsort(hashes)
+        places = np.arange(len(table), dtype=np.uint64)
+        return table, ids, order, int(scramble(hashes[order] ^ places).sum())
+
+    def survey(self, chunk: TableLike) -> _Survey:
+        table, ids, order, checksum = self._read(chunk)
+        rows = [order[:_SKETCH_ROWS]]
+        for j, levels in table.schema.levels.items():
+            rows += [
+                np.flatnonzero(table.values[:, j] == i)[:1] for i in words_among(levels)
+            ]
+        return _Survey(
+            len(table),
+            checksum,
+            drop_unused_levels(table.take(np.concatenate(rows))),
+            [column[order] for column in ids],
+            single_precision_columns(table.values),
+            count_empty_rows(table),
+        )
+
+    def run(
+        self,
+        task: Task[Any],
+        is_per_row: bool,
+        chunk: TableLike,
+        argument: tuple[int, Any],
+    ) -> Any:
+        assert self.schema is not None and self.single is not None
+        table, _, order, checksum = self._read(chunk)
+        if checksum != argument[0]:
+            raise ValueError(
+                "A Dask partition gave other rows, or another order, when it was "
+                "computed again. Call .persist() on the samples, and pass groups and "
+                "strata as names of their columns."
+            )
+        table = match_columns(table.take(order), self.schema)
+        settled = replace(
+            self.schema, levels=table.schema.levels, empty=table.schema.empty
+        )
+        result = task(equalised(Table(table.values, settled), self.single), argument[1])
+        return result[np.argsort(order)] if is_per_row else result
 
 
 @dataclass
 class DaskSource:
-    """Each sample as a list of delayed chunks. A chunk is recomputed at each pass."""
+    """Each sample as a list of delayed chunks, with what the first pass found."""
 
     chunks: list[list[Any]]
+    checksums: list[list[int]]
     chunk_sizes: list[list[int]]
+    n_empty_rows: list[int]
     width: int
+    reader: _Reader
     is_local: bool = False
 
     @classmethod
-    def of(cls, samples: Sequence[TableLike]) -> "DaskSource":
-        """Take Dask arrays, frames and Series; a sample in memory is one chunk."""
-        headers = [read_table(_no_rows(sample)) for sample in samples]
-        first = headers[0].schema
-        # An empty table cannot show what a column holds, so only names are matched.
-        blank = Schema(
-            first.n_columns, first.names, empty=frozenset(range(first.n_columns))
-        )
-        for header in headers[1:]:
-            match_columns(header, blank)
-        dtypes = getattr(samples[0], "dtypes", ())
-        n_text = (
-            sum(getattr(t, "kind", "") == "O" for t in dtypes)
-            if np.iterable(dtypes)
-            else 0
-        )
-        chunks, sizes = zip(*map(_split, samples), strict=True)
-        known = compute(*sizes)
-        width = first.n_columns + _CELLS_PER_TEXT_COLUMN * n_text
-        return cls(list(chunks), [list(map(int, part)) for part in known], width)
+    def of(
+        cls,
+        samples: Sequence[TableLike],
+        owners: Sequence[str],
+        id_names: Sequence[Any],
+        keeps_order: bool,
+    ) -> tuple["DaskSource", list[list[Any]]]:
+        """Take Dask arrays, frames and Series; a sample in memory is one chunk.
 
-    def _tasks(self, task: Task[Any], arguments: Sequence[Any]) -> list[Any]:
-        shared = delayed(partial(_run, task), traverse=False)
-        chunks = [chunk for part in self.chunks for chunk in part]
+        Also return each chunk's columns `id_names`, in the order of its rows.
+        """
+        is_vector = all(getattr(sample, "ndim", 2) == 1 for sample in samples)
+        is_renamed = is_vector and len({getattr(s, "name", None) for s in samples}) > 1
+        reader = _Reader(id_names, keeps_order, is_renamed)
+        chunks = list(map(_split, samples))
+        survey = delayed(reader.survey, traverse=False)
+        surveys: list[list[_Survey]] = compute([list(map(survey, c)) for c in chunks])[
+            0
+        ]
+        check_headers([part[0].sketch.schema.names for part in surveys], owners)
+        everyone = list(chain(*surveys))
+        schema = align_tables(
+            [s.sketch for s in everyone if s.n_rows] or [everyone[0].sketch]
+        )[0].schema
+        single = np.zeros(schema.n_columns, dtype=bool)
+        for part in filter(lambda s: s.n_rows, everyone):
+            names = part.sketch.schema.names
+            is_named = names and schema.names
+            single |= (
+                part.single[order_of(schema.names or (), names or ())]
+                if is_named
+                else part.single
+            )
+        source = cls(
+            chunks,
+            [[s.checksum for s in part] for part in surveys],
+            [[s.n_rows for s in part] for part in surveys],
+            [sum(s.n_empty_rows for s in part) for part in surveys],
+            schema.n_columns + _CELLS_PER_TEXT_COLUMN * len(schema.levels),
+            replace(reader, schema=schema, single=single),
+        )
+        return source, [s.ids for s in everyone if s.n_rows]
+
+    def _tasks(
+        self, task: Task[Any], arguments: Sequence[Any], is_per_row: bool = False
+    ) -> list[Any]:
+        shared = delayed(partial(self.reader.run, task, is_per_row), traverse=False)
+        pairs = zip(chain(*self.checksums), arguments, strict=True)
         return [
-            shared(chunk, delayed(partial(_identity, argument), traverse=False)())
-            for chunk, argument in zip(chunks, arguments, strict=True)
+            shared(chunk, _as_it_is(pair))
+            for chunk, pair in zip(chain(*self.chunks), pairs, strict=True)
         ]
 
     def collect(self, task: Task[T], arguments: Sequence[Any]) -> list[T]:
@@ -75,45 +196,36 @@ class DaskSource:
         return total
 
     def per_row(self, task: Task[Floats], arguments: Sequence[Any]) -> Any:
-        sizes = [size for part in self.chunk_sizes for size in part]
-        pairs = zip(self._tasks(task, arguments), sizes, strict=True)
+        tasks = self._tasks(task, arguments, is_per_row=True)
+        pairs = zip(tasks, chain(*self.chunk_sizes), strict=True)
         return da.concatenate([da.from_delayed(t, (n,), np.float64) for t, n in pairs])
 
     def select(self, tables: Sequence[int]) -> "DaskSource":
-        chunks = [self.chunks[i] for i in tables]
-        return DaskSource(chunks, [self.chunk_sizes[i] for i in tables], self.width)
-
-
-def _run(task: Task[T], chunk: TableLike, argument: Any) -> T:
-    return task(read_table(chunk), argument)
+        fields = "chunks", "checksums", "chunk_sizes", "n_empty_rows"
+        parts: dict[str, Any] = {
+            f: [getattr(self, f)[i] for i in tables] for f in fields
+        }
+        return replace(self, **parts)
 
 
 def _identity(value: T) -> T:
     return value
 
 
+def _as_it_is(value: Any) -> Any:
+    """Delay a value without letting Dask look into it."""
+    return delayed(partial(_identity, value), traverse=False)()
+
+
 def _add_all(*parts: Sums) -> Sums:
     return reduce(add_sums, parts)
 
 
-def _no_rows(sample: TableLike) -> TableLike:
-    if library_of(sample) != "dask":
-        return read_table(sample)
-    if isinstance(sample, da.Array):
-        return np.empty((0, *sample.shape[1:]), sample.dtype)
-    return sample.head(0, npartitions=1)
-
-
-def _split(sample: TableLike) -> tuple[list[Any], list[Any]]:
-    """Return a sample's delayed chunks of whole rows, and their (delayed) sizes."""
-    if library_of(sample) != "dask":
-        table = read_table(sample)
-        return [delayed(partial(_identity, table), traverse=False)()], [len(table)]
+def _split(sample: TableLike) -> list[Any]:
+    """Return a sample's delayed chunks of whole rows."""
+    if not is_dask(sample):
+        return [_as_it_is(sample)]
     if isinstance(sample, da.Array):
         whole_rows = sample.rechunk({1: -1}) if sample.ndim == 2 else sample
-        chunks = list(whole_rows.to_delayed().ravel())
-        if not np.isnan(whole_rows.chunks[0]).any():
-            return chunks, list(whole_rows.chunks[0])
-    else:
-        chunks = list(sample.to_delayed())
-    return chunks, [chunk.shape[0] for chunk in chunks]
+        return list(whole_rows.to_delayed().ravel())
+    return list(sample.to_delayed())

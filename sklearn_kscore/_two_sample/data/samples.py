@@ -1,7 +1,6 @@
 """The samples of one test, from either of the two ways to pass them."""
 
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,13 +8,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._core.matrices import is_sparse, stack_rows
+from ..._core.equality import single_precision_columns
+from ..._core.matrices import is_sparse
 from ..._input.alignment import align_tables, stack_tables
-from ..._input.columns import library_of
-from ..._input.labels import read_ids
+from ..._input.frames import as_narwhals, is_dask
+from ..._input.headers import check_headers
+from ..._input.ids import align_with_rows, join_ids, named_columns, read_ids, split_off
+from ..._input.joining import join_samples
 from ..._input.tables import Table, read_table
 from ..._typing import Ints, TableLike
 from .sources import LocalSource, Source
+
+# Enough of a sample's rows to tell how its numbers were stored.
+_ROWS_FOR_PRECISION = 1000
 
 
 @dataclass(frozen=True)
@@ -66,39 +71,49 @@ class Samples:
         verbose: int,
     ) -> "Samples":
         """Take one table whose rows have `labels`."""
-        source = LocalSource([table], verbose)
-        return cls(source, [X], classes, labels, groups, strata)
+        firsts = [np.flatnonzero(labels == c)[:_ROWS_FOR_PRECISION] for c in (0, 1)]
+        single = [single_precision_columns(table.values[rows]) for rows in firsts]
+        return cls(
+            LocalSource([table], verbose, np.any(single, axis=0)),
+            [X],
+            classes,
+            labels,
+            align_with_rows(groups, [X], "groups"),
+            align_with_rows(strata, [X], "strata"),
+        )
 
     @classmethod
     def from_tables(
         cls, given: Sequence[TableLike], groups: Any, strata: Any, verbose: int
     ) -> "Samples":
-        """Take one table per sample. `groups` and `strata` may name a column."""
+        """Take one table per sample. `groups` and `strata` may name columns."""
         ids = {"groups": groups, "strata": strata}
-        named = {role: name for role, name in ids.items() if _is_name(name)}
-        for role, name in named.items():
-            ids[role] = _gather_column(given, name, role)
-        given = [_without(sample, set(named.values())) for sample in given]
-        # Two Series are compared whatever they are called.
-        if (
-            all(_is_series(sample) for sample in given)
-            and len({s.name for s in given}) > 1
-        ):
-            given = [sample.rename("x0") for sample in given]
-
+        named = {role: named_columns(ids[role], given, role) for role in ids}
+        beside = [role for role in ids if ids[role] is not None and not named[role]]
+        for role in beside:
+            ids[role] = align_with_rows(ids[role], given, role)
+        id_names, owners = [*named["groups"], *named["strata"]], _owners(len(given))
         source: Source
-        if any(library_of(sample) == "dask" for sample in given):
+        if any(map(is_dask, given)):
             from .dask_source import DaskSource
 
-            source = DaskSource.of(given)
+            source, parts = DaskSource.of(given, owners, id_names, bool(beside))
         else:
-            tables = [read_table(sample) for sample in given]
-            # With an empty sample, its size is the fault to report, not its columns.
-            tables = align_tables(tables) if all(map(len, tables)) else tables
-            if any(is_sparse(table.values) for table in tables):
-                tables = [_as_sparse(table) for table in tables]
-            source = LocalSource(tables, verbose)
+            pairs = [split_off(sample, id_names) for sample in given]
+            given, parts = [rest for rest, _ in pairs], [part for _, part in pairs]
+            source = _read_in_memory(given, owners, verbose)
+        n_first = len(named["groups"])
+        for role, cut in ("groups", slice(n_first)), ("strata", slice(n_first, None)):
+            if named[role]:
+                ids[role] = join_ids([part[cut] for part in parts], role)
         return cls(source, given, np.arange(len(given)), None, **ids)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What the samples are called in messages."""
+        if self.labels is None:
+            return _owners(len(self.sizes))
+        return tuple(map(str, self.classes))
 
     def row_labels(self) -> Ints:
         """Return each row's sample, in input order."""
@@ -132,62 +147,32 @@ class Samples:
 
     def joined(self) -> TableLike:
         """Return all rows in the user's own format, for the user's own estimator."""
-        libraries = {library_of(sample) for sample in self.given}
-        if libraries in ({"pandas"}, {"polars"}):
-            first = self.given[0]
-            concat: Callable[..., Any] = sys.modules[library_of(first)].concat
-            if _is_series(first):
-                joined = concat(self.given)
-                return joined if self.tables[0].schema.levels else joined.to_frame()
-            if libraries == {"polars"}:
-                return concat(
-                    [s.select(first.columns) for s in self.given],
-                    how="vertical_relaxed",
-                )
-            return (
-                first if len(self.given) == 1 else concat(self.given, ignore_index=True)
-            )
-        schema = self.tables[0].schema
-        if not (schema.levels or schema.dates):
-            return self.table().values
-        if any(libraries) and len(libraries) > 1:
-            raise ValueError(
-                "With your own estimator, samples that hold text or dates must all be "
-                "of one type: pandas, polars or arrays."
-            )
-        return stack_rows([np.asarray(sample, dtype=object) for sample in self.given])
+        return join_samples(self.given, self.table())
 
 
-def _is_name(ids: Any) -> bool:
-    return bool(np.isscalar(ids))
-
-
-def _is_series(sample: TableLike) -> bool:
-    return bool(library_of(sample)) and hasattr(type(sample), "to_frame")
-
-
-def _gather_column(given: Sequence[TableLike], name: Any, role: str) -> Any:
-    parts = []
-    for sample in given:
-        if name not in list(getattr(sample, "columns", ())):
-            raise ValueError(
-                f"{role}={name!r} names no column of every sample. Pass the name of a "
-                "data frame's column, or an array with one entry per row."
-            )
-        column = (
-            sample[name].compute() if library_of(sample) == "dask" else sample[name]
-        )
-        parts.append(column.to_numpy())
-    kinds = {part.dtype.kind for part in parts}
-    return np.concatenate(parts, dtype=None if len(kinds) == 1 else object)
-
-
-def _without(sample: TableLike, names: set[Any]) -> TableLike:
+def _owners(n_samples: int) -> tuple[str, ...]:
     return (
-        sample[[name for name in sample.columns if name not in names]]
-        if names
-        else sample
+        ("a", "b") if n_samples == 2 else tuple(f"sample {i}" for i in range(n_samples))
     )
+
+
+def _read_in_memory(
+    given: Sequence[TableLike], owners: Sequence[str], verbose: int
+) -> LocalSource:
+    tables = [read_table(sample) for sample in given]
+    # Two Series are compared whatever they are called.
+    is_vector = all(hasattr(as_narwhals(sample), "to_frame") for sample in given)
+    if is_vector and len({table.schema.names for table in tables}) > 1:
+        tables = [Table(t.values, replace(t.schema, names=None)) for t in tables]
+    check_headers([table.schema.names for table in tables], owners)
+    # With an empty sample, its size is the fault to report, not its columns.
+    if not all(map(len, tables)):
+        return LocalSource(tables, verbose)
+    tables = align_tables(tables)
+    if any(is_sparse(table.values) for table in tables):
+        tables = [_as_sparse(table) for table in tables]
+    single = [single_precision_columns(table.values) for table in tables]
+    return LocalSource(tables, verbose, np.any(single, axis=0))
 
 
 def _as_sparse(table: Table) -> Table:

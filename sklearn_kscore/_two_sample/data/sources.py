@@ -6,11 +6,13 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
+from ..._core.equality import equalise
 from ..._core.matrices import is_sparse
 from ..._core.memory import slices
+from ..._input.audit.rows import count_empty_rows
 from ..._input.encoding import MOST_LEVELS
 from ..._input.tables import Table
-from ..._typing import Floats, Matrix
+from ..._typing import Bools, Floats, Matrix
 from ..progress import track
 
 T = TypeVar("T")
@@ -26,10 +28,12 @@ class Source(Protocol):
     """Rows that can be visited chunk by chunk, as often as needed.
 
     `chunk_sizes` has one list per table. `width` is about the number of cells that
-    a row will have once encoded.
+    a row will have once encoded. `n_empty_rows` has one count per table. Chunks come
+    with their columns in one order and of one kind, and with their numbers equalised.
     """
 
     chunk_sizes: list[list[int]]
+    n_empty_rows: list[int]
     width: int
     is_local: bool
 
@@ -59,6 +63,11 @@ def add_sums(left: Sums, right: Sums) -> Sums:
     )
 
 
+def equalised(table: Table, single: Bools) -> Table:
+    """Return a table in which values that differ only by their storage are equal."""
+    return Table(equalise(table.values, single), table.schema)
+
+
 def encoded_width(table: Table) -> int:
     """Estimate the cells of a row after encoding."""
     if is_sparse(table.values):
@@ -74,7 +83,14 @@ class LocalSource:
 
     is_local = True
 
-    def __init__(self, tables: Sequence[Table], verbose: int) -> None:
+    def __init__(
+        self, tables: Sequence[Table], verbose: int, single: Bools | None = None
+    ) -> None:
+        """`single` marks the columns to compare in single precision."""
+        self._single = (
+            np.zeros(tables[0].schema.n_columns, bool) if single is None else single
+        )
+        self.n_empty_rows = list(map(count_empty_rows, tables))
         self.tables, self._verbose = tables, verbose
         self.width = max(map(encoded_width, tables))
         cells = max(self.width, _CHUNK_CELLS // _CHUNK_ROWS)
@@ -85,7 +101,11 @@ class LocalSource:
 
     def _run(self, task: Task[T], arguments: Sequence[Any]) -> Iterable[T]:
         pairs = zip(self.tables, self._cuts, strict=True)
-        chunks = (table.take(cut) for table, cuts in pairs for cut in cuts)
+        chunks = (
+            equalised(table.take(cut), self._single)
+            for table, cuts in pairs
+            for cut in cuts
+        )
         verbose = self._verbose * (len(arguments) > len(self.tables))
         # Threads over the chunks compete with those of BLAS, and measure slower.
         return track(map(task, chunks, arguments), len(arguments), "Rows", verbose)
@@ -100,4 +120,6 @@ class LocalSource:
         return np.concatenate(self.collect(task, arguments))
 
     def select(self, tables: Sequence[int]) -> "LocalSource":
-        return LocalSource([self.tables[i] for i in tables], self._verbose)
+        return LocalSource(
+            [self.tables[i] for i in tables], self._verbose, self._single
+        )

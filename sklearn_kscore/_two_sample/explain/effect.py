@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._input.design import RowDesign
-from ..._input.warn import warn_user
+from ..._input.notes import warn_user
 from ..._typing import Floats
 from ..data.layout import Layout
 from ..fitting import Trainer, decision_values, is_search

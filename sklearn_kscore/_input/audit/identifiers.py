@@ -1,0 +1,88 @@
+"""Columns that number or date the rows, and so describe the export and not the data."""
+
+import numpy as np
+
+from ..._core.matrices import is_sparse
+from ..._typing import Bools, Floats, Ints
+from ..notes import warn_user
+from ..tables import Table
+
+_FEWEST_ROWS = 8
+# Running numbers span at most this many times the rows, so that some may be missing.
+_WIDEST_SPAN = 3
+# Measurements this crowded would tie at least this often; none doing so has chance
+# e^-7.
+_EXPECTED_TIES = 7
+# Kolmogorov's distance times the root of the rows, which 99% of even samples stay
+# below.
+_EVEN = 1.63
+_MOST_NAMED = 5
+
+
+def audit_identifiers(table: Table, labels: Ints, n_rows: int, moved: Bools) -> None:
+    """Name such columns; they stay in use.
+
+    `table` holds some or all of `n_rows` rows, in their order. `moved` marks the
+    columns that differ between the samples.
+    """
+    schema = table.schema
+    if is_sparse(table.values) or schema.n_columns == 1 or len(table) < _FEWEST_ROWS:
+        return
+    values = table.values
+    low, high = np.fmin.reduce(values) * 1.0, np.fmax.reduce(values) * 1.0
+    is_whole = ~(values[:_FEWEST_ROWS] * 1.0 % 1 > 0).any(axis=0)
+    is_serial = is_whole & (high / 2 - low / 2 <= _WIDEST_SPAN * n_rows / 2)
+    is_serial &= high / 2 - low / 2 >= (np.bincount(labels).max() - 1) / 2
+    order = np.argsort(labels, kind="stable")
+    cuts = np.bincount(labels).cumsum()[:-1]
+    names = []
+    for j in np.flatnonzero(is_serial | moved).tolist():
+        if j in schema.levels:
+            continue
+        parts = np.split(values[order, j].astype(np.float64), cuts)
+        parts = [p for part in parts if len(p := part[~np.isnan(part)])]
+        if (len(parts) > 1 and moved[j] and _dates_rows(parts, j in schema.dates)) or (
+            parts and j not in schema.dates and _numbers_rows(parts, n_rows, moved[j])
+        ):
+            names.append(schema.name(j))
+        if len(names) == _MOST_NAMED:
+            break
+    if names:
+        warn_user(
+            f"Column {', '.join(map(repr, names))} looks like an ID or a timestamp. It "
+            "can separate the samples on its own, and hide every other difference: "
+            "drop it and run again."
+        )
+
+
+def _dates_rows(parts: list[Floats], is_date: bool) -> bool:
+    """Tell whether the samples cover different periods, or follow one clock."""
+    lows, highs = [part.min() for part in parts], [part.max() for part in parts]
+    # Two ranges may share an end: a day on which one export stops and the next starts.
+    is_apart = min(highs) <= max(lows) and min(lows) < max(highs)
+    if not (is_date or is_apart):
+        return False
+    steps = np.concatenate([np.diff(part) for part in parts])
+    is_sorted = np.count_nonzero(steps) >= _FEWEST_ROWS - 2 and (
+        np.all(steps >= 0) or np.all(steps <= 0)
+    )
+    return bool(is_sorted or (is_date and is_apart))
+
+
+def _numbers_rows(parts: list[Floats], n_rows: int, has_moved: bool) -> bool:
+    """Tell whether whole numbers never repeat, though crowded or evenly spread."""
+    if any(
+        (part % 1).any() or len(np.unique(part)) < 0.98 * len(part) for part in parts
+    ):
+        return False
+    spans = np.array([np.ptp(part) + 1 for part in parts])
+    sizes = np.array([len(part) for part in parts])
+    if spans.max() <= _WIDEST_SPAN * n_rows:
+        return bool((sizes * (sizes - 1) / spans).sum() / 2 >= _EXPECTED_TIES)
+    distances = [
+        np.abs((np.sort(part) - part.min()) / span - np.linspace(0, 1, len(part))).max()
+        for part, span in zip(parts, spans, strict=True)
+    ]
+    # With fewer rows, a bell curve would pass for even.
+    is_even = sizes.min() >= 100 and (distances * np.sqrt(sizes) < _EVEN).all()
+    return bool(has_moved and is_even)

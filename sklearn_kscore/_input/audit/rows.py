@@ -1,0 +1,94 @@
+"""Rows and columns that are wholly empty, and rows that two samples have in common."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.stats import binom
+
+from ..._core.equality import hash_rows
+from ..._core.matrices import is_sparse
+from ..._typing import Ints
+from ..notes import warn_user
+from ..tables import Table
+
+_FEWEST_DISTINCT = 8
+_BY_CHANCE = 1e-6
+
+
+def count_empty_rows(table: Table) -> int:
+    """Return the number of rows without any value."""
+    values = table.values
+    if is_sparse(values) or values.dtype.kind != "f" or not len(table):
+        return 0
+    rows = np.flatnonzero(np.isnan(values[:, 0]) & np.isnan(values[:, -1]))
+    for j in range(1, values.shape[1] - 1):
+        if not len(rows := rows[np.isnan(values[rows, j])]):
+            break
+    return len(rows)
+
+
+def audit_empty_rows(some: Table, n_rows: int, counts: dict[str, int]) -> None:
+    """Tell of more empty rows than the cells of `some` rows would give by chance."""
+    if not any(counts.values()) or some.schema.n_columns == 1:
+        return
+    missing = np.isnan(some.values)
+    others = missing[~missing.all(axis=1)]
+    # Leaving the empty rows out lowers these shares, and the doubling allows for that.
+    chance = min(2 * others.mean(axis=0).prod(), 1) if len(others) else 0
+    if binom.sf(sum(counts.values()) - 1, n_rows, chance) < 0.01:
+        found = " and ".join(f"{n:,} in {who}" for who, n in counts.items() if n)
+        warn_user(
+            f"Some rows are wholly empty: {found}. They count as empty cells in every "
+            "column. If they are only blank lines of a file, drop them."
+        )
+
+
+def audit_empty_columns(table: Table, labels: Ints, owners: Sequence[str]) -> None:
+    """Tell of columns that one sample leaves empty, and the others mostly fill."""
+    if is_sparse(table.values) or table.values.dtype.kind != "f":
+        return
+    for label, who in enumerate(owners):
+        rows = np.flatnonzero(labels == label)
+        if len(rows) < _FEWEST_DISTINCT:
+            continue
+        columns = np.flatnonzero(np.isnan(table.values[rows[0]]))
+        missing = np.isnan(table.values[:, columns])
+        is_lost = missing[rows].all(axis=0) & (
+            missing[labels != label].mean(axis=0) < 0.5
+        )
+        if is_lost.any():
+            warn_user(
+                f"Column {table.schema.name(int(columns[is_lost][0]))!r} is wholly "
+                f"empty in {who}, which alone tells the samples apart. Fill it in, or "
+                "drop it to compare the other columns."
+            )
+
+
+def audit_shared_rows(
+    table: Table, labels: Ints, share: float, owners: Sequence[str], is_paired: bool
+) -> None:
+    """Tell if two samples are not drawn apart. `table` has a `share` of the rows."""
+    codes = np.unique(hash_rows(table.values), return_inverse=True)[1]
+    n_distinct = int(codes.max()) + 1
+    if len(owners) != 2 or not _FEWEST_DISTINCT <= n_distinct < len(table):
+        return
+    first, second = (
+        np.bincount(codes[labels == c], minlength=n_distinct) for c in (0, 1)
+    )
+    # Of the rows that occur twice, chance puts this share into both samples.
+    n_twice = np.count_nonzero(first + second == 2)
+    n_split = np.count_nonzero((first == 1) & (second == 1))
+    chance = 2 * first.sum() * second.sum() / (len(table) * (len(table) - 1))
+    both = " and ".join(owners)
+    if share == 1 and np.array_equal(first, second):
+        found = f"{both} hold the same rows"
+    elif not is_paired and binom.sf(n_split - 1, n_twice, chance) < _BY_CHANCE:
+        beyond = (n_split - chance * n_twice) / (1 - chance) / share
+        part = min(beyond / min(first.sum(), second.sum()), 1)
+        found = f"{both} partly hold the same rows, about {part:.0%} of the smaller"
+    else:
+        return
+    warn_user(
+        f"The samples {found}, so they look more alike than two draws would. Check "
+        "that the right tables were passed, and drop the rows that they share."
+    )

@@ -1,0 +1,135 @@
+"""What one cell means, and the one name of that value however it was typed."""
+
+import datetime as dt
+import math
+import unicodedata
+from contextlib import suppress
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+Kind: TypeAlias = Literal["number", "date", "text"]
+
+EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_TRUTH = {"true": 1.0, "false": 0.0}
+_NOTHING = ("", "nan", "NaN")
+# A double holds every whole number of this many digits. Longer ones are IDs.
+_MOST_DIGITS = 15
+
+
+class Cell(NamedTuple):
+    """A value. Dates are seconds since 1970, and an empty cell is the number NaN.
+
+    `style` says how to show it again: "boolean", "duration", "time", "zoned", a
+    number of digits to pad to, or "".
+    """
+
+    kind: Kind
+    value: float = math.nan
+    style: str = ""
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the cell holds nothing."""
+        return self.kind != "text" and math.isnan(self.value)
+
+
+EMPTY, TEXT = Cell("number"), Cell("text")
+
+
+def is_missing(cell: Any) -> bool:
+    """Tell whether a cell is None, NaN, NaT or pandas' NA."""
+    return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
+
+
+def seconds(times: Any) -> Any:
+    """Convert NumPy's dates or durations."""
+    if times.dtype.kind == "M":
+        times = times.astype("datetime64[us]") - np.datetime64(0, "us")
+    return times / np.timedelta64(1, "s")
+
+
+def read_text(text: str) -> Cell:
+    """Read a plain number, true or false, or an ISO date or time. Others are text."""
+    text = text.strip()
+    if text in _NOTHING:
+        return EMPTY
+    if text[0] not in "0123456789+-.":
+        truth = _TRUTH.get(text.lower())
+        return TEXT if truth is None else Cell("number", truth, "boolean")
+    with suppress(ValueError):
+        # Python also takes 20240101-1234 for a time, which is more likely an ID.
+        if text[4:5] == text[7:8] == "-" and text[10:11] in ("", "T", " "):
+            return read_cell(dt.datetime.fromisoformat(text))
+        if text[2:3] == ":":
+            return read_cell(dt.time.fromisoformat(text))
+        is_id = "_" in text or (text.isdigit() and len(text) > _MOST_DIGITS)
+        if not is_id and math.isfinite(value := float(text)):
+            is_padded = text[0] == "0" and len(text) > 1 and text.isdigit()
+            return Cell("number", value, str(len(text)) if is_padded else "")
+    return TEXT
+
+
+def read_cell(cell: Any) -> Cell:
+    """Read any cell. Raise TypeError for one that has no value to compare."""
+    if isinstance(cell, str):
+        return read_text(cell)
+    if isinstance(cell, np.ndarray | complex) or type(cell).__hash__ is None:
+        raise TypeError
+    if is_missing(cell):
+        return EMPTY
+    if isinstance(cell, bool | np.bool_):
+        return Cell("number", float(cell), "boolean")
+    if isinstance(cell, np.datetime64):
+        return Cell("date", float(seconds(cell)))
+    if isinstance(cell, np.timedelta64):
+        return Cell("number", float(seconds(cell)), "duration")
+    if isinstance(cell, Real | Decimal):
+        return Cell("number", float(cell))
+    if isinstance(cell, dt.datetime):
+        if cell.tzinfo:
+            return Cell("date", cell.timestamp(), "zoned")
+        return Cell("date", cell.replace(tzinfo=dt.UTC).timestamp())
+    if isinstance(cell, dt.date):
+        return Cell("date", (cell - EPOCH.date()).total_seconds())
+    if isinstance(cell, dt.timedelta):
+        return Cell("number", cell.total_seconds(), "duration")
+    if isinstance(cell, dt.time):
+        moment = dt.datetime.combine(EPOCH, cell, cell.tzinfo or dt.UTC)
+        return Cell("number", moment.timestamp() % 86400, "time")
+    if hasattr(cell, "start_time"):  # a period
+        return read_cell(cell.start_time)
+    if " object at 0x" in str(cell):
+        raise TypeError
+    return TEXT
+
+
+def value_name(kind: Kind, value: float) -> str:
+    """Return a number's or a date's name as a category, which `read_text` reads."""
+    if kind == "date":
+        moment = (EPOCH + dt.timedelta(seconds=value)).replace(tzinfo=None)
+        return moment.isoformat(" ").removesuffix(" 00:00:00")
+    if value.is_integer() and abs(value) < 2**63:
+        return str(int(value))
+    is_single = abs(value) < 2**24 and float(np.float32(value)) == value
+    return f"{float(str(np.float32(value))) if is_single else value:.11g}"
+
+
+def level_name(cell: Any, read: Cell) -> str:
+    """Return the name that a cell shares with every equal one."""
+    if isinstance(cell, Integral) and not read.style:
+        return str(int(cell))
+    if read.kind != "text":
+        return value_name(read.kind, read.value)
+    if hasattr(cell, "closed"):  # an interval
+        left, right = (level_name(e, read_cell(e)) for e in (cell.left, cell.right))
+        return f"{'(['[cell.closed_left]}{left}, {right}{')]'[cell.closed_right]}"
+    return unicodedata.normalize("NFC", str(cell))
+
+
+def literal_name(cell: Any) -> str:
+    """Return a cell as it prints, which is how release 0.1.0 named categories."""
+    is_whole = isinstance(cell, float | np.floating) and float(cell).is_integer()
+    return str(int(cell)) if is_whole else str(cell)

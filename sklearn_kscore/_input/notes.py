@@ -1,0 +1,42 @@
+"""Tell the user: warn at their own line, and keep the words for the result."""
+
+import inspect
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from ..exceptions import DataWarning
+
+_NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+
+
+@contextmanager
+def collect_notes() -> Iterator[list[str]]:
+    """Gather what is said within the block. Nothing is said twice there."""
+    notes: list[str] = []
+    token = _NOTES.set(notes)
+    try:
+        yield notes
+    finally:
+        _NOTES.reset(token)
+
+
+def add_note(message: str) -> bool:
+    """Record what was done to the input, without a warning. Tell whether it is news."""
+    notes = _NOTES.get()
+    is_new = notes is None or message not in notes
+    if notes is not None and is_new:
+        notes.append(message)
+    return is_new
+
+
+def warn_user(message: str, category: type[UserWarning] = DataWarning) -> None:
+    """Record a note, and warn from the first caller outside this package."""
+    if not add_note(message):
+        return
+    package = __name__.partition(".")[0]
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == package:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

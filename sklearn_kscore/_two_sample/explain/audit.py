@@ -1,0 +1,28 @@
+"""Check the rows of a test for what would make its answer mislead."""
+
+import numpy as np
+
+from ..._input.audit.identifiers import audit_identifiers
+from ..._input.audit.rows import (
+    audit_empty_columns,
+    audit_empty_rows,
+    audit_shared_rows,
+)
+from ..._input.audit.text import audit_text
+from ..._typing import Bools
+from ..data.layout import Layout
+from ..data.samples import Samples
+
+
+def audit(samples: Samples, layout: Layout, moved: Bools, *, is_encoded: bool) -> None:
+    """Warn of each problem that the pilot shows. `moved` marks columns that differ."""
+    order = np.argsort(layout.positions)
+    table, labels = layout.pilot.take(order), layout.design.labels[layout.units[order]]
+    tables = samples.names if samples.labels is None else ("X",)
+    counts = dict(zip(tables, samples.source.n_empty_rows, strict=True))
+    audit_empty_rows(table, layout.n_rows, counts)
+    audit_empty_columns(table, labels, samples.names)
+    audit_text(table, labels, samples.names, is_encoded=is_encoded)
+    audit_identifiers(table, labels, layout.n_rows, moved)
+    share = len(table) / layout.n_rows
+    audit_shared_rows(table, labels, share, samples.names, samples.strata is not None)

@@ -1,0 +1,161 @@
+"""What the user is told about the data, and that clean data hear nothing."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import datasets
+
+from sklearn_kscore import (
+    MinimumRiskSelector,
+    TwoSampleTest,
+    k_sample_test,
+    two_sample_test,
+)
+from sklearn_kscore.exceptions import DataWarning
+
+pytestmark = pytest.mark.filterwarnings("error::sklearn_kscore.exceptions.DataWarning")
+
+
+def told(a, b, match, **options):
+    """Return the result of a test that says one thing, wherever it should."""
+    with pytest.warns(DataWarning, match=match) as caught:
+        result = two_sample_test(a, b, n_resamples=99, random_state=0, **options)
+    (note,) = result.notes
+    assert [(str(w.message), w.filename) for w in caught] == [(note, __file__)]
+    assert f"Note: {note}" in str(result)
+    assert json.loads(json.dumps(result.to_dict()))["notes"] == [note]
+    return result
+
+
+def beside_noise(rng, *columns):
+    return [pd.DataFrame({"x": rng.normal(size=len(c)), "it": c}) for c in columns]
+
+
+SPELLINGS = {
+    "date": lambda v: (pd.Timestamp("2020") + pd.Timedelta(days=int(v))).strftime(
+        "%d/%m/%Y"
+    ),
+    "money": "${:,.2f}".format,
+    "percent": "{:.1f}%".format,
+    "unit": "{:.0f} kg".format,
+    "free text": "called about order {:.0f}".format,
+}
+
+
+@pytest.mark.parametrize("spell", SPELLINGS.values(), ids=SPELLINGS)
+def test_text_that_can_hardly_be_used(spell, rng):
+    a, b = beside_noise(
+        rng, *(list(map(spell, v)) for v in 3000 * rng.random((2, 200)))
+    )
+    told(a, b, "'it' could hardly be used: .* such as .* Convert it")
+    with pytest.warns(DataWarning, match="'it' could hardly be used"):
+        MinimumRiskSelector(1).fit(a, np.arange(200) % 2)
+
+
+def test_amounts_as_text_are_told_even_if_they_repeat(rng):
+    columns = (
+        list(map(SPELLINGS["money"], v)) for v in rng.integers(90, size=(2, 900))
+    )
+    told(*beside_noise(rng, *columns), "no order as text")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (["Paris", "New York"], ["paris", "new york"]),
+        (["Paris", "New York"], ["Paris", "New York "]),
+        (["Paris", "Besançon"], ["Paris", "BesanÃ§on"]),
+        (["25/01/2024", "26/01/2024"], ["01/25/2024", "01/26/2024"]),
+        (["2024-01-25", "2024-01-26"], ["25.01.24", "26.01.24"]),
+        ([True, False], ["Y", "N"]),
+    ],
+)
+def test_values_spelled_another_way(first, second, rng):
+    picks = (rng.random((2, 100)) < 0.7).astype(int)
+    a, b = beside_noise(rng, np.array(first)[picks[0]], np.array(second)[picks[1]])
+    (note,) = told(a, b, "'it' may be spelled another way").notes
+    assert f"a has {str(first[1])!r} where b has {second[1]!r}" in note
+
+
+def test_new_category_is_no_spelling(rng):
+    a, b = beside_noise(
+        rng, rng.choice(["A+", "B+"], 99), rng.choice(["A+", "A-", "B+"], 99)
+    )
+    assert two_sample_test(a, b, random_state=0).notes == ()
+
+
+def test_wholly_empty_rows_are_counted(rng):
+    a, b = beside_noise(rng, *rng.choice(["u", "v"], (2, 200)))
+    told(a, b.reindex(range(225)), "wholly empty: 25 in b")
+    with pytest.warns(DataWarning, match="wholly empty: 25 in X"):
+        MinimumRiskSelector(1).fit(b.reindex(range(225)), np.arange(225) % 2)
+
+
+def test_column_that_one_table_leaves_empty(rng):
+    told(*beside_noise(rng, rng.random(30), [None] * 30), "'it' is wholly empty in b")
+
+
+def test_one_stray_spelling_is_told(rng):
+    a, b = beside_noise(rng, *rng.choice(["New York", "Paris"], (2, 50)))
+    b.loc[7, "it"] = "New\xa0York"
+    told(a, b, r"a has 'New York' where b has 'New\\xa0York'")
+
+
+def test_rows_that_are_empty_by_chance_are_not(rng):
+    a, b = np.where(rng.random((2, 900, 2)) < 0.3, np.nan, rng.normal(size=(2, 900, 2)))
+    assert two_sample_test(a, b, n_resamples=19).notes == ()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda rng: (np.arange(1000), np.arange(200)),
+        lambda rng: (rng.permutation(300), 5000 + rng.permutation(300)),
+        lambda rng: [
+            start + rng.choice(10**6, 300, replace=False) for start in (0, 10**6)
+        ],
+        lambda rng: [
+            pd.date_range(day, periods=90).astype(str) for day in ("2024-01", "2024-02")
+        ],
+    ],
+)
+def test_ids_and_timestamps(make, rng):
+    a, b = beside_noise(rng, *make(rng))
+    told(a, b, "'it' looks like an ID or a timestamp.* drop it")
+    with pytest.warns(DataWarning, match="'it' looks like an ID"):
+        MinimumRiskSelector(1).fit(
+            pd.concat([a, b]), np.repeat([0, 1], [len(a), len(b)])
+        )
+
+
+def test_whole_measurements_that_moved_are_no_id(rng):
+    incomes = rng.lognormal(12, 0.5, (2, 300)).round() * [[1], [100]]
+    assert two_sample_test(*beside_noise(rng, *incomes), random_state=0).notes == ()
+
+
+def test_samples_that_share_their_rows(shrunk, rng):
+    a = pd.DataFrame(rng.normal(size=(900, 2)))
+    told(a[:40], a[:40].sample(frac=1, random_state=0), "a and b hold the same rows")
+    told(a[:50], a[20:70], "partly hold the same rows, about 60%")
+    told(a[:400], a[:400], "hold the same rows")
+
+
+def test_notes_reach_the_estimator_and_several_samples(rng):
+    samples = beside_noise(rng, *([f"{k}{i}" for i in range(30)] for k in "uvw"))
+    with pytest.warns(DataWarning):
+        several = k_sample_test(*samples, random_state=0)
+        test = TwoSampleTest().fit(pd.concat(samples), np.arange(90) % 2)
+    assert several.notes == test.notes_ == test.result_.notes
+    assert len(several.notes) == 1
+
+
+@pytest.mark.parametrize(
+    "name", ["iris", "wine", "diabetes", "digits", "breast_cancer"]
+)
+def test_clean_tables_get_no_note(name):
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True, as_frame=True)
+    for marked in X.index % 2 == 0, y > y.mean():
+        assert two_sample_test(X[marked], X[~marked], n_resamples=19).notes == ()
+        MinimumRiskSelector(2).fit(X, marked)
