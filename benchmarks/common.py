@@ -52,9 +52,9 @@ def _quietly(function, seed):
         return function(np.random.default_rng(seed))
 
 
-def repeat(function, repetitions):
-    """Call `function` with the generators seeded 0, 1, ..., on all cores."""
-    tasks = (delayed(_quietly)(function, seed) for seed in range(repetitions))
+def repeat(function, repetitions, first=0):
+    """Call `function` with generators seeded from `first` on, on all cores."""
+    tasks = (delayed(_quietly)(function, first + i) for i in range(repetitions))
     return np.array(Parallel(n_jobs=-1)(tasks), dtype=float)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from common import ALPHA, cells, header, make_parser, repeat, row
+from common import cells, header, make_parser, repeat, row
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -120,12 +120,11 @@ LARGE = [large_sorted, large_lopsided, large_grouped, large_confounded_sites]
 def false_alarms(null, rng):
     a, b, options = null(rng)
     result = test(a, b, random_state=rng, **options)
-    named = result.feature_pvalues.min() <= ALPHA
-    return result.reject, named, result.effect_size_interval[0] > 0
+    return result.reject, bool(result.findings), result.effect_size_interval[0] > 0
 
 
 def null_table(kinds, repetitions):
-    names = "Rejects", "Some column reaches 0.05", "Interval above 0"
+    names = "Rejects", "Some finding", "Interval above 0"
     header(f"False alarms, {repetitions} runs", "Data", *names)
     for null in kinds:
         row(null.__name__, *cells(repeat(partial(false_alarms, null), repetitions)))

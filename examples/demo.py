@@ -1,4 +1,4 @@
-"""Do the two sexes in scikit-learn's diabetes study differ, and in what?"""
+"""Two halves of scikit-learn's diabetes study, before and after one goes wrong."""
 
 import numpy as np
 from sklearn.datasets import load_diabetes
@@ -7,13 +7,13 @@ from sklearn_kscore import two_sample_test
 
 data = load_diabetes(scaled=False)
 # A structured array carries the column names without needing pandas.
-table = np.rec.fromarrays(data.data.T, names=data.feature_names)
-measures = table[[name for name in data.feature_names if name != "sex"]]
+patients = np.rec.fromarrays(data.data.T, names=data.feature_names)
+a, b = patients[::2], patients[1::2].copy()
 
-print("442 patients, split by sex")
-print(
-    two_sample_test(measures[table.sex == 1], measures[table.sex == 2], random_state=0)
-)
+print("442 patients, split by odd and even rows")
+print(two_sample_test(a, b, random_state=0))
 
-print("\nThe same patients, split by odd and even rows")
-print(two_sample_test(measures[::2], measures[1::2], random_state=0))
+b.age[:22] = -999
+b.bp += 8
+print("\nThe same, with a code for unknown ages and a gauge that reads high")
+print(two_sample_test(a, b, random_state=0))

@@ -24,5 +24,4 @@ last_month, this_month = orders(1200, 0.3, 0.02), orders(900, 0.45, 0.1)
 result = two_sample_test(last_month, this_month, random_state=0)
 print(result)
 
-columns = {"p": result.feature_pvalues, "divergence": result.feature_scores}
-print(pd.DataFrame(columns, index=result.feature_names).round(4))
+print(this_month[result.findings[0].mask(this_month)].head())

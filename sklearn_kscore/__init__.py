@@ -1,8 +1,9 @@
-"""Do two samples differ, by how much, and in which columns?"""
+"""Do two samples differ, by how much, and what changed?"""
 
 from . import _old_pickles, exceptions, metrics, risks
 from ._classifier import ShrinkingBandwidthClassifier
 from ._divergence import KernelDivergence
+from ._findings.finding import Finding
 from ._level_set import DensityLevelSet
 from ._projection import KernelProjection
 from ._selection import MinimumRiskSelector
@@ -16,6 +17,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "DensityLevelSet",
+    "Finding",
     "KSampleResult",
     "KernelDivergence",
     "KernelProjection",

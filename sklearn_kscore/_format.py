@@ -1,6 +1,7 @@
 """Numbers and lines as people read them, in text and in HTML."""
 
 import datetime as dt
+from collections.abc import Sequence
 from html import escape
 from typing import TypeAlias
 
@@ -9,6 +10,8 @@ import numpy as np
 # A heading and what follows it.
 Line: TypeAlias = tuple[str, str]
 Lines: TypeAlias = list[Line]
+# No result quotes a value that fewer rows than this share.
+FEWEST_QUOTED = 5
 
 
 def format_pvalue(pvalue: float, alpha: float) -> str:
@@ -20,16 +23,46 @@ def format_pvalue(pvalue: float, alpha: float) -> str:
     return text
 
 
+def format_apart(one: float, other: float) -> tuple[float, float]:
+    """Round two numbers alike: to three digits, or more to show their gap."""
+    size, gap = max(abs(one), abs(other), 1e-300), abs(one / 2 - other / 2)
+    place = min(np.floor(np.log10(size)) - 2, np.floor(np.log10(gap or size)))
+    return round(float(one), -int(place)) + 0.0, round(float(other), -int(place)) + 0.0
+
+
+def format_share(share: float, digits: int = 2) -> str:
+    """Say ``8.1%``. Only 0 is ``none``, and only 1 is ``all``."""
+    if not 0 < share < 1:
+        return "all" if share > 0 else "none"
+    decimals = max(digits - 1 - int(np.floor(np.log10(100 * share) + 1e-9)), 0)
+    while round(100 * share, decimals) == 100 and decimals < 12:
+        decimals += 1
+    return f"{100 * share:.{decimals}f}%"
+
+
+def format_shares(shares: Sequence[float], names: Sequence[str]) -> str:
+    """Say ``8.1% of b, none of a``, with enough digits to tell them apart."""
+    for digits in range(2, 6):
+        texts = [format_share(share, digits) for share in shares]
+        if texts[0] != texts[1] or shares[0] == shares[1]:
+            break
+    order = (0, 1) if shares[0] > shares[1] else (1, 0)
+    return ", ".join(f"{texts[i]} of {names[i]}" for i in order)
+
+
 def as_text(lines: Lines) -> str:
     """Join the lines for `print`."""
-    return "\n".join(f"{heading}: {text}" for heading, text in lines)
+    return "\n".join(
+        f"{heading}: {text}".replace(": \n", ":\n", 1) for heading, text in lines
+    )
 
 
 def as_html(lines: Lines) -> str:
     """Lay the lines out for a notebook. Whatever came from the data stays text."""
     rows = "".join(
-        f'<tr><th style="text-align:left">{escape(heading)}</th>'
-        f'<td style="text-align:left">{escape(text)}</td></tr>'
+        f'<tr><th style="text-align:left;vertical-align:top">{escape(heading)}</th>'
+        f'<td style="text-align:left;white-space:pre-line">'
+        f"{escape(text.strip())}</td></tr>"
         for heading, text in lines
     )
     return f'<table class="sklearn-kscore-result">{rows}</table>'
@@ -53,3 +86,11 @@ def format_value(value: float, kind: str, style: str, digits: int = 10) -> str:
     if abs(value) < 2**24 and float(np.float32(value)) == value:
         value = float(str(np.float32(value)))
     return f"{value:{',' * (abs(value) >= 10_000)}.{digits}g}"
+
+
+def outline(text: str) -> str:
+    """Return a text's form without its content: ``$1,234 Oslo`` is ``$9,999 Xxxx``."""
+    return "".join(
+        "9" if c.isdigit() else "X" if c.isupper() else "x" if c.isalpha() else c
+        for c in text[:60]
+    )

@@ -100,7 +100,7 @@ def test_column_that_one_table_leaves_empty(rng):
 def test_one_stray_spelling_is_told(rng):
     a, b = beside_noise(rng, *rng.choice(["New York", "Paris"], (2, 50)))
     b.loc[7, "it"] = "New\xa0York"
-    told(a, b, r"a has 'New York' where b has 'New\\xa0York'")
+    told(a, b, r"a has 'New York' where b has text of the form 'Xxx\\xa0Xxxx'")
 
 
 def test_rows_that_are_empty_by_chance_are_not(rng):

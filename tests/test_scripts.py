@@ -10,12 +10,12 @@ import pytest
 ROOT = Path(__file__).parents[1]
 # What each example sets out to show, as it appears in its output.
 EXAMPLES = {
-    "demo": r"(?s)The samples differ.*No difference was found",
-    "drift": r"Columns that moved: (channel|age) \S+ = \S+ (channel|age) \S+ = \S+\n",
+    "demo": r"(?s)No difference was found.*The samples differ.*age = -999",
+    "drift": r"(?s)(?=.*channel = (app|web): )(?=.*age is empty: )",
     "embeddings": r"(19|20) of the top 20",
     "grouped": r"(?s)independent: 0.00.\n.*grouped: 0.[1-9].*\bpaired: 0.00",
     "level_sets": r"mass=0.9: (8[7-9]|9[0-3])%",
-    "on_dask": r"Columns that moved: x2 ",
+    "on_dask": r"1. x2 is higher in b",
     "selection": r"Selector: accuracy 0.[78].*\n.*accuracy 0.[45].*\n.*\[0 1 2\]",
     "tuned_test": r"The samples differ",
 }

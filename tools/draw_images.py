@@ -16,7 +16,9 @@ from sklearn_kscore import (
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
 patients = load_diabetes(as_frame=True, scaled=False).data
-a, b = (part.drop(columns="sex") for _, part in patients.groupby("sex"))
+a, b = patients[::2], patients[1::2].copy()
+b.loc[b.index[:22], "age"] = -999
+b["bp"] += 8
 two_sample_test(a, b, random_state=0).plot().savefig(IMAGES / "overview.png", dpi=80)
 
 figure, axes = plt.subplots(2, 2, figsize=(11, 7.5), layout="constrained")

@@ -8,7 +8,7 @@ _WIDEST_COVARIANCE = 1024
 _ROWS_IF_WIDER = 512
 # As a share of the mean variance. Without it, axes of mere rounding would count fully.
 _RIDGE = 0.03
-_MOST_PAIRED_COLUMNS = 64
+_MOST_PAIRS = 2016  # all those of 64 columns
 
 
 class Components:
@@ -47,18 +47,34 @@ class Correlations:
 
     def __init__(self, X: Floats, preferred: Ints) -> None:
         d = X.shape[1]
-        columns = np.arange(d) if d <= _MOST_PAIRED_COLUMNS else preferred
-        self._columns = columns if len(columns) <= _MOST_PAIRED_COLUMNS else columns[:0]
-        rows = X[:, self._columns]
-        self._first, self._second = np.triu_indices(len(self._columns), 1)
-        self._halves = (rows.T @ rows)[self._first, self._second] / (2 * len(X))
+        takes_all = d * (d - 1) <= 2 * _MOST_PAIRS or len(preferred) < 2
+        columns = (np.arange(d) if takes_all else preferred)[:_WIDEST_COVARIANCE]
+        rows = X[:, columns]
+        first, second = np.triu_indices(len(columns), 1)
+        halves = (rows.T @ rows)[first, second] / (2 * len(X))
+        if len(halves) > _MOST_PAIRS:
+            # A correlation in one sample shows in the pooled rows, unless the other
+            # has its opposite. So half are the strongest, and half evenly spread.
+            strongest = np.argpartition(-np.abs(halves), _MOST_PAIRS // 2)[
+                : _MOST_PAIRS // 2
+            ]
+            rest = np.delete(np.arange(len(halves)), strongest)
+            spread = rest[np.linspace(0, len(rest) - 1, _MOST_PAIRS // 2).astype(int)]
+            kept = np.sort(np.r_[strongest, spread])
+            first, second, halves = first[kept], second[kept], halves[kept]
+        self._columns, places = np.unique(
+            columns[np.r_[first, second]], return_inverse=True
+        )
+        (self._first, self._second), self._halves = np.split(places, 2), halves
         # Between copies of one column, only rounding error would be left.
         varies = np.abs(self._halves) < 0.49999
         self._first, self._second = self._first[varies], self._second[varies]
         self._halves = self._halves[varies, None]
 
-    def __len__(self) -> int:
-        return len(self._first)
+    @property
+    def pairs(self) -> Ints:
+        """The two columns of each feature, with shape (features, 2)."""
+        return self._columns[np.column_stack([self._first, self._second])]
 
     def __call__(self, X: Floats) -> Floats:
         """Return one feature per pair. Changes of variance alone do not move it."""

@@ -37,8 +37,10 @@ def round_off(values: Floats) -> Floats:
 def single_precision_columns(values: Matrix) -> Bools:
     """Tell which columns hold fractions that were once stored in single precision."""
     n_rows, n_columns = values.shape
-    if values.dtype != np.float64 or is_sparse(values):
+    if values.dtype != np.float64:
         return np.full(n_columns, values.dtype == np.float32)
+    if is_sparse(values):
+        return np.repeat(single_precision_columns(values.data[:, None]), n_columns)
     columns, uses_all_bits = np.arange(n_columns), np.zeros(n_columns, dtype=bool)
     for cut in slices(n_rows, n_columns):
         block = np.nan_to_num(values[cut][:, columns])

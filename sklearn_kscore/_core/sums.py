@@ -96,6 +96,7 @@ class FeatureSums:
         # Whatever is left of a constant feature is rounding error.
         noise = 1e-12 if is_sparse(sums) else (30 * np.finfo(dtype).eps) ** 2 + 1e-20
         variances[variances <= noise * magnitudes] = 0
+        self.variances: Floats = variances.copy()
         if pooled:
             variances[:] = variances.sum(axis=1, keepdims=True) * (variances > 0)
         scales = np.divide(
@@ -107,13 +108,17 @@ class FeatureSums:
     def __len__(self) -> int:
         return int(self._sums.shape[0])
 
+    def deviations(self, contrast: Floats) -> Floats:
+        """Return how far a class's totals lie above their mean, by labeling."""
+        return np.asarray(self._sums @ contrast)
+
     def squares(self, contrasts: list[Floats]) -> Floats:
         """Return z^2 by feature and labeling, summed over the compared classes."""
         parts = []
         for weight, scale, contrast in zip(
             self._weights, self._scales, contrasts, strict=True
         ):
-            z = self._sums @ contrast
+            z = self.deviations(contrast)
             z *= scale * weight**0.5
             parts.append(np.square(z, out=z))
         return np.asarray(sum(parts[1:], parts[0]))

@@ -25,6 +25,15 @@ def pyplot() -> Any:
     return plt
 
 
+def panels(count: int) -> tuple[Any, list[Any]]:
+    """Return a new figure with axes in two columns. An odd first one takes both."""
+    names = [0] * (count % 2) + list(range(count))
+    rows = np.reshape(names, (-1, 2)).tolist()
+    size = 11, 0.5 + 3.7 * len(rows)
+    figure, axes = pyplot().subplot_mosaic(rows, figsize=size, layout="constrained")
+    return figure, [axes[i] for i in range(count)]
+
+
 def trim(ax: Any) -> None:
     """Remove the frame's top and right."""
     ax.spines[["top", "right"]].set_visible(False)
@@ -50,9 +59,11 @@ def draw_bars(ax: Any, names: Sequence[Any], lengths: Floats, marked: Bools) -> 
     return bars
 
 
-def draw_legend(ax: Any, handles: Sequence[Any], names: Sequence[Any]) -> None:
+def draw_legend(
+    ax: Any, handles: Sequence[Any], names: Sequence[Any], **style: Any
+) -> None:
     """Add a legend. The names are set late, or those with a leading _ would vanish."""
-    legend = ax.legend(handles, [" "] * len(handles), frameon=False)
+    legend = ax.legend(handles, [" "] * len(handles), frameon=False, **style)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=_shorten(name), **_LITERAL)
 
@@ -61,3 +72,17 @@ def label_axes(ax: Any, x: str, y: str) -> None:
     """Name the axes after a user's columns."""
     ax.set_xlabel(x, **_LITERAL)
     ax.set_ylabel(y, **_LITERAL)
+
+
+def set_ticks(
+    ruler: Any, places: Sequence[float], texts: Sequence[str], **style: Any
+) -> None:
+    """Put a user's values along one axis."""
+    ruler.set_ticks(
+        places, list(map(_shorten, texts)), fontsize="small", **_LITERAL, **style
+    )
+
+
+def set_title(ax: Any, text: str) -> None:
+    """Give a title that quotes the user's names and values."""
+    ax.set_title(text, fontsize="medium", **_LITERAL)

@@ -48,6 +48,22 @@ def match_columns(table: Table, wanted: Schema) -> Table:
     return Table(values, replace(schema, levels=levels, dates=dates, is_parsed=True))
 
 
+def pick_columns(table: Table, wanted: Schema) -> Table:
+    """Do as `match_columns`, but let a table with names have further columns."""
+    names = table.schema.names
+    if wanted.n_columns == table.schema.n_columns == 1:
+        table = Table(table.values, replace(table.schema, names=wanted.names))
+    elif names and wanted.names and len(names) > len(wanted.names):
+        plain = {name.strip().casefold() for name in wanted.names}
+        kept = [j for j, name in enumerate(names) if name in wanted.names]
+        if len(kept) < len(wanted.names):
+            kept = [
+                j for j, name in enumerate(names) if name.strip().casefold() in plain
+            ]
+        table = select_columns(table, kept, tuple(names[j] for j in kept))
+    return match_columns(table, wanted)
+
+
 def _values_of_levels(
     levels: tuple[str, ...] | None, j: int, schema: Schema, wanted: Schema
 ) -> Floats:

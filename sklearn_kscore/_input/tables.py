@@ -47,12 +47,12 @@ class Schema:
         """Return a column's name, or scikit-learn's stand-in for one."""
         return f"x{column}" if self.names is None else self.names[column]
 
-    def show(self, column: int, value: float) -> str:
-        """Return a cell as the user's table shows it."""
+    def show(self, column: int, value: float | str) -> str:
+        """Return a number, or a category by code or name, as the table shows it."""
         kind, style = self.kind(column), self.styles.get(column, "")
         if kind != "text":
             return format_value(float(value), kind, style)
-        level = self.levels[column][int(value)]
+        level = value if isinstance(value, str) else self.levels[column][int(value)]
         cell = read_text(level)
         is_plain = cell.kind == "text" or style in ("", CATEGORY)
         return level if is_plain else format_value(cell.value, cell.kind, style)

@@ -4,11 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from .._findings.finding import Finding
+from .._slices.base import Rule
 from .._typing import Floats
+from .data.balance import Balance
 from .data.samples import Samples
 from .engine import Outcome
 from .explain.audit import audit
 from .explain.columns import column_scores
+from .explain.effect import Verdict
+from .explain.findings import describe, find
+from .explain.scores import lifts_of
 from .options import Options
 from .plan import Plan
 from .result import TwoSampleResult
@@ -19,13 +25,7 @@ def verdict_fields(
 ) -> dict[str, Any]:
     """Check the rows, and return what both kinds of result hold."""
     if not options.is_pairwise:
-        # Without a test of the columns, any of them may be behind a rejection.
-        moved = np.full(
-            plan.layout.pilot.schema.n_columns, outcome.pvalue <= options.alpha
-        )
-        if plan.columns is not None:
-            moved[:] = False
-            moved[plan.columns.tested] = outcome.column_pvalues <= options.alpha
+        moved = _column_pvalues(plan, outcome, options.alpha) <= options.alpha
         audit(samples, plan.layout, moved, is_encoded=plan.encodes_text)
     return {
         "statistic": float(outcome.statistics[0]),
@@ -41,25 +41,51 @@ def verdict_fields(
     }
 
 
+def _column_pvalues(plan: Plan, outcome: Outcome, alpha: float) -> Floats:
+    n_columns = plan.layout.pilot.schema.n_columns
+    if outcome.searched is None:  # then any column may be behind a rejection
+        return np.full(n_columns, outcome.pvalue)
+    pvalues = outcome.searched.column_pvalues(n_columns)
+    # No column is said to have moved unless the samples are said to differ.
+    return pvalues if outcome.pvalue <= alpha else np.maximum(pvalues, outcome.pvalue)
+
+
+def _findings(
+    outcome: Outcome, balance: Balance, samples: Samples, alpha: float
+) -> tuple[tuple[Finding, ...], list[Rule]]:
+    if outcome.searched is None or outcome.pvalue > alpha:
+        return (), []
+    candidates, least = outcome.searched.candidates(alpha)
+    if not candidates:
+        return (), []
+    chosen, rows = find(candidates, least, balance)
+    rules = [candidate.rule for candidate in chosen]
+    pvalues = [outcome.searched.pvalue(candidate.evidence) for candidate in chosen]
+    names = [n if n[:1].isalpha() else f"class {n}" for n in samples.names]
+    return describe(rules, pvalues, rows, balance, names), rules
+
+
 def two_sample_result(
     samples: Samples, options: Options, plan: Plan, outcome: Outcome, notes: list[str]
 ) -> TwoSampleResult:
-    """Add to a verdict how much and where two samples differ."""
-    effect, sample_scores = plan.estimate_effect(options.rng)
+    """Add to a verdict how much two samples differ, and what changed."""
+    balance = Balance.of(samples, plan.layout)
+    findings, rules = _findings(outcome, balance, samples, options.alpha)
+    verdict = Verdict(outcome.pvalue <= options.alpha, lifts_of(rules, findings))
+    effect, sample_scores = plan.estimate_effect(options.rng, verdict)
     names = []
     pvalues: Floats = np.empty(0)
     scores: Floats = np.empty(0)
     if not options.is_pairwise:
         schema = plan.layout.pilot.schema
         names = [schema.name(j) for j in range(schema.n_columns)]
-        pvalues = np.ones(schema.n_columns)
-        if plan.columns is not None:
-            pvalues[plan.columns.tested] = outcome.column_pvalues
-        scores = column_scores(plan.layout, samples.strata is not None)
+        pvalues = _column_pvalues(plan, outcome, options.alpha)
+        scores = column_scores(balance)
     return TwoSampleResult(
         **verdict_fields(samples, options, plan, outcome, notes),
         effect_size=effect.size,
         effect_size_interval=effect.interval,
+        findings=findings,
         sample_scores=sample_scores,
         feature_names=np.array(names, dtype=object),
         feature_pvalues=pvalues,

@@ -9,6 +9,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._core.memory import slices
 from .._core.pvalues import StepDownMaximum, merge_ties, rank_pvalues
 from .._core.sums import Labelings
+from .._findings.rows import Candidate
 from .._typing import Floats
 from .options import Options
 from .plan import Plan
@@ -16,6 +17,7 @@ from .progress import track
 from .resampling.base import Resampler
 from .resampling.combiners import combine, log_evidence
 from .statistics.base import Statistic
+from .statistics.search import Search
 
 BATCH_CELLS = 2**22
 # Products are at full speed by this width, and narrower arrays are reused, not new.
@@ -23,18 +25,52 @@ _WIDEST_BATCH = 256
 _REFITS_PER_TASK = 16
 
 
+class Searched:
+    """Follows a search over the labelings, for the p-values of columns and findings."""
+
+    def __init__(self, search: Search) -> None:
+        self._search, self._maximum = search, StepDownMaximum(search.tolerance)
+        self._largest = np.empty(0)
+
+    def update(self, batch: Labelings) -> None:
+        """Take in a batch."""
+        evidence = self._search(batch)
+        if not len(self._largest):
+            self._observed = batch
+        self._maximum.update(evidence[:-1])
+        self._largest = np.r_[self._largest, evidence.max(axis=0)]
+
+    def column_pvalues(self, n_columns: int) -> Floats:
+        """Return every column's p-value, adjusted by the step-down maximum."""
+        pvalues = np.ones(n_columns)
+        pvalues[self._search.tested] = self._maximum.pvalues()
+        return pvalues
+
+    def pvalue(self, evidence: float) -> float:
+        """Return the share of labelings under which anything has this much evidence."""
+        slack = self._search.tolerance * (1 + abs(evidence))
+        return float(np.mean(self._largest >= evidence - slack))
+
+    def candidates(self, alpha: float) -> tuple[list[Candidate], float]:
+        """Return all that is significant, and the least evidence that would be."""
+        n_allowed = int(alpha * len(self._largest) + 1e-9)
+        least = float(np.sort(self._largest)[-n_allowed - 1])
+        found = self._search.candidates(self._observed, least)
+        return [c for c in found if self.pvalue(c.evidence) <= alpha], least
+
+
 @dataclass(frozen=True)
 class Outcome:
     """What the labelings showed.
 
     `statistics` is the combined value of each labeling, the observed one first.
-    `evidence` is each member's -log p. `column_pvalues` covers the tested columns.
+    `evidence` is each member's -log p. `searched` is None if nothing was searched.
     """
 
     statistics: Floats
     member_pvalues: dict[str, float]
     evidence: Floats
-    column_pvalues: Floats
+    searched: Searched | None
 
     @property
     def pvalue(self) -> float:
@@ -44,12 +80,14 @@ class Outcome:
 
 def run(plan: Plan, options: Options) -> Outcome:
     """Compute the p-value and, on the same labelings if possible, the columns'."""
-    statistics, columns = plan.statistics, plan.columns
+    statistics, searched = (
+        plan.statistics,
+        Searched(plan.search) if plan.search else None,
+    )
     needs_refit = any(statistic.needs_refit for statistic in statistics)
     width = max(plan.width, *(statistic.width for statistic in statistics))
     # Refits are handed out a batch at a time, so wide batches keep more workers busy.
     widest = BATCH_CELLS if needs_refit else _WIDEST_BATCH
-    maximum = StepDownMaximum(columns.tolerance if columns else 0)
     parts = []
     for batch in _batches(plan.resampler, width, widest, "Labelings", options):
         if needs_refit:
@@ -61,11 +99,11 @@ def run(plan: Plan, options: Options) -> Outcome:
             )
         else:
             parts.append(_evaluate(statistics, batch))
-        if columns and plan.column_resampler is plan.resampler:
-            maximum.update(columns(batch))
-    if columns and (own := plan.column_resampler) and own is not plan.resampler:
+        if searched and plan.search_resampler is plan.resampler:
+            searched.update(batch)
+    if searched and (own := plan.search_resampler) and own is not plan.resampler:
         for batch in _batches(own, plan.width, _WIDEST_BATCH, "Columns", options):
-            maximum.update(columns(batch))
+            searched.update(batch)
 
     merged = {
         statistic.name: merge_ties(values, statistic.tie_tolerance(values))
@@ -76,7 +114,7 @@ def run(plan: Plan, options: Options) -> Outcome:
         combine(np.array([*merged.values()]), weights, options.combine, options.rng),
         {name: float(rank_pvalues(values)[0]) for name, values in merged.items()},
         np.array([log_evidence(values)[0] for values in merged.values()]),
-        maximum.pvalues() if columns else np.empty(0),
+        searched,
     )
 
 

@@ -31,6 +31,7 @@ _ANSWERS = (
     "member_pvalues",
     "effect_size",
     "effect_size_interval",
+    "findings",
     "sample_scores",
     "feature_pvalues",
     "feature_scores",
@@ -99,8 +100,10 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         A low estimate of the share of probability mass that moved.
     effect_size_interval_ : tuple of float
         Its approximate 95% interval.
+    findings_ : tuple of Finding
+        What changed, strongest first.
     sample_scores_ : ndarray of shape (n_samples,)
-        Held-out scores of the rows; positive is more like ``classes_[1]``.
+        The rows' scores; positive is more like ``classes_[1]``.
     feature_pvalues_ : ndarray of shape (n_features,)
         Each column's adjusted p-value; empty for a precomputed kernel.
     feature_scores_ : ndarray of shape (n_features,)

@@ -27,9 +27,14 @@ from . import predictors
 from .data.features import Pilot
 from .data.layout import Layout, lay_out, pilot_capacity
 from .data.samples import Samples
-from .data.views import Encoded
 from .explain.cross_fit import Effect
-from .explain.effect import effect_of_pipeline, effect_on_held_out, effect_on_pilot
+from .explain.effect import (
+    Verdict,
+    effect_of_panel,
+    effect_of_pipeline,
+    effect_on_held_out,
+    effect_on_pilot,
+)
 from .fitting import Trainer, is_search, last_step
 from .options import Options
 from .preparation import TablePreparation
@@ -38,10 +43,10 @@ from .resampling.exchangeable import Exchangeable
 from .statistics.base import Statistic
 from .statistics.binned_divergence import binned_divergences, with_landmarks
 from .statistics.classifier import HeldOut
-from .statistics.columns import ColumnStatistics
 from .statistics.divergence import member_names, place_divergences, rowwise_divergences
 from .statistics.panel import MEMBERS, Member, build_panel
 from .statistics.refit import RefittedDivergence
+from .statistics.search import Search
 from .statistics.workspace import Workspace
 
 _PANEL_LANDMARKS = 256
@@ -62,7 +67,7 @@ class Plan:
     estimate_effect : gives the effect size and every row's score.
     fit_predictor : gives a classifier, from each statistic's -log p.
     encodes_text : false if text goes to the user's estimator as it is.
-    columns, column_resampler : the same pair for the columns, if they are tested.
+    search, search_resampler : the same pair for the columns and findings, if wanted.
     width : the cells per labeling that shared features take.
     kernel_columns : the rows that the predictor needs a precomputed kernel with, if
         not all.
@@ -71,11 +76,11 @@ class Plan:
     layout: Layout
     statistics: Sequence[Statistic]
     resampler: Resampler
-    estimate_effect: Callable[[np.random.Generator], tuple[Effect, Any]]
+    estimate_effect: Callable[[np.random.Generator, Verdict], tuple[Effect, Any]]
     fit_predictor: Callable[[Floats, np.random.Generator], Any]
     encodes_text: bool = True
-    columns: ColumnStatistics | None = None
-    column_resampler: Resampler | None = None
+    search: Search | None = None
+    search_resampler: Resampler | None = None
     width: int = 1
     kernel_columns: Ints | None = None
 
@@ -137,7 +142,7 @@ class Planner:
             layout,
             statistics,
             space.resampler,
-            partial(effect_on_pilot, layout, space.resampler, statistics),
+            partial(effect_of_panel, layout, space.resampler, statistics),
             partial(predictors.strongest_kernel, samples, layout, statistics),
         )
         return self._complete(plan, space)
@@ -254,8 +259,8 @@ class Planner:
         )
 
     def _complete(self, plan: Plan, space: Workspace | None = None) -> Plan:
-        """Add the columns' test, and sum the features that have been asked for."""
-        layout, columns = plan.layout, None
+        """Add the search for what changed, and sum the features asked for."""
+        layout, search = plan.layout, None
         if space is None:
             is_shared = plan.resampler.design is layout.design
             space = Workspace(
@@ -263,15 +268,14 @@ class Planner:
                 Pilot(layout.pilot, shape_terms=_COLUMN_SHAPE_TERMS),
                 plan.resampler if is_shared else self.resample(layout.design),
             )
-        has_columns = self.with_columns and not self.options.is_pairwise
-        if has_columns and space.pilot.values(Encoded).shape[1]:
-            columns = ColumnStatistics(space)
+        if self.with_columns and not self.options.is_pairwise:
+            search = Search(space)
         space.add_up()
         return replace(
             plan,
-            columns=columns,
-            column_resampler=space.resampler,
-            width=space.width,
+            search=search,
+            search_resampler=space.resampler,
+            width=max(space.width, search.width if search else 1),
         )
 
     def _require_rows_in_memory(self) -> None:

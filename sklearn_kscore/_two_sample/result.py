@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .._drawing.axes import pyplot, trim
+from .._drawing.axes import panels, trim
+from .._drawing.findings import draw_finding
 from .._drawing.verdict import draw_columns, draw_histograms, draw_members, draw_null
+from .._findings.finding import Finding, pictures_of
 from .._format import Lines, as_html, as_text
 from .._input.frames import is_dask
 from .._input.notes import warn_user
@@ -17,8 +19,8 @@ from .explain import words
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-SCORE_LABEL = "Held-out score of a row"
-_COLUMNS_DRAWN = 12
+SCORE_LABEL = "Score of a row"
+_COLUMNS_DRAWN, _FINDINGS_DRAWN = 12, 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,16 +53,16 @@ class _Result:
         n_others = len(self.null_distribution)
         lines = [words.verdict(self.pvalue, self.alpha, n_others, self._is_exhaustive)]
         lines += self._details()
-        if self.reject and len(self.member_pvalues) > 1:
-            lines.append(("Strongest evidence", f"{self._strongest_member}."))
         return lines + [("Note", note) for note in self.notes]
 
     def _details(self) -> Lines:
         raise NotImplementedError
 
-    def _finish(self, figure: Any, null: Any, members: Any) -> "Figure":
+    def _draw_evidence(self, null: Any, members: Any) -> None:
         draw_null(null, self.null_distribution, self.statistic, self.pvalue, self.alpha)
         draw_members(members, self.member_pvalues, self.alpha, self.reject)
+
+    def _finish(self, figure: Any) -> "Figure":
         for ax in figure.axes:
             trim(ax)
         figure.suptitle(as_text(self._lines()[:1]), fontweight="bold")
@@ -105,14 +107,18 @@ class TwoSampleResult(_Result):
         2 x cross-fitted balanced accuracy - 1.
     effect_size_interval : tuple of float
         Its approximate 95% interval. Only the low end bounds the true difference.
+    findings : tuple of Finding
+        What changed, strongest first. It is empty unless the test rejects.
     sample_scores : ndarray of shape (n_rows,)
         Each row's score from a fit that left it out, in input order. Positive is
-        more like the second sample. For Dask input it is a lazy Dask array, which
+        more like the second sample. With the default panel, the rows of findings
+        are then moved to the two ends. For Dask input it is a lazy Dask array, which
         pickling computes.
     feature_names : ndarray of shape (n_features,)
         The columns' names; ``x0``, ``x1``, ... if they have none.
     feature_pvalues : ndarray of shape (n_features,)
-        Each column's p-value, adjusted for the number of columns.
+        Each column's p-value, adjusted for the number of columns. Unless the test
+        rejects, none is below ``pvalue``.
     feature_scores : ndarray of shape (n_features,)
         Each column's own divergence, from 0 to 1/2.
     alpha : float
@@ -125,6 +131,7 @@ class TwoSampleResult(_Result):
 
     effect_size: float
     effect_size_interval: tuple[float, float] = field(repr=False)
+    findings: tuple[Finding, ...] = field(repr=False)
     sample_scores: Any = field(repr=False)
     feature_names: NDArray[Any] = field(repr=False)
     feature_pvalues: Floats = field(repr=False)
@@ -136,14 +143,21 @@ class TwoSampleResult(_Result):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"sample_scores": _without_graph(self.sample_scores)}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"findings": ()} | state)  # release 0.1.0 had none
+
     def _details(self) -> Lines:
-        lines = words.effect(self.effect_size, self.effect_size_interval, self.reject)
+        lines = [
+            words.effect(self.effect_size, self.effect_size_interval[0], self.reject)
+        ]
         if self.reject and len(self.feature_names):
             order = np.lexsort((-self.feature_scores, self.feature_pvalues))
             named = zip(
                 self.feature_names[order], self.feature_pvalues[order], strict=True
             )
-            lines.append(words.columns(named, self.alpha))
+            lines += words.changes(
+                self.findings, named, self._strongest_member, self.alpha
+            )
         return lines
 
     def to_dict(self, *, full: bool = False) -> dict[str, Any]:
@@ -163,6 +177,7 @@ class TwoSampleResult(_Result):
         summary = self._as_dict(full) | {
             "effect_size": self.effect_size,
             "effect_size_interval": list(self.effect_size_interval),
+            "findings": [finding.to_dict() for finding in self.findings],
             "feature_names": self.feature_names.tolist(),
             "feature_pvalues": self.feature_pvalues.tolist(),
             "feature_scores": self.feature_scores.tolist(),
@@ -173,16 +188,23 @@ class TwoSampleResult(_Result):
         return summary
 
     def plot(self) -> "Figure":
-        """Draw the rows' scores, the null distribution, the columns and the members.
+        """Draw the data behind the top findings, then the columns and the rows' scores.
+
+        Without findings, the null distribution and the members take their place.
 
         Returns
         -------
         matplotlib.figure.Figure
             A new figure. It needs matplotlib.
         """
-        figure, ((null, scores), (members, columns)) = pyplot().subplots(
-            2, 2, figsize=(11, 7.5), height_ratios=(2, 3), layout="constrained"
-        )
+        pictures = pictures_of(self.findings[:_FINDINGS_DRAWN])
+        n_top = len(pictures) or 2
+        figure, (*top, columns, scores) = panels(n_top + 2)
+        if pictures:
+            for ax, picture in zip(top, pictures, strict=True):
+                draw_finding(ax, **picture)
+        else:
+            self._draw_evidence(*top)
         draw_histograms(scores, scores_by_sample(self), SCORE_LABEL)
         low, high = self.effect_size_interval
         scores.set_title(
@@ -190,7 +212,7 @@ class TwoSampleResult(_Result):
         )
         draw_columns(columns, **leading_columns(self, _COLUMNS_DRAWN))
         columns.set_visible(len(self.feature_names) > 0)
-        return self._finish(figure, null, members)
+        return self._finish(figure)
 
 
 def scores_by_sample(result: TwoSampleResult) -> dict[str, Floats]:
@@ -285,5 +307,6 @@ class KSampleResult(_Result):
         matplotlib.figure.Figure
             A new figure. It needs matplotlib.
         """
-        figure, axes = pyplot().subplots(1, 2, figsize=(11, 4.5), layout="constrained")
-        return self._finish(figure, *axes)
+        figure, axes = panels(2)
+        self._draw_evidence(*axes)
+        return self._finish(figure)

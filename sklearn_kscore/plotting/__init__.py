@@ -1,5 +1,6 @@
 """Displays in scikit-learn's style. Drawing needs matplotlib; importing does not."""
 
+from ._finding import FindingDisplay
 from ._level_set import LevelSetDisplay
 from ._projection import ProjectionDisplay
 from ._ranking import RankingDisplay
@@ -8,6 +9,7 @@ from ._test import FeatureDisplay, MemberDisplay, NullDistributionDisplay
 
 __all__ = [
     "FeatureDisplay",
+    "FindingDisplay",
     "LevelSetDisplay",
     "MemberDisplay",
     "NullDistributionDisplay",

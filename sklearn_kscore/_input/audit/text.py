@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..._format import FEWEST_QUOTED, outline
 from ..._typing import Bools, Ints
 from ..alignment import MOST_CODES, words_among
 from ..columns import CATEGORY
@@ -17,6 +18,17 @@ _FEWEST_ROWS = 10
 # A spelling counts as one sample's own if chance would put it all there this rarely.
 _BY_CHANCE = 1e-3
 _MOST_SPELLINGS = 5000
+_PLACEHOLDERS = ("n/a", "na", "null", "none", "missing", "unknown", "#n/a", "#div/0!")
+
+
+def _quote(text: str, n_rows: int) -> str:
+    """Quote a value or, if it could point at single rows, only its form."""
+    is_safe = n_rows >= FEWEST_QUOTED or text.strip().casefold() in _PLACEHOLDERS
+    return (
+        f"{text!r:.60}"
+        if is_safe or outline(text) == text
+        else f"text of the form {outline(text)!r}"
+    )
 
 
 def _level_counts(table: Table, j: int, labels: Ints) -> Ints:
@@ -41,7 +53,8 @@ def audit_text(
         looks = "like dates" if j in schema.dates else "numeric"
         warn_user(
             f"Column {schema.name(j)!r} looks {looks} "
-            f"but also holds {', '.join(map(repr, words))}, which counted as empty "
+            f"but also holds {', '.join(_quote(w, 0) for w in words)}, which counted "
+            "as empty "
             "cells. If that is wrong, replace the words, or make it a categorical."
         )
     for j in schema.levels:
@@ -49,10 +62,13 @@ def audit_text(
         if is_encoded and _warn_if_hardly_used(table, j, counts):
             continue
         if owners and (pair := _spellings(schema.levels[j], counts)):
-            (one, v), (other, w) = ((owners[c], schema.show(j, at)) for c, at in pair)
+            (one, v), (other, w) = (
+                (owners[c], _quote(schema.show(j, at), counts[:, at].sum()))
+                for c, at in pair
+            )
             warn_user(
                 f"Column {schema.name(j)!r} may be spelled another way in one table: "
-                f"{one} has {v!r:.60} where {other} has {w!r:.60}. That counts as a "
+                f"{one} has {v} where {other} has {w}. That counts as a "
                 "difference. If the values mean the same, write them alike."
             )
 
@@ -78,7 +94,7 @@ def _warn_if_hardly_used(table: Table, j: int, counts: Ints) -> bool:
         cure = f"Read the file again, with {separator!r} as the separator."
     warn_user(
         f"Column {schema.name(j)!r} could hardly be used: {cause}, such as "
-        f"{example!r:.60}. {cure}"
+        f"{_quote(example, 0)}. {cure}"
     )
     return True
 

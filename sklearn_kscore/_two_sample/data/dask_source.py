@@ -174,6 +174,11 @@ class DaskSource:
         )
         return source, [s.ids for s in everyone if s.n_rows]
 
+    @property
+    def single(self) -> Bools:
+        assert self.reader.single is not None
+        return self.reader.single
+
     def _tasks(
         self, task: Task[Any], arguments: Sequence[Any], is_per_row: bool = False
     ) -> list[Any]:

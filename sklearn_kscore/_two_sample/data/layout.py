@@ -81,11 +81,15 @@ class Layout:
         task = partial(_sum_chunk, features, len(self.design.labels))
         return self.source.add_up(task, self.assignments)
 
+    def gather(self, function: Callable[[Table, Ints], Sums]) -> Sums:
+        """Add up a function of rows and their units, over all rows that take part."""
+        if self.is_whole:
+            return function(self.pilot, self.units)
+        return self.source.add_up(partial(_of_used_rows, function), self.assignments)
+
     def total(self, function: Callable[[Table], Matrix]) -> Matrix:
         """Add up a function of blocks of rows, over all rows that take part."""
-        return self.source.add_up(partial(_total_of_chunk, function), self.assignments)[
-            0
-        ]
+        return self.gather(partial(_total_of_blocks, function))[0]
 
     def sum_pairs(self, matrix: Matrix) -> Matrix:
         """Sum a matrix between pilot rows into one between units."""
@@ -200,11 +204,24 @@ def _sum_chunk(
     }
 
 
-def _total_of_chunk(
-    function: Callable[[Table], Matrix], chunk: Table, assignment: BinAssignment
+def _of_used_rows(
+    function: Callable[[Table, Ints], Sums], chunk: Table, assignment: BinAssignment
 ) -> Sums:
-    blocks = row_blocks(chunk, np.flatnonzero(assignment()[1]))
-    return {0: sum(function(chunk.take(block)) for block in blocks)} if blocks else {}
+    units, used = assignment()
+    if not used.any():
+        return {}
+    return (
+        function(chunk, units)
+        if used.all()
+        else function(chunk.take(used), units[used])
+    )
+
+
+def _total_of_blocks(
+    function: Callable[[Table], Matrix], table: Table, _: Ints
+) -> Sums:
+    blocks = row_blocks(table, np.arange(len(table)))
+    return {0: sum(function(table.take(block)) for block in blocks)}
 
 
 def _sum_by(by_unit: Any, values: Any) -> Any:

@@ -37,6 +37,10 @@ class Source(Protocol):
     width: int
     is_local: bool
 
+    @property
+    def single(self) -> Bools:
+        """Which columns are compared in single precision."""
+
     def collect(self, task: Task[T], arguments: Sequence[Any]) -> list[T]:
         """Return the task's result on every chunk."""
         ...
@@ -87,7 +91,7 @@ class LocalSource:
         self, tables: Sequence[Table], verbose: int, single: Bools | None = None
     ) -> None:
         """`single` marks the columns to compare in single precision."""
-        self._single = (
+        self.single = (
             np.zeros(tables[0].schema.n_columns, bool) if single is None else single
         )
         self.n_empty_rows = list(map(count_empty_rows, tables))
@@ -102,7 +106,7 @@ class LocalSource:
     def _run(self, task: Task[T], arguments: Sequence[Any]) -> Iterable[T]:
         pairs = zip(self.tables, self._cuts, strict=True)
         chunks = (
-            equalised(table.take(cut), self._single)
+            equalised(table.take(cut), self.single)
             for table, cuts in pairs
             for cut in cuts
         )
@@ -120,6 +124,4 @@ class LocalSource:
         return np.concatenate(self.collect(task, arguments))
 
     def select(self, tables: Sequence[int]) -> "LocalSource":
-        return LocalSource(
-            [self.tables[i] for i in tables], self._verbose, self._single
-        )
+        return LocalSource([self.tables[i] for i in tables], self._verbose, self.single)

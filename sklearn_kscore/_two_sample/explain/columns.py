@@ -6,17 +6,19 @@ from ..._core.binning import Binning
 from ..._core.histograms import HistogramRisk, Labelled, as_counts, score_columns
 from ..._typing import Floats
 from ...risks import get_risk
-from ..data.layout import Layout
+from ..data.balance import Balance
 
 
-def column_scores(layout: Layout, has_strata: bool) -> Floats:
+def column_scores(balance: Balance) -> Floats:
     """Return each column's divergence, as the selector scores it by default."""
-    pilot, labels, weights = layout.pilot, layout.design.labels[layout.units], None
-    if has_strata:
-        members = layout.design.labels[:, None].astype(np.float64)
-        balance = np.abs(layout.design.contrasts(members))[layout.units, 0]
-        mixed = balance > 0
-        pilot, labels, weights = pilot.take(mixed), labels[mixed], balance[mixed]
+    pilot, labels, weights = balance.layout.pilot, balance.labels, None
+    if (balance.weights != 1).any():
+        mixed = balance.weights > 0
+        pilot, labels, weights = (
+            pilot.take(mixed),
+            labels[mixed],
+            balance.weights[mixed],
+        )
     if len(np.unique(labels)) < 2:
         return np.zeros(pilot.schema.n_columns)
     weights = None if weights is None else as_counts(weights, labels)

@@ -7,10 +7,15 @@ from itertools import combinations
 import numpy as np
 from scipy.special import stdtrit
 
-from ..._core.labelings import Design
+from ..._core.labelings import Design, membership
 from ..._typing import Bools, Floats, Ints
 from ..resampling.base import Resampler
 from ..statistics.base import Witness
+
+# A costly witness must stand a chance of beating the others by this much.
+_WORTH_FITTING = 0.03
+# The standard errors that are taken off each gap when a rule is chosen.
+_CAUTION = 3
 
 
 @dataclass(frozen=True)
@@ -45,12 +50,19 @@ def cross_fit(
     units: Ints,
     rng: np.random.Generator,
     counted: Bools | None = None,
+    *,
+    copies: Ints | None = None,
+    costly: Witness | None = None,
 ) -> Effect:
     """Estimate how much probability mass moved, from rows that lie in `units`.
 
     For each fold, the witness and its threshold are chosen on the other folds, by
     scores that were in turn learnt without the rows that they score. Rows that are
-    not `counted` get a score and have no other part.
+    not `counted` get a score and have no other part. Rows with one number in `copies`
+    never train for each other.
+
+    A `costly` witness is fitted once per fold, and only for as long as it promises to
+    matter. It counts as the last witness.
     """
     design, (unit_folds, n_folds) = resampler.design, resampler.folds(rng)
     folds, labels = unit_folds[units], design.labels[units]
@@ -64,9 +76,12 @@ def cross_fit(
     left_out: list[tuple[int, ...]] = [(fold,) for fold in range(n_folds)]
     left_out += combinations(range(n_folds), 2) if n_folds > 2 else []
     trains = np.array([[f not in out for out in left_out] for f in range(n_folds)])
-    training = contrast[:, None] * trains[folds]
-    training /= np.abs(training).sum(axis=0) / 2
-    raw = np.array([witness(training) for witness in witnesses], dtype=np.float64)
+    training = _training_sets(contrast, trains[folds], copies)
+    raw: Floats = np.array(
+        [witness(training) for witness in witnesses], dtype=np.float64
+    )
+    if costly is not None and n_folds > 2:
+        raw = _with_costly(costly, raw, training, folds, contrast)
     centres, scales = raw.mean(axis=1), raw.std(axis=1)
     scales[scales <= 1e-6 * np.abs(centres)] = np.inf
     standard = (raw - centres[:, None]) / scales[:, None]
@@ -96,6 +111,46 @@ def cross_fit(
     return Effect(size, (low, high), scores, unit_folds, rules)
 
 
+def _training_sets(contrast: Floats, trains: Bools, copies: Ints | None) -> Floats:
+    """Return one contrast per column of `trains`, whose sides add up to 1 and -1."""
+    if copies is not None:
+        has_left_out = membership(copies, int(copies.max()) + 1) @ (~trains * 1.0) > 0
+        apart = ~has_left_out[copies]
+        is_usable = ((contrast > 0) @ apart) & ((contrast < 0) @ apart)
+        trains = np.where(is_usable, apart, trains)
+    up, down = (np.maximum(side * contrast, 0)[:, None] * trains for side in (1, -1))
+    return np.asarray(up / up.sum(axis=0) - down / down.sum(axis=0))
+
+
+def _with_costly(
+    costly: Witness, raw: Floats, training: Floats, folds: Ints, contrast: Floats
+) -> Floats:
+    """Add its scores to `raw`, unless the first fold shows that they would not help."""
+    n_folds, everyone = int(folds.max()) + 1, np.arange(len(folds))
+    fitted = [costly(training[:, [0]])[:, 0]]
+    first = (folds == 0) & (contrast != 0)
+    gaps = _best_gaps(np.vstack([raw[:, first, 0], fitted[0][first]]), contrast[first])
+    if gaps[-1] + _error_of_gap(contrast[first]) < gaps[:-1].max() + _WORTH_FITTING:
+        return raw
+    fitted += [costly(training[:, [fold]])[:, 0] for fold in range(1, n_folds)]
+    # Where two folds are left out, each row has the score from leaving out its own.
+    held_out = np.array(fitted)[folds, everyone]
+    added = np.column_stack([*fitted, *[held_out] * (training.shape[1] - n_folds)])
+    return np.concatenate([raw, added[None]])
+
+
+def _best_gaps(scores: Floats, contrast: Floats) -> Floats:
+    order = np.argsort(scores)
+    gaps = -np.cumsum(contrast[order], axis=1)[:, :-1] / (np.abs(contrast).sum() / 2)
+    gaps[np.diff(np.take_along_axis(scores, order, axis=1)) == 0] = 0
+    return np.asarray(gaps.max(axis=1))
+
+
+def _error_of_gap(contrast: Floats) -> float:
+    """Return the standard error of the gap of a rule that flags half of the rows."""
+    return float(np.linalg.norm(contrast) / np.abs(contrast).sum())
+
+
 def _cell_means(values: Floats | Ints, cells: Ints, weights: Floats) -> Floats:
     totals = np.maximum(np.bincount(cells, weights), 1)
     return np.asarray((np.bincount(cells, weights * values) / totals)[cells])
@@ -107,8 +162,17 @@ def _choose(scores: Floats, contrast: Floats) -> tuple[int, float, float]:
     ordered = np.take_along_axis(scores, order, axis=1)
     gaps = -np.cumsum(contrast[order], axis=1)[:, :-1]
     gaps[np.diff(ordered) < 1e-4] = -np.inf  # no threshold fits between tied scores
-    # Rounding the gaps lets an earlier, simpler witness win a tie.
-    best, cut = np.unravel_index(gaps.round(9).argmax(), gaps.shape)
+    # Rounding lets an earlier, simpler witness win a tie.
+    cuts = gaps.round(9).argmax(axis=1)
+    each, total = np.arange(len(scores)), np.abs(contrast).sum()
+    best_gaps = gaps[each, cuts] / (total / 2)
+    # A rule that flags few rows has a surer gap. Without this, a chance gap among the
+    # many would hide a real one among the few.
+    below = np.cumsum(np.abs(contrast)[order], axis=1)[each, cuts] / total
+    errors = 2 * _error_of_gap(contrast) * np.sqrt(np.abs(below * (1 - below)))
+    sure = best_gaps - _CAUTION * errors
+    best = (sure if sure.max() > 0 else best_gaps).round(9).argmax()
+    cut = cuts[best]
     middle = np.average(scores[best], weights=np.abs(contrast))
     threshold = ordered[best, cut : cut + 2].mean() if gaps[best, cut] > 0 else np.inf
     return int(best), float(threshold), float(middle)

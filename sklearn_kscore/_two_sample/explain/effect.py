@@ -3,20 +3,70 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._core.equality import hash_rows
 from ..._input.design import RowDesign
 from ..._input.notes import warn_user
-from ..._typing import Floats
+from ..._typing import Floats, Ints
 from ..data.layout import Layout
 from ..fitting import Trainer, decision_values, is_search
 from ..resampling.base import Resampler
-from ..statistics.base import Statistic
+from ..statistics.base import PortableWitness, Statistic
 from ..statistics.classifier import HeldOut
 from .cross_fit import Effect, cross_fit
-from .scores import score_all_rows
+from .scores import Lift, score_all_rows
+from .trees import FEWEST_ROWS, Trees
+
+# More copies than this are a common value, which may be learnt like any other.
+_MOST_COPIES = 10
+# Where both samples have more repeated rows than this, the data are discrete.
+_DISCRETE_SHARE = 0.75
+
+
+class Verdict(NamedTuple):
+    """Whether the test rejects, and the slices whose rows are to rank first."""
+
+    reject: bool
+    lifts: Sequence[Lift]
+
+
+def effect_of_panel(
+    layout: Layout,
+    resampler: Resampler,
+    statistics: Sequence[Statistic],
+    rng: np.random.Generator,
+    verdict: Verdict,
+) -> tuple[Effect, Any]:
+    """Choose among the members' witnesses and, after a rejection, boosted trees."""
+    witnesses, trees = _witnesses_of(statistics), None
+    sizes = np.bincount(layout.design.labels[layout.units], minlength=2)
+    if verdict.reject and sizes.min() >= FEWEST_ROWS:
+        trees = Trees(layout.pilot, int(rng.integers(2**31)))
+    effect = cross_fit(
+        witnesses, resampler, layout.units, rng, copies=_copies(layout), costly=trees
+    )
+    witnesses += [trees] if trees else []
+    return effect, score_all_rows(layout, effect, witnesses, verdict.lifts)
+
+
+def _witnesses_of(statistics: Sequence[Statistic]) -> list[PortableWitness]:
+    witnesses = [witness for s in statistics for witness in s.witnesses]
+    return sorted(witnesses, key=lambda witness: witness.complexity)
+
+
+def _copies(layout: Layout) -> Ints | None:
+    """Number the pilot's rows so that copies share a number; None if there are none."""
+    codes = np.unique(hash_rows(layout.pilot.values), return_inverse=True)[1]
+    counts, labels = np.bincount(codes)[codes], layout.design.labels[layout.units]
+    is_discrete = all(
+        np.mean(counts[labels == c] > 1) > _DISCRETE_SHARE for c in np.unique(labels)
+    )
+    if is_discrete or counts.max() == 1:
+        return None
+    return np.where(counts > _MOST_COPIES, len(codes) + np.arange(len(codes)), codes)
 
 
 def effect_on_pilot(
@@ -24,16 +74,20 @@ def effect_on_pilot(
     resampler: Resampler,
     statistics: Sequence[Statistic],
     rng: np.random.Generator,
+    verdict: Verdict,
 ) -> tuple[Effect, Any]:
     """Choose among the statistics' own witnesses."""
-    witnesses = [witness for s in statistics for witness in s.witnesses]
-    witnesses.sort(key=lambda witness: witness.complexity)
-    effect = cross_fit(witnesses, resampler, layout.units, rng)
-    return effect, score_all_rows(layout, effect, witnesses)
+    witnesses = _witnesses_of(statistics)
+    effect = cross_fit(witnesses, resampler, layout.units, rng, copies=_copies(layout))
+    return effect, score_all_rows(layout, effect, witnesses, ())
 
 
 def effect_of_pipeline(
-    trainer: Trainer, rows: RowDesign, resampler: Resampler, rng: np.random.Generator
+    trainer: Trainer,
+    rows: RowDesign,
+    resampler: Resampler,
+    rng: np.random.Generator,
+    verdict: Verdict,
 ) -> tuple[Effect, Any]:
     """Fit the user's pipeline on each training set."""
     witness = partial(_refitted_scores, trainer)
@@ -55,7 +109,7 @@ def _refitted_scores(trainer: Trainer, contrasts: Floats) -> Floats:
 
 
 def effect_on_held_out(
-    held_out: HeldOut, resampler: Resampler, rng: np.random.Generator
+    held_out: HeldOut, resampler: Resampler, rng: np.random.Generator, verdict: Verdict
 ) -> tuple[Effect, Any]:
     """Use the classifiers as they are: only the threshold is left to choose."""
     layout = held_out.layout

@@ -4,16 +4,33 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..._findings.finding import Finding
 from ..._input.tables import Table
+from ..._slices.base import Cells, Rule
+from ..._slices.rules import rows_of
 from ..._typing import Floats, Ints
 from ..data.bins import BinAssignment
 from ..data.layout import Layout, row_blocks
 from ..statistics.base import PortableWitness
 from .cross_fit import Effect
+
+# A slice, and 1 if it leans to the second sample or -1 if to the first.
+Lift: TypeAlias = tuple[Rule, int]
+# A slice that leans less than this says little about any one of its rows.
+_LEAST_LEAN = 2
+
+
+def lifts_of(rules: Sequence[Rule], findings: Sequence[Finding]) -> list[Lift]:
+    """Return the findings whose rows are to come before all others."""
+    return [
+        (rule, 1 if shares[1] > shares[0] else -1)
+        for rule, finding in zip(rules, findings, strict=True)
+        if (shares := finding.shares) and max(shares) >= _LEAST_LEAN * min(shares)
+    ]
 
 
 @dataclass(frozen=True)
@@ -44,7 +61,10 @@ class _RowScorer:
 
 
 def score_all_rows(
-    layout: Layout, effect: Effect, witnesses: Sequence[PortableWitness]
+    layout: Layout,
+    effect: Effect,
+    witnesses: Sequence[PortableWitness],
+    lifts: Sequence[Lift],
 ) -> Any:
     """Return one score per row in input order, from a cross-fit on the pilot."""
     scorer = _RowScorer.of(effect, witnesses) if layout.scores_other_rows else None
@@ -55,11 +75,15 @@ def score_all_rows(
     known = zip(np.split(positions, cuts), np.r_[0, ends[:-1]], strict=True)
     local = [at - start for at, start in known]
     arguments = zip(layout.assignments, local, np.split(scores, cuts), strict=True)
-    return layout.source.per_row(partial(_score_chunk, scorer), list(arguments))
+    reach = max(float(np.abs(scores).max()), 1)
+    task = partial(_score_chunk, scorer, lifts, reach)
+    return layout.source.per_row(task, list(arguments))
 
 
 def _score_chunk(
     scorer: _RowScorer | None,
+    lifts: Sequence[Lift],
+    reach: float,
     chunk: Table,
     argument: tuple[BinAssignment, Ints, Floats],
 ) -> Floats:
@@ -72,4 +96,9 @@ def _score_chunk(
         by_fold = rows[np.argsort(scorer.folds[units[rows]], kind="stable")]
         for block in row_blocks(chunk, by_fold):
             scores[block] = scorer(chunk.take(block), units[block])
+    if lifts and len(chunk):
+        cells, offsets = Cells(chunk), np.zeros(len(chunk))
+        for rank, (rule, side) in enumerate(reversed(lifts), 1):
+            offsets[rows_of(rule, cells)] = 3 * side * rank * reach
+        scores = np.clip(scores, -reach, reach) + offsets
     return scores

@@ -1,7 +1,8 @@
 """Put the answers of a test into plain words."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
+from ..._findings.finding import Finding, numbered
 from ..._format import Line, Lines, format_pvalue
 
 _MOST_NAMED = 5
@@ -19,23 +20,45 @@ def verdict(pvalue: float, alpha: float, n_others: int, is_exhaustive: bool) -> 
     return "No difference was found", f"{p}. One may exist that these rows cannot show."
 
 
-def effect(size: float, interval: tuple[float, float], reject: bool) -> Lines:
-    """Give the effect size and, on rejection, what it means."""
-    low, high = interval
-    figures = f"{size:.2f} on a scale of 0 to 1 (95% interval {low:.2f} to {high:.2f})."
-    if low >= 0.01:
-        meaning = f"{low:.0%} or more of the rows must change to close the gap."
-    elif high < 0.1:
-        meaning = "the difference is real, but the samples can hardly be told apart."
+def effect(size: float, low: float, reject: bool) -> Line:
+    """Give the effect size and, on rejection, what its lower bound means."""
+    text = f"{size:.2f} on a scale of 0 to 1"
+    if not reject:
+        return "Effect size", f"{text}, a low estimate."
+    if low >= 0.001:
+        # Rounded down, so that it stays a bound.
+        share = f"{low * 100 // 1:.0f}%" if low >= 0.01 else f"{low * 1000 // 1 / 10}%"
+        return (
+            "Effect size",
+            f"{text}; at least {share} of the rows must change to close the gap.",
+        )
+    return (
+        "Effect size",
+        f"{text}, a low estimate; these rows do not show how large it is.",
+    )
+
+
+def changes(
+    findings: Sequence[Finding],
+    columns: Iterable[tuple[str, float]],
+    member: str,
+    alpha: float,
+) -> Lines:
+    """List the findings, and the columns that moved if the findings leave some out."""
+    moved = [(name, p) for name, p in columns if p <= alpha]
+    if not findings:
+        vague = "no slice or column stands out; many may have moved a little"
+        vague = "nothing more exact than the columns below" if moved else vague
+        lines = [
+            ("What changed", f"{vague}. The strongest evidence is from: {member}.")
+        ]
     else:
-        meaning = "there are too few rows to say how large the difference is."
-    return [("Effect size", figures), ("In plain words", meaning)][: 1 + reject]
-
-
-def columns(pvalues: Iterable[tuple[str, float]], alpha: float) -> Line:
-    """Name the columns that moved, in the order given."""
-    none = "none on its own; many moved a little, or their relations changed."
-    return "Columns that moved", _listing(pvalues, alpha) or none
+        lines = [numbered("What changed", findings, alpha)]
+    if {name for name, _ in moved} - {
+        c for f in findings[:_MOST_NAMED] for c in f.columns
+    }:
+        lines.append(("Columns that moved", _listing(moved, alpha)))
+    return lines
 
 
 def pairs(pvalues: Mapping[tuple[int, int], float], alpha: float) -> Line:

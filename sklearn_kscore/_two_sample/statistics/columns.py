@@ -1,32 +1,41 @@
-"""One statistic per input column, on a scale that all columns share."""
+"""The smooth changes of single columns, on a scale that all columns share."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from ..._core.sums import Labelings
+from ..._slices.evidence import square_as_evidence
 from ..._typing import Floats, Ints
 from ..data.views import Encoded
-from .base import Statistic
 from .marginal import Location, Ranks, Shape, Spread
 from .workspace import Workspace
 
+# The prior weight of all these, beside that of the slices.
+_WEIGHT = 12
 
-class ColumnStatistics(Statistic):
-    """The largest squared z-score of each column's location, spread and shape.
+
+class SmoothColumns:
+    """The evidence on each column's location, spread and shape, with its log prior.
 
     The values have one row for each column in `tested`: those that vary.
     """
 
     def __init__(self, space: Workspace) -> None:
         pilot = space.pilot
-        self.tolerance, self._shape = pilot.tie_tolerance, pilot.fitted(Shape)
+        self._shape, ranks = pilot.fitted(Shape), pilot.fitted(Ranks)
         self._totals = [space.totals(kind) for kind in (Location, Spread, Shape)]
         sources = pilot.fitted(Encoded).encoder.sources
-        graded = sources[pilot.fitted(Ranks).graded]
         n_graded = sum(totals is not None for totals in self._totals[1:])
+        self._sources = np.r_[sources, np.tile(sources[ranks.graded], n_graded)]
+        # An indicator has no location to speak of: the share of some value changed.
+        self._kinds = np.full(len(self._sources), "share", dtype=object)
+        self._kinds[ranks.graded] = "location"
+        if ranks.ranker is not None:
+            graded = np.repeat(["spread", "shape"][:n_graded], len(ranks.graded))
+            self._kinds[len(sources) :] = graded
         tested, owners, n_tests = np.unique(
-            np.r_[sources, np.tile(graded, n_graded)],
-            return_inverse=True,
-            return_counts=True,
+            self._sources, return_inverse=True, return_counts=True
         )
         self.tested: Ints = tested
         # Round r holds the r-th statistic of every column that has that many.
@@ -35,15 +44,34 @@ class ColumnStatistics(Statistic):
             (np.flatnonzero(n_tests > r), order[starts[n_tests > r] + r])
             for r in range(n_tests.max(initial=0))
         ]
-        # The largest of m squared z-scores lies about 2 log m higher by chance alone.
-        self._handicaps = 2 * np.log(n_tests)[:, None].astype(pilot.dtype)
+        self._log_priors: Floats = np.log(_WEIGHT / len(tested) / n_tests).astype(
+            pilot.dtype
+        )
+        self._owners = owners
 
-    def __call__(self, batch: Labelings) -> Floats:
+    def _squares(self, batch: Labelings) -> Floats:
         parts = [batch.squares(t.sums) for t in self._totals if t is not None]
         if self._totals[-1] is not None:
             parts[-1] = self._shape.by_column(parts[-1])
-        squares = np.concatenate(parts)
+        return np.concatenate(parts)
+
+    def __call__(self, batch: Labelings) -> Floats:
+        squares = self._squares(batch)
         largest = squares[self._rounds[0][1]]
         for columns, rows in self._rounds[1:]:
             largest[columns] = np.maximum(largest[columns], squares[rows])
-        return np.asarray(largest - self._handicaps)
+        return square_as_evidence(largest) + self._log_priors[:, None]
+
+    def observed(
+        self, batch: Labelings, least: float
+    ) -> Iterator[tuple[str, int, float, float]]:
+        """Yield the kind, column, evidence and log prior of all that reach `least`."""
+        priors = self._log_priors[self._owners]
+        evidence = square_as_evidence(self._squares(batch)[:, 0]) + priors
+        for at in np.flatnonzero(evidence >= least):
+            yield (
+                self._kinds[at],
+                int(self._sources[at]),
+                float(evidence[at]),
+                float(priors[at]),
+            )

@@ -65,12 +65,14 @@ class _RowSum(_OfScores):
         return rows[self._location].sum(axis=1, keepdims=True)
 
 
-class _Pairs(_OfScores):
+class Pairs(_OfScores):
+    """Each row's influence on the correlations of pairs of columns."""
+
     def _fit(self, pilot: Pilot, scores: Floats) -> None:
-        self._correlations = Correlations(scores, pilot.fitted(Ranks).graded)
+        self.correlations = Correlations(scores, pilot.fitted(Ranks).graded)
 
     def _transform(self, rows: Rows) -> Matrix:
-        return self._correlations(rows[self._location])
+        return self.correlations(rows[self._location])
 
 
 def decorrelated_location(space: Workspace) -> Statistic | None:
@@ -92,8 +94,8 @@ def decorrelated_spread(space: Workspace) -> Statistic | None:
 
 def correlation_of_few(space: Workspace) -> Statistic | None:
     """A few pairs of columns changing their rank correlation."""
-    witness = by_gaps(space.pilot, _Pairs, 8, few=True)
-    return pooled_squares(space, space.totals(_Pairs), soft_maximum, [witness])
+    witness = by_gaps(space.pilot, Pairs, 8, few=True)
+    return pooled_squares(space, space.totals(Pairs), soft_maximum, [witness])
 
 
 def variance_along_axes(space: Workspace) -> Statistic | None:

@@ -13,10 +13,6 @@ from .geometry import neighbours_of
 from .witnesses import LinearWitness
 from .workspace import Workspace, pooled_squares, quadratic_form
 
-_COPY_REACH = 4
-# With a smaller near neighbourhood, the graph of copies would only repeat it.
-_LEAST_REACH_BEYOND_COPIES = 11
-
 
 def _widest_reach(space: Workspace) -> int:
     return int(space.pilot.once(neighbours_of).indices.shape[1])
@@ -41,13 +37,6 @@ def _shared_labels(
     if is_witness and not space.layout.scores_other_rows:
         witnesses = [LinearWitness(None, graph + graph.T, np.asarray, 13)]
     return quadratic_form(space, matrix, float(scale), witnesses)
-
-
-def near_copies(space: Workspace) -> Statistic | None:
-    """The very nearest rows sharing a sample."""
-    if _near_reach(space) < _LEAST_REACH_BEYOND_COPIES:
-        return None
-    return _shared_labels(space, _COPY_REACH)
 
 
 def near_neighbours(space: Workspace) -> Statistic | None:

@@ -8,7 +8,7 @@ import numpy as np
 from ..._core.sums import Labelings
 from ..._typing import Floats
 from ..data.views import Encoded
-from . import joint, kernel, marginal, neighbours, radial
+from . import joint, kernel, marginal, neighbours, radial, slices
 from .base import Statistic
 from .workspace import Workspace
 
@@ -17,12 +17,13 @@ class Member(NamedTuple):
     """A statistic's name, weight and builder, which gives None if it cannot apply."""
 
     name: str
-    weight: float
+    weight: float | None  # None if the statistic weighs itself
     build: Callable[[Workspace], Statistic | None]
     # Its weight where there are more columns than rows, if that is another.
     wide_weight: float | None = None
     # Its weight where the columns cannot be decorrelated, if that is another.
     lone_weight: float | None = None
+    needs_numbers: bool = True
 
 
 # A weight is a prior belief that the member will be the one to see the difference, with
@@ -35,7 +36,6 @@ MEMBERS = (
     Member("distribution, own units", 1.5, kernel.own_units, wide_weight=6),
     Member("distribution, medium", 1.25, kernel.medium),
     Member("distribution, fine", 0.75, kernel.fine),
-    Member("near copies", 0.75, neighbours.near_copies),
     Member("near neighbours", 1, neighbours.near_neighbours),
     Member("wider neighbourhoods", 1, neighbours.wider_neighbourhoods),
     Member("local density", 1, neighbours.local_density),
@@ -56,6 +56,7 @@ MEMBERS = (
     Member("tail weight", 0.5, radial.tail_weight),
     Member("correlation, a few pairs", 0.5, joint.correlation_of_few),
     Member("variance along principal axes", 0.75, joint.variance_along_axes),
+    Member("slices", None, slices.scan, needs_numbers=False),
 )
 
 
@@ -69,18 +70,19 @@ class _NoEvidence(Statistic):
 def build_panel(space: Workspace, members: Sequence[Member]) -> list[Statistic]:
     """Return the statistics of the members that apply to these rows."""
     n_columns = space.pilot.values(Encoded).shape[1]
-    if not n_columns:
-        return [_NoEvidence()]
     is_wide = n_columns > space.layout.design.sizes.sum()
-    is_lone = not space.pilot.fitted(joint.Whitened).applies
+    is_lone = not n_columns or not space.pilot.fitted(joint.Whitened).applies
     statistics = []
     for member in members:
+        if member.needs_numbers and not n_columns:
+            continue
         if (statistic := member.build(space)) is not None:
             statistic.name = member.name
             statistic.weight = (
                 (is_wide and member.wide_weight)
                 or (is_lone and member.lone_weight)
                 or member.weight
+                or statistic.weight
             )
             statistics.append(statistic)
-    return statistics
+    return statistics or [_NoEvidence()]

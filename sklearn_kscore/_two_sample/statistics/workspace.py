@@ -1,8 +1,9 @@
 """Build statistics from features. One pass over the rows sums all that they ask for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from ..data.layout import Layout
 from ..data.sources import Sums
 from ..resampling.base import Resampler
 from .base import PortableWitness, Statistic
+
+T = TypeVar("T")
 
 
 class Totals:
@@ -38,6 +41,13 @@ class Workspace:
     def __init__(self, layout: Layout, pilot: Pilot, resampler: Resampler) -> None:
         self.layout, self.pilot, self.resampler = layout, pilot, resampler
         self._wanted: dict[FeatureMap, Totals] = {}
+        self._built: dict[Hashable, Any] = {}
+
+    def once(self, build: Callable[["Workspace"], T]) -> T:
+        """Return something that several statistics share, building it once."""
+        if build not in self._built:
+            self._built[build] = build(self)
+        return cast(T, self._built[build])
 
     def totals(
         self,

@@ -1,0 +1,97 @@
+"""Boosted trees as a witness: they find what no member was built for, at a cost."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from ..._core.matrices import dense
+from ..._input.tables import Table
+from ..._slices.base import Cells
+from ..._slices.census import count_values
+from ..._typing import Floats, Ints
+from ..data.features import Pilot
+from ..data.views import CommonScale, Encoded
+
+FEWEST_ROWS = 50  # in each sample
+_MOST_COLUMNS = 100
+_MOST_LEVELS = 254
+# Large steps, and an early stop, spend the time where there is something to learn.
+_SETTINGS = {"learning_rate": 0.2, "max_iter": 150, "n_iter_no_change": 12}
+
+
+class Trees:
+    """A witness that is fitted once for each training set that it is asked about."""
+
+    complexity = 20
+
+    def __init__(self, pilot: Table, seed: int) -> None:
+        self._pilot, self._seed = pilot, seed
+        self._known: dict[bytes, Callable[[Table], Floats]] = {}
+        cells, self._levels = Cells(pilot), {}
+        for j in pilot.schema.levels:
+            counted = count_values(cells, j, True)
+            common = np.argsort(-counted.counts, kind="stable")[:_MOST_LEVELS]
+            names = counted.values[common[counted.counts[common] > 1]]
+            self._levels[j] = {name: i for i, name in enumerate(names)}
+        self._encoded = Pilot(pilot, shape_terms=0)
+
+    def __call__(self, contrasts: Floats) -> Floats:
+        return self.extend(contrasts)(self._pilot)
+
+    def extend(self, contrasts: Floats) -> Callable[[Table], Floats]:
+        """Return the scores under one training set, as a function of rows."""
+        key = contrasts.tobytes()
+        if key not in self._known:
+            self._known[key] = self._fit(contrasts[:, 0])
+        return self._known[key]
+
+    def _fit(self, contrast: Floats) -> Callable[[Table], Floats]:
+        rows, columns = np.flatnonzero(contrast), self._columns(contrast)
+        X = _numbers(columns, self._levels, self._pilot.take(rows))
+        # Newer releases of scikit-learn cannot bin a column without two values.
+        varies = np.fmax.reduce(X) > np.fmin.reduce(X)
+        X = np.where(varies | ~np.isnan(X), X, 0)
+        weights, y = np.abs(contrast[rows]), contrast[rows] > 0
+        is_plain = weights.max() < 1.2 * weights.min()  # weights slow the binning down
+        model = HistGradientBoostingClassifier(
+            categorical_features=np.isin(columns, list(self._levels)),
+            early_stopping=bool(np.bincount(y).min() >= FEWEST_ROWS / 2),
+            random_state=self._seed,
+            **_SETTINGS,
+        ).fit(X, y, None if is_plain else weights / weights.mean())
+        return partial(_decide, model, columns, self._levels)
+
+    def _columns(self, contrast: Floats) -> Ints:
+        """Return all columns, or of many those that moved in the training rows."""
+        n_columns = self._pilot.schema.n_columns
+        if n_columns <= _MOST_COLUMNS:
+            return np.arange(n_columns)
+        values, gaps = self._encoded.values(CommonScale), np.zeros(n_columns)
+        by_feature = np.maximum(
+            np.abs(values.T @ contrast), np.abs(abs(values).T @ contrast)
+        )
+        np.maximum.at(gaps, self._encoded.fitted(Encoded).encoder.sources, by_feature)
+        return np.sort(np.argsort(-gaps, kind="stable")[:_MOST_COLUMNS])
+
+
+def _numbers(columns: Ints, levels: dict[int, dict[str, int]], table: Table) -> Floats:
+    X = np.array(dense(table.values[:, columns]), dtype=np.float64)
+    cells = Cells(table)
+    for at, j in enumerate(columns.tolist()):
+        if j in levels:
+            codes = cells.places(j, levels[j])
+            X[:, at] = np.where(
+                np.isnan(X[:, at]), np.nan, np.where(codes < 0, len(levels[j]), codes)
+            )
+    return np.clip(X, -1e299, 1e299)
+
+
+def _decide(
+    model: Any, columns: Ints, levels: dict[int, dict[str, int]], table: Table
+) -> Floats:
+    return np.asarray(model.decision_function(_numbers(columns, levels, table)))[
+        :, None
+    ]

@@ -1,0 +1,81 @@
+"""All that a finding could be, on one scale, so that one maximum adjusts it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._core.sums import Labelings
+from ..._findings.rows import Candidate
+from ..._slices.evidence import square_as_evidence
+from ..._typing import Floats, Ints
+from ..data.views import Encoded
+from .columns import SmoothColumns
+from .joint import Pairs
+from .marginal import Ranks
+from .slices import NO_EVIDENCE, Scan
+from .workspace import Workspace
+
+_PAIRS_WEIGHT = 1.5
+
+
+class Search:
+    """Slices, smooth changes of single columns, and correlations of two numbers.
+
+    `tested` lists the columns that have any of the first two on their own.
+    """
+
+    def __init__(self, space: Workspace) -> None:
+        pilot = space.pilot
+        self.tolerance, self._scan = 10 * pilot.tie_tolerance, space.once(Scan)
+        self._smooth, self._pair_totals = None, None
+        owners = self._scan.owners
+        self.tested: Ints = np.unique(owners[owners >= 0])
+        if pilot.values(Encoded).shape[1]:
+            self._smooth, self._pair_totals = SmoothColumns(space), space.totals(Pairs)
+            self.tested = np.union1d(self.tested, self._smooth.tested)
+        if self._pair_totals is not None:
+            pairs = pilot.fitted(Pairs).correlations.pairs
+            self._is_named = np.isin(pairs, pilot.fitted(Ranks).graded).all(axis=1)
+            self._pairs = pilot.fitted(Encoded).encoder.sources[pairs[self._is_named]]
+            self._pair_prior = float(np.log(_PAIRS_WEIGHT / max(len(self._pairs), 1)))
+        self._places = np.where(owners >= 0, np.searchsorted(self.tested, owners), -1)
+        self.width = max(self._scan.width, len(self.tested) + 1)
+
+    def __call__(self, batch: Labelings) -> Floats:
+        """Return the most evidence for each tested column, and last for the rest."""
+        top = np.full((len(self.tested) + 1, len(batch)), NO_EVIDENCE)
+        if self._smooth is not None:
+            top[np.searchsorted(self.tested, self._smooth.tested)] = self._smooth(batch)
+        if self._pair_totals is not None:
+            top[-1] = self._pair_evidence(batch).max(axis=0, initial=NO_EVIDENCE)
+        at, labelings, evidence = self._scan.hits(batch)
+        np.maximum.at(top.ravel(), self._places[at] * len(batch) + labelings, evidence)
+        return top
+
+    def _pair_evidence(self, batch: Labelings) -> Floats:
+        assert self._pair_totals is not None
+        squares = batch.squares(self._pair_totals.sums)[self._is_named]
+        return square_as_evidence(squares) + self._pair_prior
+
+    def candidates(self, batch: Labelings, least: float) -> Iterator[Candidate]:
+        """Yield what has the `least` evidence under a batch's first labeling.
+
+        The kind "share" says only that some value of a column changed its share.
+        """
+        scan = self._scan
+        at, labelings, evidence = scan.hits(batch)
+        kept = (labelings == 0) & (evidence >= least)
+        for i, strength in zip(at[kept].tolist(), evidence[kept].tolist(), strict=True):
+            rule = scan.rules[i] | {"pooled_share": scan.share_of(i)}
+            yield Candidate(rule, strength, float(scan.log_priors[i]))
+        if self._smooth is not None:
+            for kind, j, strength, prior in self._smooth.observed(batch, least):
+                yield Candidate({"kind": kind, "columns": (j,)}, strength, prior)
+        if self._pair_totals is not None:
+            evidence = self._pair_evidence(batch)[:, 0]
+            for i in np.flatnonzero(evidence >= least).tolist():
+                rule = {
+                    "kind": "correlation",
+                    "columns": tuple(self._pairs[i].tolist()),
+                }
+                yield Candidate(rule, float(evidence[i]), self._pair_prior)

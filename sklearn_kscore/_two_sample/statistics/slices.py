@@ -1,0 +1,262 @@
+"""The scan of slices: the prior-weighted sum of their Bayes factors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..._core.matrices import is_sparse
+from ..._core.sums import FeatureSums, Labelings
+from ..._input.encoding import MOST_LEVELS
+from ..._input.tables import Table
+from ..._slices.base import Cells, Rule, find_sorted
+from ..._slices.census import count_values
+from ..._slices.evidence import Evidence, chi2_as_square, square_as_evidence
+from ..._slices.priors import prior_weights
+from ..._slices.rules import rows_of
+from ..._typing import Floats, Ints, Matrix
+from ..data.catalogue import Catalogue, Counts
+from ..data.features import Pilot, Rows
+from .base import PortableWitness, Statistic
+from .witnesses import LinearWitness
+from .workspace import Workspace
+
+# A slice with a smaller z^2 holds next to no evidence, and 98% do. Skipping them saves
+# most of the time. No small count gives just this value, so rounding cannot decide.
+_LEAST_SQUARE = 5.43
+# The evidence of a labeling under which no slice stands out.
+NO_EVIDENCE = -30.0
+# The scan counts for at most as much as all the other members together.
+_MOST_WEIGHT = 21
+
+
+class Hits(NamedTuple):
+    """The slices that stand out under each labeling, with log prior plus evidence."""
+
+    slices: Ints
+    labelings: Ints
+    evidence: Floats
+
+
+class _Block:
+    """Slices whose counts are one matrix. The first has the number `start`."""
+
+    def __init__(self, counts: Counts, start: int, space: Workspace) -> None:
+        design, dtype = space.layout.design, space.pilot.dtype
+        self.start, self.sizes, self.n_rows = start, counts.sizes, counts.n_rows
+        self.sums = space.resampler.standardise(
+            _fastest(counts.by_unit, dtype), dtype, pooled=False
+        )
+        rows = np.bincount(design.labels, design.sizes)
+        self._evidence = [
+            Evidence(counts.sizes, variances, counts.n_rows, rows[c] / rows.sum())
+            for c, variances in zip(design.compared, self.sums.variances, strict=True)
+        ]
+        variances = np.where(self.sums.variances > 0, self.sums.variances, np.inf)
+        self._least = np.sqrt(_LEAST_SQUARE * variances).astype(dtype)[:, :, None]
+
+    def hits(self, batch: Labelings) -> list[Hits]:
+        found = []
+        for c, contrast in enumerate(batch.contrasts(self.sums.dtype)):
+            deviations = self.sums.deviations(contrast)
+            flat = np.flatnonzero(np.abs(deviations) > self._least[c])
+            at, labelings = np.divmod(flat, len(batch))
+            evidence = self._evidence[c](at, deviations[at, labelings])
+            found.append(Hits(self.start + at, labelings, evidence))
+        return found
+
+
+def _fastest(by_unit: Matrix, dtype: type) -> Matrix:
+    """Return counts as a dense matrix if over a tenth are set."""
+    if is_sparse(by_unit) and by_unit.nnz > by_unit.shape[0] * by_unit.shape[1] / 10:
+        by_unit = by_unit.toarray()
+    return by_unit.astype(dtype, copy=False)
+
+
+class Scan(Statistic):
+    """Thousands of slices at once. The same evidence then picks the findings.
+
+    Attributes
+    ----------
+    rules, log_priors : those of the slices, and then of the statistics over all levels.
+    owners : the column that each names alone, or -1.
+    """
+
+    def __init__(self, space: Workspace) -> None:
+        catalogue = Catalogue.of(space.layout)
+        dtype, self._tolerance = space.pilot.dtype, space.pilot.tie_tolerance
+        starts = np.cumsum([0, *(len(counts.slices) for counts in catalogue.counts)])
+        self.blocks = [
+            _Block(c, start, space)
+            for c, start in zip(catalogue.counts, starts, strict=False)
+        ]
+        self.levels: dict[int, FeatureSums] = {
+            at: space.resampler.standardise(
+                _fastest(levels.by_unit, dtype), dtype, pooled=False
+            )
+            for at, levels in enumerate(catalogue.levels, int(starts[-1]))
+        }
+        slices = [s for counts in catalogue.counts for s in counts.slices]
+        slices += [levels.piece for levels in catalogue.levels]
+        self.rules, priors = [s.rule for s in slices], prior_weights(slices)
+        self.log_priors, self.weight = np.log(priors), min(priors.sum(), _MOST_WEIGHT)
+        self.owners = np.array(
+            [
+                r["columns"][0]
+                if len(r["columns"]) == 1 and r["kind"] != "relation"
+                else -1
+                for r in self.rules
+            ],
+            dtype=np.intp,
+        )
+        self.width = max(
+            [1, *(len(b.sums) for b in self.blocks), *map(len, self.levels.values())]
+        )
+
+    def share_of(self, at: int) -> float:
+        """Return the share of all rows in a slice; 1 for a statistic over levels."""
+        for block in self.blocks:
+            if at < block.start + len(block.sizes):
+                return float(block.sizes[at - block.start] / block.n_rows)
+        return 1.0
+
+    def hits(self, batch: Labelings) -> Hits:
+        """Return all that stands out in a batch."""
+        return batch.once(self, partial(self._hits, batch))
+
+    def _hits(self, batch: Labelings) -> Hits:
+        found = [Hits(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))]
+        found += [hits for block in self.blocks for hits in block.hits(batch)]
+        for at, sums in self.levels.items():
+            df = np.count_nonzero(sums.variances[0]) * (batch.design.n_classes - 1)
+            chi2 = sums.squares(batch.contrasts(sums.dtype)).sum(
+                axis=0, dtype=np.float64
+            )
+            squares = chi2_as_square(chi2, max(int(df), 1))
+            labelings = np.flatnonzero(squares > 0)
+            found.append(
+                Hits(
+                    np.full(len(labelings), at),
+                    labelings,
+                    square_as_evidence(squares[labelings]),
+                )
+            )
+        all_hits = Hits(*map(np.concatenate, zip(*found, strict=True)))
+        priors = self.log_priors[all_hits.slices]
+        return all_hits._replace(evidence=all_hits.evidence + priors)
+
+    def __call__(self, batch: Labelings) -> Floats:
+        _, labelings, evidence = self.hits(batch)
+        top = np.full(len(batch), NO_EVIDENCE)
+        np.maximum.at(top, labelings, evidence)
+        total = np.bincount(labelings, np.exp(evidence - top[labelings]), len(batch))
+        return np.asarray(top + np.log(np.maximum(total, 1)))
+
+    def tie_tolerance(self, values: Floats) -> Floats:
+        return np.asarray(10 * self._tolerance * (1 + np.abs(values)))
+
+
+@dataclass(frozen=True)
+class _BestSlice:
+    """The witness that flags the one slice with the surest gap."""
+
+    scan: Scan
+    pilot: Table
+    units: Ints
+    n_units: int
+    complexity: int = -1
+
+    def _choose(self, contrasts: Floats) -> list[tuple[Rule, float] | None]:
+        n_rows = np.maximum(np.bincount(self.units, minlength=self.n_units), 1)
+        by_unit = np.column_stack(
+            [np.bincount(self.units, c, self.n_units) / n_rows for c in contrasts.T]
+        )
+        chosen: list[tuple[Rule, float] | None] = [None] * contrasts.shape[1]
+        best = np.zeros(contrasts.shape[1])
+        for block in self.scan.blocks:
+            # That rows repeat says nothing of how the distributions differ.
+            if self.scan.rules[block.start]["kind"] == "copies":
+                continue
+            share = block.n_rows / len(self.units)
+            gaps = block.sums.deviations(by_unit.astype(block.sums.dtype)) / share
+            spreads = block.sizes / block.n_rows * (1 - block.sizes / block.n_rows)
+            errors = np.sqrt(np.outer(spreads, (contrasts**2).sum(axis=0) / share))
+            # The less prior a slice has, the more of its gap may be chance.
+            priors = self.scan.log_priors[block.start :][: len(gaps), None]
+            sure = np.abs(gaps) - np.sqrt(2 * (np.log(_MOST_WEIGHT) - priors)) * errors
+            for c, at in enumerate(sure.argmax(axis=0).tolist()):
+                if sure[at, c] > best[c]:
+                    best[c] = sure[at, c]
+                    chosen[c] = self.scan.rules[block.start + at], np.sign(gaps[at, c])
+        return chosen
+
+    def __call__(self, contrasts: Floats) -> Floats:
+        return self.extend(contrasts)(self.pilot)
+
+    def extend(self, contrasts: Floats) -> Callable[[Table], Floats]:
+        return partial(_flags, self._choose(contrasts))
+
+
+def _flags(chosen: list[tuple[Rule, float] | None], table: Table) -> Floats:
+    cells, flags = Cells(table), np.zeros((len(table), len(chosen)))
+    rules = {id(pair[0]): pair[0] for pair in chosen if pair}
+    masks = {key: rows_of(rule, cells) for key, rule in rules.items()}
+    for c, pair in enumerate(chosen):
+        if pair:
+            flags[:, c] = pair[1] * masks[id(pair[0])]
+    return flags
+
+
+class _Levels:
+    """Indicators of all the values of one column that the pilot repeats."""
+
+    def __init__(self, j: int) -> None:
+        self._j = j
+
+    def fit(self, pilot: Pilot) -> None:
+        cells = Cells(pilot.table)
+        self._is_text = self._j in cells.schema.levels
+        counted = count_values(cells, self._j, self._is_text)
+        self._values: Any = counted.values[counted.counts > 1]
+        self._positions = {name: i for i, name in enumerate(self._values)}
+        self.counts = counted.counts[counted.counts > 1]
+
+    def transform(self, rows: Rows) -> Matrix:
+        cells = Cells(rows.table)
+        at = (
+            cells.places(self._j, self._positions)
+            if self._is_text
+            else find_sorted(self._values, cells[self._j])
+        )
+        entries = np.flatnonzero(at >= 0), at[at >= 0]
+        return sparse.csr_array(
+            (np.ones(len(entries[0])), entries), (len(rows), len(self._values))
+        )
+
+
+def _level_witness(pilot: Pilot, j: int) -> PortableWitness:
+    """Score a row by how its value leans among the training rows."""
+    levels = pilot.fitted(partial(_Levels, j))
+    values = levels.transform(pilot)
+    return LinearWitness(
+        levels, values, lambda c: values.T @ c / levels.counts[:, None], 14
+    )
+
+
+def scan(space: Workspace) -> Statistic | None:
+    """Values, tails, rounding, segments, broken relations and copies."""
+    statistic, layout = space.once(Scan), space.layout
+    if not statistic.rules:
+        return None
+    statistic.witnesses = [
+        _BestSlice(statistic, layout.pilot, layout.units, len(layout.design.labels)),
+        *(
+            _level_witness(space.pilot, int(statistic.owners[at]))
+            for at, sums in statistic.levels.items()
+            if len(sums) > MOST_LEVELS and statistic.owners[at] >= 0
+        ),
+    ]
+    return statistic
