@@ -34,7 +34,8 @@ def format_share(share: float, digits: int = 2) -> str:
     """Say ``8.1%``. Only 0 is ``none``, and only 1 is ``all``."""
     if not 0 < share < 1:
         return "all" if share > 0 else "none"
-    decimals = max(digits - 1 - int(np.floor(np.log10(100 * share) + 1e-9)), 0)
+    rounded = float(f"{100 * share:.{digits}g}")
+    decimals = max(digits - 1 - int(np.floor(np.log10(rounded) + 1e-9)), 0)
     while round(100 * share, decimals) == 100 and decimals < 12:
         decimals += 1
     return f"{100 * share:.{decimals}f}%"

@@ -151,7 +151,9 @@ def test_stored_result_holds_its_scores_and_no_graph():
     result = two_sample_test(*samples(2000), n_resamples=19, random_state=0)
     stored = pickle.dumps(result)
     assert set(re.findall(rb"sklearn_kscore[\w.]*\w", stored)) == {
-        b"sklearn_kscore._two_sample.result"
+        b"sklearn_kscore._two_sample.result",
+        b"sklearn_kscore._findings.finding",
+        b"sklearn_kscore._input.tables",
     }
     assert_array_equal(
         pickle.loads(stored).sample_scores.compute(), result.sample_scores.compute()

@@ -219,7 +219,7 @@ def test_tiny_shift_in_a_million_rows_is_significant_and_near_zero(rng):
     result = two_sample_test(a, b + 0.01, random_state=0)
     assert result.reject
     assert result.effect_size < 0.02
-    assert "can hardly be told apart" in str(result)
+    assert "Effect size: 0.00 " in str(result)
 
 
 @pytest.mark.parametrize("estimator", [None, KernelDivergence(n_landmarks=None)])

@@ -136,7 +136,7 @@ def test_overview_draws_every_kind_of_result(test, rng):
         np.eye(12), [0, 1] * 6
     )
     for result, n_axes in (
-        (test.result_, 4),
+        (test.result_, 2 + len(test.findings_)),
         (flat, 4),
         (kernel.result_, 3),
         (k_sample_test(*rng.normal(size=(3, 9))), 2),

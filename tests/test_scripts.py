@@ -15,7 +15,7 @@ EXAMPLES = {
     "embeddings": r"(19|20) of the top 20",
     "grouped": r"(?s)independent: 0.00.\n.*grouped: 0.[1-9].*\bpaired: 0.00",
     "level_sets": r"mass=0.9: (8[7-9]|9[0-3])%",
-    "on_dask": r"1. x2 is higher in b",
+    "on_dask": r"1. x2 varies more in b",
     "selection": r"Selector: accuracy 0.[78].*\n.*accuracy 0.[45].*\n.*\[0 1 2\]",
     "tuned_test": r"The samples differ",
 }

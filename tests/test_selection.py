@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
 from sklearn_kscore import MinimumRiskSelector
+from sklearn_kscore.exceptions import DataWarning
 from sklearn_kscore.risks import get_risk
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -216,17 +217,18 @@ def frame(rng):
     "params",
     [{"k": 3}, {"k": 0.5}, {"k": "auto", "alpha": 0.01}, {"k": 3, "strategy": "joint"}],
 )
-@pytest.mark.filterwarnings("ignore:Column 'id' could hardly be used")
 def test_frames_keep_their_types_and_ids_do_not_win(frame, params):
     X, y = frame
     kept = ["colour", "count", "day"]
     selector = MinimumRiskSelector(random_state=0, **params)
-    pd.testing.assert_frame_equal(selector.fit_transform(X, y), X[kept])
+    with pytest.warns(DataWarning, match="Column 'id' could hardly be used"):
+        from_polars = selector.fit_transform(pl.from_pandas(X), y)
+        plain = selector.fit_transform(X, y)
+        as_set = selector.set_output(transform="pandas").fit_transform(X, y)
     assert selector.get_feature_names_out().tolist() == kept
-    assert selector.fit_transform(pl.from_pandas(X), y).equals(pl.from_pandas(X[kept]))
-    pd.testing.assert_frame_equal(
-        selector.set_output(transform="pandas").fit_transform(X, y), X[kept]
-    )
+    assert from_polars.equals(pl.from_pandas(X[kept]))
+    pd.testing.assert_frame_equal(plain, X[kept])
+    pd.testing.assert_frame_equal(as_set, X[kept])
 
 
 @pytest.mark.parametrize("binary", [False, True])

@@ -124,7 +124,7 @@ def test_print_gives_verdict_effect_and_columns(found):
         "The samples differ: p = 0.01, the smallest that 99 resamples allow."
     )
     assert f"Effect size: {found.effect_size:.2f}" in text
-    assert "Columns that moved: <b>x&y</b> (p = 0.01).\n" in text
+    assert "What changed:\n  1. <b>x&y</b> is higher in b: median " in text
 
 
 def test_print_claims_nothing_when_nothing_is_found(rng):

@@ -107,14 +107,19 @@ def test_pandas_polars_and_column_order_give_one_result(rng):
         lambda x: [Decimal(int(v)) for v in x],
         lambda x: np.array(x, dtype=np.uint8),
         lambda x: np.array(x, dtype=object),
-        lambda x: [dt.date(2020, 1, 1) + dt.timedelta(int(v)) for v in x],
-        lambda x: pd.PeriodIndex(
-            [pd.Period("2020-01-01") + int(v) for v in x]
-        ).to_series(),
     ],
 )
 def test_one_column_in_any_container(make, rng):
     a, b = rng.poisson(6, 40), rng.poisson(7, 50)
+    assert run(make(a), make(b)).pvalue == run(a, b).pvalue
+
+
+@pytest.mark.parametrize(
+    "make",
+    [np.ndarray.tolist, lambda days: pd.PeriodIndex(days, freq="D").to_series()],
+)
+def test_dates_in_any_container(make, rng):
+    a, b = (np.datetime64("2020-01-01") + rng.poisson(m, 40) for m in (6, 7))
     assert run(make(a), make(b)).pvalue == run(a, b).pvalue
 
 

@@ -47,7 +47,7 @@ class Finding:
     >>> from sklearn_kscore import two_sample_test
     >>> a, b = np.random.default_rng(0).normal(size=(2, 1000, 3))
     >>> b[:20, 1] = -999
-    >>> (finding,) = two_sample_test(a, b, random_state=0).findings
+    >>> finding = two_sample_test(a, b, random_state=0).findings[0]
     >>> finding.description
     'x1 = -999: 2.0% of b, none of a'
     >>> len(b[finding.mask(b)])
@@ -86,8 +86,7 @@ class Finding:
         if self.shares is None:
             raise ValueError(
                 f"A finding of kind {self.kind!r} is about all rows together, so it "
-                "has "
-                f"no mask: {self.description}. Those with a mask have `shares`."
+                f"has no mask: {self.description}. Those with a mask have `shares`."
             )
         if is_dask(table):
             raise TypeError(

@@ -111,9 +111,9 @@ class _Reader:
                 "strata as names of their columns."
             )
         table = match_columns(table.take(order), self.schema)
-        settled = replace(
-            self.schema, levels=table.schema.levels, empty=table.schema.empty
-        )
+        # A text column is still one where this partition leaves it empty.
+        levels = dict.fromkeys(self.schema.levels, ()) | table.schema.levels
+        settled = replace(self.schema, levels=levels, empty=table.schema.empty)
         result = task(equalised(Table(table.values, settled), self.single), argument[1])
         return result[np.argsort(order)] if is_per_row else result
 

@@ -73,7 +73,7 @@ def _compared(rules: Sequence[Rule], balance: Balance) -> Compared:
     rare = [
         (rule, _ROWS_PER_SLICE / (rule["pooled_share"] * layout.n_rows))
         for rule in rules
-        if rule.get("pooled_share", 1) * len(labels) < _ROWS_PER_SLICE
+        if rule.get("pooled_share", np.inf) * len(labels) < _ROWS_PER_SLICE
     ][:_MOST_RARE]
     if layout.is_whole or not rare:
         return Compared(layout.pilot, labels == 1, weights)

@@ -19,7 +19,8 @@ FEWEST_ROWS = 50  # in each sample
 _MOST_COLUMNS = 100
 _MOST_LEVELS = 254
 # Large steps, and an early stop, spend the time where there is something to learn.
-_SETTINGS = {"learning_rate": 0.2, "max_iter": 150, "n_iter_no_change": 12}
+# The stop is patient, because an interaction may show only after a plateau.
+_SETTINGS = {"learning_rate": 0.2, "max_iter": 150, "n_iter_no_change": 30}
 
 
 class Trees:

@@ -81,6 +81,7 @@ class Workspace:
         if layout.is_whole or not maps:
             sums = layout.sum_pilot(_features_of(maps, self.pilot))
         else:
+            self.pilot.forget()
             sums = layout.sum_rows(partial(_features_of, maps))
         self.pilot.forget()
         for i, totals in enumerate(self._wanted.values()):
