@@ -5,6 +5,7 @@ Each kind of data is a function that returns a, b and keyword arguments.
 
 from functools import partial
 
+import designs
 import numpy as np
 import pandas as pd
 from common import cells, header, make_parser, repeat, row
@@ -130,9 +131,33 @@ def null_table(kinds, repetitions):
         row(null.__name__, *cells(repeat(partial(false_alarms, null), repetitions)))
 
 
+def under_design(draw, change, estimator, rng):
+    a, b, options = draw(rng, change)
+    try:
+        result = test(
+            a, b, n_resamples=199, estimator=estimator, random_state=rng, **options
+        )
+    except ValueError:  # too few blocks
+        return False, False, True
+    return result.reject, result.effect_size_interval[0] > 0, False
+
+
+def design_table(title, draws, repetitions, estimator=None):
+    names = "False alarms", "Interval above 0", "Refused", "Power"
+    n_changed = max(repetitions // 10, 2)
+    header(f"{title}, {repetitions} and {n_changed} runs", "Design", *names)
+    rates = []
+    for name, draw in draws.items():
+        null = repeat(partial(under_design, draw, 0, estimator), repetitions)
+        changed = repeat(partial(under_design, draw, 1, estimator), n_changed)
+        rates.append([*null.mean(axis=0), changed[:, 0].mean()])
+        row(name, *(f"{rate:.3f}" for rate in rates[-1]))
+    row("**mean**", *(f"{rate:.3f}" for rate in np.mean(rates, axis=0)))
+
+
 def main():
     parser = make_parser(__doc__, data=False)
-    parts = ["small", "large"]
+    parts = ["small", "large", "designs", "others", "divergence"]
     parser.add_argument("--only", choices=parts, nargs="+", default=parts)
     parser.add_argument("--repetitions", type=int, default=500)
     args = parser.parse_args()
@@ -141,6 +166,13 @@ def main():
         null_table(SMALL, n)
     if "large" in args.only:
         null_table(LARGE, max(3 * n // 10, 2))
+    reference = designs.SERIES | designs.ADJUSTED | designs.WEIGHTED
+    if "designs" in args.only:
+        design_table("Series, covariates and weights", reference, n)
+    if "others" in args.only:
+        design_table("Other designs", designs.OTHERS, n)
+    if "divergence" in args.only:
+        design_table("With KernelDivergence()", reference, n, KernelDivergence())
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from ._input.settings import (
     read_measure,
     read_rows,
     read_training,
+    read_weights,
     tag_kernel_input,
 )
 from ._typing import Floats, Ints, Seed, TableLike
@@ -135,7 +136,9 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     @all_or_nothing
-    def fit(self, X: TableLike, y: ArrayLike) -> Self:
+    def fit(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Measure the divergence between the two samples that `y` marks in `X`.
 
         Parameters
@@ -145,25 +148,41 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
             with the training rows.
         y : array-like of shape (n_samples,)
             Each row's sample, as one of two labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts: a whole weight equals repeating the row.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        return self._fit(X, y)
+        return self._fit(X, y, sample_weight)
 
     def _fit(
-        self, X: TableLike, y: ArrayLike, placed: tuple[KernelSpace, Ints] | None = None
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: Any,
+        placed: tuple[KernelSpace, Ints] | None = None,
     ) -> Self:
         """Fit. A test passes the space that it has built, and its order of the rows."""
         settings, measure = read_direction(self), read_measure(self)
         rng = make_generator(self.random_state)
         rows, codes = read_training(self, X, y, binary=True)
-        space, order = placed or (settings.space(rows, rng), slice(None))
+        weights = read_weights(sample_weight, codes, self.classes_)
+        space, order = placed or (settings.space(rows, rng, weights), slice(None))
         members = codes[order, None].astype(np.float64)
-        coefficients, projected = settings.project(space, contrasts_of(members))
+        coefficients, projected = settings.project(
+            space, contrasts_of(members, weights)
+        )
         samples, floor = Counts(1 - members, members), space.variance_floor
+        if weights is not None:
+            kept = weights > 0
+            sides = (weights[:, None] * side for side in (1 - members, members))
+            projected, samples = (
+                projected[kept],
+                Counts(*(side[kept] for side in sides)),
+            )
 
         self._expansion = space.expand(coefficients)
         self._density = measure.fit(projected, samples, floor)

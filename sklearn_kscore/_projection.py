@@ -20,7 +20,13 @@ from ._core.kernels import Expansion
 from ._core.labelings import compared_classes
 from ._input.atomic import all_or_nothing
 from ._input.parameters import check_integer, make_generator, splits_by_groups
-from ._input.settings import read_direction, read_rows, read_training, tag_kernel_input
+from ._input.settings import (
+    read_direction,
+    read_rows,
+    read_training,
+    read_weights,
+    tag_kernel_input,
+)
 from ._typing import Floats, Ints, Matrix, Seed, TableLike
 
 
@@ -112,7 +118,13 @@ class KernelProjection(
         self.cv = cv
         self.random_state = random_state
 
-    def fit(self, X: TableLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Find the directions that separate the classes.
 
         Parameters
@@ -124,17 +136,23 @@ class KernelProjection(
             Each row's class.
         groups : array-like of shape (n_samples,), default=None
             Rows that ``cv`` holds out together. Only ``fit_transform`` has folds.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts: a whole weight equals repeating the row.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        self._fit(X, y, groups, cross_fit=False)
+        self._fit(X, y, groups, sample_weight, cross_fit=False)
         return self
 
     def fit_transform(  # type: ignore[override]
-        self, X: TableLike, y: ArrayLike, groups: ArrayLike | None = None
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Floats:
         """Fit, and project the training rows; cross-fitted if ``cv`` is set.
 
@@ -147,13 +165,15 @@ class KernelProjection(
             Each row's class.
         groups : array-like of shape (n_samples,), default=None
             Rows that ``cv`` holds out together. Only ``fit_transform`` has folds.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts: a whole weight equals repeating the row.
 
         Returns
         -------
         ndarray of shape (n_samples, n_directions)
             One column for two classes, and else one per class.
         """
-        return self._fit(X, y, groups, cross_fit=self.cv is not None)
+        return self._fit(X, y, groups, sample_weight, cross_fit=self.cv is not None)
 
     def transform(self, X: TableLike) -> Floats:
         """Return one projection per row and direction.
@@ -174,13 +194,22 @@ class KernelProjection(
 
     @all_or_nothing
     def _fit(
-        self, X: TableLike, y: ArrayLike, groups: Any, *, cross_fit: bool
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        groups: Any,
+        sample_weight: Any,
+        *,
+        cross_fit: bool,
     ) -> Floats:
         settings = read_direction(self)
         rng = make_generator(self.random_state)
         splitter = self._splitter(rng, groups is not None)
         rows, codes = read_training(self, X, y, binary=False)
-        self._expansion, projected = self._fit_directions(settings, rows, codes, rng)
+        weights = read_weights(sample_weight, codes, self.classes_)
+        self._expansion, projected = self._fit_directions(
+            settings, rows, codes, weights, rng
+        )
         self.gamma_ = self._expansion.kernel.gamma
         self._n_features_out = projected.shape[1]
         if not cross_fit:
@@ -196,7 +225,10 @@ class KernelProjection(
             fitting, held_out = rows[train], rows[test]
             if self.kernel == "precomputed":
                 fitting, held_out = fitting[:, train], held_out[:, train]
-            expansion = self._fit_directions(settings, fitting, codes[train], rng)[0]
+            own = None if weights is None else weights[train]
+            expansion = self._fit_directions(settings, fitting, codes[train], own, rng)[
+                0
+            ]
             projected[test] = _evaluate(expansion, held_out)
         return projected
 
@@ -213,14 +245,17 @@ class KernelProjection(
         settings: DirectionSettings,
         rows: Matrix,
         codes: Ints,
+        weights: Floats | None,
         rng: np.random.Generator,
     ) -> tuple[Expansion, Floats]:
         members = codes[:, None] == np.arange(len(self.classes_))
-        if not members.any(axis=0).all():
-            absent = self.classes_.tolist()[members.any(axis=0).argmin()]
+        if not (totals := np.bincount(codes, weights, len(self.classes_))).all():
+            absent = self.classes_.tolist()[totals.argmin()]
             raise ValueError(f"A training fold of cv has no row of class {absent!r}.")
-        space = settings.space(rows, rng)
-        contrasts = contrasts_of(members[:, compared_classes(len(self.classes_))])
+        space = settings.space(rows, rng, weights)
+        contrasts = contrasts_of(
+            members[:, compared_classes(len(self.classes_))], weights
+        )
         coefficients, projected = settings.project(space, contrasts)
         expansion = space.expand(coefficients)
         return expansion, projected + expansion.offset()

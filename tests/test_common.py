@@ -37,9 +37,21 @@ VARIANTS = [
 
 
 def expected_failures(estimator):
+    failures, reason = {}, None
     if isinstance(estimator, KernelDivergence) and estimator.kernel == "precomputed":
-        return {"check_decision_proba_consistency": "It passes a non-square matrix."}
-    return {}
+        failures["check_decision_proba_consistency"] = "It passes a non-square matrix."
+    if isinstance(estimator, TwoSampleTest):
+        reason = "A test's weights correct for sampling, and are no counts."
+        if isinstance(estimator.estimator, LogisticRegression):
+            refusal = "Weights are refused with a user's own classifier."
+            failures["check_sample_weights_not_overwritten"] = refusal
+    elif getattr(estimator, "n_landmarks", None) == 8:
+        reason = "Landmarks are random rows, so repeating rows draws other ones."
+    elif getattr(estimator, "direction", None) == "svm":
+        reason = "The solver's tolerance is wider than the check's."
+    for kind in ("dense", "sparse") if reason else ():
+        failures[f"check_sample_weight_equivalence_on_{kind}_data"] = reason
+    return failures
 
 
 @checks.parametrize_with_checks(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._typing import Floats, Ints
+from .memory import slices
 
 _WIDEST_COVARIANCE = 1024
 _ROWS_IF_WIDER = 512
@@ -79,11 +80,13 @@ class Correlations:
     def __call__(self, X: Floats) -> Floats:
         """Return one feature per pair. Changes of variance alone do not move it."""
         columns = np.ascontiguousarray(X[:, self._columns].T)
-        left, right = columns[self._first], columns[self._second]
-        influence = left * right
-        left *= left
-        right *= right
-        left += right
-        left *= self._halves
-        influence -= left
+        influence = np.empty((len(self._first), len(X)), X.dtype)
+        for cut in slices(*influence.shape, 2**16):
+            left, right = columns[self._first[cut]], columns[self._second[cut]]
+            np.multiply(left, right, out=influence[cut])
+            left *= left
+            right *= right
+            left += right
+            left *= self._halves[cut]
+            influence[cut] -= left
         return np.asarray(influence.T)

@@ -28,9 +28,13 @@ _STORED_FEATURES = 2**25
 
 
 class KernelSpace(ABC):
-    """Training rows in kernel space. Building one never looks at labels."""
+    """Training rows in kernel space. Building one never looks at labels.
+
+    A row counts as often as its entry of `weights` says, if there are any.
+    """
 
     n_rows: int
+    weights: Floats | None
     kernel: Kernel
     _largest_entry: float
 
@@ -58,7 +62,15 @@ class KernelSpace(ABC):
     @property
     def variance_floor(self) -> float:
         """What is added to each projected variance: tr(K_c) / N^2."""
-        return self.total_variance / self.n_rows
+        return self.total_variance / self._total
+
+    @property
+    def _total(self) -> float:
+        return self.n_rows if self.weights is None else float(self.weights.sum())
+
+    def _svm_weights(self, contrast: Floats) -> Floats | None:
+        """Return the rows' weights with the classes balanced."""
+        return None if self.weights is None else np.abs(contrast) * self._total / 2
 
     def project(
         self, direction: str, contrasts: Floats, regularization: float
@@ -86,32 +98,48 @@ class KernelSpace(ABC):
 class ExactSpace(KernelSpace):
     """The whole Gram matrix. A direction has one coefficient per row."""
 
-    def __init__(self, kernel: Kernel, X: Matrix) -> None:
-        self.n_rows = X.shape[0]
-        self.kernel, self._gram = kernel.resolve(X)
+    def __init__(
+        self, kernel: Kernel, X: Matrix, weights: Floats | None = None
+    ) -> None:
+        self.n_rows, self.weights = X.shape[0], weights
+        self.kernel, self._gram = kernel.resolve(X, weights)
+        self._counts = np.ones(self.n_rows) if weights is None else weights
         self._rows = None if kernel.metric == "precomputed" else X
         self._largest_entry = float(np.abs(self._gram.diagonal()).max())
         self._solvers: dict[float, Callable[[Floats], Floats]] = {}
 
     @cached_property
     def total_variance(self) -> float:
-        return abs(float(self._gram.diagonal().mean() - self._gram.mean()))
+        if self.weights is None:
+            return abs(float(self._gram.diagonal().mean() - self._gram.mean()))
+        return _variance_of(self._gram, self.weights)
 
     def _solve(self, direction: str, contrasts: Floats, strength: float) -> Floats:
         if direction == "means" or self.total_variance == 0:
             return contrasts
         if direction == "svm":
-            duals = [_svm_duals(self._gram, w, strength) for w in contrasts.T]
+            duals = [
+                _svm_duals(self._gram, w, strength, self._svm_weights(w))
+                for w in contrasts.T
+            ]
             return np.column_stack(duals)
         if strength not in self._solvers:
             self._solvers[strength] = _solver(partial(self._ridged, strength))
-        coefficients = self._solvers[strength](contrasts)
-        return np.asarray(coefficients - coefficients.mean(axis=0))
+        roots = np.sqrt(self._counts)[:, None]
+        coefficients = roots * self._solvers[strength](
+            contrasts / np.where(roots, roots, 1)
+        )
+        return np.asarray(
+            coefficients - roots**2 * (coefficients.sum(axis=0) / self._total)
+        )
 
     def _ridged(self, regularization: float) -> Floats:
-        means = self._gram.mean(axis=0)
+        means = self._counts @ self._gram / self._total
         matrix: Floats = self._gram - means
-        matrix -= (means - means.mean())[:, None]
+        matrix -= (means - means @ self._counts / self._total)[:, None]
+        if self.weights is not None:
+            matrix *= np.sqrt(self.weights)
+            matrix *= np.sqrt(self.weights)[:, None]
         matrix.flat[:: self.n_rows + 1] += regularization * self.total_variance
         return matrix
 
@@ -157,17 +185,28 @@ class LandmarkSpace(KernelSpace):
     """Nyström features. A direction has one coefficient per feature."""
 
     def __init__(
-        self, kernel: Kernel, X: Matrix, n_landmarks: int, rng: np.random.Generator
+        self,
+        kernel: Kernel,
+        X: Matrix,
+        n_landmarks: int,
+        rng: np.random.Generator,
+        weights: Floats | None = None,
     ) -> None:
-        self.n_rows, self._rows = X.shape[0], X
+        self.n_rows, self._rows, self.weights = X.shape[0], X, weights
         self._order = rng.permutation(self.n_rows)
-        pilot = X[self._order[: max(n_landmarks, _BANDWIDTH_ROWS)]]
-        self.kernel, gram = kernel.resolve(pilot)
+        if weights is not None:
+            self._order = self._order[weights[self._order] > 0]
+        first = self._order[: max(n_landmarks, _BANDWIDTH_ROWS)]
+        pilot = X[first]
+        self.kernel, gram = kernel.resolve(pilot, self._weights_of(first))
         self._largest_entry = float(np.abs(gram.diagonal()).max())
         root = inverse_root(gram[:n_landmarks, :n_landmarks])
         self.features = Expansion(self.kernel, pilot[:n_landmarks].copy(), root)
         is_small = self.n_rows * n_landmarks <= _STORED_FEATURES
         self._stored = self.features(X) if is_small else None
+
+    def _weights_of(self, rows: slice | Ints) -> Floats | None:
+        return None if self.weights is None else self.weights[rows]
 
     def _features_of(self, rows: slice | Ints) -> Floats:
         stored = self._stored
@@ -177,13 +216,20 @@ class LandmarkSpace(KernelSpace):
     def covariance(self) -> Floats:
         """The features' covariance over all rows."""
         cuts = slices(self.n_rows, len(self.features.weights), 2**21)
-        return covariance_of(sum(moments_of(self._features_of(cut)) for cut in cuts))
+        return covariance_of(
+            sum(
+                moments_of(self._features_of(cut), self._weights_of(cut))
+                for cut in cuts
+            )
+        )
 
     @cached_property
     def total_variance(self) -> float:
         # The variance that the landmarks miss counts too, as in the exact matrix.
         rows = self._rows[self._order[:_BANDWIDTH_ROWS]]
         gram, n = self.kernel(rows, rows), rows.shape[0]
+        if self.weights is not None:
+            return _variance_of(gram, self.weights[self._order[:n]])
         unbiased = abs(gram.diagonal().mean() - gram.mean()) * n / max(n - 1, 1)
         return float(unbiased * (1 - 1 / self.n_rows))
 
@@ -208,8 +254,13 @@ class LandmarkSpace(KernelSpace):
         signs = np.sign(contrast[self._order])
         sides = [self._order[signs == sign][:_SVM_ROWS_PER_CLASS] for sign in (-1, 1)]
         rows = np.concatenate(sides)
-        features = self._features_of(rows)
-        duals = _svm_duals(features @ features.T, contrast[rows], regularization)
+        features, weights = self._features_of(rows), self._svm_weights(contrast)
+        duals = _svm_duals(
+            features @ features.T,
+            contrast[rows],
+            regularization,
+            None if weights is None else weights[rows],
+        )
         return np.asarray(features.T @ duals)
 
     def _apply(self, coefficients: Floats) -> tuple[Floats, Floats]:
@@ -228,9 +279,16 @@ class LandmarkSpace(KernelSpace):
         return np.where(values > self._noise(contrasts), values, 0.0)
 
 
-def moments_of(features: Floats) -> Floats:
+def _variance_of(gram: Floats, weights: Floats) -> float:
+    shares = weights / weights.sum()
+    return abs(float(shares @ gram.diagonal() - shares @ gram @ shares))
+
+
+def moments_of(features: Floats, weights: Floats | None = None) -> Floats:
     """Return the rows' count, sums and sums of products. Those of parts add up."""
     padded = np.column_stack([np.ones(len(features)), features])
+    if weights is not None:
+        padded *= np.sqrt(weights)[:, None]
     return padded.T @ padded
 
 
@@ -259,26 +317,33 @@ def _solver(build: Callable[[], Floats]) -> Callable[[Floats], Floats]:
         return partial(linalg.lu_solve, linalg.lu_factor(build().T, overwrite_a=True))
 
 
-def _svm_duals(gram: Floats, contrast: Floats, regularization: float) -> Floats:
+def _svm_duals(
+    gram: Floats, contrast: Floats, regularization: float, weights: Floats | None
+) -> Floats:
     rows = np.flatnonzero(contrast)
     svm = SVC(
         kernel="precomputed",
         C=1 / regularization,
-        class_weight="balanced",
+        class_weight="balanced" if weights is None else None,
         tol=1e-6,  # tight, so that labelings that tie in theory do so in practice
         random_state=0,  # unused, but None would draw from NumPy's global state
     )
     svm.fit(
-        gram if len(rows) == len(gram) else gram[np.ix_(rows, rows)], contrast[rows] > 0
+        gram if len(rows) == len(gram) else gram[np.ix_(rows, rows)],
+        contrast[rows] > 0,
+        None if weights is None else weights[rows],
     )
     duals = np.zeros(len(contrast))
     duals[rows[svm.support_]] = svm.dual_coef_[0]
     return duals
 
 
-def contrasts_of(members: Floats | Bools) -> Floats:
+def contrasts_of(members: Floats | Bools, weights: Floats | None = None) -> Floats:
     """Return L / n1 - (1 - L) / n0 for a 0/1 matrix L with one labeling per column."""
     contrasts: Floats = members.astype(np.float64)
+    if weights is not None:
+        ones, zeros = weights[:, None] * contrasts, weights[:, None] * (1 - contrasts)
+        return np.asarray(ones / ones.sum(axis=0) - zeros / zeros.sum(axis=0))
     n_ones = contrasts.sum(axis=0)
     n_zeros = len(members) - n_ones
     contrasts *= 1 / n_ones + 1 / n_zeros
@@ -316,15 +381,17 @@ class DirectionSettings:
     regularization: float
     n_landmarks: int | str | None
 
-    def space(self, X: Matrix, rng: np.random.Generator) -> KernelSpace:
+    def space(
+        self, X: Matrix, rng: np.random.Generator, weights: Floats | None = None
+    ) -> KernelSpace:
         """Place the rows in kernel space, exactly or through landmarks."""
         if self.kernel.metric == "precomputed":
-            return ExactSpace(self.kernel, X)
+            return ExactSpace(self.kernel, X, weights)
         count = landmark_count(self.n_landmarks, X.shape[0])
         require_kernel_memory(X.shape[0], count)
         if count is None:
-            return ExactSpace(self.kernel, X)
-        return LandmarkSpace(self.kernel, X, count, rng)
+            return ExactSpace(self.kernel, X, weights)
+        return LandmarkSpace(self.kernel, X, count, rng, weights)
 
     def project(self, space: KernelSpace, contrasts: Floats) -> tuple[Floats, Floats]:
         """Return unit directions and projections, as `KernelSpace.project` does."""

@@ -91,3 +91,16 @@ def median_positive(strips: Iterable[Floats]) -> float:
     return float(
         pairs[middle] if is_odd else (pairs[middle] + pairs[:middle].max()) / 2
     )
+
+
+def weighted_median_positive(distances: Floats, weights: Floats) -> float:
+    """Return what `median_positive` would, were each row there `weights` times."""
+    first, second = np.triu_indices(len(weights), 1)
+    pairs, amounts = distances[first, second], weights[first] * weights[second]
+    kept = np.flatnonzero((pairs > 0) & (amounts > 0))
+    if not len(kept):
+        return 1.0
+    kept = kept[np.argsort(pairs[kept])]
+    reach = amounts[kept].cumsum()
+    middles = np.searchsorted(reach, reach[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12]))
+    return float(pairs[kept[middles]].mean())

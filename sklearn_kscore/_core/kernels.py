@@ -8,7 +8,13 @@ import numpy as np
 from sklearn.metrics.pairwise import manhattan_distances, pairwise_kernels
 
 from .._typing import Floats, Matrix
-from .distances import median_positive, origin_of, squared_distances, upper_strips
+from .distances import (
+    median_positive,
+    origin_of,
+    squared_distances,
+    upper_strips,
+    weighted_median_positive,
+)
 from .matrices import dense, is_sparse, sklearn_rows
 from .memory import slices
 
@@ -28,7 +34,9 @@ class Kernel:
     params: Mapping[str, Any]
     origin: Floats | None = None
 
-    def resolve(self, X: Matrix) -> tuple["Kernel", Floats]:
+    def resolve(
+        self, X: Matrix, weights: Floats | None = None
+    ) -> tuple["Kernel", Floats]:
         """Fix the bandwidth on `X`. Return that kernel and its Gram matrix."""
         kernel = self
         if self.metric in ("rbf", "linear"):
@@ -37,7 +45,11 @@ class Kernel:
             refuse_vanishing(shifted)
         if self.metric == "rbf":
             strips: Iterable[Floats] = upper_strips(shifted)
-            if self.gamma == "median":
+            if self.gamma == "median" and weights is not None:
+                gamma = 1 / weighted_median_positive(
+                    squared_distances(shifted), weights
+                )
+            elif self.gamma == "median":
                 strips = list(strips)
                 gamma = 1 / median_positive(strips)
             else:
@@ -50,7 +62,11 @@ class Kernel:
             return replace(kernel, gamma=gamma), gram
         if self.metric == "laplacian" and self.gamma == "median":
             distances = manhattan_distances(sklearn_rows(kernel.shift(X)))
-            gamma = 1 / median_positive([distances])
+            gamma = 1 / (
+                median_positive([distances])
+                if weights is None
+                else weighted_median_positive(distances, weights)
+            )
             return replace(kernel, gamma=gamma), decay(distances, gamma)
         if self.gamma == "median":
             kernel = replace(kernel, gamma=None)

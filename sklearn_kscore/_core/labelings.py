@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -20,10 +20,13 @@ def compared_classes(n_classes: int) -> list[int]:
     return [1] if n_classes == 2 else list(range(n_classes))
 
 
-def membership(codes: Ints, n_codes: int, dtype: type = np.float32) -> Matrix:
+def membership(
+    codes: Ints, n_codes: int, dtype: type = np.float32, weights: Floats | None = None
+) -> Matrix:
     """Return the sparse matrix whose product with rows sums them by code."""
     n = len(codes)
-    return sparse.csc_array((np.ones(n, dtype), codes, np.arange(n + 1)), (n_codes, n))
+    entries: Floats = np.ones(n, dtype) if weights is None else weights.astype(dtype)
+    return sparse.csc_array((entries, codes, np.arange(n + 1)), (n_codes, n))
 
 
 def ranks_within(codes: Ints, rng: np.random.Generator) -> Ints:
@@ -54,6 +57,15 @@ class Design:
         shape = int(self.strata.max()) + 1, int(self.labels.max()) + 1
         cells = self.strata * shape[1] + self.labels
         return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows in all units."""
+        return int(self.sizes.sum())
+
+    @cached_property
+    def _is_rowwise(self) -> bool:
+        return bool((self.sizes == 1).all())
 
     @property
     def n_classes(self) -> int:
@@ -145,7 +157,7 @@ class Design:
     def centre(self, sums: Floats) -> Floats:
         """Take from each unit's sums what its rows would add at the stratum's mean."""
         means = self._mean_per_row(sums)
-        if self.sizes.max() > 1:
+        if not self._is_rowwise:
             means = means * self.sizes[:, None].astype(sums.dtype)
         return sums - means
 
@@ -155,7 +167,7 @@ class Design:
         Summed over rows, each stratum's contrast is 0, so that a difference between
         strata adds nothing to a difference between samples.
         """
-        if self.sizes.max() == 1:
+        if self._is_rowwise:
             return members - self._mean_per_row(members)
         rows = members * self.sizes[:, None].astype(members.dtype)
         return members - self._mean_per_row(rows)
@@ -168,6 +180,26 @@ class Design:
         rows = np.maximum(np.bincount(self.strata, self.sizes), 1).astype(sums.dtype)
         totals = membership(self.strata, n_strata) @ sums
         return np.asarray((totals / rows[:, None])[self.strata])
+
+
+@dataclass(frozen=True)
+class WeightedDesign(Design):
+    """Units whose rows have weights. `sizes` holds the sums of those, as floats.
+
+    Each unit also has its `row_counts`, the sum of its weights' `squares`, and the
+    weighted sums of the `covariates` that the samples are to be alike in.
+    """
+
+    row_counts: Ints
+    squares: Floats
+    covariates: Floats
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.row_counts.sum())
+
+    def take(self, units: Ints) -> "WeightedDesign":
+        return WeightedDesign(*(getattr(self, f.name)[units] for f in fields(self)))
 
 
 def _draw_two_classes(labels: Ints, count: int, rng: np.random.Generator) -> Ints:

@@ -52,6 +52,11 @@ class Labelings:
             ],
         )
 
+    def sides(self) -> list[tuple[Floats, Floats]]:
+        """Return how much each unit counts outside and inside each compared class."""
+        members = ((self.labels == c) * 1.0 for c in self.design.compared)
+        return [(1 - inside, inside) for inside in members]
+
     @cached_property
     def energies(self) -> list[Floats]:
         """For each compared class, the squared contrasts summed over rows."""
@@ -83,16 +88,25 @@ class Labelings:
 class FeatureSums:
     """Features summed by unit, with their exact variance over all labelings.
 
-    With `pooled`, the features keep their proportions and share one scale.
+    With `pooled`, the features keep their proportions and share one scale. A resampler
+    that does not permute gives its own `variances_of` the centred sums.
     """
 
     def __init__(
-        self, design: Design, sums: Matrix, dtype: type, *, pooled: bool = False
+        self,
+        design: Design,
+        sums: Matrix,
+        dtype: type,
+        *,
+        pooled: bool = False,
+        variances_of: Callable[[Matrix], Floats] | None = None,
     ) -> None:
         self.dtype, self._weights = dtype, design.class_weights
         magnitudes = _square_sums(sums)
         sums = sums.astype(np.float64) if is_sparse(sums) else design.centre(sums)
-        variances = _null_variances(design, sums)
+        variances = (
+            variances_of(sums) if variances_of else _null_variances(design, sums)
+        )
         # Whatever is left of a constant feature is rounding error.
         noise = 1e-12 if is_sparse(sums) else (30 * np.finfo(dtype).eps) ** 2 + 1e-20
         variances[variances <= noise * magnitudes] = 0

@@ -45,7 +45,12 @@ class RowDesign:
 
 
 def read_design(
-    labels: Ints, groups: Any, strata: Any, rng: np.random.Generator
+    labels: Ints,
+    groups: Any,
+    strata: Any,
+    rng: np.random.Generator,
+    *,
+    thin: bool = True,
 ) -> RowDesign:
     """Check `groups` and `strata` against the classes, and thin groups if need be."""
     n_rows = len(labels)
@@ -69,7 +74,7 @@ def read_design(
         _per_unit(row_strata, units, names, spans_strata),
         np.bincount(units),
     )
-    if _sizes_differ(design, rng):
+    if thin and _sizes_differ(design, rng):
         smallest = np.full(len(design.counts), n_rows)
         np.minimum.at(smallest, design.strata, design.sizes)
         design = Design(design.labels, design.strata, smallest[design.strata])

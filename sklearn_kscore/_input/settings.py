@@ -14,10 +14,16 @@ from .._core.kernels import Kernel
 from .._core.matrices import dense
 from .._core.measures import MEASURES, Measure
 from .._core.memory import slices
-from .._typing import Ints, Matrix, TableLike
+from .._typing import Floats, Ints, Matrix, TableLike
 from ..risks import get_risk
 from .labels import read_classes
-from .parameters import check_choice, check_integer, check_positive, is_auto
+from .parameters import (
+    check_choice,
+    check_integer,
+    check_positive,
+    check_sample_weight,
+    is_auto,
+)
 
 _KERNEL_PARAMS = {
     "poly": {"degree", "coef0"},
@@ -87,6 +93,18 @@ def read_training(
     if estimator.kernel == "precomputed":
         check_gram(rows)
     return rows, codes
+
+
+def read_weights(sample_weight: Any, codes: Ints, classes: Any) -> Floats | None:
+    """Return the training rows' weights; None if all are 1."""
+    if sample_weight is None:
+        return None
+    weights = check_sample_weight(sample_weight, len(codes))
+    totals = np.bincount(codes, weights, len(classes))
+    if not totals.all():
+        absent = classes.tolist()[totals.argmin()]
+        raise ValueError(f"sample_weight leaves the class {absent!r} with no weight.")
+    return None if (weights == 1).all() else weights
 
 
 def check_gram(gram: Matrix) -> None:

@@ -96,7 +96,9 @@ class ColumnSlices:
         self.places: Ints = np.searchsorted(self._values, wanted)
         self.n_values = len(self._values)
 
-    def count_broad(self, cells: Cells, units: Ints, n_units: int) -> Floats:
+    def count_broad(
+        self, cells: Cells, units: Ints, n_units: int, weights: Floats | None
+    ) -> Floats:
         """Return the rows by `broad` slice and unit."""
         counts = np.empty((len(self.broad), n_units), np.float32)
         if self._spans:
@@ -105,15 +107,15 @@ class ColumnSlices:
             # Cell i has the rows below edge i and not below the last; NaN has its own.
             cell = np.searchsorted(edges, cells[self.j], side="right")
             below = np.bincount(
-                cell * n_units + units, minlength=(len(edges) + 1) * n_units
+                cell * n_units + units, weights, (len(edges) + 1) * n_units
             )
-            below = below.reshape(-1, n_units).cumsum(axis=0, dtype=np.float32)
+            below = below.reshape(-1, n_units).cumsum(axis=0)
             low, high = np.searchsorted(edges, spans).T
             counts[: len(spans)] = below[high] - below[low]
         for i, other in enumerate(self._others, len(self._spans)):
-            counts[i] = np.bincount(
-                units[rows_of(other.rule, cells)], minlength=n_units
-            )
+            inside = rows_of(other.rule, cells)
+            own = None if weights is None else weights[inside]
+            counts[i] = np.bincount(units[inside], own, n_units)
         return counts
 
     def place_rows(self, cells: Cells) -> Ints:
@@ -132,19 +134,23 @@ def _is_codes(tally: Tally) -> bool:
 
 
 def count_columns(
-    columns: list[ColumnSlices], cells: Cells, units: Ints, n_units: int
+    columns: list[ColumnSlices],
+    cells: Cells,
+    units: Ints,
+    n_units: int,
+    weights: Floats | None = None,
 ) -> tuple[Floats, Matrix]:
     """Return the rows by unit: in all the broad slices, and with each value counted."""
-    broad = [column.count_broad(cells, units, n_units) for column in columns]
+    broad = [column.count_broad(cells, units, n_units, weights) for column in columns]
     rows: list[Ints] = [np.empty(0, np.intp)]
     places, start = rows.copy(), 0
     for column in filter(lambda c: c.n_values, columns):
         at = column.place_rows(cells)
-        rows.append(units[at >= 0])
+        rows.append(np.flatnonzero(at >= 0))
         places.append(start + at[at >= 0])
         start += column.n_values
-    entries = np.concatenate(rows), np.concatenate(places)
-    points = sparse.csc_array(
-        (np.ones(len(entries[0]), np.float32), entries), (n_units, start)
-    )
+    found = np.concatenate(rows)
+    amounts = np.ones(len(found)) if weights is None else weights[found]
+    entries = amounts.astype(np.float32), (units[found], np.concatenate(places))
+    points = sparse.csc_array(entries, (n_units, start))
     return np.vstack([np.empty((0, n_units), np.float32), *broad]).T, points

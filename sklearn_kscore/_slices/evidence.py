@@ -19,7 +19,7 @@ class Evidence:
     """
 
     def __init__(
-        self, sizes: Floats, variances: Floats, n_rows: int, share: float
+        self, sizes: Floats, variances: Floats, n_rows: float, share: float
     ) -> None:
         # A slice and the rest of the rows hold the same evidence.
         self._signs = np.where(sizes > n_rows / 2, -1.0, 1.0)

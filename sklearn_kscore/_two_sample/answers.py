@@ -17,16 +17,21 @@ from .explain.findings import describe, find
 from .explain.scores import lifts_of
 from .options import Options
 from .plan import Plan
+from .resampling.serial import warn_of_memory
 from .result import TwoSampleResult
 
 
 def verdict_fields(
-    samples: Samples, options: Options, plan: Plan, outcome: Outcome, notes: list[str]
+    options: Options, plan: Plan, outcome: Outcome, notes: list[str]
 ) -> dict[str, Any]:
     """Check the rows, and return what both kinds of result hold."""
+    samples, is_exact = plan.samples, plan.resampler.is_exact
     if not options.is_pairwise:
         moved = _column_pvalues(plan, outcome, options.alpha) <= options.alpha
         audit(samples, plan.layout, moved, is_encoded=plan.encodes_text)
+        is_told = options.ordered or samples.groups is not None
+        if outcome.pvalue <= options.alpha and samples.source.is_local and not is_told:
+            warn_of_memory(samples)
     return {
         "statistic": float(outcome.statistics[0]),
         "pvalue": outcome.pvalue,
@@ -35,7 +40,9 @@ def verdict_fields(
         "member_pvalues": outcome.member_pvalues,
         "alpha": options.alpha,
         "sample_sizes": samples.sizes,
-        "_is_exhaustive": len(outcome.statistics) == plan.resampler.design.n_labelings,
+        "is_exact": is_exact,
+        "_is_exhaustive": is_exact
+        and len(outcome.statistics) == plan.resampler.design.n_labelings,
         "notes": tuple(notes),
         "_strongest_member": plan.statistics[int(outcome.evidence.argmax())].name,
     }
@@ -66,9 +73,10 @@ def _findings(
 
 
 def two_sample_result(
-    samples: Samples, options: Options, plan: Plan, outcome: Outcome, notes: list[str]
+    options: Options, plan: Plan, outcome: Outcome, notes: list[str]
 ) -> TwoSampleResult:
     """Add to a verdict how much two samples differ, and what changed."""
+    samples = plan.samples
     balance = Balance.of(samples, plan.layout)
     findings, rules = _findings(outcome, balance, samples, options.alpha)
     verdict = Verdict(outcome.pvalue <= options.alpha, lifts_of(rules, findings))
@@ -82,7 +90,7 @@ def two_sample_result(
         pvalues = _column_pvalues(plan, outcome, options.alpha)
         scores = column_scores(balance)
     return TwoSampleResult(
-        **verdict_fields(samples, options, plan, outcome, notes),
+        **verdict_fields(options, plan, outcome, notes),
         effect_size=effect.size,
         effect_size_interval=effect.interval,
         findings=findings,

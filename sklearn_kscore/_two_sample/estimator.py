@@ -27,6 +27,7 @@ _ANSWERS = (
     "statistic",
     "pvalue",
     "reject",
+    "is_exact",
     "null_distribution",
     "member_pvalues",
     "effect_size",
@@ -37,10 +38,12 @@ _ANSWERS = (
     "feature_scores",
     "notes",
 )
+# Those that a pickle of release 0.1.0 lacks.
+_ADDED_PARAMETERS = {"ordered": False, "adjust_for": None}
 
 
 class TwoSampleTest(ClassifierMixin, BaseEstimator):
-    """An exact permutation test of whether the two samples marked by `y` differ.
+    """A permutation test of whether the two samples marked by `y` differ.
 
     To tune the test, pass the search itself: ``TwoSampleTest(GridSearchCV(
     KernelDivergence(), grid))``. A step that sees the labels before ``fit``, such as
@@ -81,6 +84,12 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         Seeds the labelings, the splits, and any inner estimator that has no seed.
     verbose : int, default=0
         If positive, show progress on standard error.
+    ordered : bool, default=False
+        Each sample's rows are in time order. Blocks of them are permuted, and the
+        p-value is approximate.
+    adjust_for : name, position or list of them, default=None
+        Covariates. Test whether the other columns differ among rows that are alike in
+        these. The p-value is approximate, unless rows can be matched exactly.
 
     Attributes
     ----------
@@ -89,7 +98,9 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
     statistic_ : float
         The test's statistic.
     pvalue_ : float
-        The exact p-value.
+        The p-value.
+    is_exact_ : bool
+        False if it is approximate.
     reject_ : bool
         Whether ``pvalue_ <= alpha``.
     null_distribution_ : ndarray of shape (n_resamples,)
@@ -158,6 +169,8 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
+        ordered: bool = False,
+        adjust_for: Any = None,
     ) -> None:
         self.estimator = estimator
         self.combine = combine
@@ -168,6 +181,8 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.ordered = ordered
+        self.adjust_for = adjust_for
 
     @all_or_nothing
     def fit(
@@ -176,6 +191,7 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         y: ArrayLike,
         groups: ArrayLike | None = None,
         strata: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Run the test.
 
@@ -189,6 +205,9 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
             Rows that move between the samples together, such as a patient's visits.
         strata : array-like of shape (n_samples,), default=None
             Sets that labels never leave, such as pairs or sites.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights that correct for sampling. They are no counts: their scale has no
+            effect. The p-value is approximate.
 
         Returns
         -------
@@ -200,11 +219,18 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         classes, labels = read_classes(y, len(table), type(self).__name__, binary=True)
         with collect_notes() as notes:
             samples = Samples.from_labels(
-                X, table, classes, labels, groups, strata, options.verbose
+                X,
+                table,
+                classes,
+                labels,
+                groups,
+                strata,
+                sample_weight,
+                options.verbose,
             )
             plan = Planner(samples, options, with_columns=True).plan()
             outcome = run(plan, options)
-            result = two_sample_result(samples, options, plan, outcome, notes)
+            result = two_sample_result(options, plan, outcome, notes)
 
         self.estimator_ = plan.fit_predictor(outcome.evidence, options.rng)
         self._kernel_columns = plan.kernel_columns
@@ -217,7 +243,7 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
             setattr(self, f"{name}_", getattr(self.result_, name))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        super().__setstate__(_ADDED_PARAMETERS | state)  # type: ignore[no-untyped-call]
         if "result_" in state:  # an older release had fewer answers
             self._copy_answers()
 

@@ -22,6 +22,9 @@ def two_sample_test(
     *,
     groups: Any = None,
     strata: Any = None,
+    ordered: bool = False,
+    adjust_for: Any = None,
+    sample_weight: Any = None,
     estimator: Any = None,
     combine: Any = "harmonic",
     n_resamples: int = 999,
@@ -36,8 +39,8 @@ def two_sample_test(
 
     To tune a test, pass the search itself: ``estimator=GridSearchCV(
     KernelDivergence(), grid)``. Choosing columns or parameters on the same labels
-    beforehand voids the p-value. Rows must be independent, unless `groups` or
-    `strata` say how they are not.
+    beforehand voids the p-value. Rows must be independent, unless `groups`, `strata`
+    or `ordered` say how they are not.
 
     Parameters
     ----------
@@ -50,6 +53,15 @@ def two_sample_test(
         names of columns, or one entry per row of `a` and then of `b`.
     strata : name, list of names or array-like of shape (n_a + n_b,), default=None
         Sets that labels never leave, such as pairs or sites, given likewise.
+    ordered : bool, default=False
+        Each sample's rows are in time order. Blocks of them are permuted, and the
+        p-value is approximate.
+    adjust_for : name, position or list of them, default=None
+        Covariates. Test whether the other columns differ among rows that are alike in
+        these. The p-value is approximate, unless rows can be matched exactly.
+    sample_weight : name or array-like of shape (n_a + n_b,), default=None
+        Test whether the weighted distributions differ. Weights correct for sampling
+        and are no counts: their scale has no effect. The p-value is approximate.
     estimator : estimator or list, default=None
         What measures the difference. None is the default panel. See
         :class:`TwoSampleTest` for this and the other parameters.
@@ -118,17 +130,24 @@ def two_sample_test(
         n_jobs=n_jobs,
         random_state=random_state,
         verbose=verbose,
+        ordered=ordered,
+        adjust_for=adjust_for,
     )
     with collect_notes() as notes:
-        samples = Samples.from_tables([a, b], groups, strata, options.verbose)
+        samples = Samples.from_tables(
+            [a, b], groups, strata, options.verbose, sample_weight
+        )
         plan = Planner(samples, options, with_columns=True).plan()
-        return two_sample_result(samples, options, plan, run(plan, options), notes)
+        return two_sample_result(options, plan, run(plan, options), notes)
 
 
 def k_sample_test(
     *samples: TableLike,
     groups: Any = None,
     strata: Any = None,
+    ordered: bool = False,
+    adjust_for: Any = None,
+    sample_weight: Any = None,
     estimator: Any = None,
     combine: Any = "harmonic",
     n_resamples: int = 999,
@@ -150,9 +169,9 @@ def k_sample_test(
         Two or more samples with the same columns.
     groups, strata : name, list of names or array-like of shape (n_rows,), default=None
         As in :func:`two_sample_test`; an array covers the samples in order.
-    estimator, combine, n_resamples, alpha, test_size, n_landmarks
+    ordered, adjust_for, sample_weight, estimator, combine, n_resamples, alpha
         As in :func:`two_sample_test`.
-    n_jobs, random_state, verbose
+    test_size, n_landmarks, n_jobs, random_state, verbose
         Likewise.
 
     Returns
@@ -184,6 +203,8 @@ def k_sample_test(
         n_jobs=n_jobs,
         random_state=random_state,
         verbose=verbose,
+        ordered=ordered,
+        adjust_for=adjust_for,
     )
     if len(samples) < 2:
         raise ValueError(
@@ -192,9 +213,11 @@ def k_sample_test(
         )
     pairs = list(combinations(range(len(samples)), 2))
     with collect_notes() as notes:
-        data = Samples.from_tables(samples, groups, strata, options.verbose)
+        data = Samples.from_tables(
+            samples, groups, strata, options.verbose, sample_weight
+        )
         plan = Planner(data, options).plan()
-        fields = verdict_fields(data, options, plan, run(plan, options), notes)
+        fields = verdict_fields(options, plan, run(plan, options), notes)
         del plan  # its kernels need not wait for those of the pairs
         if len(pairs) > options.alpha * (options.n_resamples + 1):
             warn_user(

@@ -35,6 +35,8 @@ class Options:
     n_jobs: int | None
     rng: np.random.Generator
     verbose: int
+    ordered: bool = False
+    adjust_for: Any = None
 
     @property
     def is_pairwise(self) -> bool:
@@ -53,6 +55,8 @@ def read_options(
     n_jobs: int | None,
     random_state: Seed,
     verbose: int,
+    ordered: bool = False,
+    adjust_for: Any = None,
 ) -> Options:
     """Check the parameters that the estimator and the functions share."""
     is_named = isinstance(combine, str) and combine in COMBINERS
@@ -63,6 +67,11 @@ def read_options(
             f"with score_samples; got {combine!r}."
         )
     check_n_jobs(n_jobs)
+    if not isinstance(ordered, bool | np.bool_):
+        raise ValueError(
+            f"ordered must be True or False; got {ordered!r}. Sort the rows by time "
+            "first."
+        )
     return Options(
         _read_estimator(estimator),
         combine,
@@ -77,6 +86,8 @@ def read_options(
         int(verbose)
         if isinstance(verbose, bool)
         else check_integer("verbose", verbose, 0),
+        bool(ordered),
+        adjust_for,
     )
 
 

@@ -27,6 +27,7 @@ from . import predictors
 from .data.features import Pilot
 from .data.layout import Layout, lay_out, pilot_capacity
 from .data.samples import Samples
+from .data.weights import lay_out_weighted
 from .explain.cross_fit import Effect
 from .explain.effect import (
     Verdict,
@@ -39,7 +40,7 @@ from .fitting import Trainer, is_search, last_step
 from .options import Options
 from .preparation import TablePreparation
 from .resampling.base import Resampler
-from .resampling.exchangeable import Exchangeable
+from .scheme import choose_scheme
 from .statistics.base import Statistic
 from .statistics.binned_divergence import binned_divergences, with_landmarks
 from .statistics.classifier import HeldOut
@@ -62,7 +63,7 @@ class Plan:
 
     Attributes
     ----------
-    layout : the rows that take part.
+    samples, layout : the rows as they are tested, and those that take part.
     statistics, resampler : what the verdict rests on.
     estimate_effect : gives the effect size and every row's score.
     fit_predictor : gives a classifier, from each statistic's -log p.
@@ -73,6 +74,7 @@ class Plan:
         not all.
     """
 
+    samples: Samples
     layout: Layout
     statistics: Sequence[Statistic]
     resampler: Resampler
@@ -87,13 +89,18 @@ class Plan:
 
 @dataclass
 class Planner:
-    """Makes the plan, given the panel's `members` and a way to `resample` a design."""
+    """Makes the plan, given the panel's `members` and another way to `resample`."""
 
     samples: Samples
     options: Options
     with_columns: bool = False
     members: Sequence[Member] = MEMBERS
-    resample: Callable[[Design], Resampler] = Exchangeable
+    resample: Callable[[Design], Resampler] | None = None
+
+    def __post_init__(self) -> None:
+        self._scheme = choose_scheme(self.samples, self.options)
+        self.samples = self._scheme.samples
+        self._resample = self.resample or self._scheme.resample
 
     def plan(self) -> Plan:
         """Choose the way of testing from the estimator, and prepare it."""
@@ -132,13 +139,14 @@ class Planner:
         n_landmarks = landmark_count(options.n_landmarks, n_rows, _PANEL_LANDMARKS)
         require_kernel_memory(n_rows, n_landmarks)
         limit = np.inf if n_landmarks is None else EXACT_ROWS
-        layout = lay_out(samples.source, rows, limit, options.rng)
+        layout = self._lay_out(rows, limit)
         pilot = Pilot(
             layout.pilot, shape_terms=_PANEL_SHAPE_TERMS, n_landmarks=n_landmarks
         )
-        space = Workspace(layout, pilot, self.resample(layout.design))
+        space = Workspace(layout, pilot, self._resample(layout.design))
         statistics = build_panel(space, self.members)
         plan = Plan(
+            self.samples,
             layout,
             statistics,
             space.resampler,
@@ -163,9 +171,10 @@ class Planner:
         elif any(s.direction == "svm" for s in settings):
             limit = EXACT_ROWS
         rows, n_rows = self._read_rows(options.n_landmarks is None or limit == np.inf)
-        layout = lay_out(samples.source, rows, limit, options.rng)
-        on_pilot = resampler = self.resample(layout.design)
-        if n_rows <= limit:
+        layout = self._lay_out(rows, limit)
+        on_pilot = resampler = self._resample(layout.design)
+        # With weights, a direction's own rows would give their sample away.
+        if n_rows <= limit and layout.weights is None:
             placed = place_divergences(estimators, settings, layout, options.rng)
             statistics = rowwise_divergences(placed, layout)
         else:
@@ -173,11 +182,12 @@ class Planner:
             placed = place_divergences(estimators, settings, layout, options.rng)
             statistics, design = binned_divergences(placed, layout, options.rng)
             if design is not layout.design:
-                resampler = self.resample(design)
+                resampler = self._resample(design)
         names = member_names(options.estimators)
         for statistic, name, member in zip(statistics, names, placed, strict=True):
             statistic.name, statistic.witnesses = name, [member]
         plan = Plan(
+            self.samples,
             layout,
             statistics,
             resampler,
@@ -195,10 +205,11 @@ class Planner:
         positions = self.options.rng.permutation(np.flatnonzero(rows.kept))
         shuffled = rows.take(positions)
         plan = Plan(
+            self.samples,
             layout,
             [RefittedDivergence(trainer, positions, shuffled.units)],
-            self.resample(shuffled.design),
-            partial(effect_of_pipeline, trainer, rows, self.resample(rows.design)),
+            self._resample(shuffled.design),
+            partial(effect_of_pipeline, trainer, rows, self._resample(rows.design)),
             partial(predictors.whole_pipeline, trainer, rows.labels),
             encodes_text=False,
         )
@@ -211,9 +222,10 @@ class Planner:
         trainers = [self._trainer(estimator, X) for estimator in classifiers.values()]
         share = options.test_size or _HELD_OUT_SHARE
         held_out = HeldOut(trainers, rows, share, options.rng)
-        resampler = self.resample(held_out.layout.design)
+        resampler = self._resample(held_out.layout.design)
         is_cut = options.is_pairwise and len(held_out.training)
         plan = Plan(
+            self.samples,
             layout,
             held_out.statistics(list(classifiers)),
             resampler,
@@ -266,7 +278,7 @@ class Planner:
             space = Workspace(
                 layout,
                 Pilot(layout.pilot, shape_terms=_COLUMN_SHAPE_TERMS),
-                plan.resampler if is_shared else self.resample(layout.design),
+                plan.resampler if is_shared else self._resample(layout.design),
             )
         if self.with_columns and not self.options.is_pairwise:
             search = Search(space)
@@ -285,6 +297,12 @@ class Planner:
                 "members, without test_size or a precomputed kernel. For any other "
                 "estimator, compute the samples or a random part of them."
             )
+
+    def _lay_out(self, rows: RowDesign | None, limit: float) -> Layout:
+        source, weighting = self.samples.source, self._scheme.weighting
+        if rows is None or weighting is None:
+            return lay_out(source, rows, limit, self.options.rng)
+        return lay_out_weighted(source, rows, weighting, limit, self.options.rng)
 
     def _lay_out_local_rows(self) -> tuple[RowDesign, Layout]:
         self._require_rows_in_memory()
@@ -310,7 +328,7 @@ class Planner:
 
     def _design(self) -> RowDesign:
         samples = self.samples
-        rows = read_design(
+        rows = self._scheme.rows or read_design(
             samples.row_labels(), samples.groups, samples.strata, self.options.rng
         )
         counts = rows.design.counts

@@ -54,12 +54,16 @@ def strongest_divergence(
     """Return the user's member that saw the most, fitted."""
     best = int(evidence.argmax())
     estimator = seeded_clone(estimators[best], rng)
-    if not placed[best].takes_raw_rows:
+    if (
+        not placed[best].takes_raw_rows
+        or layout.weights is not None
+        or samples.is_blanked
+    ):
         return _fit_on_pilot(None, estimator, samples, layout, rng)
     X, y = samples.joined(), samples.classes[samples.row_labels()]
     if estimator.kernel == "precomputed" or layout.scores_other_rows:
         return estimator.fit(X, y)
-    return estimator._fit(X, y, (placed[best].space, layout.positions))
+    return estimator._fit(X, y, None, (placed[best].space, layout.positions))
 
 
 def whole_pipeline(
@@ -85,4 +89,5 @@ def _fit_on_pilot(
 ) -> Any:
     pipeline = make_pipeline(TablePreparation(view), seeded_clone(estimator, rng))
     y = samples.classes[layout.design.labels[layout.units]]
-    return pipeline.fit(layout.pilot, y)
+    pipeline[-1].fit(pipeline[0].fit_transform(layout.pilot), y, layout.weights)
+    return pipeline

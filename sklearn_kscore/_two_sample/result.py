@@ -28,6 +28,7 @@ class _Result:
     statistic: float
     pvalue: float
     reject: bool
+    is_exact: bool = field(repr=False)
     null_distribution: Floats = field(repr=False)
     member_pvalues: dict[str, float] = field(repr=False)
     alpha: float = field(repr=False)
@@ -41,6 +42,7 @@ class _Result:
             n_thinned = state.pop("_n_thinned")
             note = f"{n_thinned:,} rows were left out, to thin groups to one size."
             state["notes"] = (note,) if n_thinned else ()
+            state["is_exact"] = True
         vars(self).update(state)
 
     def __str__(self) -> str:
@@ -51,7 +53,11 @@ class _Result:
 
     def _lines(self) -> Lines:
         n_others = len(self.null_distribution)
-        lines = [words.verdict(self.pvalue, self.alpha, n_others, self._is_exhaustive)]
+        lines = [
+            words.verdict(
+                self.pvalue, self.alpha, n_others, self._is_exhaustive, self.is_exact
+            )
+        ]
         lines += self._details()
         return lines + [("Note", note) for note in self.notes]
 
@@ -73,6 +79,7 @@ class _Result:
             "statistic": self.statistic,
             "pvalue": self.pvalue,
             "reject": self.reject,
+            "is_exact": self.is_exact,
             "alpha": self.alpha,
             "sample_sizes": list(self.sample_sizes),
             "member_pvalues": dict(self.member_pvalues),
@@ -94,9 +101,11 @@ class TwoSampleResult(_Result):
     statistic : float
         The test's statistic. Larger is stronger evidence.
     pvalue : float
-        The exact permutation p-value, in (0, 1].
+        The permutation p-value, in (0, 1].
     reject : bool
         Whether ``pvalue <= alpha``.
+    is_exact : bool
+        False if the p-values are approximate. ``notes`` then say what was done.
     null_distribution : ndarray of shape (n_resamples,)
         The statistic under the other labelings. It is shorter if fewer exist.
     member_pvalues : dict of str to float
@@ -260,9 +269,11 @@ class KSampleResult(_Result):
     statistic : float
         The test's statistic. Larger is stronger evidence.
     pvalue : float
-        The exact permutation p-value for all samples having one distribution.
+        The permutation p-value for all samples having one distribution.
     reject : bool
         Whether ``pvalue <= alpha``.
+    is_exact : bool
+        False if the p-values are approximate. ``notes`` then say what was done.
     pair_pvalues : dict of (int, int) to float
         For each pair of positions ``(i, j)`` with ``i < j``, the p-value of a test
         on those two samples alone, adjusted by Holm's method.

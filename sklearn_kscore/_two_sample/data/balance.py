@@ -36,6 +36,9 @@ class Balance:
         labels, sizes = layout.design.labels, samples.source.chunk_sizes
         by_unit = np.ones(len(labels))
         readers: list[_Reader]
+        if layout.weights is not None:
+            readers = [partial(_as_weighted, labels, a) for a in layout.assignments]
+            return cls(layout, labels[layout.units], layout.weights, readers)
         if samples.strata is not None:
             by_unit = np.abs(layout.design.contrasts(labels[:, None] * 1.0))[:, 0]
             readers = [
@@ -59,6 +62,11 @@ class Balance:
 
 def _of_rows(labels: Ints | int, n_rows: int) -> tuple[Ints, Floats]:
     return np.broadcast_to(labels, n_rows), np.ones(n_rows)
+
+
+def _as_weighted(labels: Ints, assignment: BinAssignment) -> tuple[Ints, Floats]:
+    assert assignment.weights is not None
+    return labels[assignment()[0]], assignment.weights
 
 
 def _of_units(

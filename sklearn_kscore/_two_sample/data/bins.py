@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._core.labelings import Design, ranks_within
 from ..._input.design import RowDesign
-from ..._typing import Bools, Ints
+from ..._typing import Bools, Floats, Ints
 
 _BINS = 1024
 _FEWEST_SETS = 48
@@ -25,6 +25,10 @@ _MOST_ROWS = 10**9  # NumPy's limit for the multivariate hypergeometric
 class BinAssignment(Protocol):
     """Says, in the same way at every call, where the rows of one chunk go."""
 
+    @property
+    def weights(self) -> Floats | None:
+        """The rows' weights, if they have any."""
+
     def __call__(self) -> tuple[Ints, Bools]:
         """Return each row's bin, and whether the row takes part in the test."""
         ...
@@ -34,6 +38,7 @@ class BinAssignment(Protocol):
 class _Listed:
     bins: Ints
     used: Bools
+    weights: Floats | None = None
 
     def __call__(self) -> tuple[Ints, Bools]:
         return self.bins, self.used
@@ -44,6 +49,7 @@ class _Drawn:
     bins: Ints
     counts: Ints  # one more than there are bins: the last counts the unused rows
     seed: int
+    weights = None
 
     def __call__(self) -> tuple[Ints, Bools]:
         places = np.repeat(np.arange(len(self.counts), dtype=np.int32), self.counts)
@@ -52,11 +58,12 @@ class _Drawn:
 
 
 def split_assignment(
-    bins: Ints, used: Bools, chunk_sizes: Sequence[int]
+    bins: Ints, used: Bools, chunk_sizes: Sequence[int], weights: Floats | None = None
 ) -> list[BinAssignment]:
     """Cut one bin and one flag per row into an assignment per chunk."""
     cuts = np.cumsum(chunk_sizes)[:-1]
-    return list(map(_Listed, np.split(bins, cuts), np.split(used, cuts)))
+    arrays = (bins, used) if weights is None else (bins, used, weights)
+    return list(map(_Listed, *(np.split(array, cuts) for array in arrays)))
 
 
 def deal_units(

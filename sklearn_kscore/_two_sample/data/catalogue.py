@@ -36,7 +36,7 @@ class Counts(NamedTuple):
     slices: list[Slice]
     by_unit: Matrix
     sizes: Floats
-    n_rows: int
+    n_rows: float
 
 
 class Levels(NamedTuple):
@@ -56,11 +56,13 @@ class Catalogue:
     @classmethod
     def of(cls, layout: Layout) -> "Catalogue":
         """Choose the slices and count them, in two passes if the pilot is not all."""
-        pilot, n_rows = Cells(layout.pilot), int(layout.design.sizes.sum())
+        pilot, n_rows = Cells(layout.pilot), layout.design.n_rows
         n_units, schema = len(layout.design.labels), pilot.schema
         tallies = _tallies(layout, pilot, n_rows)
         columns = [ColumnSlices(j, t, schema, len(tallies)) for j, t in tallies.items()]
-        rules = copy_rules(tallies, pilot)
+        # Under weights, how often a row was drawn says nothing of the population.
+        rules = copy_rules(tallies, pilot) if layout.weights is None else []
+        total = float(layout.design.sizes.sum())
         limit = key_limit(n_rows)
         found = layout.gather(partial(_count, columns, rules, limit, n_units))
 
@@ -70,8 +72,8 @@ class Catalogue:
         at = [start + c.places for start, c in zip(starts, columns, strict=False)]
         points = by_value[:, np.concatenate([np.empty(0, np.intp), *at])]
         counts = [
-            _counted(broad, found["broad"], n_rows),
-            _counted([s for column in columns for s in column.points], points, n_rows),
+            _counted(broad, found["broad"], total),
+            _counted([s for column in columns for s in column.points], points, total),
             _joint_counts(layout, pilot, tallies),
         ]
         levels = [
@@ -119,7 +121,7 @@ def _tallies(layout: Layout, pilot: Cells, n_rows: int) -> dict[int, Tally]:
     return {j: followers[j].tally(followed[j], seen[j], n_rows) for j in seen}
 
 
-def _follow(followers: dict[int, Follower], table: Table, _: Ints) -> Sums:
+def _follow(followers: dict[int, Follower], table: Table, *_: object) -> Sums:
     cells = Cells(table)
     return {j: follow(cells) for j, follow in followers.items()}
 
@@ -131,9 +133,10 @@ def _count(
     n_units: int,
     table: Table,
     units: Ints,
+    weights: Floats | None,
 ) -> Sums:
     cells, units = Cells(table), units.astype(np.intp)
-    broad, points = count_columns(columns, cells, units, n_units)
+    broad, points = count_columns(columns, cells, units, n_units, weights)
     found: Sums = {"broad": broad, "points": points}
     for i, rule in enumerate(rules):
         keys = row_keys(rule, cells)
@@ -141,7 +144,7 @@ def _count(
     return found
 
 
-def _counted(slices: list[Slice], by_unit: Matrix, n_rows: int) -> Counts:
+def _counted(slices: list[Slice], by_unit: Matrix, n_rows: float) -> Counts:
     sizes = np.asarray(by_unit.sum(axis=0, dtype=np.float64)).ravel()
     return Counts(slices, by_unit, sizes, n_rows)
 
@@ -167,14 +170,12 @@ def _joint_counts(layout: Layout, pilot: Cells, tallies: dict[int, Tally]) -> Co
             by_unit[cut] = both
         else:
             present, codes = np.unique(layout.units[order[cut]], return_inverse=True)
-            by_unit[present] += membership(codes, len(present)) @ both.astype(
-                np.float32
-            )
-    counts = _counted(segments + relations, by_unit, len(pilot))
+            weights = None if layout.weights is None else layout.weights[order[cut]]
+            adder = membership(codes, len(present), weights=weights)
+            by_unit[present] += adder @ both.astype(np.float32)
+    counts = _counted(segments + relations, by_unit, layout.pilot_sizes.sum())
     if not layout.is_whole:
         # The pilot's rows per unit vary by chance, which must not pass for a
         # difference.
-        by_unit -= np.outer(
-            np.bincount(layout.units, minlength=n_units), counts.sizes / len(pilot)
-        )
+        by_unit -= np.outer(layout.pilot_sizes, counts.sizes / counts.n_rows)
     return counts

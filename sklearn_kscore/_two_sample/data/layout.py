@@ -14,11 +14,12 @@ from ..._core.memory import slices
 from ..._input.alignment import drop_unused_levels, stack_tables
 from ..._input.design import RowDesign
 from ..._input.tables import Table
-from ..._typing import Ints, Matrix
+from ..._typing import Floats, Ints, Matrix
 from .bins import BinAssignment, deal_counts, deal_units, split_assignment
 from .sources import Source, Sums, encoded_width
 
 Features: TypeAlias = Callable[[Table], Sums]
+_OfRows: TypeAlias = Callable[[Table, Ints, Floats | None], Sums]
 
 _PILOT_CELLS = 2**22
 _PILOT_ROWS = (5000, 2**15)
@@ -37,7 +38,7 @@ class Layout:
     The pilot is a label-blind choice of the rows that take part, in random order.
     `units` and `positions` give each pilot row's unit and its place in the input.
     Because the order is random, rounding and tie-breaking cannot favour the observed
-    labeling.
+    labeling. `weights` are those of the pilot's rows, if rows have any.
     """
 
     source: Source
@@ -46,6 +47,7 @@ class Layout:
     pilot: Table
     units: Ints
     positions: Ints
+    weights: Floats | None = None
 
     @property
     def n_rows(self) -> int:
@@ -55,12 +57,18 @@ class Layout:
     @property
     def is_whole(self) -> bool:
         """Whether the pilot holds every row that takes part."""
-        return len(self.pilot) == int(self.design.sizes.sum())
+        return len(self.pilot) == self.design.n_rows
 
     @property
     def is_rowwise(self) -> bool:
-        """Whether unit i is pilot row i."""
-        return self.is_whole and np.array_equal(self.units, np.arange(len(self.units)))
+        """Whether unit i is pilot row i, with no weight."""
+        is_plain = self.is_whole and self.weights is None
+        return is_plain and np.array_equal(self.units, np.arange(len(self.units)))
+
+    @property
+    def pilot_sizes(self) -> Floats:
+        """The pilot's rows in each unit, or their weight."""
+        return np.bincount(self.units, self.weights, len(self.design.labels)) * 1.0
 
     @property
     def scores_other_rows(self) -> bool:
@@ -71,7 +79,7 @@ class Layout:
         """Sum features of the pilot rows by unit."""
         if self.is_rowwise:
             return features
-        by_unit = membership(self.units, len(self.design.labels))
+        by_unit = membership(self.units, len(self.design.labels), weights=self.weights)
         return {key: by_unit @ values for key, values in features.items()}
 
     def sum_rows(self, features: Features) -> Sums:
@@ -81,10 +89,10 @@ class Layout:
         task = partial(_sum_chunk, features, len(self.design.labels))
         return self.source.add_up(task, self.assignments)
 
-    def gather(self, function: Callable[[Table, Ints], Sums]) -> Sums:
-        """Add up a function of rows and their units, over all rows that take part."""
+    def gather(self, function: _OfRows) -> Sums:
+        """Add up a function of rows, units and weights, over all rows in the test."""
         if self.is_whole:
-            return function(self.pilot, self.units)
+            return function(self.pilot, self.units, self.weights)
         return self.source.add_up(partial(_of_used_rows, function), self.assignments)
 
     def total(self, function: Callable[[Table], Matrix]) -> Matrix:
@@ -95,7 +103,7 @@ class Layout:
         """Sum a matrix between pilot rows into one between units."""
         if self.is_rowwise:
             return matrix
-        by_unit = membership(self.units, len(self.design.labels))
+        by_unit = membership(self.units, len(self.design.labels), weights=self.weights)
         summed = by_unit @ (by_unit @ matrix).T
         # Products with a sparse matrix are only faster while under a twentieth is set.
         if isinstance(summed, np.ndarray) or summed.nnz < summed.shape[0] ** 2 / 20:
@@ -107,7 +115,7 @@ def _lay_out_rows(source: Source, rows: RowDesign, rng: np.random.Generator) -> 
     """Keep the design as it is, with every kept row in the pilot."""
     sizes = list(chain(*source.chunk_sizes))
     assignments = split_assignment(rows.units, rows.kept, sizes)
-    pilot, _, positions = _draw_pilot(source, assignments, 1.0, rng)
+    pilot, _, positions = draw_pilot(source, assignments, 1.0, rng)
     shuffled = rows.take(positions)
     renamed = np.zeros(len(rows.design.labels), dtype=np.intp)
     renamed[rows.units[positions]] = shuffled.units
@@ -127,7 +135,7 @@ def _lay_out_bins(
         design, assignments = deal_units(rows, list(chain(*source.chunk_sizes)), rng)
     share = pilot_capacity(source.width) / design.sizes.sum()
     return Layout(
-        source, design, assignments, *_draw_pilot(source, assignments, share, rng)
+        source, design, assignments, *draw_pilot(source, assignments, share, rng)
     )
 
 
@@ -140,12 +148,13 @@ def lay_out(
     return _lay_out_bins(source, rows, rng)
 
 
-def _draw_pilot(
+def draw_pilot(
     source: Source,
     assignments: Sequence[BinAssignment],
     share: float,
     rng: np.random.Generator,
 ) -> tuple[Table, Ints, Ints]:
+    """Return a `share` of the rows in use, shuffled, with their units and positions."""
     seeds = rng.integers(2**63, size=len(assignments)).tolist()
     arguments = list(zip(assignments, seeds, strict=True))
     parts = source.collect(partial(_pick_rows, share), arguments)
@@ -190,7 +199,8 @@ def _sum_chunk(
     found, parts = [], []
     for block in row_blocks(chunk, rows[np.argsort(units[rows], kind="stable")]):
         present, codes = np.unique(units[block], return_inverse=True)
-        by_unit = membership(codes, len(present))
+        weights = None if assignment.weights is None else assignment.weights[block]
+        by_unit = membership(codes, len(present), weights=weights)
         found.append(present)
         parts.append(
             {
@@ -204,21 +214,16 @@ def _sum_chunk(
     }
 
 
-def _of_used_rows(
-    function: Callable[[Table, Ints], Sums], chunk: Table, assignment: BinAssignment
-) -> Sums:
+def _of_used_rows(function: _OfRows, chunk: Table, assignment: BinAssignment) -> Sums:
     units, used = assignment()
     if not used.any():
         return {}
-    return (
-        function(chunk, units)
-        if used.all()
-        else function(chunk.take(used), units[used])
-    )
+    weights = None if assignment.weights is None else assignment.weights[used]
+    return function(chunk if used.all() else chunk.take(used), units[used], weights)
 
 
 def _total_of_blocks(
-    function: Callable[[Table], Matrix], table: Table, _: Ints
+    function: Callable[[Table], Matrix], table: Table, *_: object
 ) -> Sums:
     blocks = row_blocks(table, np.arange(len(table)))
     return {0: sum(function(table.take(block)) for block in blocks)}

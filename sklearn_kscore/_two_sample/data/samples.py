@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,8 @@ class Samples:
 
     Either `labels` marks the samples within one table, or it is None and each table
     of `source` is a sample. `given` refers to the user's own objects, which only the
-    user's own estimator reads.
+    user's own estimator reads. `is_blanked` says that `source` has lost some columns'
+    values, because they are covariates.
     """
 
     source: Source
@@ -38,6 +40,8 @@ class Samples:
     labels: Ints | None = None
     groups: Any = None
     strata: Any = None
+    weights: Any = None
+    is_blanked: bool = False
 
     def __post_init__(self) -> None:
         if min(self.sizes) < 2:
@@ -68,6 +72,7 @@ class Samples:
         labels: Ints,
         groups: Any,
         strata: Any,
+        weights: Any,
         verbose: int,
     ) -> "Samples":
         """Take one table whose rows have `labels`."""
@@ -80,19 +85,25 @@ class Samples:
             labels,
             align_with_rows(groups, [X], "groups"),
             align_with_rows(strata, [X], "strata"),
+            align_with_rows(weights, [X], "sample_weight"),
         )
 
     @classmethod
     def from_tables(
-        cls, given: Sequence[TableLike], groups: Any, strata: Any, verbose: int
+        cls,
+        given: Sequence[TableLike],
+        groups: Any,
+        strata: Any,
+        verbose: int,
+        weights: Any = None,
     ) -> "Samples":
-        """Take one table per sample. `groups` and `strata` may name columns."""
-        ids = {"groups": groups, "strata": strata}
+        """Take one table per sample. The other arrays may be columns' names."""
+        ids = {"groups": groups, "strata": strata, "sample_weight": weights}
         named = {role: named_columns(ids[role], given, role) for role in ids}
         beside = [role for role in ids if ids[role] is not None and not named[role]]
         for role in beside:
             ids[role] = align_with_rows(ids[role], given, role)
-        id_names, owners = [*named["groups"], *named["strata"]], _owners(len(given))
+        id_names, owners = list(chain(*named.values())), _owners(len(given))
         source: Source
         if any(map(is_dask, given)):
             from .dask_source import DaskSource
@@ -102,11 +113,14 @@ class Samples:
             pairs = [split_off(sample, id_names) for sample in given]
             given, parts = [rest for rest, _ in pairs], [part for _, part in pairs]
             source = _read_in_memory(given, owners, verbose)
-        n_first = len(named["groups"])
-        for role, cut in ("groups", slice(n_first)), ("strata", slice(n_first, None)):
-            if named[role]:
+        start = 0
+        for role, names in named.items():
+            cut, start = slice(start, start + len(names)), start + len(names)
+            if names and role == "sample_weight":
+                ids[role] = np.concatenate([np.squeeze(part[cut], 0) for part in parts])
+            elif names:
                 ids[role] = join_ids([part[cut] for part in parts], role)
-        return cls(source, given, np.arange(len(given)), None, **ids)
+        return cls(source, given, np.arange(len(given)), None, *ids.values())
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -139,7 +153,15 @@ class Samples:
             classes=np.arange(2),
             groups=of_pair(self.groups, "groups"),
             strata=of_pair(self.strata, "strata"),
+            weights=None
+            if self.weights is None
+            else np.asarray(self.weights)[np.isin(self.row_labels(), chosen)],
         )
+
+    def blanked(self, columns: Sequence[int]) -> "Samples":
+        """Return the samples with some columns constant, and all in their places."""
+        assert isinstance(self.source, LocalSource)
+        return replace(self, source=self.source.blanked(columns), is_blanked=True)
 
     def table(self) -> Table:
         """Return all rows as they were read."""

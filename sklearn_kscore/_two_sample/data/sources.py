@@ -1,6 +1,7 @@
 """Where the rows are: tables in this process, seen as a sequence of chunks."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any, Protocol, TypeAlias, TypeVar
 
@@ -125,3 +126,17 @@ class LocalSource:
 
     def select(self, tables: Sequence[int]) -> "LocalSource":
         return LocalSource([self.tables[i] for i in tables], self._verbose, self.single)
+
+    def blanked(self, columns: Sequence[int]) -> "LocalSource":
+        """Return a copy of the tables in which some columns hold one value."""
+        tables = []
+        for table in self.tables:
+            values, schema = table.values.copy(), table.schema
+            if is_sparse(values):
+                values.data[np.isin(values.indices, columns)] = 0
+                values.eliminate_zeros()
+            else:
+                values[:, columns] = 0
+            levels = schema.levels | {j: ("",) for j in columns if j in schema.levels}
+            tables.append(Table(values, replace(schema, levels=levels)))
+        return LocalSource(tables, self._verbose, self.single)

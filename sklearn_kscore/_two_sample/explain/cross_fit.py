@@ -49,7 +49,7 @@ def cross_fit(
     resampler: Resampler,
     units: Ints,
     rng: np.random.Generator,
-    counted: Bools | None = None,
+    counted: Bools | Floats | None = None,
     *,
     copies: Ints | None = None,
     costly: Witness | None = None,
@@ -58,8 +58,8 @@ def cross_fit(
 
     For each fold, the witness and its threshold are chosen on the other folds, by
     scores that were in turn learnt without the rows that they score. Rows that are
-    not `counted` get a score and have no other part. Rows with one number in `copies`
-    never train for each other.
+    not `counted` get a score and have no other part; it may also hold weights. Rows
+    with one number in `copies` never train for each other.
 
     A `costly` witness is fitted once per fold, and only for as long as it promises to
     matter. It counts as the last witness.
@@ -152,7 +152,7 @@ def _error_of_gap(contrast: Floats) -> float:
 
 
 def _cell_means(values: Floats | Ints, cells: Ints, weights: Floats) -> Floats:
-    totals = np.maximum(np.bincount(cells, weights), 1)
+    totals = np.maximum(np.bincount(cells, weights), 1e-300)
     return np.asarray((np.bincount(cells, weights * values) / totals)[cells])
 
 

@@ -46,7 +46,13 @@ def effect_of_panel(
     if verdict.reject and sizes.min() >= FEWEST_ROWS:
         trees = Trees(layout.pilot, int(rng.integers(2**31)))
     effect = cross_fit(
-        witnesses, resampler, layout.units, rng, copies=_copies(layout), costly=trees
+        witnesses,
+        resampler,
+        layout.units,
+        rng,
+        layout.weights,
+        copies=_copies(layout),
+        costly=trees,
     )
     witnesses += [trees] if trees else []
     return effect, score_all_rows(layout, effect, witnesses, verdict.lifts)
@@ -78,7 +84,9 @@ def effect_on_pilot(
 ) -> tuple[Effect, Any]:
     """Choose among the statistics' own witnesses."""
     witnesses = _witnesses_of(statistics)
-    effect = cross_fit(witnesses, resampler, layout.units, rng, copies=_copies(layout))
+    effect = cross_fit(
+        witnesses, resampler, layout.units, rng, layout.weights, copies=_copies(layout)
+    )
     return effect, score_all_rows(layout, effect, witnesses, ())
 
 

@@ -8,9 +8,11 @@ from ..._format import Line, Lines, format_pvalue
 _MOST_NAMED = 5
 
 
-def verdict(pvalue: float, alpha: float, n_others: int, is_exhaustive: bool) -> Line:
+def verdict(
+    pvalue: float, alpha: float, n_others: int, is_exhaustive: bool, is_exact: bool
+) -> Line:
     """Say whether the samples differ, after `n_others` other labelings."""
-    p = f"p = {format_pvalue(pvalue, alpha)}"
+    p = f"p = {format_pvalue(pvalue, alpha)}{'' if is_exact else ' (approximate)'}"
     if is_exhaustive:
         p += f", from all {n_others + 1:,} possible labelings"
     elif pvalue * (n_others + 1) < 1.5:

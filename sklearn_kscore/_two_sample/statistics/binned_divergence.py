@@ -1,4 +1,4 @@
-"""`KernelDivergence` members on bins, where rows are too many to hold.
+"""`KernelDivergence` members on bins, where rows are too many to hold, or have weights.
 
 The gap of the means follows from the bins' sums, for every labeling. Any other measure
 needs each row's projection. Its direction is then fitted on half of the bins, and the
@@ -37,22 +37,19 @@ _CELLS = 512
 
 
 class _BinnedDivergence(DivergenceStatistic):
-    """`measures` has one function of the bins' memberships per compared class."""
+    """`measures` has one function of the bins' two sides per compared class."""
 
     width = _CELLS
 
     def __init__(
-        self, direction: str, measures: Sequence[Callable[[Floats], Floats]]
+        self, direction: str, measures: Sequence[Callable[[Floats, Floats], Floats]]
     ) -> None:
         self.direction, self._measures = direction, measures
 
     def __call__(self, batch: Labelings) -> Floats:
-        design = batch.design
-        values = [
-            measure((batch.labels == label).astype(np.float64))
-            for measure, label in zip(self._measures, design.compared, strict=True)
-        ]
-        return np.asarray(np.array(design.class_weights) @ values)
+        pairs = zip(self._measures, batch.sides(), strict=True)
+        values = [measure(*sides) for measure, sides in pairs]
+        return np.asarray(np.array(batch.design.class_weights) @ values)
 
 
 def with_landmarks(settings: DirectionSettings, layout: Layout) -> DirectionSettings:
@@ -109,19 +106,18 @@ class _BinFeatures:
         ridge = settings.regularization * variance / self.layout.design.sizes.sum()
         return fisher_directions(self._covariance, ridge, gaps)
 
-    def squared_gap(self, inside: Floats) -> Floats:
+    def squared_gap(self, outside: Floats, inside: Floats) -> Floats:
         """Return the squared gap of the means along the member's direction."""
         sizes: Ints = self.layout.design.sizes[self.tested]
-        n_inside = sizes @ inside
         gaps = self.features[self.tested].T @ (
-            inside / n_inside - (1 - inside) / (sizes.sum() - n_inside)
+            inside / (sizes @ inside) - outside / (sizes @ outside)
         )
         directions = self._steer(gaps)
         return column_dots(gaps, directions) ** 2 / np.maximum(
             column_dots(directions, directions), 1e-300
         )
 
-    def held_out(self, label: int) -> Callable[[Floats], Floats]:
+    def held_out(self, label: int) -> Callable[[Floats, Floats], Floats]:
         """Fit a direction on the bins set aside. Return the measure on the others."""
         member, layout, tested = self.member, self.layout, self.tested
         space, training = member.space, layout.design.take(np.flatnonzero(~tested))
@@ -174,10 +170,11 @@ def _measure_cells(
     points: Floats,
     counts: Floats,
     floor: float,
+    outside: Floats,
     inside: Floats,
 ) -> Floats:
     positive = counts.T @ inside
-    sides = Counts(counts.sum(axis=0)[:, None] - positive, positive)
+    sides = Counts(counts.T @ outside, positive)
     return member.measure(
         np.broadcast_to(points[:, None], positive.shape), sides, floor
     )

@@ -24,6 +24,8 @@ class Member(NamedTuple):
     # Its weight where the columns cannot be decorrelated, if that is another.
     lone_weight: float | None = None
     needs_numbers: bool = True
+    # Who is whose neighbour depends on the order of rows, and on how they were drawn.
+    needs_exchangeable: bool = False
 
 
 # A weight is a prior belief that the member will be the one to see the difference, with
@@ -36,9 +38,14 @@ MEMBERS = (
     Member("distribution, own units", 1.5, kernel.own_units, wide_weight=6),
     Member("distribution, medium", 1.25, kernel.medium),
     Member("distribution, fine", 0.75, kernel.fine),
-    Member("near neighbours", 1, neighbours.near_neighbours),
-    Member("wider neighbourhoods", 1, neighbours.wider_neighbourhoods),
-    Member("local density", 1, neighbours.local_density),
+    Member("near neighbours", 1, neighbours.near_neighbours, needs_exchangeable=True),
+    Member(
+        "wider neighbourhoods",
+        1,
+        neighbours.wider_neighbourhoods,
+        needs_exchangeable=True,
+    ),
+    Member("local density", 1, neighbours.local_density, needs_exchangeable=True),
     Member("crowding", 1.25, kernel.crowding),
     Member(
         "location, a few columns", 1.25, marginal.location_of_few, lone_weight=3.125
@@ -70,11 +77,13 @@ class _NoEvidence(Statistic):
 def build_panel(space: Workspace, members: Sequence[Member]) -> list[Statistic]:
     """Return the statistics of the members that apply to these rows."""
     n_columns = space.pilot.values(Encoded).shape[1]
-    is_wide = n_columns > space.layout.design.sizes.sum()
+    is_wide = n_columns > space.layout.design.n_rows
     is_lone = not n_columns or not space.pilot.fitted(joint.Whitened).applies
     statistics = []
     for member in members:
-        if member.needs_numbers and not n_columns:
+        if (member.needs_numbers and not n_columns) or (
+            member.needs_exchangeable and not space.resampler.is_exact
+        ):
             continue
         if (statistic := member.build(space)) is not None:
             statistic.name = member.name

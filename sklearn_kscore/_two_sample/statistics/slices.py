@@ -166,13 +166,13 @@ class _BestSlice:
     scan: Scan
     pilot: Table
     units: Ints
-    n_units: int
+    sizes: Floats
     complexity: int = -1
 
     def _choose(self, contrasts: Floats) -> list[tuple[Rule, float] | None]:
-        n_rows = np.maximum(np.bincount(self.units, minlength=self.n_units), 1)
+        sizes = np.where(self.sizes > 0, self.sizes, 1)
         by_unit = np.column_stack(
-            [np.bincount(self.units, c, self.n_units) / n_rows for c in contrasts.T]
+            [np.bincount(self.units, c, len(sizes)) / sizes for c in contrasts.T]
         )
         chosen: list[tuple[Rule, float] | None] = [None] * contrasts.shape[1]
         best = np.zeros(contrasts.shape[1])
@@ -180,7 +180,7 @@ class _BestSlice:
             # That rows repeat says nothing of how the distributions differ.
             if self.scan.rules[block.start]["kind"] == "copies":
                 continue
-            share = block.n_rows / len(self.units)
+            share = block.n_rows / self.sizes.sum()
             gaps = block.sums.deviations(by_unit.astype(block.sums.dtype)) / share
             spreads = block.sizes / block.n_rows * (1 - block.sizes / block.n_rows)
             errors = np.sqrt(np.outer(spreads, (contrasts**2).sum(axis=0) / share))
@@ -252,7 +252,7 @@ def scan(space: Workspace) -> Statistic | None:
     if not statistic.rules:
         return None
     statistic.witnesses = [
-        _BestSlice(statistic, layout.pilot, layout.units, len(layout.design.labels)),
+        _BestSlice(statistic, layout.pilot, layout.units, layout.pilot_sizes),
         *(
             _level_witness(space.pilot, int(statistic.owners[at]))
             for at, sums in statistic.levels.items()
