@@ -149,3 +149,35 @@ def draw(table, incident, rng, rows=1000):
     )
     b, touched = incident(table[rows:].reset_index(drop=True), rng)
     return table[:rows], b, [str(c) for c in touched]
+
+
+STREAM_INCIDENTS = [
+    sentinel,
+    new_category,
+    filled_with_median,
+    wrong_unit,
+    broken_join,
+    duplicates,
+]
+
+
+def stream(table, rng, past=60, new=36):
+    """Days of flights: a history, new days, and the dates of the broken ones.
+
+    Every other new day gets an incident. The days are drawn at random from one year, so
+    the untouched new days are as ordinary as the past ones.
+    """
+    table = table.astype(dict.fromkeys(table.select_dtypes("number"), float))
+    days = [day.reset_index(drop=True) for _, day in table.groupby(table.pop("date"))]
+    dates, parts = pd.date_range("2013-01-01", periods=past + new), []
+    for i, k in enumerate(rng.permutation(len(days))[: past + new]):
+        is_broken = i >= past and (i - past) % 2
+        incident = (
+            STREAM_INCIDENTS[i // 2 % len(STREAM_INCIDENTS)] if is_broken else nothing
+        )
+        parts.append(incident(days[k], rng)[0].assign(date=dates[i]))
+    return (
+        pd.concat(parts[:past], ignore_index=True),
+        pd.concat(parts[past:], ignore_index=True),
+        dates[past + 1 :: 2],
+    )

@@ -23,7 +23,7 @@ def flipped_sign(t, r):
 
 
 def merged_category(t, r):
-    by, rows = segment(t, r, 0.02, 0.08)
+    by, rows = segment(t, r, 0.02, 0.12)
     t.loc[rows & some(t, r, 0.7), by] = t[by].mode()[0]
     return t, [by]
 

@@ -5,6 +5,8 @@ from ._classifier import ShrinkingBandwidthClassifier
 from ._divergence import KernelDivergence
 from ._findings.finding import Finding
 from ._level_set import DensityLevelSet
+from ._monitor.estimator import DriftMonitor
+from ._monitor.report import DriftReport
 from ._projection import KernelProjection
 from ._selection import MinimumRiskSelector
 from ._two_sample.estimator import TwoSampleTest
@@ -17,6 +19,8 @@ __version__ = "0.1.0"
 
 __all__ = [
     "DensityLevelSet",
+    "DriftMonitor",
+    "DriftReport",
     "Finding",
     "KSampleResult",
     "KernelDivergence",

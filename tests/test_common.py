@@ -40,6 +40,7 @@ def expected_failures(estimator):
     failures, reason = {}, None
     if isinstance(estimator, KernelDivergence) and estimator.kernel == "precomputed":
         failures["check_decision_proba_consistency"] = "It passes a non-square matrix."
+        failures["check_classifiers_one_label_sample_weights"] = "Its kernel is random."
     if isinstance(estimator, TwoSampleTest):
         reason = "A test's weights correct for sampling, and are no counts."
         if isinstance(estimator.estimator, LogisticRegression):

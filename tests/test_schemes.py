@@ -63,7 +63,13 @@ def test_flips_are_blind_to_covariates_and_have_the_variance_stated(rng, sparse_
     labels, weights = np.arange(200) % 2, rng.exponential(size=200)
     z = rng.normal(size=(200, 2))
     design = WeightedDesign(
-        labels, 0 * labels, weights, 1 + 0 * labels, weights**2, weights[:, None] * z
+        labels,
+        0 * labels,
+        weights,
+        1 + 0 * labels,
+        weights**2,
+        weights[:, None] * z,
+        weights,
     )
     flipped = Flipped(design)
     (contrasts,) = next(flipped.batches(20_000, rng, 20_001)).contrasts()
@@ -123,6 +129,7 @@ def test_weighted_result_describes_the_weighted_rows(rng, n):
     assert f"{n:,} and {effective:,.0f}" in result.notes[0]
 
 
+@pytest.mark.filterwarnings("ignore:Rows are weighted")
 def test_weights_scale_container_and_zeros_change_nothing(rng):
     a, b, weights = tilted(rng, 40, 0.3)
     expected = run(a, b, sample_weight=weights).pvalue

@@ -63,6 +63,11 @@ class Design:
         """The number of rows in all units."""
         return int(self.sizes.sum())
 
+    @property
+    def slack(self) -> float:
+        """The variance that a count may have beyond what its own rows show."""
+        return 0.0
+
     @cached_property
     def _is_rowwise(self) -> bool:
         return bool((self.sizes == 1).all())
@@ -186,13 +191,21 @@ class Design:
 class WeightedDesign(Design):
     """Units whose rows have weights. `sizes` holds the sums of those, as floats.
 
-    Each unit also has its `row_counts`, the sum of its weights' `squares`, and the
-    weighted sums of the `covariates` that the samples are to be alike in.
+    Each unit also has its `row_counts`, its `heaviest` row, its weights' `squares`, and
+    the weighted sums of the `covariates` that the samples are to be alike in.
     """
 
     row_counts: Ints
     squares: Floats
     covariates: Floats
+    heaviest: Floats
+
+    @property
+    def slack(self) -> float:
+        # Heavy rows are rare, so a small slice may lack the one that would balance it.
+        shares = np.bincount(self.labels, self.sizes) / self.sizes.sum()
+        excess = (1 - shares[self.labels]) ** 2 * (self.heaviest**2 - 1)
+        return max(float(excess.max()), 0)
 
     @property
     def n_rows(self) -> int:

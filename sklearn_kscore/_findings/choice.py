@@ -35,7 +35,11 @@ def shortlist(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 
 def choose(
-    candidates: Sequence[Candidate], rows: Compared, least: float
+    candidates: Sequence[Candidate],
+    rows: Compared,
+    least: float,
+    *,
+    narrow: bool = True,
 ) -> list[Candidate]:
     """Keep those of a shortlist that still have the `least` evidence needed."""
     pending = list(candidates)
@@ -55,7 +59,7 @@ def choose(
             if left < 1 and (left < _LEAST_LEFT or rest < least):
                 continue
             known.append(values)
-        chosen.append(head._replace(rule=narrowed(head.rule, rows)))
+        chosen.append(head._replace(rule=narrowed(head.rule, rows)) if narrow else head)
     return sorted(chosen, key=lambda c: -c.evidence)
 
 

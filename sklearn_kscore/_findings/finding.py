@@ -32,7 +32,8 @@ class Finding:
         For a set of rows: ``"value"``, ``"empty"``, ``"tail"``, ``"range"``,
         ``"round"``, ``"segment"``, ``"relation"`` or ``"copies"``. For a smooth change:
         ``"location"``, ``"spread"``, ``"shape"``, ``"correlation"`` or ``"levels"``.
-        Later releases may add kinds.
+        A monitor adds ``"unseen"``, for new categories, and ``"size"``. Later releases
+        may add kinds.
     columns : tuple of str
         The columns that it names. Copies name none.
     shares : tuple of float or None

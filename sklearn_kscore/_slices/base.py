@@ -1,5 +1,6 @@
 """What all kinds of slice share."""
 
+import zlib
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -46,6 +47,7 @@ class Cells:
     def __init__(self, table: Table) -> None:
         self.table, self.schema = table, table.schema
         self._columns: dict[int, Floats] = {}
+        self._names: dict[int, tuple[list[str], Ints]] = {}
 
     def __len__(self) -> int:
         return len(self.table)
@@ -63,6 +65,16 @@ class Cells:
 
     def names(self, j: int) -> tuple[list[str], Ints]:
         """Return the categories that occur, and each row's place among them, or -1."""
+        if j not in self._names:
+            self._names[j] = self._find_names(j)
+        return self._names[j]
+
+    def checksums(self, j: int) -> Ints:
+        """Return a number for each of the `names` that any table would give it."""
+        sums = [zlib.crc32(name.encode(errors="replace")) for name in self.names(j)[0]]
+        return np.array(sums, dtype=np.int64)
+
+    def _find_names(self, j: int) -> tuple[list[str], Ints]:
         levels = self.schema.levels.get(j, ())
         codes = np.nan_to_num(self[j], nan=-1).astype(np.intp) + 1
         is_used = np.bincount(codes, minlength=len(levels) + 1) > 0

@@ -1,6 +1,5 @@
 """Rows that repeat: exactly, but for an ID, or nearly. Rows are compared by hash."""
 
-import zlib
 from collections.abc import Mapping
 
 import numpy as np
@@ -55,9 +54,7 @@ def row_keys(rule: Rule, cells: Cells) -> NDArray[np.uint64]:
     if schema.levels or rule["apart_from"] or rule["steps"]:
         values = np.array(values, dtype=np.float64, order="F")
         for j in schema.levels.keys() - set(rule["apart_from"]):
-            names, codes = cells.names(j)
-            sums = [zlib.crc32(name.encode(errors="replace")) for name in names]
-            values[:, j] = np.array([*sums, np.nan])[codes]
+            values[:, j] = np.r_[cells.checksums(j), np.nan][cells.names(j)[1]]
         values[:, list(rule["apart_from"])] = 0
         for j, step in rule["steps"].items():
             with np.errstate(over="ignore"):

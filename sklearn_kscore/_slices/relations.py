@@ -4,7 +4,7 @@ Each column becomes a few terms: indicators, or a number's normal score, value a
 One inverse of their covariance holds the regression of every column on all the others.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -210,11 +210,17 @@ def _bounds(misfits: Floats) -> Floats:
     return np.asarray(ordered[ends] / 2 + ordered[ends + 1] / 2)
 
 
+def out_of_line(rules: Sequence[Rule], cells: Cells) -> Bools:
+    """Mark the rows whose misfit exceeds each rule's. The rules share their terms."""
+    design = _design(rules[0]["terms"], cells)
+    models = {rule["columns"][0]: rule for rule in rules}
+    misfits = {j: _misfits(model, design, cells) for j, model in models.items()}
+    return np.array([misfits[rule["columns"][0]] > rule["above"] for rule in rules])
+
+
 def is_out_of_line(rule: Rule, cells: Cells) -> Bools:
-    """Mark the rows whose misfit exceeds the rule's."""
-    return np.asarray(
-        _misfits(rule, _design(rule["terms"], cells), cells) > rule["above"]
-    )
+    """Mark the rows of one rule."""
+    return np.asarray(out_of_line([rule], cells)[0])
 
 
 def name_relation(rule: Rule, schema: Schema) -> str:

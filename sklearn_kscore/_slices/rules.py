@@ -38,6 +38,7 @@ _KINDS: dict[
 ] = {
     "value": (values.has_value, values.name_value),
     "empty": (values.is_empty, values.name_empty),
+    "unseen": (values.is_unseen, values.name_unseen),
     "tail": (tails.is_within, tails.name_span),
     "range": (tails.is_within, tails.name_span),
     "round": (rounding.is_round, rounding.name_rounding),

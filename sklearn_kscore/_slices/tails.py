@@ -29,7 +29,7 @@ def tail_slices(j: int, tally: Tally, is_date: bool, ratio: float) -> list[Slice
         ends = ends[
             (ends > 0) & (ends < len(values) - 1) & (reach[ends] >= FEWEST_ROWS)
         ]
-        bounds = side * _round_between(inward[ends], inward[ends + 1], is_date)
+        bounds = side * round_between(inward[ends], inward[ends + 1], is_date)
         for end, bound in zip(ends.tolist(), bounds.tolist(), strict=True):
             rule = {
                 "kind": "tail",
@@ -46,7 +46,7 @@ def tail_slices(j: int, tally: Tally, is_date: bool, ratio: float) -> list[Slice
             np.searchsorted(reach, reach[-1] * np.arange(1, _RANGES) / _RANGES)
         )
         ends = ends[ends < len(values) - 1]
-        cuts = _round_between(values[ends], values[ends + 1], is_date).tolist()
+        cuts = round_between(values[ends], values[ends + 1], is_date).tolist()
         slices += [
             Slice(
                 {"kind": "range", "columns": (j,), "from": low, "below": high}, "range"
@@ -65,7 +65,7 @@ def coarse_tail(
     end = int(np.abs(reach[:-1] - share * reach[-1]).argmin())
     if reach[end] < FEWEST_ROWS:
         return None
-    bound = side * _round_between(inward[[end]], inward[[end + 1]], is_date).item()
+    bound = side * round_between(inward[[end]], inward[[end + 1]], is_date).item()
     return {"kind": "tail", "columns": (j,), "below" if side == 1 else "above": bound}
 
 
@@ -92,7 +92,7 @@ def _isolated(values: Floats) -> int:
     return int(wide[-1]) if len(wide) else 0
 
 
-def _round_between(low: Floats, high: Floats, is_date: bool) -> Floats:
+def round_between(low: Floats, high: Floats, is_date: bool) -> Floats:
     """Return the roundest number above each `low` and at most `high`."""
     with np.errstate(all="ignore"):
         powers = 10 ** np.floor(np.log10(high - low))[:, None]

@@ -96,3 +96,15 @@ def name_value(rule: Rule, schema: Schema) -> str:
 def name_empty(rule: Rule, schema: Schema) -> str:
     """Say ``age is empty``."""
     return f"{schema.name(rule['columns'][0])} is empty"
+
+
+def is_unseen(rule: Rule, cells: Cells) -> Bools:
+    """Mark the rows whose category is not among the rule's "known" checksums."""
+    (j,) = rule["columns"]
+    is_new = ~np.isin(cells.checksums(j), rule["known"])
+    return np.asarray(np.r_[is_new, False][cells.names(j)[1]])
+
+
+def name_unseen(rule: Rule, schema: Schema) -> str:
+    """Say ``state has a new value``."""
+    return f"{schema.name(rule['columns'][0])} has a new value"

@@ -41,4 +41,6 @@ class FindingDisplay(Display):
         return cls(finding=finding).plot(ax)
 
     def _draw(self, ax: Any) -> None:
+        if self.finding.kind == "size":
+            raise ValueError("A finding on the number of rows has no picture.")
         draw_finding(ax, **pictures_of([self.finding])[0])

@@ -62,6 +62,8 @@ def lay_out_weighted(
     units = np.concatenate([assignment()[0] for assignment in layout.assignments])
     labels, strata = layout.design.labels, layout.design.strata
     by_unit = membership(units, len(labels), np.float64, weights)
+    heaviest = np.zeros(len(labels))
+    np.maximum.at(heaviest, units, weights)
     design = WeightedDesign(
         labels,
         strata,
@@ -69,6 +71,7 @@ def lay_out_weighted(
         layout.design.sizes,
         by_unit @ weights,
         by_unit @ covariates,
+        heaviest,
     )
     # The pilot's rows stand for the same share of each sample.
     of_pilot = weights[layout.positions] * (rates.min() / rates)[labels[layout.units]]

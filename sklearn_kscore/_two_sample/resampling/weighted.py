@@ -16,8 +16,11 @@ from ..._core.sums import FeatureSums, Labelings
 from ..._typing import Floats, Ints, Matrix
 from .exchangeable import Exchangeable
 
-# Residuals are scaled up for what the fit has taken from them, but at most twofold.
-_MOST_LEVERAGE = 0.75
+# Residuals are scaled up by their leverage, as in MacKinnon and White's HC3.
+_MOST_LEVERAGE = 0.5
+# A sample tends to lack some of the rare, heavy rows that it could have had. So a unit
+# with a twentieth of the variance, or more, counts twice.
+_CAUTION = 20
 
 
 class _Contrasts(Labelings):
@@ -55,7 +58,10 @@ class Flipped:
         self._axes = axes[:, lengths > 1e-7 * lengths[0]]
         leverages = np.minimum((self._axes**2).sum(axis=1), _MOST_LEVERAGE)
         self._observed = self._project(design.labels[:, None] == design.compared)
-        self._sizes = self._observed / np.sqrt(1 - leverages)[:, None]
+        shares = (self._observed * design.sizes[:, None]) ** 2
+        excess = (shares - shares.mean(axis=0)) / np.maximum(shares.sum(axis=0), 1e-300)
+        caution = np.sqrt(1 + np.clip(_CAUTION * excess, 0, 1))
+        self._sizes = self._observed * caution / (1 - leverages)[:, None]
         # A feature's variance is a weighted sum of its squared residuals per weight.
         # The first weights give that of the flips. The second give what it would be if
         # the feature had nothing to do with the weights.

@@ -51,11 +51,12 @@ class _Block:
             _fastest(counts.by_unit, dtype), dtype, pooled=False
         )
         rows = np.bincount(design.labels, design.sizes)
+        variances = self.sums.variances + design.slack * (self.sums.variances > 0)
         self._evidence = [
-            Evidence(counts.sizes, variances, counts.n_rows, rows[c] / rows.sum())
-            for c, variances in zip(design.compared, self.sums.variances, strict=True)
+            Evidence(counts.sizes, own, counts.n_rows, rows[c] / rows.sum())
+            for c, own in zip(design.compared, variances, strict=True)
         ]
-        variances = np.where(self.sums.variances > 0, self.sums.variances, np.inf)
+        variances = np.where(variances > 0, variances, np.inf)
         self._least = np.sqrt(_LEAST_SQUARE * variances).astype(dtype)[:, :, None]
 
     def hits(self, batch: Labelings) -> list[Hits]:
