@@ -2,6 +2,8 @@
 
 from . import _old_pickles, exceptions, metrics, risks
 from ._classifier import ShrinkingBandwidthClassifier
+from ._closeness.function import closeness_test
+from ._closeness.result import ClosenessResult
 from ._divergence import KernelDivergence
 from ._findings.finding import Finding
 from ._level_set import DensityLevelSet
@@ -18,6 +20,7 @@ _old_pickles.register()
 __version__ = "0.1.0"
 
 __all__ = [
+    "ClosenessResult",
     "DensityLevelSet",
     "DriftMonitor",
     "DriftReport",
@@ -29,6 +32,7 @@ __all__ = [
     "ShrinkingBandwidthClassifier",
     "TwoSampleResult",
     "TwoSampleTest",
+    "closeness_test",
     "exceptions",
     "k_sample_test",
     "metrics",

@@ -10,7 +10,7 @@ from scipy import sparse, stats
 
 from sklearn_kscore._core.labelings import Design
 from sklearn_kscore._core.matrices import count_below, quadratic_forms
-from sklearn_kscore._core.pvalues import StepDownMaximum, holm
+from sklearn_kscore._core.pvalues import StepDownMaximum, pooled_step_down
 from sklearn_kscore._core.sums import FeatureSums, Labelings
 from sklearn_kscore._input.design import read_design
 from sklearn_kscore._two_sample.data.bins import deal_counts, deal_units
@@ -72,8 +72,11 @@ def test_step_down_equals_its_definition(rng):
     assert_allclose(maximum.pvalues(), [raw[observed >= t].max() for t in observed])
 
 
-def test_holm():
-    assert_allclose(holm(np.array([0.04, 0.01, 0.03, 0.6])), [0.09, 0.04, 0.09, 0.6])
+def test_pooled_step_down_counts_the_remaining_tests_labelings():
+    others = np.arange(1.0, 10)
+    # Of the other labelings, none reaches 99, 1 per test reaches 9, and 3 reach 7.
+    found = pooled_step_down([np.r_[x, others] for x in (7, 99, 9)])
+    assert_allclose(found, [(1 + 3) / 10, 1 / 10, (1 + 2 * 1) / 10])
 
 
 @pytest.mark.parametrize("n", [1, 2, 7, 300])

@@ -352,11 +352,14 @@ def contrasts_of(members: Floats | Bools, weights: Floats | None = None) -> Floa
 
 
 def landmark_count(
-    n_landmarks: int | str | None, n_rows: int, auto: int = AUTO_LANDMARKS
+    n_landmarks: int | str | None,
+    n_rows: int,
+    auto: int = AUTO_LANDMARKS,
+    most_exact: float = EXACT_ROWS,
 ) -> int | None:
     """Return the number of landmarks to use, or None for the exact kernel."""
     if n_landmarks == "auto":
-        return None if n_rows <= EXACT_ROWS else auto
+        return None if n_rows <= most_exact else auto
     return (
         None if n_landmarks is None or int(n_landmarks) >= n_rows else int(n_landmarks)
     )

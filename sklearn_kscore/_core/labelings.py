@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -94,6 +94,12 @@ class Design:
         strata = np.unique(self.strata[units], return_inverse=True)[1]
         return Design(self.labels[units], strata, self.sizes[units])
 
+    def pair(self, first: int, second: int) -> tuple["Design", Ints]:
+        """Return the design of two classes alone, and its units."""
+        units = np.flatnonzero((self.labels == first) | (self.labels == second))
+        design = self.take(units)
+        return replace(design, labels=(design.labels == second) * 1), units
+
     @cached_property
     def n_labelings(self) -> float:
         """The number of distinct labelings; infinite when it is past all use."""
@@ -107,7 +113,7 @@ class Design:
         # one-sided statistic notices.
         twins = Counter(column.tobytes() for column in self.counts.T).values()
         n_tied = 1 if one_sided else math.prod(map(math.factorial, twins))
-        return n_tied / self.n_labelings
+        return 0.0 if math.isinf(self.n_labelings) else n_tied / self.n_labelings
 
     def n_draws(self, n_resamples: int) -> int:
         """Return how many labelings `batches` yields, the observed one included."""

@@ -1,5 +1,7 @@
 """Permutation p-values. The observed labeling is always the first of the draws."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from .._typing import Floats
@@ -19,12 +21,23 @@ def rank_pvalues(values: Floats) -> Floats:
     return (len(values) - np.searchsorted(np.sort(values), values)) / len(values)
 
 
-def holm(pvalues: Floats) -> Floats:
-    """Adjust p-values by Holm's step-down method."""
-    order = np.argsort(pvalues)
-    adjusted = np.empty(len(pvalues))
-    scaled = pvalues[order] * np.arange(len(pvalues), 0, -1)
-    adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
+def pooled_step_down(evidence: Sequence[Floats]) -> Floats:
+    """Adjust several tests' p-values, given each one's evidence by labeling.
+
+    It is Holm's method, with the union bound counted in all the tests' own labelings. A
+    clear result thus keeps its own p-value, however many tests there are.
+    """
+    observed = np.array([values[0] for values in evidence])
+    order = np.argsort(-observed, kind="stable")
+    levels, bounds = observed[order] - 1e-9, np.zeros(len(order))
+    for place, i in enumerate(order):
+        others = np.sort(evidence[i][1:])
+        # A test competes with those whose evidence is no stronger.
+        above = len(others) - np.searchsorted(others, levels[: place + 1])
+        above[place] += 1
+        bounds[: place + 1] += above / len(evidence[i])
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.minimum(np.maximum.accumulate(bounds), 1)
     return adjusted
 
 

@@ -77,6 +77,11 @@ class Labelings:
         """Return the squared z-scores of some features, computed once."""
         return self.once(sums, lambda: sums.squares(self.contrasts(sums.dtype)))
 
+    def single_squares(self, sums: "FeatureSums") -> Floats:
+        """Return the same as rare as one z^2 would be, however many the classes."""
+        df = self.design.n_classes - 1
+        return self.squares(sums) if df == 1 else chi2_as_square(self.squares(sums), df)
+
     def quadratic(self, form: Callable[[Floats], Floats], dtype: type) -> Floats:
         """Return a quadratic form of the contrasts over their energy."""
         terms = zip(
@@ -121,6 +126,10 @@ class FeatureSums:
 
     def __len__(self) -> int:
         return int(self._sums.shape[0])
+
+    def of_units(self, units: Ints) -> Matrix:
+        """Return the sums of some units, which may be centred."""
+        return self._sums.T[units]
 
     def deviations(self, contrast: Floats) -> Floats:
         """Return how far a class's totals lie above their mean, by labeling."""
@@ -173,3 +182,9 @@ def soft_maximum(squares: Floats, priors: Floats | None = None) -> Floats:
     np.exp(np.maximum(terms, -60, out=terms), out=terms)
     total = terms.sum(axis=0) if priors is None else priors.astype(terms.dtype) @ terms
     return np.asarray(top + np.log(total) / _SOFTNESS)
+
+
+def chi2_as_square(chi2: Floats, df: float) -> Floats:
+    """Return the z^2 that is as rare as a chi-squared value, by Wilson and Hilferty."""
+    z = (np.cbrt(chi2 / df) - 1 + 2 / (9 * df)) * (4.5 * df) ** 0.5
+    return np.asarray(np.maximum(z, 0) ** 2)

@@ -40,6 +40,7 @@ def choose(
     least: float,
     *,
     narrow: bool = True,
+    simplify: bool = True,
 ) -> list[Candidate]:
     """Keep those of a shortlist that still have the `least` evidence needed."""
     pending = list(candidates)
@@ -49,7 +50,7 @@ def choose(
         if _repeats(pending[0], chosen):
             pending.pop(0)
             continue
-        head = pending.pop(_plainest(pending, rows))
+        head = pending.pop(_plainest(pending, rows) if simplify else 0)
         if _repeats(head, chosen):
             continue
         values = rows.values(head.rule)

@@ -54,12 +54,6 @@ class Evidence:
         return np.asarray(self._constants[at] + terms + np.abs(wanted - k))
 
 
-def chi2_as_square(chi2: Floats, df: float) -> Floats:
-    """Return the z^2 that is as rare as a chi-squared value, by Wilson and Hilferty."""
-    z = (np.cbrt(chi2 / df) - 1 + 2 / (9 * df)) * np.sqrt(4.5 * df)
-    return np.asarray(np.maximum(z, 0) ** 2)
-
-
 def square_as_evidence(squares: Floats) -> Floats:
     """Put z^2 on the slices' scale: chance then reaches a value as often."""
     return squares / 2 - 1

@@ -28,12 +28,16 @@ def tallies_of(cells: Cells) -> dict[int, Tally]:
     }
 
 
-def plain_slices(tallies: Mapping[int, Tally], cells: Cells) -> list[Slice]:
+def plain_slices(
+    tallies: Mapping[int, Tally], cells: Cells, *, with_halves: bool = False
+) -> list[Slice]:
     """Return the slices that a filter on one or two columns gives."""
     schema = cells.schema
     columns = [ColumnSlices(j, t, schema, len(tallies)) for j, t in tallies.items()]
     conditions = conditions_of(tallies, schema) if len(tallies) > 1 else []
-    segments = segment_slices(conditions, _masks(conditions, cells))[0]
+    segments = segment_slices(
+        conditions, _masks(conditions, cells), with_halves=with_halves
+    )[0]
     return [s for column in columns for s in column.broad + column.points] + segments
 
 

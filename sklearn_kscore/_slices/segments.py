@@ -10,7 +10,7 @@ from .base import FEWEST_ROWS, Rule, Slice, Tally
 from .tails import coarse_tail
 
 _MOST_SEGMENTS = 2500
-_MOST_COLUMNS = 48
+MOST_PAIRED = 48
 _LEAST_SHARE = 0.03
 # A number with no more values than this is treated as a category.
 _FEW_VALUES = 4
@@ -20,7 +20,7 @@ _CORNER = 0.2
 def conditions_of(tallies: Mapping[int, Tally], schema: Schema) -> list[Rule]:
     """Return the common categories, and the halves and outer fifths of the numbers."""
     rules: list[Rule] = []
-    for j, tally in list(tallies.items())[:_MOST_COLUMNS]:
+    for j, tally in list(tallies.items())[:MOST_PAIRED]:
         n_rows = tally.weights.sum() + tally.n_empty
         least = max(_LEAST_SHARE * n_rows, FEWEST_ROWS)
         if j in schema.levels or len(tally.values) <= _FEW_VALUES:
@@ -43,7 +43,7 @@ def conditions_of(tallies: Mapping[int, Tally], schema: Schema) -> list[Rule]:
 
 
 def segment_slices(
-    conditions: list[Rule], masks: Bools
+    conditions: list[Rule], masks: Bools, *, with_halves: bool = False
 ) -> tuple[list[Slice], Ints, Ints]:
     """Return the segments and their two conditions, given the latter's masks."""
     columns = np.array([rule["columns"][0] for rule in conditions], dtype=np.intp)
@@ -60,7 +60,7 @@ def segment_slices(
         # Otherwise the segment is all but one of its conditions.
         & (both < 0.9 * np.minimum(sizes[first], sizes[second]))
         # The panel's correlations already see two numbers' halves.
-        & ~((n_tails == 2) & (is_half[first] | is_half[second]))
+        & (with_halves | (n_tails < 2) | ~(is_half[first] | is_half[second]))
     )
     kept = np.flatnonzero(is_useful)
     if len(kept) > _MOST_SEGMENTS:

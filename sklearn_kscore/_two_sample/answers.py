@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._findings.finding import Finding
+from .._format import format_pvalue
+from .._input.notes import add_note
 from .._slices.base import Rule
 from .._typing import Floats
 from .data.balance import Balance
@@ -22,20 +24,30 @@ from .result import TwoSampleResult
 
 
 def verdict_fields(
-    options: Options, plan: Plan, outcome: Outcome, notes: list[str]
+    options: Options, plan: Plan, outcome: Outcome, pvalue: float, notes: list[str]
 ) -> dict[str, Any]:
     """Check the rows, and return what both kinds of result hold."""
-    samples, is_exact = plan.samples, plan.resampler.is_exact
+    samples = plan.samples
+    is_exact = plan.resampler.is_exact and not options.tolerance
+    if options.tolerance:
+        add_note(
+            f"p is for a difference of more than tolerance={options.tolerance:g}. For "
+            "any difference at all, it is "
+            f"{format_pvalue(outcome.pvalue, options.alpha)}."
+        )
     if not options.is_pairwise:
-        moved = _column_pvalues(plan, outcome, options.alpha) <= options.alpha
+        moved = (
+            _column_pvalues(plan, outcome, outcome.pvalue, options.alpha)
+            <= options.alpha
+        )
         audit(samples, plan.layout, moved, is_encoded=plan.encodes_text)
         is_told = options.ordered or samples.groups is not None
-        if outcome.pvalue <= options.alpha and samples.source.is_local and not is_told:
+        if pvalue <= options.alpha and samples.source.is_local and not is_told:
             warn_of_memory(samples)
     return {
         "statistic": float(outcome.statistics[0]),
-        "pvalue": outcome.pvalue,
-        "reject": outcome.pvalue <= options.alpha,
+        "pvalue": pvalue,
+        "reject": pvalue <= options.alpha,
         "null_distribution": outcome.statistics[1:],
         "member_pvalues": outcome.member_pvalues,
         "alpha": options.alpha,
@@ -43,18 +55,21 @@ def verdict_fields(
         "is_exact": is_exact,
         "_is_exhaustive": is_exact
         and len(outcome.statistics) == plan.resampler.design.n_labelings,
+        "_tolerance": options.tolerance,
         "notes": tuple(notes),
         "_strongest_member": plan.statistics[int(outcome.evidence.argmax())].name,
     }
 
 
-def _column_pvalues(plan: Plan, outcome: Outcome, alpha: float) -> Floats:
+def _column_pvalues(
+    plan: Plan, outcome: Outcome, pvalue: float, alpha: float
+) -> Floats:
     n_columns = plan.layout.pilot.schema.n_columns
     if outcome.searched is None:  # then any column may be behind a rejection
-        return np.full(n_columns, outcome.pvalue)
+        return np.full(n_columns, pvalue)
     pvalues = outcome.searched.column_pvalues(n_columns)
     # No column is said to have moved unless the samples are said to differ.
-    return pvalues if outcome.pvalue <= alpha else np.maximum(pvalues, outcome.pvalue)
+    return pvalues if pvalue <= alpha else np.maximum(pvalues, pvalue)
 
 
 def _findings(
@@ -81,19 +96,22 @@ def two_sample_result(
     findings, rules = _findings(outcome, balance, samples, options.alpha)
     verdict = Verdict(outcome.pvalue <= options.alpha, lifts_of(rules, findings))
     effect, sample_scores = plan.estimate_effect(options.rng, verdict)
+    pvalue = outcome.pvalue
+    if options.tolerance:
+        pvalue = max(pvalue, effect.pvalue_beyond(options.tolerance))
     names = []
     pvalues: Floats = np.empty(0)
     scores: Floats = np.empty(0)
     if not options.is_pairwise:
         schema = plan.layout.pilot.schema
         names = [schema.name(j) for j in range(schema.n_columns)]
-        pvalues = _column_pvalues(plan, outcome, options.alpha)
+        pvalues = _column_pvalues(plan, outcome, pvalue, options.alpha)
         scores = column_scores(balance)
     return TwoSampleResult(
-        **verdict_fields(options, plan, outcome, notes),
+        **verdict_fields(options, plan, outcome, pvalue, notes),
         effect_size=effect.size,
         effect_size_interval=effect.interval,
-        findings=findings,
+        findings=findings if pvalue <= options.alpha else (),
         sample_scores=sample_scores,
         feature_names=np.array(names, dtype=object),
         feature_pvalues=pvalues,

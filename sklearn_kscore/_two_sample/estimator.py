@@ -39,7 +39,7 @@ _ANSWERS = (
     "notes",
 )
 # Those that a pickle of release 0.1.0 lacks.
-_ADDED_PARAMETERS = {"ordered": False, "adjust_for": None}
+_ADDED_PARAMETERS = {"ordered": False, "adjust_for": None, "tolerance": 0.0}
 
 
 class TwoSampleTest(ClassifierMixin, BaseEstimator):
@@ -90,6 +90,9 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
     adjust_for : name, position or list of them, default=None
         Covariates. Test whether the other columns differ among rows that are alike in
         these. The p-value is approximate, unless rows can be matched exactly.
+    tolerance : float, default=0.0
+        Reject only if more than this share of the rows must change to close the gap.
+        The p-value is then approximate, and errs on the high side.
 
     Attributes
     ----------
@@ -171,6 +174,7 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         verbose: int = 0,
         ordered: bool = False,
         adjust_for: Any = None,
+        tolerance: float = 0.0,
     ) -> None:
         self.estimator = estimator
         self.combine = combine
@@ -183,6 +187,7 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
         self.ordered = ordered
         self.adjust_for = adjust_for
+        self.tolerance = tolerance
 
     @all_or_nothing
     def fit(

@@ -1,17 +1,15 @@
 """The tests as functions of the samples."""
 
-from itertools import combinations
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from .._core.pvalues import holm
-from .._input.notes import collect_notes, warn_user
+from .._input.notes import collect_notes
 from .._typing import Seed, TableLike
-from .answers import two_sample_result, verdict_fields
+from .answers import two_sample_result
 from .data.samples import Samples
 from .engine import run
 from .options import read_options
+from .pairs import k_sample_result
 from .plan import Planner
 from .result import KSampleResult, TwoSampleResult
 
@@ -25,6 +23,7 @@ def two_sample_test(
     ordered: bool = False,
     adjust_for: Any = None,
     sample_weight: Any = None,
+    tolerance: float = 0.0,
     estimator: Any = None,
     combine: Any = "harmonic",
     n_resamples: int = 999,
@@ -62,6 +61,9 @@ def two_sample_test(
     sample_weight : name or array-like of shape (n_a + n_b,), default=None
         Test whether the weighted distributions differ. Weights correct for sampling
         and are no counts: their scale has no effect. The p-value is approximate.
+    tolerance : float, default=0.0
+        Reject only if more than this share of the rows must change to close the gap.
+        The p-value is then approximate, and errs on the high side.
     estimator : estimator or list, default=None
         What measures the difference. None is the default panel. See
         :class:`TwoSampleTest` for this and the other parameters.
@@ -132,6 +134,7 @@ def two_sample_test(
         verbose=verbose,
         ordered=ordered,
         adjust_for=adjust_for,
+        tolerance=tolerance,
     )
     with collect_notes() as notes:
         samples = Samples.from_tables(
@@ -148,6 +151,7 @@ def k_sample_test(
     ordered: bool = False,
     adjust_for: Any = None,
     sample_weight: Any = None,
+    tolerance: float = 0.0,
     estimator: Any = None,
     combine: Any = "harmonic",
     n_resamples: int = 999,
@@ -158,7 +162,7 @@ def k_sample_test(
     random_state: Seed = None,
     verbose: int = 0,
 ) -> KSampleResult:
-    """Test whether several samples differ, and find the pairs that do.
+    """Test whether several samples differ, and find which and by how much.
 
     Each statistic is summed over the samples, each against the rest, and all labels
     are permuted together. Every pair is then tested on its own rows.
@@ -166,30 +170,27 @@ def k_sample_test(
     Parameters
     ----------
     *samples : array, list, Series, data frame, sparse matrix or Dask collection
-        Two or more samples with the same columns.
+        Two or more samples with the same columns, or one dict of them by name.
     groups, strata : name, list of names or array-like of shape (n_rows,), default=None
         As in :func:`two_sample_test`; an array covers the samples in order.
     ordered, adjust_for, sample_weight, estimator, combine, n_resamples, alpha
         As in :func:`two_sample_test`.
-    test_size, n_landmarks, n_jobs, random_state, verbose
+    tolerance, test_size, n_landmarks, n_jobs, random_state, verbose
         Likewise.
 
     Returns
     -------
     KSampleResult
-        One exact p-value, and the pairs' p-values adjusted by Holm's method.
-
-    References
-    ----------
-    - S. Holm, *A Simple Sequentially Rejective Multiple Test Procedure*, Scandinavian
-      Journal of Statistics 6, 1979.
+        One p-value, the samples that stand out, and each pair's p-value and effect.
 
     Examples
     --------
     >>> import numpy as np
     >>> from sklearn_kscore import k_sample_test
     >>> a, b, c = np.random.default_rng(0).normal(size=(3, 50, 2))
-    >>> result = k_sample_test(a, b, c + 2, random_state=0)
+    >>> result = k_sample_test({"Oslo": a, "Lima": b, "Pune": c + 2}, random_state=0)
+    >>> result.names[result.effect_sizes.sum(axis=0).argmax()]
+    'Pune'
     >>> [pair for pair, p in result.pair_pvalues.items() if p <= 0.05]
     [(0, 2), (1, 2)]
     """
@@ -205,31 +206,20 @@ def k_sample_test(
         verbose=verbose,
         ordered=ordered,
         adjust_for=adjust_for,
+        tolerance=tolerance,
     )
+    names = None
+    if len(samples) == 1 and isinstance(samples[0], Mapping):
+        names, samples = tuple(samples[0]), tuple(samples[0].values())
     if len(samples) < 2:
         raise ValueError(
-            f"k_sample_test needs at least 2 samples; got {len(samples)}. Unpack a "
-            "list of them: k_sample_test(*samples)."
+            f"k_sample_test needs at least 2 samples; got {len(samples)}. Pass a dict "
+            "of them, or unpack a list: k_sample_test(*samples)."
         )
-    pairs = list(combinations(range(len(samples)), 2))
     with collect_notes() as notes:
         data = Samples.from_tables(
-            samples, groups, strata, options.verbose, sample_weight
+            samples, groups, strata, options.verbose, sample_weight, names
         )
-        plan = Planner(data, options).plan()
-        fields = verdict_fields(options, plan, run(plan, options), notes)
-        del plan  # its kernels need not wait for those of the pairs
-        if len(pairs) > options.alpha * (options.n_resamples + 1):
-            warn_user(
-                f"No one of {len(pairs)} pairs can reach alpha={alpha} with "
-                f"n_resamples={n_resamples}. Use at least {len(pairs) / alpha:.0f}.",
-                UserWarning,
-            )
-        if len(pairs) == 1:
-            pvalues = [fields["pvalue"]]
-        else:
-            plans = (Planner(data.pair(*pair), options).plan() for pair in pairs)
-            pvalues = [run(plan, options).pvalue for plan in plans]
-    adjusted = dict(zip(pairs, holm(np.array(pvalues)).tolist(), strict=True))
-    fields["notes"] = tuple(notes)
-    return KSampleResult(**fields, pair_pvalues=adjusted)
+        return k_sample_result(
+            data, names or tuple(range(len(samples))), options, notes
+        )

@@ -37,6 +37,7 @@ class Options:
     verbose: int
     ordered: bool = False
     adjust_for: Any = None
+    tolerance: float = 0.0
 
     @property
     def is_pairwise(self) -> bool:
@@ -57,6 +58,7 @@ def read_options(
     verbose: int,
     ordered: bool = False,
     adjust_for: Any = None,
+    tolerance: float = 0.0,
 ) -> Options:
     """Check the parameters that the estimator and the functions share."""
     is_named = isinstance(combine, str) and combine in COMBINERS
@@ -88,6 +90,9 @@ def read_options(
         else check_integer("verbose", verbose, 0),
         bool(ordered),
         adjust_for,
+        0.0
+        if np.isscalar(tolerance) and tolerance == 0
+        else check_fraction("tolerance", tolerance, "0"),
     )
 
 

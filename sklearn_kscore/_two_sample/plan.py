@@ -51,6 +51,8 @@ from .statistics.search import Search
 from .statistics.workspace import Workspace
 
 _PANEL_LANDMARKS = 256
+# Landmarks, and then bins, take over about where they become the quicker way.
+_PANEL_EXACT_ROWS, _PANEL_UNBINNED_ROWS = 1200, 2000
 _PANEL_SHAPE_TERMS = 16
 # Enough for skew and two modes. More would cost as much as the user's own statistic.
 _COLUMN_SHAPE_TERMS = 4
@@ -100,7 +102,7 @@ class Planner:
     def __post_init__(self) -> None:
         self._scheme = choose_scheme(self.samples, self.options)
         self.samples = self._scheme.samples
-        self._resample = self.resample or self._scheme.resample
+        self.resample_design = self.resample or self._scheme.resample
 
     def plan(self) -> Plan:
         """Choose the way of testing from the estimator, and prepare it."""
@@ -136,14 +138,21 @@ class Planner:
     def _panel(self) -> Plan:
         samples, options = self.samples, self.options
         rows, n_rows = self._read_rows(is_exact=options.n_landmarks is None)
-        n_landmarks = landmark_count(options.n_landmarks, n_rows, _PANEL_LANDMARKS)
+        # Each further sample costs as much again, so landmarks take over sooner.
+        most_exact = _PANEL_EXACT_ROWS // max(len(samples.sizes) // 3, 1) ** 0.5
+        n_landmarks = landmark_count(
+            options.n_landmarks,
+            n_rows,
+            _PANEL_LANDMARKS,
+            max(most_exact, _PANEL_LANDMARKS),
+        )
         require_kernel_memory(n_rows, n_landmarks)
-        limit = np.inf if n_landmarks is None else EXACT_ROWS
+        limit = np.inf if n_landmarks is None else _PANEL_UNBINNED_ROWS
         layout = self._lay_out(rows, limit)
         pilot = Pilot(
             layout.pilot, shape_terms=_PANEL_SHAPE_TERMS, n_landmarks=n_landmarks
         )
-        space = Workspace(layout, pilot, self._resample(layout.design))
+        space = Workspace(layout, pilot, self.resample_design(layout.design))
         statistics = build_panel(space, self.members)
         plan = Plan(
             self.samples,
@@ -172,7 +181,7 @@ class Planner:
             limit = EXACT_ROWS
         rows, n_rows = self._read_rows(options.n_landmarks is None or limit == np.inf)
         layout = self._lay_out(rows, limit)
-        on_pilot = resampler = self._resample(layout.design)
+        on_pilot = resampler = self.resample_design(layout.design)
         # With weights, a direction's own rows would give their sample away.
         if n_rows <= limit and layout.weights is None:
             placed = place_divergences(estimators, settings, layout, options.rng)
@@ -182,7 +191,7 @@ class Planner:
             placed = place_divergences(estimators, settings, layout, options.rng)
             statistics, design = binned_divergences(placed, layout, options.rng)
             if design is not layout.design:
-                resampler = self._resample(design)
+                resampler = self.resample_design(design)
         names = member_names(options.estimators)
         for statistic, name, member in zip(statistics, names, placed, strict=True):
             statistic.name, statistic.witnesses = name, [member]
@@ -208,8 +217,10 @@ class Planner:
             self.samples,
             layout,
             [RefittedDivergence(trainer, positions, shuffled.units)],
-            self._resample(shuffled.design),
-            partial(effect_of_pipeline, trainer, rows, self._resample(rows.design)),
+            self.resample_design(shuffled.design),
+            partial(
+                effect_of_pipeline, trainer, rows, self.resample_design(rows.design)
+            ),
             partial(predictors.whole_pipeline, trainer, rows.labels),
             encodes_text=False,
         )
@@ -222,7 +233,7 @@ class Planner:
         trainers = [self._trainer(estimator, X) for estimator in classifiers.values()]
         share = options.test_size or _HELD_OUT_SHARE
         held_out = HeldOut(trainers, rows, share, options.rng)
-        resampler = self._resample(held_out.layout.design)
+        resampler = self.resample_design(held_out.layout.design)
         is_cut = options.is_pairwise and len(held_out.training)
         plan = Plan(
             self.samples,
@@ -278,7 +289,7 @@ class Planner:
             space = Workspace(
                 layout,
                 Pilot(layout.pilot, shape_terms=_COLUMN_SHAPE_TERMS),
-                plan.resampler if is_shared else self._resample(layout.design),
+                plan.resampler if is_shared else self.resample_design(layout.design),
             )
         if self.with_columns and not self.options.is_pairwise:
             search = Search(space)

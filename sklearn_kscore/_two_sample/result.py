@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from .._drawing.axes import panels, trim
 from .._drawing.findings import draw_finding
+from .._drawing.pairs import draw_pairs
 from .._drawing.verdict import draw_columns, draw_histograms, draw_members, draw_null
-from .._findings.finding import Finding, pictures_of
+from .._findings.finding import Finding, numbered, pictures_of
 from .._format import Lines, as_html, as_text
 from .._input.frames import is_dask
 from .._input.notes import warn_user
@@ -33,8 +34,10 @@ class _Result:
     member_pvalues: dict[str, float] = field(repr=False)
     alpha: float = field(repr=False)
     sample_sizes: tuple[int, ...] = field(repr=False)
+    findings: tuple[Finding, ...] = field(repr=False)
     notes: tuple[str, ...] = field(repr=False)
     _is_exhaustive: bool = field(repr=False)
+    _tolerance: float = field(repr=False)
     _strongest_member: str = field(repr=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -42,7 +45,7 @@ class _Result:
             n_thinned = state.pop("_n_thinned")
             note = f"{n_thinned:,} rows were left out, to thin groups to one size."
             state["notes"] = (note,) if n_thinned else ()
-            state["is_exact"] = True
+            state |= {"is_exact": True, "_tolerance": 0.0, "findings": ()}
         vars(self).update(state)
 
     def __str__(self) -> str:
@@ -55,7 +58,12 @@ class _Result:
         n_others = len(self.null_distribution)
         lines = [
             words.verdict(
-                self.pvalue, self.alpha, n_others, self._is_exhaustive, self.is_exact
+                self.pvalue,
+                self.alpha,
+                n_others,
+                self._is_exhaustive,
+                self.is_exact,
+                self._tolerance,
             )
         ]
         lines += self._details()
@@ -83,6 +91,7 @@ class _Result:
             "alpha": self.alpha,
             "sample_sizes": list(self.sample_sizes),
             "member_pvalues": dict(self.member_pvalues),
+            "findings": [finding.to_dict() for finding in self.findings],
             "notes": list(self.notes),
         }
         return summary | (
@@ -140,7 +149,6 @@ class TwoSampleResult(_Result):
 
     effect_size: float
     effect_size_interval: tuple[float, float] = field(repr=False)
-    findings: tuple[Finding, ...] = field(repr=False)
     sample_scores: Any = field(repr=False)
     feature_names: NDArray[Any] = field(repr=False)
     feature_pvalues: Floats = field(repr=False)
@@ -151,9 +159,6 @@ class TwoSampleResult(_Result):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"sample_scores": _without_graph(self.sample_scores)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"findings": ()} | state)  # release 0.1.0 had none
 
     def _details(self) -> Lines:
         lines = [
@@ -186,7 +191,6 @@ class TwoSampleResult(_Result):
         summary = self._as_dict(full) | {
             "effect_size": self.effect_size,
             "effect_size_interval": list(self.effect_size_interval),
-            "findings": [finding.to_dict() for finding in self.findings],
             "feature_names": self.feature_names.tolist(),
             "feature_pvalues": self.feature_pvalues.tolist(),
             "feature_scores": self.feature_scores.tolist(),
@@ -274,9 +278,16 @@ class KSampleResult(_Result):
         Whether ``pvalue <= alpha``.
     is_exact : bool
         False if the p-values are approximate. ``notes`` then say what was done.
+    names : tuple
+        The keys of the dict that was passed, or else 0, 1, 2, ...
+    effect_sizes : ndarray of shape (n_samples, n_samples)
+        Each pair's effect size, as in :class:`TwoSampleResult`. It is symmetric, with
+        zeros on its diagonal, so it can serve as a distance for clustering.
+    findings : tuple of Finding
+        Where one sample stands out. ``shares`` are those of the others and of it.
     pair_pvalues : dict of (int, int) to float
         For each pair of positions ``(i, j)`` with ``i < j``, the p-value of a test
-        on those two samples alone, adjusted by Holm's method.
+        on those two samples alone, adjusted for the number of pairs.
     null_distribution : ndarray of shape (n_resamples,)
         The statistic under the other labelings. It is shorter if fewer exist.
     member_pvalues : dict of str to float
@@ -289,10 +300,26 @@ class KSampleResult(_Result):
         All that was warned of, and what was done to the input. They may quote a cell.
     """
 
+    names: tuple[Any, ...] = field(repr=False)
+    effect_sizes: Floats = field(repr=False)
     pair_pvalues: dict[tuple[int, int], float] = field(repr=False)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        k = len(state["sample_sizes"])  # release 0.1.0 had no names and no effects
+        unknown = np.where(np.eye(k), 0, np.nan)
+        super().__setstate__(
+            {"names": tuple(range(k)), "effect_sizes": unknown} | state
+        )
+
     def _details(self) -> Lines:
-        return [words.pairs(self.pair_pvalues, self.alpha)] if self.reject else []
+        if not self.reject:
+            return []
+        lines = [
+            words.pairs(self.pair_pvalues, self.names, self.effect_sizes, self.alpha)
+        ]
+        return [numbered("What stands out", self.findings, self.alpha)] * bool(
+            self.findings
+        ) + lines
 
     def to_dict(self, *, full: bool = False) -> dict[str, Any]:
         """Return the attributes as plain values that :func:`json.dumps` accepts.
@@ -308,16 +335,27 @@ class KSampleResult(_Result):
             The values, by the attributes' names. A pair's key is written ``"0-1"``.
         """
         pairs = {f"{i}-{j}": p for (i, j), p in self.pair_pvalues.items()}
-        return self._as_dict(full) | {"pair_pvalues": pairs}
+        return self._as_dict(full) | {
+            "names": list(map(str, self.names)),
+            "effect_sizes": self.effect_sizes.tolist(),
+            "pair_pvalues": pairs,
+        }
 
     def plot(self) -> "Figure":
-        """Draw the null distribution and the members.
+        """Draw a heat map of the effect sizes, and the data behind the top finding.
 
         Returns
         -------
         matplotlib.figure.Figure
             A new figure. It needs matplotlib.
         """
-        figure, axes = panels(2)
-        self._draw_evidence(*axes)
+        figure, (pairs, other) = panels(2)
+        differ = [pair for pair, p in self.pair_pvalues.items() if p <= self.alpha]
+        draw_pairs(pairs, list(map(str, self.names)), self.effect_sizes, differ)
+        if self.findings:
+            draw_finding(other, **pictures_of(self.findings)[0])
+        else:
+            draw_null(
+                other, self.null_distribution, self.statistic, self.pvalue, self.alpha
+            )
         return self._finish(figure)

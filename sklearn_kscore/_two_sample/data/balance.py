@@ -31,9 +31,9 @@ class Balance:
     _readers: Sequence[_Reader]
 
     @classmethod
-    def of(cls, samples: Samples, layout: Layout) -> "Balance":
-        """Weigh the rows as the design asks."""
-        labels, sizes = layout.design.labels, samples.source.chunk_sizes
+    def of(cls, samples: Samples, layout: Layout, second: int = 1) -> "Balance":
+        """Weigh the rows by the design. Sample `second` is set against the rest."""
+        labels, sizes = (layout.design.labels == second) * 1, samples.source.chunk_sizes
         by_unit = np.ones(len(labels))
         readers: list[_Reader]
         if layout.weights is not None:
@@ -46,7 +46,9 @@ class Balance:
             ]
         elif samples.labels is None:
             readers = [
-                partial(_of_rows, c, n) for c, part in enumerate(sizes) for n in part
+                partial(_of_rows, int(c == second), n)
+                for c, part in enumerate(sizes)
+                for n in part
             ]
         else:
             parts = np.split(samples.labels, np.cumsum(list(chain(*sizes)))[:-1])

@@ -42,6 +42,7 @@ class Samples:
     strata: Any = None
     weights: Any = None
     is_blanked: bool = False
+    given_names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if min(self.sizes) < 2:
@@ -96,6 +97,7 @@ class Samples:
         strata: Any,
         verbose: int,
         weights: Any = None,
+        names: Sequence[Any] | None = None,
     ) -> "Samples":
         """Take one table per sample. The other arrays may be columns' names."""
         ids = {"groups": groups, "strata": strata, "sample_weight": weights}
@@ -103,7 +105,10 @@ class Samples:
         beside = [role for role in ids if ids[role] is not None and not named[role]]
         for role in beside:
             ids[role] = align_with_rows(ids[role], given, role)
-        id_names, owners = list(chain(*named.values())), _owners(len(given))
+        id_names, owners = (
+            list(chain(*named.values())),
+            tuple(map(str, names or _owners(len(given)))),
+        )
         source: Source
         if any(map(is_dask, given)):
             from .dask_source import DaskSource
@@ -114,19 +119,21 @@ class Samples:
             given, parts = [rest for rest, _ in pairs], [part for _, part in pairs]
             source = _read_in_memory(given, owners, verbose)
         start = 0
-        for role, names in named.items():
-            cut, start = slice(start, start + len(names)), start + len(names)
-            if names and role == "sample_weight":
+        for role, own in named.items():
+            cut, start = slice(start, start + len(own)), start + len(own)
+            if own and role == "sample_weight":
                 ids[role] = np.concatenate([np.squeeze(part[cut], 0) for part in parts])
-            elif names:
+            elif own:
                 ids[role] = join_ids([part[cut] for part in parts], role)
-        return cls(source, given, np.arange(len(given)), None, *ids.values())
+        groups, strata, weights = ids.values()
+        classes = np.arange(len(given))
+        return cls(source, given, classes, None, groups, strata, weights, False, owners)
 
     @property
     def names(self) -> tuple[str, ...]:
         """What the samples are called in messages."""
         if self.labels is None:
-            return _owners(len(self.sizes))
+            return self.given_names
         return tuple(map(str, self.classes))
 
     def row_labels(self) -> Ints:
@@ -151,6 +158,7 @@ class Samples:
             source=self.source.select(chosen),
             given=[self.given[i] for i in chosen],
             classes=np.arange(2),
+            given_names=tuple(self.names[i] for i in chosen),
             groups=of_pair(self.groups, "groups"),
             strata=of_pair(self.strata, "strata"),
             weights=None

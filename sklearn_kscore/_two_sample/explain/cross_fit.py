@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from ..._core.labelings import Design, membership
 from ..._typing import Bools, Floats, Ints
@@ -37,6 +37,12 @@ class Effect:
     scores: Floats
     folds: Ints
     rules: Sequence[FoldRule]
+    error: float = np.inf
+    df: int = 1
+
+    def pvalue_beyond(self, tolerance: float) -> float:
+        """Test for an effect of at most `tolerance`, in step with the interval."""
+        return min(2 * float(stdtr(self.df, (tolerance - self.size) / self.error)), 1)
 
     @classmethod
     def unknown(cls, n_rows: int, n_units: int) -> "Effect":
@@ -106,9 +112,10 @@ def cross_fit(
         rules.append(FoldRule(best, training[:, fold], centre, scale))
 
     flagged -= _cell_means(flagged, cells, weights)
-    size, margin = _gap_and_margin(flagged, contrast, design, units)
+    size, error, df = _gap_and_error(flagged, contrast, design, units)
+    margin = stdtrit(df, 0.975) * error
     low, size, high = np.clip([size - margin, size, size + margin], 0, 1).tolist()
-    return Effect(size, (low, high), scores, unit_folds, rules)
+    return Effect(size, (low, high), scores, unit_folds, rules, error, df)
 
 
 def _training_sets(contrast: Floats, trains: Bools, copies: Ints | None) -> Floats:
@@ -178,10 +185,10 @@ def _choose(scores: Floats, contrast: Floats) -> tuple[int, float, float]:
     return int(best), float(threshold), float(middle)
 
 
-def _gap_and_margin(
+def _gap_and_error(
     flagged: Floats, contrast: Floats, design: Design, units: Ints
-) -> tuple[float, float]:
-    """Return 2 x balanced accuracy - 1, and the half-width of its 95% interval."""
+) -> tuple[float, float, int]:
+    """Return 2 x balanced accuracy - 1, its error, and the degrees of freedom."""
     contrast = contrast / (np.abs(contrast).sum() / 2)
     labels = design.labels[units]
     rates = np.bincount(labels, np.abs(contrast) * flagged)
@@ -195,10 +202,9 @@ def _gap_and_margin(
     )
     n = int(n_blocks.min())
     if n < 2:
-        return float(rates[1] - rates[0]), np.inf
+        return float(rates[1] - rates[0]), np.inf, 1
     # The last term is one misjudged block per sample, so that a few rows that happen
     # to be separated perfectly do not claim certainty.
     variance = errors @ errors * n / (n - 1) + (1 / n_blocks**2).sum()
     # The folds share training rows; doubling the variance allows for that.
-    margin = stdtrit(n - 1, 0.975) * np.sqrt(2 * variance)
-    return float(rates[1] - rates[0]), float(margin)
+    return float(rates[1] - rates[0]), float(np.sqrt(2 * variance)), n - 1

@@ -31,6 +31,7 @@ class Verdict(NamedTuple):
 
     reject: bool
     lifts: Sequence[Lift]
+    wants_scores: bool = True
 
 
 def effect_of_panel(
@@ -41,7 +42,7 @@ def effect_of_panel(
     verdict: Verdict,
 ) -> tuple[Effect, Any]:
     """Choose among the members' witnesses and, after a rejection, boosted trees."""
-    witnesses, trees = _witnesses_of(statistics), None
+    witnesses, trees = witnesses_of(statistics), None
     sizes = np.bincount(layout.design.labels[layout.units], minlength=2)
     if verdict.reject and sizes.min() >= FEWEST_ROWS:
         trees = Trees(layout.pilot, int(rng.integers(2**31)))
@@ -51,19 +52,22 @@ def effect_of_panel(
         layout.units,
         rng,
         layout.weights,
-        copies=_copies(layout),
+        copies=copy_numbers(layout),
         costly=trees,
     )
     witnesses += [trees] if trees else []
-    return effect, score_all_rows(layout, effect, witnesses, verdict.lifts)
+    return effect, verdict.wants_scores and score_all_rows(
+        layout, effect, witnesses, verdict.lifts
+    )
 
 
-def _witnesses_of(statistics: Sequence[Statistic]) -> list[PortableWitness]:
+def witnesses_of(statistics: Sequence[Statistic]) -> list[PortableWitness]:
+    """Return the statistics' witnesses, the simplest first."""
     witnesses = [witness for s in statistics for witness in s.witnesses]
     return sorted(witnesses, key=lambda witness: witness.complexity)
 
 
-def _copies(layout: Layout) -> Ints | None:
+def copy_numbers(layout: Layout) -> Ints | None:
     """Number the pilot's rows so that copies share a number; None if there are none."""
     codes = np.unique(hash_rows(layout.pilot.values), return_inverse=True)[1]
     counts, labels = np.bincount(codes)[codes], layout.design.labels[layout.units]
@@ -83,11 +87,18 @@ def effect_on_pilot(
     verdict: Verdict,
 ) -> tuple[Effect, Any]:
     """Choose among the statistics' own witnesses."""
-    witnesses = _witnesses_of(statistics)
+    witnesses = witnesses_of(statistics)
     effect = cross_fit(
-        witnesses, resampler, layout.units, rng, layout.weights, copies=_copies(layout)
+        witnesses,
+        resampler,
+        layout.units,
+        rng,
+        layout.weights,
+        copies=copy_numbers(layout),
     )
-    return effect, score_all_rows(layout, effect, witnesses, ())
+    return effect, verdict.wants_scores and score_all_rows(
+        layout, effect, witnesses, ()
+    )
 
 
 def effect_of_pipeline(

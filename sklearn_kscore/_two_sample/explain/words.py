@@ -1,15 +1,24 @@
 """Put the answers of a test into plain words."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
 
 from ..._findings.finding import Finding, numbered
 from ..._format import Line, Lines, format_pvalue
+from ..._typing import Floats
 
 _MOST_NAMED = 5
 
 
 def verdict(
-    pvalue: float, alpha: float, n_others: int, is_exhaustive: bool, is_exact: bool
+    pvalue: float,
+    alpha: float,
+    n_others: int,
+    is_exhaustive: bool,
+    is_exact: bool,
+    tolerance: float,
 ) -> Line:
     """Say whether the samples differ, after `n_others` other labelings."""
     p = f"p = {format_pvalue(pvalue, alpha)}{'' if is_exact else ' (approximate)'}"
@@ -17,6 +26,10 @@ def verdict(
         p += f", from all {n_others + 1:,} possible labelings"
     elif pvalue * (n_others + 1) < 1.5:
         p += f", the smallest that {n_others:,} resamples allow"
+    if tolerance:
+        beyond = f"in more than {100 * tolerance:g}% of their rows"
+        claim = "differ" if pvalue <= alpha else "were not shown to differ"
+        return f"The samples {claim} {beyond}", f"{p}."
     if pvalue <= alpha:
         return "The samples differ", f"{p}."
     return "No difference was found", f"{p}. One may exist that these rows cannot show."
@@ -63,11 +76,27 @@ def changes(
     return lines
 
 
-def pairs(pvalues: Mapping[tuple[int, int], float], alpha: float) -> Line:
-    """Name the pairs of samples that differ."""
-    ordered = sorted(pvalues.items(), key=lambda item: item[1])
-    found = _listing(((f"{i} and {j}", p) for (i, j), p in ordered), alpha)
-    return "Pairs that differ, counted from 0", found or "no single pair stands out."
+def pairs(
+    pvalues: Mapping[tuple[int, int], float],
+    names: Sequence[Any],
+    sizes: Floats,
+    alpha: float,
+) -> Line:
+    """Name the pairs of samples that differ, the furthest apart first."""
+    found = sorted(
+        (pair for pair in pvalues if pvalues[pair] <= alpha),
+        key=lambda pair: -sizes[pair],
+    )
+    lines = []
+    for i, j in found[:_MOST_NAMED]:
+        size = "" if np.isnan(sizes[i, j]) else f": effect size {sizes[i, j]:.2f}"
+        p = format_pvalue(pvalues[i, j], alpha)
+        lines.append(f"\n  {names[i]} and {names[j]}{size} (p = {p})")
+    lines += [f"\n  and {len(found) - _MOST_NAMED:,} more."] * (
+        len(found) > _MOST_NAMED
+    )
+    heading = f"Pairs that differ, {len(found):,} of {len(pvalues):,}"
+    return heading, "".join(lines) or "no single pair stands out."
 
 
 def _listing(pvalues: Iterable[tuple[str, float]], alpha: float) -> str:

@@ -5,9 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
-from ..._core.sums import Labelings
+from ..._core.sums import FeatureSums, Labelings
 from ..._input.tables import Table
-from ..._typing import Floats
+from ..._typing import Floats, Ints
+from ..resampling.base import Resampler
 
 
 class Witness(Protocol):
@@ -34,6 +35,23 @@ class PortableWitness(Witness, Protocol):
         """Return the same scores as a function of other rows. It must pickle."""
 
 
+class Part:
+    """Some units of a test, and their own resampler. It shares the test's features."""
+
+    def __init__(self, units: Ints, resampler: Resampler) -> None:
+        self.units, self.resampler = units, resampler
+        self._known: dict[FeatureSums, FeatureSums] = {}
+
+    def standardise(self, sums: FeatureSums, *, pooled: bool = False) -> FeatureSums:
+        """Return some features as they vary among these units."""
+        if sums not in self._known:
+            own = sums.of_units(self.units)
+            self._known[sums] = self.resampler.standardise(
+                own, sums.dtype, pooled=pooled
+            )
+        return self._known[sums]
+
+
 class Statistic(Protocol):
     """A number for each labeling; larger is stronger evidence. Inherit the defaults.
 
@@ -54,6 +72,10 @@ class Statistic(Protocol):
 
     def __call__(self, batch: Labelings) -> Floats:
         """Return the value for each labeling of the batch."""
+
+    def among(self, part: "Part") -> "Statistic | None":
+        """Return the statistic on some units; None if it does not carry over."""
+        return None
 
     def tie_tolerance(self, values: Floats) -> Floats:
         """Return how far below each value another may lie, and still be a tie."""

@@ -50,7 +50,7 @@ class SmoothColumns:
         self._owners = owners
 
     def _squares(self, batch: Labelings) -> Floats:
-        parts = [batch.squares(t.sums) for t in self._totals if t is not None]
+        parts = [batch.single_squares(t.sums) for t in self._totals if t is not None]
         if self._totals[-1] is not None:
             parts[-1] = self._shape.by_column(parts[-1])
         return np.concatenate(parts)

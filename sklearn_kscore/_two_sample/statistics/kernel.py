@@ -19,9 +19,9 @@ from ..._core.sums import Labelings, soft_maximum
 from ..._typing import Floats, Matrix
 from ..data.features import Pilot, Rows
 from ..data.views import CommonScale, OwnUnits
-from .base import Statistic
+from .base import Part, Statistic
 from .geometry import Distances, neighbours_of
-from .witnesses import LinearWitness
+from .witnesses import LinearWitness, Weigh
 from .workspace import Workspace, pooled_squares, quadratic_form
 
 # Bandwidths come from this many rows at any sample size, so that they do not jump
@@ -187,7 +187,7 @@ class Discrepancy(Statistic):
     ) -> None:
         self.kernel = kernel = space.pilot.fitted(kind)
         values = space.pilot[kernel]
-        weigh: Callable[[Floats], Floats] = np.asarray
+        weigh: Weigh | None = None
         inner: Statistic | None
         if space.pilot.n_landmarks is None:
             scale = np.sqrt(np.mean(values[:_SCALE_ROWS].astype(np.float64) ** 2))
@@ -197,7 +197,7 @@ class Discrepancy(Statistic):
             whitening = inverse_root(among, _WHITENING_CUTOFF)
             totals = space.totals(kind, pooled=True, whitening=whitening)
             inner = pooled_squares(space, totals)
-            weigh = partial(_by_landmarks, values, whitening)
+            weigh = partial(_by_landmarks, whitening)
         assert inner is not None
         self._inner = inner
         self.witnesses = [LinearWitness(kernel, values, weigh, complexity)]
@@ -205,11 +205,14 @@ class Discrepancy(Statistic):
     def __call__(self, batch: Labelings) -> Floats:
         return self._inner(batch)
 
+    def among(self, part: Part) -> Statistic | None:
+        return self._inner.among(part)
+
     def tie_tolerance(self, values: Floats) -> Floats:
         return self._inner.tie_tolerance(values)
 
 
-def _by_landmarks(values: Floats, whitening: Floats, contrasts: Floats) -> Floats:
+def _by_landmarks(whitening: Floats, values: Floats, contrasts: Floats) -> Floats:
     return whitening @ (whitening.T @ (values.T @ contrasts))
 
 

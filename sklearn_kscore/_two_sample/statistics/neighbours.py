@@ -35,7 +35,7 @@ def _shared_labels(
     scale = np.sqrt((graph**2).sum()) / space.layout.design.sizes.sum()
     witnesses = []
     if is_witness and not space.layout.scores_other_rows:
-        witnesses = [LinearWitness(None, graph + graph.T, np.asarray, 13)]
+        witnesses = [LinearWitness(None, graph + graph.T, None, 13)]
     return quadratic_form(space, matrix, float(scale), witnesses)
 
 

@@ -54,7 +54,7 @@ class Search:
 
     def _pair_evidence(self, batch: Labelings) -> Floats:
         assert self._pair_totals is not None
-        squares = batch.squares(self._pair_totals.sums)[self._is_named]
+        squares = batch.single_squares(self._pair_totals.sums)[self._is_named]
         return square_as_evidence(squares) + self._pair_prior
 
     def candidates(self, batch: Labelings, least: float) -> Iterator[Candidate]:

@@ -1,6 +1,7 @@
 """The scan of slices: the prior-weighted sum of their Bayes factors."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,18 +10,19 @@ import numpy as np
 from scipy import sparse
 
 from ..._core.matrices import is_sparse
-from ..._core.sums import FeatureSums, Labelings
+from ..._core.sums import FeatureSums, Labelings, chi2_as_square
 from ..._input.encoding import MOST_LEVELS
 from ..._input.tables import Table
 from ..._slices.base import Cells, Rule, find_sorted
 from ..._slices.census import count_values
-from ..._slices.evidence import Evidence, chi2_as_square, square_as_evidence
+from ..._slices.evidence import Evidence, square_as_evidence
 from ..._slices.priors import prior_weights
 from ..._slices.rules import rows_of
 from ..._typing import Floats, Ints, Matrix
 from ..data.catalogue import Catalogue, Counts
 from ..data.features import Pilot, Rows
-from .base import PortableWitness, Statistic
+from ..resampling.base import Resampler
+from .base import Part, PortableWitness, Statistic
 from .witnesses import LinearWitness
 from .workspace import Workspace
 
@@ -44,12 +46,25 @@ class Hits(NamedTuple):
 class _Block:
     """Slices whose counts are one matrix. The first has the number `start`."""
 
-    def __init__(self, counts: Counts, start: int, space: Workspace) -> None:
-        design, dtype = space.layout.design, space.pilot.dtype
-        self.start, self.sizes, self.n_rows = start, counts.sizes, counts.n_rows
-        self.sums = space.resampler.standardise(
+    def __init__(
+        self, counts: Counts, start: int, resampler: Resampler, dtype: type
+    ) -> None:
+        design, self.start, self.sizes, self.n_rows = (
+            resampler.design,
+            start,
+            counts.sizes,
+            counts.n_rows,
+        )
+        self.sums = resampler.standardise(
             _fastest(counts.by_unit, dtype), dtype, pooled=False
         )
+        # Dense sums have lost this much per row to their centring.
+        self._lost = (
+            0 * counts.sizes
+            if is_sparse(self.sums.of_units(np.arange(1)))
+            else counts.sizes / design.sizes.sum()
+        )
+        self._share = counts.n_rows / design.sizes.sum()
         rows = np.bincount(design.labels, design.sizes)
         variances = self.sums.variances + design.slack * (self.sums.variances > 0)
         self._evidence = [
@@ -57,7 +72,19 @@ class _Block:
             for c, own in zip(design.compared, variances, strict=True)
         ]
         variances = np.where(variances > 0, variances, np.inf)
-        self._least = np.sqrt(_LEAST_SQUARE * variances).astype(dtype)[:, :, None]
+        self._least: Floats = np.sqrt(_LEAST_SQUARE * variances).astype(dtype)[
+            :, :, None
+        ]
+
+    def among(self, part: Part) -> "_Block":
+        by_unit, total = (
+            self.sums.of_units(part.units),
+            part.resampler.design.sizes.sum(),
+        )
+        sizes = np.ravel(by_unit.sum(axis=0, dtype=np.float64)) + self._lost * total
+        n_rows = self._share * total
+        counts = Counts([], by_unit, np.clip(sizes, 0, n_rows), n_rows)
+        return _Block(counts, self.start, part.resampler, self.sums.dtype)
 
     def hits(self, batch: Labelings) -> list[Hits]:
         found = []
@@ -91,7 +118,7 @@ class Scan(Statistic):
         dtype, self._tolerance = space.pilot.dtype, space.pilot.tie_tolerance
         starts = np.cumsum([0, *(len(counts.slices) for counts in catalogue.counts)])
         self.blocks = [
-            _Block(c, start, space)
+            _Block(c, start, space.resampler, dtype)
             for c, start in zip(catalogue.counts, starts, strict=False)
         ]
         self.levels: dict[int, FeatureSums] = {
@@ -116,6 +143,12 @@ class Scan(Statistic):
         self.width = max(
             [1, *(len(b.sums) for b in self.blocks), *map(len, self.levels.values())]
         )
+
+    def among(self, part: Part) -> Statistic:
+        scan = copy(self)
+        scan.blocks = [block.among(part) for block in self.blocks]
+        scan.levels = {at: part.standardise(sums) for at, sums in self.levels.items()}
+        return scan
 
     def share_of(self, at: int) -> float:
         """Return the share of all rows in a slice; 1 for a statistic over levels."""
@@ -243,7 +276,7 @@ def _level_witness(pilot: Pilot, j: int) -> PortableWitness:
     levels = pilot.fitted(partial(_Levels, j))
     values = levels.transform(pilot)
     return LinearWitness(
-        levels, values, lambda c: values.T @ c / levels.counts[:, None], 14
+        levels, values, lambda rows, c: rows.T @ c / levels.counts[:, None], 14
     )
 
 

@@ -1,15 +1,17 @@
 """Witnesses that are weighted sums of features."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from ..._core.matrices import row_squares
 from ..._input.tables import Table
-from ..._typing import Floats, Matrix
+from ..._typing import Floats, Ints, Matrix
 from ..data.features import FeatureMap, Pilot, Rows
+
+Weigh = Callable[[Matrix, Floats], Floats]
 
 # Where few features moved, those below this share of the largest gap are noise.
 _STRONGEST = 0.75
@@ -17,16 +19,32 @@ _STRONGEST = 0.75
 
 @dataclass(frozen=True)
 class LinearWitness:
-    """`weigh` turns contrasts into weights. `features` is None for the pilot's own."""
+    """`weigh` turns the features and contrasts into weights.
+
+    It is None for a kernel between the pilot's rows, whose weights are the contrasts.
+    `features` is None for what only the pilot has.
+    """
 
     features: FeatureMap | None
     of_pilot: Matrix
-    weigh: Callable[[Floats], Floats]
+    weigh: Weigh | None
     complexity: int
 
     def _weights(self, contrasts: Floats) -> Floats:
         dtype = self.of_pilot.dtype
-        return self.weigh(contrasts.astype(dtype)).astype(dtype)
+        contrasts = contrasts.astype(dtype)
+        return (
+            self.weigh(self.of_pilot, contrasts).astype(dtype)
+            if self.weigh
+            else contrasts
+        )
+
+    def among(self, rows: Ints) -> "LinearWitness":
+        """Return the witness on some of the pilot's rows."""
+        values = self.of_pilot[rows]
+        return replace(
+            self, features=None, of_pilot=values if self.weigh else values[:, rows]
+        )
 
     def __call__(self, contrasts: Floats) -> Floats:
         return np.asarray(self.of_pilot @ self._weights(contrasts))
@@ -48,11 +66,11 @@ def by_gaps(
     With `few`, only the features with the largest gaps are used.
     """
     values = pilot.values(kind).astype(pilot.dtype, copy=False)
-    weigh = partial(_gap_weights, values, few)
+    weigh = partial(_gap_weights, few)
     return LinearWitness(pilot.fitted(kind), values, weigh, complexity)
 
 
-def _gap_weights(values: Matrix, few: bool, contrasts: Floats) -> Floats:
+def _gap_weights(few: bool, values: Matrix, contrasts: Floats) -> Floats:
     means = np.asarray(values.mean(axis=0)).ravel()
     squares = row_squares(values.T) / values.shape[0]
     variances = squares - means**2

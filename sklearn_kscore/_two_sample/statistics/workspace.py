@@ -1,7 +1,7 @@
 """Build statistics from features. One pass over the rows sums all that they ask for."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -15,7 +15,7 @@ from ..data.features import FeatureMap, Pilot, Rows
 from ..data.layout import Layout
 from ..data.sources import Sums
 from ..resampling.base import Resampler
-from .base import PortableWitness, Statistic
+from .base import Part, PortableWitness, Statistic
 
 T = TypeVar("T")
 
@@ -123,6 +123,11 @@ class _Pooled(_Standardised):
     def __call__(self, batch: Labelings) -> Floats:
         return self.pool(batch.squares(self.totals.sums))
 
+    def among(self, part: Part) -> Statistic:
+        totals = Totals()
+        totals.sums = part.standardise(self.totals.sums, pooled=self.totals.pooled)
+        return replace(self, totals=totals)
+
 
 @dataclass
 class _Quadratic(_Standardised):
@@ -132,6 +137,12 @@ class _Quadratic(_Standardised):
 
     def __call__(self, batch: Labelings) -> Floats:
         return batch.quadratic(self._form, self.dtype)
+
+    def among(self, part: Part) -> Statistic | None:
+        # A graph's diagonal is made for all rows, and few of its edges would be left.
+        if not isinstance(self.matrix, np.ndarray):
+            return None
+        return replace(self, matrix=self.matrix[np.ix_(part.units, part.units)])
 
     def _form(self, contrasts: Floats) -> Floats:
         if isinstance(self.matrix, np.ndarray):

@@ -1,0 +1,67 @@
+"""Find the sample that stands out in each thing that the search of several saw."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..._findings.choice import MOST_FINDINGS, shortlist
+from ..._findings.finding import Finding
+from ..._findings.pictures import axis_of, bins_of
+from ..._findings.rows import Candidate, Compared
+from ..._slices.base import Rule
+from ..._typing import Floats, Ints
+from ..data.balance import Balance
+from ..data.layout import Layout
+from ..data.samples import Samples
+from .findings import describe, find
+
+_MOST_SAMPLES, _BINS = 5, 10
+
+
+def outstanding(
+    candidates: Sequence[Candidate],
+    least: float,
+    pvalue: Callable[[float], float],
+    samples: Samples,
+    layout: Layout,
+) -> tuple[Finding, ...]:
+    """Describe each candidate as one sample against the others."""
+    labels, names = layout.design.labels[layout.units], samples.names
+    weights = np.ones(len(labels)) if layout.weights is None else layout.weights
+    rows, by_sample = Compared(layout.pilot, labels == 1, weights), defaultdict(list)
+    # Within strata, each sample is compared with its like.
+    members = layout.design.labels[:, None] == np.arange(len(names))
+    contrasts = layout.design.contrasts(members * 1.0)[layout.units] * weights[:, None]
+    for candidate in shortlist(candidates):
+        owner = 1 if len(names) == 2 else _furthest(candidate.rule, rows, contrasts)
+        by_sample[owner].append(candidate)
+    found: list[tuple[float, Finding]] = []
+    for owner, own in list(by_sample.items())[:_MOST_SAMPLES]:
+        balance = Balance.of(samples, layout, owner)
+        chosen, compared = find(own, least, balance)
+        evidence = [c.evidence for c in chosen]
+        sides = names if len(names) == 2 else ("the others", names[owner])
+        findings = describe(
+            [c.rule for c in chosen],
+            list(map(pvalue, evidence)),
+            compared,
+            balance,
+            sides,
+        )
+        found += zip(evidence, findings, strict=True)
+    found.sort(key=lambda pair: -pair[0])
+    return tuple(finding for _, finding in found[:MOST_FINDINGS])
+
+
+def _furthest(rule: Rule, rows: Compared, contrasts: Floats) -> int:
+    values = rows.values(rule)
+    if values is None:
+        (j,) = rule["columns"]
+        bins: Ints = bins_of(
+            axis_of(j, rows.tally(j), rows.cells.schema, rule, _BINS), j, rows.cells
+        )
+        values = (bins[:, None] == np.unique(bins)) * 1.0
+    values = values.reshape(len(contrasts), -1)
+    gaps = contrasts.T @ (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12)
+    return int(((gaps**2).sum(axis=1) / ((contrasts**2).sum(axis=0) + 1e-300)).argmax())

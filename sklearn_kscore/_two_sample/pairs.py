@@ -1,0 +1,130 @@
+"""Answer for several samples: which stand out, and how far apart each pair is."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from .._core.pvalues import pooled_step_down
+from .._findings.finding import Finding
+from .._input.notes import collect_notes
+from .answers import verdict_fields
+from .data.samples import Samples
+from .engine import Outcome, run
+from .explain.cross_fit import Effect, cross_fit
+from .explain.effect import Verdict, copy_numbers, witnesses_of
+from .explain.outstanding import outstanding
+from .options import Options
+from .plan import Plan, Planner
+from .progress import track
+from .resampling.combiners import log_evidence
+from .result import KSampleResult
+from .statistics.base import Part
+from .statistics.witnesses import LinearWitness
+
+# From this many samples on, their pairs share the panel's features.
+_FEWEST_SHARING = 5
+# Pairs are adjusted in each other's labelings, so each needs only this many over alpha.
+_RESAMPLES_BY_ALPHA = 10
+
+
+def k_sample_result(
+    samples: Samples, names: tuple[Any, ...], options: Options, notes: list[str]
+) -> KSampleResult:
+    """Test all samples together, and then each pair."""
+    planner = Planner(samples, options, with_columns=True)
+    plan, k = planner.plan(), len(names)
+    outcome, pairs = run(plan, options), list(combinations(range(k), 2))
+    if k == 2:
+        tested = iter([_with_effect(plan, outcome, options)])
+    elif k >= _FEWEST_SHARING and _can_share(plan, options):
+        tested = _sharing(planner, plan, options, pairs)
+    else:
+        tested = (_alone(samples.pair(*pair), options) for pair in pairs)
+    evidence, sizes, beyond = [], np.zeros((k, k)), np.zeros(len(pairs))
+    for i, (own, effect) in enumerate(
+        track(tested, len(pairs), "Pairs", options.verbose)
+    ):
+        evidence.append(log_evidence(own.statistics))
+        sizes[pairs[i]] = effect.size
+        if options.tolerance:
+            beyond[i] = min(len(pairs) * effect.pvalue_beyond(options.tolerance), 1)
+    pvalue = max(outcome.pvalue, float(beyond.min()))
+    adjusted = np.maximum(pooled_step_down(evidence), beyond)
+    findings: tuple[Finding, ...] = ()
+    if pvalue > options.alpha:  # then no pair is said to differ either
+        adjusted = np.maximum(adjusted, pvalue)
+    elif searched := outcome.searched:
+        candidates, least = searched.candidates(options.alpha)
+        findings = outstanding(
+            candidates, least, searched.pvalue, plan.samples, plan.layout
+        )
+    return KSampleResult(
+        **verdict_fields(options, plan, outcome, pvalue, notes),
+        names=names,
+        effect_sizes=sizes + sizes.T,
+        findings=findings,
+        pair_pvalues=dict(zip(pairs, adjusted.tolist(), strict=True)),
+    )
+
+
+def _with_effect(
+    plan: Plan, outcome: Outcome, options: Options
+) -> tuple[Outcome, Effect]:
+    verdict = Verdict(outcome.pvalue <= options.alpha, (), wants_scores=False)
+    return outcome, plan.estimate_effect(options.rng, verdict)[0]
+
+
+def _alone(samples: Samples, options: Options) -> tuple[Outcome, Effect]:
+    options = replace(options, verbose=0)
+    with collect_notes():  # those of the whole test say enough
+        plan = Planner(samples, options).plan()
+    return _with_effect(plan, run(plan, options), options)
+
+
+def _can_share(plan: Plan, options: Options) -> bool:
+    """Tell whether it is the panel, and no sample was cut down to match a tiny one."""
+    is_panel = not options.estimators and options.test_size is None
+    return is_panel and plan.layout.design.n_rows >= plan.layout.n_rows / 2
+
+
+def _sharing(
+    planner: Planner, plan: Plan, options: Options, pairs: list[tuple[int, int]]
+) -> Iterator[tuple[Outcome, Effect]]:
+    """Permute each pair's own units, on the features of all samples.
+
+    The features never saw labels, so each pair's test is as exact as its own would be.
+    """
+    layout, copies = plan.layout, copy_numbers(plan.layout)
+    witnesses = [
+        w for w in witnesses_of(plan.statistics) if isinstance(w, LinearWitness)
+    ]
+    n_resamples = min(
+        options.n_resamples, round(_RESAMPLES_BY_ALPHA / options.alpha) - 1
+    )
+    options = replace(options, n_resamples=n_resamples, verbose=0)
+    for pair in pairs:
+        design, units = layout.design.pair(*pair)
+        part, statistics = Part(units, planner.resample_design(design)), []
+        for whole in plan.statistics:
+            if own := whole.among(part):
+                own.name, own.weight = whole.name, whole.weight
+                statistics.append(own)
+        own_plan = replace(
+            plan,
+            statistics=statistics or plan.statistics,
+            resampler=part.resampler,
+            search=None,
+        )
+        rows = np.flatnonzero(np.isin(layout.units, units))
+        effect = cross_fit(
+            [witness.among(rows) for witness in witnesses],
+            part.resampler,
+            np.searchsorted(units, layout.units[rows]),
+            options.rng,
+            None if layout.weights is None else layout.weights[rows],
+            copies=None if copies is None else copies[rows],
+        )
+        yield run(own_plan, options), effect
