@@ -1,36 +1,157 @@
-"""The selector's time and accuracy, beside f_classif and mutual_info_classif."""
+"""The selector's time, accuracy and error rates, beside scikit-learn's and mRMR."""
 
+import time
 from functools import partial
 
+import incidents
 import numpy as np
-from common import best_time, cells, gene_sets, header, make_parser, row
-from sklearn.datasets import make_classification
-from sklearn.feature_selection import SelectKBest, f_classif, mutual_info_classif
+import pandas as pd
+from common import ALPHA, best_time, cells, gene_sets, header, make_parser, repeat, row
+from joblib import Parallel, delayed
+from scipy import stats
+from sklearn import feature_selection as fs
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.datasets import load_diabetes, make_classification, make_friedman1
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
+from sklearn.metrics import balanced_accuracy_score, r2_score
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from sklearn_kscore import MinimumRiskSelector
 
-K = 50
-SELECTORS = {
-    "MinimumRiskSelector": MinimumRiskSelector(K),
-    "f_classif": SelectKBest(f_classif, k=K),
-    "mutual_info_classif": SelectKBest(
-        partial(mutual_info_classif, random_state=0), k=K
-    ),
+MIXED = {"adult": "income", "lending_club": "Class", "wa_churn": "churn"}
+MIXED_ROWS = 3000
+
+
+def ours(strategy, X, y, k, is_number):
+    return MinimumRiskSelector(k, strategy=strategy).fit(X, y).get_support(indices=True)
+
+
+def coded(X):
+    """Peers take only numbers: categories become codes, and empty cells the median."""
+    codes = {
+        c: pd.factorize(X[c], sort=True)[0] for c in X.select_dtypes(exclude="number")
+    }
+    X = X.assign(**codes)
+    return X.fillna(X.median()).set_axis(range(X.shape[1]), axis=1), X.columns.isin(
+        codes
+    )
+
+
+def f_test(X, y, k, is_number):
+    scores = (fs.f_regression if is_number else fs.f_classif)(coded(X)[0], y)[0]
+    return np.argsort(-np.nan_to_num(scores))[:k]
+
+
+def information(X, y, k, is_number):
+    score = fs.mutual_info_regression if is_number else fs.mutual_info_classif
+    numbers, is_coded = coded(X)
+    return np.argsort(-score(numbers, y, discrete_features=is_coded, random_state=0))[
+        :k
+    ]
+
+
+def with_mrmr(X, y, k, is_number):
+    import mrmr
+
+    select = mrmr.mrmr_regression if is_number else mrmr.mrmr_classif
+    return select(coded(X)[0], pd.Series(y, X.index), k, n_jobs=1, show_progress=False)
+
+
+METHODS = {
+    "Ours": partial(ours, "rank"),
+    "Ours, joint": partial(ours, "joint"),
+    "F-test": f_test,
+    "Mutual information": information,
+    "mRMR": with_mrmr,
 }
 
 
-def times(shapes):
-    header("Seconds to fit", "Rows × columns", *SELECTORS, "Speed-up over the last")
-    for n, d in shapes:
+def one_fold(select, X, y, k, is_number, train, test):
+    start = time.process_time()
+    X = X.iloc[:, select(X.iloc[train], y[train], k, is_number)]
+    seconds = time.process_time() - start
+    encode = make_column_transformer(
+        (
+            make_pipeline(SimpleImputer(), StandardScaler()),
+            make_column_selector(dtype_include="number"),
+        ),
+        remainder=OneHotEncoder(handle_unknown="ignore"),
+    )
+    if is_number:
+        last, score = (
+            ExtraTreesRegressor(50, min_samples_leaf=3, random_state=0),
+            r2_score,
+        )
+    else:
+        last, score = (
+            LogisticRegression(class_weight="balanced"),
+            balanced_accuracy_score,
+        )
+    model = make_pipeline(encode, last).fit(X.iloc[train], y[train])
+    return score(y[test], model.predict(X.iloc[test])), seconds
+
+
+def tasks_of(folder, quick):
+    """Return {name: (X, y, k, is_number)}."""
+    X, y = load_diabetes(return_X_y=True)
+    noise = np.random.default_rng(0).normal(size=(len(X), 40))
+    tasks = {"diabetes and noise": (np.hstack([X, noise]), y, 5, True)}
+    if not quick:
+        tasks["friedman1"] = *make_friedman1(1000, 50, noise=1, random_state=0), 5, True
+    if folder:
+        for name, (X, y) in gene_sets(folder).items():
+            # The peers are too slow for all genes. This filter never reads y.
+            tasks[name] = X[:, np.argsort(-X.var(axis=0))[:1000]], y, 20, False
+        for name, target in MIXED.items():
+            table = incidents.load(folder, name).sample(MIXED_ROWS, random_state=0)
+            tasks[name] = (
+                table.drop(columns=target),
+                pd.factorize(table[target])[0],
+                5,
+                False,
+            )
+    return tasks
+
+
+def accuracy(args):
+    methods = dict(list(METHODS.items())[:3]) if args.quick else METHODS
+    header("Balanced accuracy or R², 5 folds", "Data", *methods)
+    means, seconds = [], []
+    for name, (X, y, k, is_number) in tasks_of(args.data, args.quick).items():
+        X = pd.DataFrame(X).add_prefix("c")
+        splitter = (KFold if is_number else StratifiedKFold)(
+            shuffle=True, random_state=0
+        )
+        runs = Parallel(n_jobs=-1)(
+            delayed(one_fold)(select, X, y, k, is_number, *split)
+            for split in splitter.split(X, y)
+            for select in methods.values()
+        )
+        scores, times = np.reshape(runs, (5, -1, 2)).transpose(2, 0, 1)
+        means.append(scores.mean(axis=0))
+        seconds.append(times.mean(axis=0))
+        row(name, *cells(scores))
+    if len(means) > 1:
+        row("**mean score**", *(f"{mean:.3f}" for mean in np.mean(means, axis=0)))
+        row("**mean rank**", *cells(stats.rankdata(-np.round(means, 6), axis=1), 1))
+        row("**mean seconds**", *(f"{s:.2g}" for s in np.mean(seconds, axis=0)))
+
+
+def times(args):
+    jobs = {
+        "MinimumRiskSelector": MinimumRiskSelector(50).fit,
+        "f_classif": fs.f_classif,
+        "mutual_info_classif": fs.mutual_info_classif,
+    }
+    header("Seconds to fit", "Rows × columns", *jobs, "Speed-up over the last")
+    for n, d in [(72, 100)] if args.quick else [(72, 7129), (20_000, 200)]:
         X, y = make_classification(n, d, random_state=0)
-        seconds = [
-            best_time(partial(s.fit, X, y), rounds)
-            for s, rounds in zip(SELECTORS.values(), (5, 5, 1), strict=True)
-        ]
+        pairs = zip(jobs.values(), (5, 5, 1), strict=True)
+        seconds = [best_time(partial(job, X, y), rounds) for job, rounds in pairs]
         row(
             f"{n} × {d}",
             *(f"{s:.3g}" for s in seconds),
@@ -38,50 +159,50 @@ def times(shapes):
         )
 
 
-def accuracies(name, X, y, repetitions):
-    folds = RepeatedStratifiedKFold(n_repeats=repetitions, random_state=0)
-    classifier = LogisticRegression(class_weight="balanced")
-    model = make_pipeline(SELECTORS[name], StandardScaler(), classifier)
-    return cross_val_score(
-        model, X, y, cv=folds, scoring="balanced_accuracy", n_jobs=-1
+def kept(args):
+    if not args.data:
+        return
+    header("Genes kept", "Data", "Ours, fwe", "SelectFwe", "Ours, fdr", "SelectFdr")
+    for name, (X, y) in gene_sets(args.data).items():
+        own = (
+            MinimumRiskSelector("auto", control=c, random_state=0)
+            for c in ("fwe", "fdr")
+        )
+        selectors = next(own), fs.SelectFwe(), next(own), fs.SelectFdr()
+        row(name, *(selector.fit(X, y).get_support().sum() for selector in selectors))
+
+
+def false_picks(params, is_number, rng):
+    shape = 60, 15
+    X = np.hstack(
+        [
+            rng.poisson(0.2, shape),
+            rng.integers(3, size=shape),
+            rng.lognormal(0, 2, shape),
+        ]
     )
+    y = rng.exponential(size=60) if is_number else np.arange(60) < 15
+    selector = MinimumRiskSelector("auto", alpha=ALPHA, random_state=rng, **params)
+    return selector.fit(X, y).get_support().any()
 
 
-def accuracy_table(sets, names, repetitions):
-    title = f"Balanced accuracy with {K} columns, {repetitions} × 5 folds"
-    header(title, "Data", *names)
-    means = []
-    for name, (X, y) in sets.items():
-        scores = np.transpose([accuracies(n, X, y, repetitions) for n in names])
-        means.append(scores.mean(axis=0))
-        row(name, *cells(scores))
-    row("**mean**", *(f"{mean:.3f}" for mean in np.mean(means, axis=0)))
-    if len(means) > 1:
-        gaps = np.array(means)[:, :1] - means
-        row("ours less theirs, over the sets", "", *cells(gaps)[1:])
+def errors(args):
+    n = 2 if args.quick else 300
+    header(
+        f"Keeps any of 45 useless columns, {n} runs", "Setting", "Classes", "Continuous"
+    )
+    for params in {"control": "fwe"}, {"control": "fdr"}, {"strategy": "joint"}:
+        runs = (repeat(partial(false_picks, params, kind), n) for kind in (False, True))
+        row(*params.values(), *cells(np.column_stack(list(runs))))
 
 
 def main():
+    parts = {f.__name__: f for f in (times, kept, errors, accuracy)}
     parser = make_parser(__doc__)
-    parser.add_argument("--only", choices=["time", "accuracy"])
+    parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     args = parser.parse_args()
-    if args.only != "accuracy":
-        times([(72, 100)] if args.quick else [(72, 7129), (20_000, 200)])
-    if args.only == "time":
-        return
-    if args.data:
-        sets = gene_sets(args.data)
-    else:
-        sets = {
-            "generated": make_classification(
-                80, 60 if args.quick else 500, random_state=0
-            )
-        }
-    if args.quick and args.data:
-        sets = {name: (X[:, :60], y) for name, (X, y) in sets.items()}
-    accuracy_table(sets, list(SELECTORS)[:2], 2 if args.quick else 10)
-    # Mutual information is too slow to repeat as often.
-    accuracy_table(sets, list(SELECTORS), 1)
+    for name in args.only:
+        parts[name](args)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,14 @@
-"""Time and peak memory, beside pted, goodpoints' CTT and the bare matrix product."""
+"""Time and peak memory, beside pted, goodpoints' CTT and an earlier release."""
 
+import os
+import subprocess
+import sys
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pted
 from common import (
     ALPHA,
@@ -17,7 +22,7 @@ from common import (
 )
 from goodpoints.ctt import ctt
 
-from sklearn_kscore import KernelDivergence, KernelProjection, two_sample_test
+from sklearn_kscore import ShrinkingBandwidthClassifier, two_sample_test
 
 # By default, Dask's workers hand every freed array back to the system, which is slow.
 TRIM_THRESHOLD = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
@@ -43,19 +48,90 @@ def compare(title, jobs, rounds):
         )
 
 
-def exact(quick):
-    for n, rounds in [(100, 1)] if quick else [(500, 25), (2000, 7)]:
+def small(quick):
+    for n, rounds in [(100, 1)] if quick else [(500, 15), (2000, 5)]:
         a, b = normals(n, 25)
-        K, W = np.ones((2 * n, 2 * n), np.float32), np.ones((2 * n, 1000), np.float32)
+        mixed = [
+            pd.DataFrame(x[:, :20])
+            .add_prefix("x")
+            .assign(
+                **{
+                    f"c{j}": np.char.add("v", (2 * x[:, j]).round().astype(str))
+                    for j in range(20, 25)
+                }
+            )
+            for x in (a, b)
+        ]
         jobs = {
             "pted": partial(pted.pted, a, b, permutations=999, two_tailed=False),
-            "one MMD kernel": partial(
-                two_sample_test, a, b, estimator=KernelDivergence(measure="mmd")
-            ),
-            "default test": partial(two_sample_test, a, b),
-            "float32 product K @ W": partial(np.matmul, K, W),
+            "default test": partial(two_sample_test, a, b, random_state=0),
+            "the samples differ": partial(two_sample_test, a, b + 0.2, random_state=0),
+            "five columns are text": partial(two_sample_test, *mixed, random_state=0),
         }
         compare(f"{n} + {n} rows, 25 columns, 999 resamples", jobs, rounds)
+
+
+TIMED = """
+import time, numpy as np
+from sklearn_kscore import *
+rng = np.random.default_rng(0)
+{}
+start = time.perf_counter()
+{}
+print(time.perf_counter() - start)
+"""
+
+
+def against_release(quick, baseline):
+    """Time this checkout and another one, each in processes of its own."""
+    million = f"X = rng.normal(size=({10**4 if quick else 10**6}, 20)); y = np.arange(len(X)) % 2"
+    jobs = {
+        "default test, 1M × 20": (
+            million,
+            "two_sample_test(*np.split(X, 2), random_state=0)",
+        ),
+        "`KernelDivergence().fit`, 1M × 20": (million, "KernelDivergence().fit(X, y)"),
+        "`k_sample_test`, 30 × 100 × 5": (
+            f"X = rng.normal(size=({3 if quick else 30}, 100, 5))",
+            "k_sample_test(*X)",
+        ),
+    }
+    header("Seconds", "Call", "Now", "Baseline", "Ratio")
+    for name, job in jobs.items():
+        command = [sys.executable, "-c", TIMED.format(*job)]
+        now, then = (
+            float(
+                subprocess.check_output(
+                    command, cwd=folder, env=os.environ | {"PYTHONPATH": ""}
+                )
+            )
+            for folder in (Path(__file__).parents[1], baseline)
+        )
+        row(name, f"{now:.3g}", f"{then:.3g}", f"{now / then:.2f}")
+
+
+def memory(quick):
+    rng, n = np.random.default_rng(0), 10 if quick else 1
+    a, b = normals(500, 20_000 // n)
+    b[:, 0] += 1
+    text = pd.DataFrame(rng.integers(50, size=(5000 // n, 100))).astype(str).add("x")
+    X = rng.normal(size=(20_000 // n, 5))
+    y = X[:, 0] + rng.normal(size=len(X)) > 0
+    jobs = {
+        "default test, 1,000 × 20,000 numbers": partial(two_sample_test, a, b),
+        "default test, 5,000 × 100 text columns": partial(
+            two_sample_test, text[::2], text[1::2]
+        ),
+        "classifier, 20,000 rows": partial(
+            ShrinkingBandwidthClassifier("hinge").fit, X, y
+        ),
+        "the same, logistic": partial(
+            ShrinkingBandwidthClassifier("logistic").fit, X, y
+        ),
+    }
+    header("Memory", "Call", "Peak MB above the data")
+    for name, job in jobs.items():
+        row(name, f"{peak_megabytes(job):.0f}")
 
 
 def large(quick):
@@ -70,36 +146,15 @@ def large(quick):
 
 def growth(quick):
     header("Growth", "Call", "Rows", "Columns", "Seconds", "Peak MB above the data")
-    shapes = [
-        (5000, 5000, 20),
-        (50_000, 50_000, 20),
-        (500_000, 500_000, 20),
-        (1_000_000, 200, 20),
-    ]
-    shapes += [
-        (50_000, 50_000, 2),
-        (50_000, 50_000, 200),
-        (500, 500, 250),
-        (500, 500, 2500),
-    ]
+    shapes = [(n, n, 20) for n in (600, 601, 1000, 1001, 2500, 2501, 50_000, 500_000)]
+    shapes += [(1_000_000, 200, 20), (50_000, 50_000, 200), (500, 500, 2500)]
     for n, m, d in shapes[:1] if quick else shapes:
         job = partial(two_sample_test, *normals(n, d, m))
         row(
             "default test",
             f"{n:,} + {m:,}",
             d,
-            f"{best_time(job, 2):.2g}",
-            f"{peak_megabytes(job):.0f}",
-        )
-    n = 5000 if quick else 500_000
-    X, y = np.vstack(normals(n, 20)), np.arange(2 * n) // n
-    for estimator in KernelDivergence(), KernelProjection("fisher"):
-        job = partial(estimator.fit, X, y)
-        row(
-            f"`{estimator}.fit`",
-            f"{n:,} + {n:,}",
-            20,
-            f"{best_time(job, 1):.2g}",
+            f"{best_time(job, 1 + 2 * (n < 5000)):.2g}",
             f"{peak_megabytes(job):.0f}",
         )
 
@@ -152,33 +207,44 @@ def blobs(rng, n):
 
 def both_sides(problem, rng):
     options = {"n_resamples": 99, "random_state": rng}
-    return [two_sample_test(*problem(rng, n), **options).reject for n in (2500, 2501)]
+    a, b = problem(rng, 2500)
+    return [
+        two_sample_test(a, b, n_landmarks=n, **options).reject for n in (None, "auto")
+    ]
 
 
 def switch(quick):
     runs = 2 if quick else 30
     header(
-        f"Power where the path switches, {runs} runs",
+        f"Power at 2,500 + 2,500 rows, {runs} runs",
         "Problem",
-        "5,000 rows, exact",
-        "5,002 rows, landmarks",
+        "Exact kernel",
+        "Default",
     )
     for problem in checkerboard, small_cluster, blobs:
         row(problem.__name__, *cells(repeat(partial(both_sides, problem), runs), 2))
 
 
 def on_dask(quick):
+    header("Two Dask workers of 1 GB", "Allocator", "GB", "Seconds", "Workers lost")
+    for name, settings in (
+        ("Dask's default", {}),
+        ("never trimmed", {TRIM_THRESHOLD: None}),
+    ):
+        row(name, *one_cluster(100_000 if quick else 2_500_000, settings))
+
+
+def one_cluster(n, settings):
     import dask
     import dask.array as da
     from distributed import Client, LocalCluster
 
-    n = 100_000 if quick else 12_500_000
     a, b = (
         da.random.default_rng(seed).normal(size=(n, 20), chunks=(250_000, 20))
         for seed in (0, 1)
     )
     with (
-        dask.config.set({TRIM_THRESHOLD: None}),
+        dask.config.set(settings),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,
@@ -189,22 +255,22 @@ def on_dask(quick):
         Client(cluster) as client,
     ):
         workers, start = set(client.nthreads()), time.perf_counter()
-        result = two_sample_test(a, b + 0.005 * np.eye(20)[7], random_state=0)
+        two_sample_test(a, b + 0.005 * np.eye(20)[7], random_state=0)
         seconds, lost = time.perf_counter() - start, workers - set(client.nthreads())
-    size = 2 * a.nbytes / 1e9
-    print(f"\n{size:.2g} GB on two 1 GB workers: {seconds:.0f} s, {len(lost)} lost.")
-    print(result)
+    return f"{2 * a.nbytes / 1e9:.2g}", f"{seconds:.0f}", len(lost)
 
 
 def main():
-    parts = {
-        f.__name__: f for f in (exact, large, growth, large_power, switch, on_dask)
-    }
+    parts = small, large, growth, memory, large_power, switch, on_dask
+    parts = {part.__name__: part for part in parts}
     parser = make_parser(__doc__, data=False)
-    parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
+    parser.add_argument("--only", choices=parts, nargs="*", default=list(parts))
+    parser.add_argument("--baseline", type=Path, help="a checkout of release 0.1.0")
     args = parser.parse_args()
     for name in args.only:
         parts[name](args.quick)
+    if args.baseline:
+        against_release(args.quick, args.baseline)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ._core.directions import EXACT_ROWS
 from ._core.distances import refuse_overflow
+from ._core.gram import LeanGram
 from ._core.kernels import Expansion, Kernel, refuse_vanishing
 from ._core.labelings import compared_classes
 from ._core.margins import LOSSES, solve_margins
@@ -107,14 +109,16 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         rows: Floats = validate_data(self, X, dtype=np.float64)
         n = len(rows)
         check_row_limit(self, n, _MOST_ROWS, "Nystroem with a linear model")
-        require_memory(8.0 * n**2, f"The kernel on {n:,} rows", "Fit on a subsample.")
+        require_memory(2.0 * n**2, f"The kernel on {n:,} rows", "Fit on a subsample.")
         self.classes_, codes = read_classes(y, n, type(self).__name__)
 
         centred = rows - np.median(rows, axis=0)
         refuse_vanishing(centred)
         refuse_overflow(centred)
         C = self._fit_constants(rows)
-        kernel, gram = Kernel("rbf", 0.5 / self.bandwidth_**2, {}).resolve(rows)
+        gamma = 0.5 / self.bandwidth_**2
+        kernel = Kernel("rbf", gamma, {}, np.median(rows, axis=0))
+        gram = kernel.resolve(rows)[1] if n <= EXACT_ROWS else LeanGram(centred, gamma)
         compared = compared_classes(len(self.classes_))
         weights = np.column_stack(
             [

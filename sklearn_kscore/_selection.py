@@ -1,11 +1,12 @@
 """The selector that keeps the columns of least risk."""
 
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.stats import false_discovery_control
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._core.binning import Binning
 from ._core.column_pvalues import column_pvalues
 from ._core.histograms import HistogramRisk, Labelled, score_columns
-from ._core.joint import COPY_OVERLAP, MOST_COLUMNS, pick_jointly, score_pairs
+from ._core.joint import best_jointly, significant_jointly
 from ._core.matrices import is_sparse
 from ._input.alignment import read_pooled
 from ._input.atomic import all_or_nothing
@@ -22,7 +23,6 @@ from ._input.audit.identifiers import audit_identifiers
 from ._input.design import read_design, warn_if_alpha_is_out_of_reach
 from ._input.frames import as_narwhals, column_as_array
 from ._input.ids import align_with_rows, read_ids
-from ._input.labels import read_classes
 from ._input.notes import warn_user
 from ._input.parameters import (
     check_choice,
@@ -40,7 +40,7 @@ _MOST_AUDITED = 10
 
 
 class MinimumRiskSelector(SelectorMixin, BaseEstimator):
-    """Keep the columns on which the classes can be told apart with the least risk.
+    """Keep the columns that tell the classes, or a continuous target, at least risk.
 
     Each column is binned, so any kind of difference counts, not only one of means.
     Columns may hold numbers, text, categories, dates and empty cells. A sparse matrix
@@ -56,8 +56,8 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
     strategy : {"rank", "joint"}, default="rank"
         ``"rank"`` takes the best scores. ``"joint"`` picks by the risk of pairs, so
         it skips copies of a chosen column and finds columns that only matter
-        together. It scans all pairs among the 500 best columns. With ``k="auto"``
-        it drops the copies among the significant columns.
+        together: it screens all pairs of up to 10,000 columns. With ``k="auto"`` it
+        adds the significant pairs, and drops copies, noisy ones included.
     bins : int, default=10
         The most bins for a numeric column. Empty cells get one more. Each common
         category has a bin, and the rare ones share one.
@@ -67,25 +67,34 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         A bin of m rows is shrunk towards even odds by m / (m + 2 `smoothing`).
         0 also turns off the correction of ``scores_`` for chance.
     alpha : float, default=0.05
-        For ``k="auto"``, the chance of keeping any column that has no effect.
+        For ``k="auto"``, the error rate that `control` names.
     n_jobs : int, default=None
         Threads for the permutations of ``k="auto"``.
     random_state : int, RandomState, Generator or None, default=None
         Seeds those permutations.
+    target : {"auto", "classes", "continuous"}, default="auto"
+        What `y` holds. ``"auto"`` takes it as continuous if it has fractions, or more
+        than 20 whole values of which a tenth occur only once.
+    control : {"fwe", "fdr"}, default="fwe"
+        For ``k="auto"``: bound the chance of keeping any column that has no effect, or
+        the expected share of such columns among those kept.
 
     Attributes
     ----------
     risks_ : ndarray of shape (n_features,)
         Each column's risk with equal class priors, from 0 to 1/2. Several classes
-        are averaged, each against the rest.
+        are averaged, each against the rest, and so are seven cuts of a continuous
+        target.
     scores_ : ndarray of shape (n_features,)
         1/2 less the risk, less what shuffled labels would give; at least 0.
     ranking_ : ndarray of shape (n_features,)
         Each column's place, from 1. The columns kept come first.
     pvalues_ : ndarray of shape (n_features,) or None
-        With ``k="auto"``, permutation p-values adjusted for the number of columns.
-    classes_ : ndarray of shape (n_classes,)
-        The class labels.
+        With ``k="auto"``, permutation p-values adjusted as `control` says.
+    target_ : {"classes", "continuous"}
+        How `y` was read.
+    classes_ : ndarray of shape (n_classes,) or None
+        The class labels; None for a continuous target.
     n_features_in_ : int
         The number of columns seen in ``fit``.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -97,9 +106,9 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
 
     Notes
     -----
-    Ranking by minimum risk is Masnadi-Shirazi's. The p-values compare each column with
-    the largest statistic of each labeling, as in Westfall and Young's single-step
-    method.
+    Ranking by minimum risk is Masnadi-Shirazi's. The p-values join rank tests of
+    location and spread with the histogram's risk. They are adjusted by Westfall and
+    Young's single-step maximum, or by Benjamini and Hochberg's method.
 
     References
     ----------
@@ -128,6 +137,8 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         alpha: float = 0.05,
         n_jobs: int | None = None,
         random_state: Seed = None,
+        target: str = "auto",
+        control: str = "fwe",
     ) -> None:
         self.k = k
         self.risk = risk
@@ -138,6 +149,14 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         self.alpha = alpha
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.target = target
+        self.control = control
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "target" not in state:  # release 0.1.0 took only classes
+            state |= {"target": "classes", "control": "fwe"}
+            state |= {"target_": "classes"} if "classes_" in state else {}
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
 
     @all_or_nothing
     def fit(
@@ -155,7 +174,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         X : array, data frame or sparse matrix of shape (n_samples, n_features)
             The rows.
         y : array-like of shape (n_samples,)
-            Their classes.
+            Their classes, or a continuous target.
         sample_weight : array-like of shape (n_samples,), default=None
             Whole numbers act on the scores as repeated rows do. For other weights
             only the proportions within each class matter. ``pvalues_`` count each row
@@ -172,14 +191,17 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         """
         binning, risk = read_scoring(self.risk, self.bins, self.binning, self.smoothing)
         check_choice("strategy", self.strategy, ("rank", "joint"))
+        check_choice("control", self.control, ("fwe", "fdr"))
         check_fraction("alpha", self.alpha)
         check_n_jobs(self.n_jobs)
         rng = make_generator(self.random_state)
         table = read_pooled(check_features(self, X, reset=True))
         self._fitted_on_frame = as_narwhals(X) is not None
         count = self._count(table.schema.n_columns)
-        self.classes_, labels = read_classes(y, len(table), type(self).__name__)
-        data, rows = read_labelled(table, labels, sample_weight)
+        data, rows, self.classes_ = read_labelled(
+            table, y, type(self).__name__, self.target, sample_weight
+        )
+        self.target_ = "continuous" if data.is_ordered else "classes"
         ids = [
             _ids_of(rows, align_with_rows(given, [X], name), len(table), name)
             for name, given in (("groups", groups), ("strata", strata))
@@ -193,15 +215,23 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
             chosen = order[self.pvalues_[order] <= self.alpha]
         else:
             chosen = order[:count]
-        if self.strategy == "joint" and len(chosen):
-            chosen = self._pick_jointly(
-                data, chosen if count is None else order, count, risk
+        if self.strategy == "joint" and self.pvalues_ is not None:
+            is_independent = all(given is None for given in ids)
+            chosen, self.pvalues_ = significant_jointly(
+                data, order, self.pvalues_, risk, self.alpha, with_pairs=is_independent
             )
+        elif self.strategy == "joint" and count:
+            chosen = best_jointly(data, order, self.scores_, risk, count)
 
         self._support = np.zeros(len(order), dtype=bool)
         self._support[chosen] = True
         leading = np.isin(np.arange(len(order)), chosen[:_MOST_AUDITED])
-        audit_identifiers(table, labels, len(table), leading & (self.scores_ > 0))
+        audit_identifiers(
+            table.take(rows) if len(rows) < len(table) else table,
+            data.labels,
+            len(rows),
+            leading & (self.scores_ > 0),
+        )
         self.ranking_ = np.empty(len(order), dtype=np.intp)
         self.ranking_[np.r_[chosen, order[~self._support[order]]]] = 1 + np.arange(
             len(order)
@@ -238,32 +268,36 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
             warn_user(
                 "The p-values of k='auto' ignore sample_weight: each row counts once."
             )
+        if data.is_ordered and ids[0] is not None:
+            raise ValueError(
+                "groups cannot be combined with k='auto' and a continuous target. "
+                "Average "
+                "each group's rows, or give k as a number."
+            )
         rows = read_design(data.labels, ids[0], ids[1], rng)
         n_resamples = int(np.clip(10 / self.alpha, 1000, 100_000)) - 1
-        warn_if_alpha_is_out_of_reach(rows.design, n_resamples, self.alpha)
+        warn_if_alpha_is_out_of_reach(
+            rows.design, n_resamples, self.alpha, one_sided=data.is_ordered
+        )
         if not rows.kept.all():
             data = Labelled(
                 data.values[rows.kept], data.categorical, data.labels[rows.kept]
             )
-        units = rows.units[rows.kept]
-        return column_pvalues(
-            data, rows.design, units, binning, risk, n_resamples, rng, self.n_jobs
+        found = column_pvalues(
+            data,
+            rows.design,
+            rows.units[rows.kept],
+            binning,
+            risk,
+            n_resamples,
+            rng,
+            self.n_jobs,
         )
-
-    def _pick_jointly(
-        self, data: Labelled, order: Ints, count: int | None, risk: HistogramRisk
-    ) -> Ints:
-        scanned, rest = order[:MOST_COLUMNS], order[MOST_COLUMNS:]
-        categorical = [at for at, j in enumerate(scanned) if j in data.categorical]
-        pairs = score_pairs(
-            replace(data, values=data.values[:, scanned], categorical=categorical), risk
+        return (
+            found.family_wise
+            if self.control == "fwe"
+            else np.asarray(false_discovery_control(found.own))
         )
-        n_picks = len(scanned) if count is None else min(count, len(scanned))
-        picks = pick_jointly(self.scores_[scanned], pairs, n_picks)
-        if count is None:
-            overlaps = np.triu(pairs.overlap[np.ix_(picks, picks)], 1)
-            picks = np.array(picks)[overlaps.max(axis=0) < COPY_OVERLAP].tolist()
-        return np.asarray(np.r_[scanned[picks], rest][:count])
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)
@@ -287,6 +321,10 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         if not len(kept):
             warn_user("No features were selected, so the output has no columns.")
         if (frame := as_narwhals(rows)) is not None:
+            own = getattr(self, "_sklearn_output_config", {})
+            if own.get("transform", get_config()["transform_output"]) == "pandas":
+                # scikit-learn would convert it through one array, and lose the types.
+                return frame[:, kept.tolist()].clone().to_pandas()
             if self._fitted_on_frame:
                 return frame[:, kept.tolist()].clone().to_native()
             rows = frame.to_numpy()

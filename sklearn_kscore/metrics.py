@@ -9,20 +9,24 @@ from sklearn.base import clone
 from sklearn.isotonic import isotonic_regression
 from sklearn.model_selection import StratifiedKFold
 
+from ._core.column_pvalues import column_pvalues
 from ._core.histograms import score_columns
 from ._core.labelings import compared_classes
 from ._divergence import KernelDivergence
 from ._input.alignment import read_pooled
+from ._input.design import read_design
 from ._input.forecasts import read_forecasts
 from ._input.labels import read_classes
+from ._input.parameters import check_integer, make_generator
 from ._input.scoring import read_labelled, read_scoring
-from ._typing import Floats, TableLike
+from ._typing import Floats, Seed, TableLike
 from .risks import Risk, get_risk
 
 __all__ = [
     "RiskDecomposition",
     "make_divergence_scorer",
     "minimum_risk_classif",
+    "minimum_risk_test",
     "proper_loss",
     "risk_decomposition",
 ]
@@ -243,10 +247,11 @@ def minimum_risk_classif(
     binning: str = "quantile",
     smoothing: float = 0.5,
 ) -> Floats:
-    """Return each column's score, as a ``score_func`` for ``SelectKBest`` and its kin.
+    """Return each column's score, as a ``score_func`` for ``SelectKBest``.
 
-    Higher is better. The scores are those of :class:`.MinimumRiskSelector`, which
-    also takes text and empty cells.
+    ``SelectFdr`` and its kin need :func:`minimum_risk_test`. Higher is better. The
+    scores are those of :class:`.MinimumRiskSelector`, which also takes text and empty
+    cells.
 
     Parameters
     ----------
@@ -272,6 +277,64 @@ def minimum_risk_classif(
     array([False, False,  True,  True])
     """
     scoring = read_scoring(risk, bins, binning, smoothing)
-    table = read_pooled(X)
-    labels = read_classes(y, len(table), "minimum_risk_classif")[1]
-    return score_columns(read_labelled(table, labels)[0], *scoring).scores
+    data = read_labelled(read_pooled(X), y, "minimum_risk_classif", "classes")[0]
+    return score_columns(data, *scoring).scores
+
+
+def minimum_risk_test(
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    target: str = "auto",
+    risk: str | Risk = "poly-4",
+    bins: int = 10,
+    binning: str = "quantile",
+    smoothing: float = 0.5,
+    n_resamples: int = 999,
+    random_state: Seed = 0,
+) -> tuple[Floats, Floats]:
+    """Return scores and p-values, as a ``score_func`` for ``SelectFdr`` and its kin.
+
+    The p-values are not adjusted. Above 20 / `n_resamples` each is exact. Smaller ones
+    are counted in the permutations of all columns, and hold on average over them.
+
+    Parameters
+    ----------
+    X : array, data frame or sparse matrix of shape (n_samples, n_features)
+        Independent rows.
+    y : array-like of shape (n_samples,)
+        Their classes, or a continuous target.
+    target, risk, bins, binning, smoothing
+        As in :class:`.MinimumRiskSelector`.
+    n_resamples : int, default=999
+        The number of permutations.
+    random_state : int, RandomState, Generator or None, default=0
+        Seeds them. It is fixed, because a ``score_func`` gets no arguments.
+
+    Returns
+    -------
+    scores : ndarray of shape (n_features,)
+        The scores, from 0 to 1/2.
+    pvalues : ndarray of shape (n_features,)
+        The p-values for each column having nothing to do with `y`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from sklearn.feature_selection import SelectFdr
+    >>> from sklearn_kscore.metrics import minimum_risk_test
+    >>> X, y = make_friedman1(1000, 50, random_state=0)
+    >>> SelectFdr(minimum_risk_test, alpha=0.01).fit(X, y).get_support(indices=True)
+    array([0, 1, 2, 3, 4])
+    """
+    scoring = read_scoring(risk, bins, binning, smoothing)
+    n_resamples, rng = (
+        check_integer("n_resamples", n_resamples, 1),
+        make_generator(random_state),
+    )
+    data = read_labelled(read_pooled(X), y, "minimum_risk_test", target)[0]
+    rows = read_design(data.labels, None, None, rng)
+    found = column_pvalues(
+        data, rows.design, rows.units, *scoring, n_resamples, rng, None
+    )
+    return score_columns(data, *scoring).scores, found.own

@@ -6,6 +6,7 @@ from sklearn.utils import estimator_checks as checks
 
 from sklearn_kscore import (
     DensityLevelSet,
+    DriftMonitor,
     KernelDivergence,
     KernelProjection,
     MinimumRiskSelector,
@@ -24,6 +25,7 @@ DEFAULTS = [
     ShrinkingBandwidthClassifier(),
 ]
 VARIANTS = [
+    DriftMonitor(1),
     KernelProjection("fisher", n_landmarks=8),
     KernelProjection("svm", kernel="precomputed"),
     KernelDivergence("fisher", density="kde"),

@@ -41,7 +41,9 @@ def test_example_shows_what_it_says(path):
         ("table5", "test error in percent"),
         ("table6", "[MMD, BKD]"),
         ("table8", "svm [MMD, BKD]"),
-        ("selection", "generated"),
+        ("selection", "diabetes and noise"),
+        ("monitor", "0.15"),
+        ("closeness", "shift_at_margin"),
         ("consistency", "breast_cancer"),
     ],
 )

@@ -280,7 +280,7 @@ def test_auto_is_exact_over_all_labelings(kind, rng):
     assert all(f.get_support().any() == (f.pvalues_.min() <= 0.05) for f in fits)
 
 
-def test_auto_on_one_column_is_the_exact_permutation_test(rng):
+def test_auto_on_one_category_is_the_exact_permutation_test_of_its_risk():
     x, y = np.array([0, 0, 1, 0, 1, 1, 2, 2, 1, 2.0]), np.arange(10) // 6
     risks = np.array(
         [
@@ -289,7 +289,8 @@ def test_auto_on_one_column_is_the_exact_permutation_test(rng):
         ]
     )
     expected = np.mean(risks <= direct_risk(x, y, smoothing=0.5) + 1e-12)
-    assert fit(x[:, None], y, "auto").pvalues_[0] == pytest.approx(expected)
+    X = pd.DataFrame({"x": pd.Categorical(x)})
+    assert fit(X, y, "auto").pvalues_[0] == pytest.approx(expected)
 
 
 def test_auto_does_not_depend_on_jobs_and_is_not_fooled_by_class_weights(rng):
@@ -334,7 +335,7 @@ def test_bad_parameter_is_named(data, params):
 def test_bad_target_or_weights_are_explained(data):
     X, y = data
     with pytest.raises(ValueError, match=r"continuous.* needs classes"):
-        fit(X, X[:, 0])
+        fit(X, X[:, 0], target="classes")
     with pytest.raises(ValueError, match="only 1 class"):
         MinimumRiskSelector(1).fit(X, y, y)
     with pytest.raises(ValueError, match="not negative; got -1"):

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.special import ndtri
 
 from .._typing import Floats, Ints, Matrix
 from .equality import round_off
@@ -74,6 +75,38 @@ class Binned:
             zeros[zeros < 1e-12 * totals] = 0
             counts[np.arange(len(counts)), self.zero_codes] += zeros
         return counts
+
+    def normal_scores(self) -> Matrix:
+        """Return the cells' normal scores, and in as many columns again their squares.
+
+        An empty cell gets the mean. A sparse column is shifted so that
+        it stays sparse.
+        """
+        n_rows = self.codes.shape[1] if self.pattern is None else self.pattern.shape[0]
+        sizes = self.count_classes(
+            np.zeros(n_rows, np.intp), None, np.array([n_rows * 1.0])
+        )[..., 0]
+        sizes[:, -1] = 0
+        filled = np.maximum(sizes.sum(axis=1, keepdims=True), 1)
+        scores = ndtri(
+            np.where(sizes > 0, (sizes.cumsum(axis=1) - sizes / 2) / filled, 0.5)
+        )
+        parts: list[Matrix] = []
+        for table in scores, scores**2:
+            table[:, -1] = (table * sizes).sum(axis=1) / filled[:, 0]
+            if self.zero_codes is None:
+                parts.append(table.ravel()[self._cells()].T)
+                continue
+            shifted = table - table[np.arange(len(table)), self.zero_codes, None]
+            stored = (
+                shifted.ravel()[self._cells()],
+                self.pattern.indices,
+                self.pattern.indptr,
+            )
+            parts.append(sparse.csc_array(stored, self.pattern.shape))
+        return (
+            np.hstack(parts) if self.zero_codes is None else sparse.hstack(parts, "csr")
+        )
 
     def dense_codes(self) -> Ints:
         """Return the codes with shape (columns, rows). For a few columns only."""

@@ -6,7 +6,7 @@ from .._typing import Floats, Ints
 from .memory import slices
 
 _WIDEST_COVARIANCE = 1024
-_ROWS_IF_WIDER = 512
+_ROWS_IF_WIDER, _CELLS_IF_WIDER = 512, 2**22
 # As a share of the mean variance. Without it, axes of mere rounding would count fully.
 _RIDGE = 0.03
 _MOST_PAIRS = 2016  # all those of 64 columns
@@ -18,7 +18,8 @@ class Components:
     def __init__(self, X: Floats) -> None:
         n, d = X.shape
         is_tall = d <= min(n, _WIDEST_COVARIANCE)
-        rows = (X if is_tall else X[:_ROWS_IF_WIDER]).astype(np.float64)
+        n_rows = min(_ROWS_IF_WIDER, max(_CELLS_IF_WIDER // d, 128))
+        rows = (X if is_tall else X[:n_rows]).astype(np.float64)
         squares, axes = np.linalg.eigh(rows.T @ rows if is_tall else rows @ rows.T)
         kept = squares > 1e-7 * squares[-1]
         squares, axes = squares[kept], axes[:, kept]

@@ -5,7 +5,7 @@ and 0 on rows that take no part.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -25,6 +25,7 @@ AUTO_LANDMARKS = 512
 _BANDWIDTH_ROWS = 2000
 _SVM_ROWS_PER_CLASS = 2500
 _STORED_FEATURES = 2**25
+_MOST_MAGNIFIED = 50
 
 
 class KernelSpace(ABC):
@@ -236,11 +237,18 @@ class LandmarkSpace(KernelSpace):
     def _mean_gaps(self, contrasts: Floats) -> Floats:
         if self._stored is not None:
             return self._stored.T @ contrasts
-        basis = self.features.basis
-        gaps = np.zeros((basis.shape[0], contrasts.shape[1]))
-        for rows in slices(self.n_rows, basis.shape[0] + basis.shape[1], 2**20):
-            gaps += self.kernel(self._rows[rows], basis).T @ contrasts[rows]
+        gaps = np.zeros((len(self.features.weights), contrasts.shape[1]))
+        for rows, kernel in self._kernel_blocks():
+            gaps += kernel.T @ contrasts[rows].astype(kernel.dtype)
         return self.features.weights.T @ gaps
+
+    def _kernel_blocks(self) -> Iterator[tuple[slice, Floats]]:
+        basis = self.features.basis
+        # Landmarks that are nearly dependent would magnify the rounding.
+        is_safe = np.abs(self.features.weights).max(initial=0) < _MOST_MAGNIFIED
+        kernel = self.kernel.roughly if is_safe else self.kernel
+        for rows in slices(self.n_rows, basis.shape[0] + basis.shape[1], 2**20):
+            yield rows, kernel(self._rows[rows], basis)
 
     def _solve(self, direction: str, contrasts: Floats, strength: float) -> Floats:
         if direction == "svm":
@@ -265,7 +273,9 @@ class LandmarkSpace(KernelSpace):
 
     def _apply(self, coefficients: Floats) -> tuple[Floats, Floats]:
         if self._stored is None:
-            products = self.expand(coefficients)(self._rows)
+            weights = self.expand(coefficients).weights
+            parts = [k @ weights.astype(k.dtype) for _, k in self._kernel_blocks()]
+            products = np.concatenate(parts, dtype=np.float64)
         else:
             products = self._stored @ coefficients
         return products, column_dots(coefficients, coefficients)

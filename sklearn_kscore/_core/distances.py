@@ -9,7 +9,10 @@ from .matrices import dense, is_sparse, row_squares
 from .memory import slices
 
 # Expanding |x - y|^2 leaves an error of about this share of |x|^2.
-_ROUNDING = 1e-12
+_ROUNDING, _SINGLE_ROUNDING = 1e-12, 2e-6
+# Squared lengths up to this many widths leave a kernel four digits in single precision.
+_SINGLE_REACH = 200
+_WIDE = 1024
 
 
 def origin_of(X: Matrix) -> Floats | None:
@@ -34,30 +37,54 @@ def refuse_overflow(X: Matrix) -> Floats:
 
 
 def squared_distances(
-    X: Matrix, Y: Matrix | None = None, dtype: type = np.float64
+    X: Matrix, Y: Matrix | None = None, dtype: type = np.float64, *, width: float = 0
 ) -> Floats:
-    """Return all squared distances between centred rows; exactly 0 between copies."""
+    """Return all squared distances between centred rows; exactly 0 between copies.
+
+    If they are for a kernel of some `width`, and that is large beside the rounding of
+    single precision, the products are taken in it.
+    """
     Y = X if Y is None else Y
     x_squares, y_squares = refuse_overflow(X), refuse_overflow(Y)
-    is_dense = not (is_sparse(X) or is_sparse(Y))
-    if is_dense:
-        # Two more columns let one product add the squares as well.
-        X = np.column_stack([X, x_squares, np.ones(len(X))])
-        right = np.vstack([-2 * Y.T, np.ones(len(Y)), y_squares])
-    else:
-        right = (-2 * Y.T).tocsr() if is_sparse(Y) else -2 * Y.T
     distances: Floats = np.empty((X.shape[0], Y.shape[0]), dtype)
+    rounding, is_padded = (
+        _ROUNDING,
+        not (is_sparse(X) or is_sparse(Y) or X.shape[1] > _WIDE),
+    )
+    if is_padded:
+        reach = max(x_squares.max(initial=0), y_squares.max(initial=0))
+        is_single = 1e-20 < reach < min(_SINGLE_REACH * width, 1e20)
+        rounding, kind = (
+            (_SINGLE_ROUNDING, np.float32) if is_single else (_ROUNDING, np.float64)
+        )
+        # Two more columns let one product add the squares as well.
+        X = np.column_stack([X, x_squares, np.ones(len(X))]).astype(kind, copy=False)
+        right = np.vstack([-2 * Y.T, np.ones(len(Y)), y_squares]).astype(
+            kind, copy=False
+        )
+    elif is_sparse(X) or is_sparse(Y):
+        right = (-2 * Y.T).tocsr() if is_sparse(Y) else -2 * Y.T
     # Wide rows make the product the main cost, and it wants taller blocks.
-    budget = 2**17 if X.shape[1] < 128 else 2**21
-    for rows in slices(X.shape[0], Y.shape[0], budget):
-        block = dense(X[rows] @ right)
-        if not is_dense:
+    for rows in slices(X.shape[0], Y.shape[0], 2**17 if X.shape[1] < 128 else 2**21):
+        if is_padded or is_sparse(X) or is_sparse(Y):
+            block = dense(X[rows] @ right)
+        else:
+            block = -2 * _wide_products(X[rows], Y)
+        if not is_padded:
             block += y_squares + x_squares[rows, None]
-        noise = _ROUNDING * x_squares[rows, None]
+        noise = rounding * x_squares[rows, None]
         if block.min() <= noise.max():
             block[block <= noise] = 0
         distances[rows] = block
     return distances
+
+
+def _wide_products(X: Floats, Y: Floats) -> Floats:
+    """Return X Y' in double precision, without a copy of either in it."""
+    products = np.zeros((len(X), len(Y)))
+    for cut in slices(X.shape[1], len(X) + len(Y), 2**21):
+        products += X[:, cut].astype(np.float64) @ Y[:, cut].astype(np.float64).T
+    return products
 
 
 def upper_strips(X: Matrix) -> Iterator[Floats]:

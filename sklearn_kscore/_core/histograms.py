@@ -1,7 +1,8 @@
 """The minimum risk of each column, from its histogram, with equal class priors."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -43,23 +44,25 @@ class HistogramRisk:
         top = self.risk(np.array([0.5]))
         return np.asarray(mass / 2 * (top - self.risk(0.5 - 0.5 * lean)))
 
-    def divergences(self, counts: Floats, totals: Floats) -> tuple[Floats, Floats]:
+    def divergences(self, counts: Floats, data: "Labelled") -> tuple[Floats, Floats]:
         """Return 1/2 less the risk, and what shuffled labels would give on average.
 
-        `counts` has shape (..., bins, classes). Several classes are averaged, each
-        against the rest. Without smoothing, nothing is put down to chance.
+        `counts` has shape (..., bins, classes). The comparisons of `data.sides` are
+        averaged. Without smoothing, nothing is put down to chance.
         """
-        sizes, total = counts @ np.ones(len(totals)), float(totals.sum())
-        filled = sizes > 0
-        classes = compared_classes(len(totals))
+        sizes, total = counts @ np.ones(counts.shape[-1]), float(data.totals.sum())
+        filled, n_inside = sizes > 0, data.sides(data.totals)
         found, chance = np.zeros((2, *sizes.shape))
-        for c in classes:
-            found[filled] += self.gains(
-                counts[..., c][filled], sizes[filled], totals[c], total
-            )
-            if self.smoothing:
-                chance += self._expected_gains(sizes, totals[c], total)
-        return found.sum(axis=-1) / len(classes), chance.sum(axis=-1) / len(classes)
+        gains = self.gains(
+            data.sides(counts[filled]), sizes[filled, None], n_inside, total
+        )
+        found[filled] = gains @ np.ones(len(n_inside))
+        if self.smoothing:
+            for n, times in zip(
+                *np.unique(n_inside.round(), return_counts=True), strict=True
+            ):
+                chance += times * self._expected_gains(sizes, n, total)
+        return found.sum(axis=-1) / len(n_inside), chance.sum(axis=-1) / len(n_inside)
 
     def _expected_gains(self, sizes: Floats, n_inside: float, total: float) -> Floats:
         n1, n0 = max(round(n_inside), 1), max(round(total - n_inside), 1)
@@ -98,17 +101,32 @@ class HistogramRisk:
 
 @dataclass(frozen=True)
 class Labelled:
-    """A table's cells, its category columns, and each row's class and weight."""
+    """A table's cells, its category columns, and each row's class and weight.
+
+    With `is_ordered`, the classes are the bins of a continuous target.
+    """
 
     values: Matrix
     categorical: Collection[int]
     labels: Ints
     weights: Floats | None = None
+    is_ordered: bool = False
 
-    @property
+    @cached_property
     def totals(self) -> Floats:
         """The weight of each class."""
         return np.bincount(self.labels, self.weights).astype(np.float64)
+
+    def sides(self, by_class: Floats) -> Floats:
+        """Return what is set against the rest: each class, or all below each cut."""
+        if self.is_ordered:
+            return by_class.cumsum(axis=-1)[..., :-1]
+        return by_class[..., compared_classes(by_class.shape[-1])]
+
+    def columns(self, chosen: Ints) -> "Labelled":
+        """Return some of the columns."""
+        categorical = [at for at, j in enumerate(chosen) if j in self.categorical]
+        return replace(self, values=self.values[:, chosen], categorical=categorical)
 
 
 class ColumnScores(NamedTuple):
@@ -149,12 +167,12 @@ def score_columns(
     found, chance = np.zeros((2, data.values.shape[1]))
     is_constant = np.zeros(len(found), dtype=bool)
     totals = data.totals
-    most_columns = max(1, 2**16 // (binning.bins * len(totals)))
+    most_columns = max(1, 2**16 // (binning.bins * min(len(totals), 50)))
     for block in binning.blocks(
         data.values, data.categorical, data.weights, most_columns
     ):
         counts = block.count_classes(data.labels, data.weights, totals)
-        found[block.columns], chance[block.columns] = risk.divergences(counts, totals)
+        found[block.columns], chance[block.columns] = risk.divergences(counts, data)
         n_filled = np.count_nonzero(counts @ np.ones(len(totals)), axis=1)
         is_constant[block.columns] = n_filled == 1
     found[found < NEGLIGIBLE] = 0

@@ -8,12 +8,16 @@ from .._typing import Floats, Ints
 from .binning import Binning
 from .histograms import HistogramRisk, Labelled
 from .memory import slices
+from .screening import MOST_SCREENED, screen_pairs, without_noisy_copies
 
 MOST_COLUMNS = 500
 # Below this many rows, most cells of a 4 x 4 table would be nearly empty.
 _ROWS_FOR_QUARTILES = 100
 # A column that another explains to this degree is a copy of it.
 COPY_OVERLAP = 0.75
+_RELATED_OVERLAP = 0.1
+# The share of alpha that goes to pairs.
+_PAIRS_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ def score_pairs(data: Labelled, risk: HistogramRisk) -> PairScores:
     for cut in slices(d, d * n_bins**2 * len(totals), 2**22):
         counts = _pair_counts(codes, cut, n_bins, data)
         cells = counts.reshape(*counts.shape[:2], -1, len(totals))
-        found, chance[cut] = risk.divergences(cells, totals)
+        found, chance[cut] = risk.divergences(cells, data)
         pair[cut] = found - chance[cut]
         sizes = counts.sum(axis=-1)
         n_cells[cut], overlap[cut] = (
@@ -92,7 +96,7 @@ def _goodman_kruskal(sizes: Floats) -> Floats:
     return np.where(varies, (given - purity) / np.where(varies, 1 - purity, 1), 1.0)
 
 
-def pick_jointly(scores: Floats, pairs: PairScores, count: int) -> list[int]:
+def _pick(scores: Floats, pairs: PairScores, count: int) -> list[int]:
     """Return `count` columns in the order picked. `scores` are their own, best first.
 
     A column is worth the least that it adds to any one chosen column, plus its best
@@ -113,7 +117,52 @@ def pick_jointly(scores: Floats, pairs: PairScores, count: int) -> list[int]:
                 picks = sorted(divmod(int(together.argmax()), len(scores)))
         for pick in picks:
             chosen.append(pick)
-            added = np.minimum(added, pairs.added[pick])
+            # A column that is unrelated keeps its own score, which is the less noisy.
+            unrelated = scores * (1 - pairs.overlap[pick] / _RELATED_OVERLAP)
+            added = np.minimum(added, np.maximum(pairs.added[pick], unrelated))
             synergy = np.maximum(synergy, pairs.synergy[pick])
             novelty = np.minimum(novelty, np.clip(1 - pairs.overlap[pick], 0, 1))
     return chosen
+
+
+def best_jointly(
+    data: Labelled, order: Ints, scores: Floats, risk: HistogramRisk, count: int
+) -> Ints:
+    """Pick among the best columns in `order`, and the pairs that a screen suggests."""
+    is_scanned = np.arange(len(order)) < MOST_COLUMNS
+    if not is_scanned.all():
+        places = np.unique(screen_pairs(data.columns(order[:MOST_SCREENED])).columns)
+        is_scanned[MOST_COLUMNS - len(places) :] = False
+        is_scanned[places] = True
+    scanned = order[is_scanned]
+    picks = _pick(
+        scores[scanned],
+        score_pairs(data.columns(scanned), risk),
+        min(count, len(scanned)),
+    )
+    return np.asarray(np.r_[scanned[picks], order[~is_scanned]][:count])
+
+
+def significant_jointly(
+    data: Labelled,
+    order: Ints,
+    pvalues: Floats,
+    risk: HistogramRisk,
+    alpha: float,
+    *,
+    with_pairs: bool,
+) -> tuple[Ints, Floats]:
+    """Return the significant columns and pairs less copies, and new p-values."""
+    if with_pairs and len(order) > 1:
+        pairs = screen_pairs(data.columns(order[:MOST_SCREENED]))
+        pvalues = np.minimum(pvalues / (1 - _PAIRS_SHARE), 1)
+        np.minimum.at(
+            pvalues, order[pairs.columns], pairs.pvalues[:, None] / _PAIRS_SHARE
+        )
+    chosen = order[pvalues[order] <= alpha]
+    scanned, rest = chosen[:MOST_COLUMNS], chosen[MOST_COLUMNS:]
+    if len(scanned) > 1:
+        overlap = np.triu(score_pairs(data.columns(scanned), risk).overlap, 1)
+        scanned = scanned[overlap.max(axis=0) < COPY_OVERLAP]
+        scanned = scanned[without_noisy_copies(data.columns(scanned), alpha)]
+    return np.r_[scanned, rest], pvalues

@@ -19,6 +19,7 @@ from .matrices import dense, is_sparse, sklearn_rows
 from .memory import slices
 
 _BLOCK_CELLS = 2**20
+_SINGLE_LOG_FLOOR = -40
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,19 @@ class Kernel:
         if self.origin is not None:
             return dense(X) - self.origin
         return X.astype(np.float64, copy=False)
+
+    def roughly(self, X: Matrix, Y: Matrix) -> Floats:
+        """Return the kernel in single precision, where that is quicker."""
+        if (
+            self.metric != "rbf"
+            or not isinstance(self.gamma, float)
+            or not 1e-15 < self.gamma < 1e15
+        ):
+            return self(X, Y)
+        distances = squared_distances(
+            self.shift(X), self.shift(Y), np.float32, width=1 / self.gamma
+        )
+        return decay(distances, self.gamma, _SINGLE_LOG_FLOOR)
 
     def __call__(self, X: Matrix, Y: Matrix) -> Floats:
         """Return the kernel between the rows of `X` and those of `Y`."""

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.special import gammaln
 
 from .._typing import Floats, Ints, Matrix
-from .memory import slices
+from .memory import LARGE_CELLS, slices
 
 
 def compared_classes(n_classes: int) -> list[int]:
@@ -168,6 +168,11 @@ class Design:
     def centre(self, sums: Floats) -> Floats:
         """Take from each unit's sums what its rows would add at the stratum's mean."""
         means = self._mean_per_row(sums)
+        if (
+            sums.size > LARGE_CELLS
+            and np.abs(means).max() < 1e-6 * np.abs(sums[0]).max()
+        ):
+            return sums  # they are centred already, and a copy would be large
         if not self._is_rowwise:
             means = means * self.sizes[:, None].astype(sums.dtype)
         return sums - means
@@ -189,8 +194,12 @@ class Design:
             totals = sums.sum(axis=0, dtype=np.float64)
             return np.asarray(totals / self.sizes.sum(), dtype=sums.dtype)
         rows = np.maximum(np.bincount(self.strata, self.sizes), 1).astype(sums.dtype)
-        totals = membership(self.strata, n_strata) @ sums
-        return np.asarray((totals / rows[:, None])[self.strata])
+        return np.asarray((self.by_stratum @ sums / rows[:, None])[self.strata])
+
+    @cached_property
+    def by_stratum(self) -> Matrix:
+        """The matrix that sums units by stratum."""
+        return membership(self.strata, len(self.counts))
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
 from .._typing import Floats
+from .gram import LeanGram
 
 # A smooth loss gives its value and its first two derivatives at each margin.
 _Smooth = Callable[[Floats], tuple[Floats, Floats, Floats]]
@@ -41,7 +42,9 @@ _SMOOTH: dict[str, _Smooth] = {
 LOSSES = ("hinge", *_SMOOTH)
 
 
-def solve_margins(gram: Floats, signs: Floats, loss: str, C: float) -> Floats:
+def solve_margins(
+    gram: Floats | LeanGram, signs: Floats, loss: str, C: float
+) -> Floats:
     """Return the coefficients c for labels `signs` and a kernel with unit diagonal."""
     if loss == "hinge":
         coefficients, converged = _coordinate_ascent(gram, signs, C)
@@ -53,7 +56,9 @@ def solve_margins(gram: Floats, signs: Floats, loss: str, C: float) -> Floats:
     return coefficients
 
 
-def _coordinate_ascent(gram: Floats, signs: Floats, C: float) -> tuple[Floats, bool]:
+def _coordinate_ascent(
+    gram: Floats | LeanGram, signs: Floats, C: float
+) -> tuple[Floats, bool]:
     """Solve the hinge's dual, always moving the coefficient that has furthest to go."""
     n = len(signs)
     low, high = np.minimum(C * signs, 0), np.maximum(C * signs, 0)
@@ -62,7 +67,7 @@ def _coordinate_ascent(gram: Floats, signs: Floats, C: float) -> tuple[Floats, b
         np.add(coefficients, residuals, out=steps)
         np.minimum(np.maximum(steps, low, out=steps), high, out=steps)
         steps -= coefficients
-        i = np.abs(steps).argmax()
+        i = int(np.abs(steps).argmax())
         if abs(steps[i]) <= 1e-4 * min(C, 1):
             return coefficients, True
         coefficients[i] += steps[i]
@@ -71,7 +76,7 @@ def _coordinate_ascent(gram: Floats, signs: Floats, C: float) -> tuple[Floats, b
 
 
 def _newton(
-    gram: Floats, signs: Floats, loss: _Smooth, C: float
+    gram: Floats | LeanGram, signs: Floats, loss: _Smooth, C: float
 ) -> tuple[Floats, bool]:
     """Find the root of c + C y loss'(y f) by Newton steps with a line search."""
 
@@ -96,7 +101,9 @@ def _newton(
     return coefficients, False
 
 
-def _newton_step(gram: Floats, roots: Floats, residual: Floats, pull: Floats) -> Floats:
+def _newton_step(
+    gram: Floats | LeanGram, roots: Floats, residual: Floats, pull: Floats
+) -> Floats:
     """Solve (I + roots^2 K) step = -residual through a symmetric system."""
     system = LinearOperator(
         gram.shape, lambda u: u + roots * (gram @ (roots * u)), dtype=np.float64

@@ -20,7 +20,7 @@ def row_squares(matrix: Matrix) -> Floats:
     """Return each row's sum of squares."""
     if is_sparse(matrix):
         return np.asarray(matrix.multiply(matrix).sum(axis=1)).ravel()
-    return np.asarray(np.einsum("ij,ij->i", matrix, matrix))
+    return np.asarray(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
 
 
 def stack_rows(parts: list[Matrix]) -> Matrix:

@@ -14,6 +14,10 @@ _ASSUMED_BYTES = 16 * 2**30
 CACHE_CELLS = 2**17
 
 
+# An array with more cells than this is kept in single precision, and built in parts.
+LARGE_CELLS = 2**23
+
+
 def slices(n_items: int, cells_each: int, budget: int = CACHE_CELLS) -> Iterator[slice]:
     """Cover ``range(n_items)`` with slices that hold about `budget` cells each."""
     step = max(1, budget // max(1, cells_each))

@@ -11,7 +11,7 @@ from .distances import squared_distances
 from .matrices import count_below, dense
 from .memory import slices
 
-_CELL_ROWS = 3000
+_CELL_ROWS = 2048
 # The local density is judged from this many neighbours.
 _DENSITY_NEIGHBORS = 10
 

@@ -5,6 +5,7 @@ from scipy.special import ndtri
 
 from .._typing import Floats, Ints
 from .matrices import count_below
+from .memory import LARGE_CELLS, slices
 
 _GRID = 512
 _SHAPE_CELLS = 128
@@ -28,11 +29,18 @@ class Ranker:
     """
 
     def __init__(self, X: Floats, most_terms: int, dtype: type) -> None:
-        ordered = np.sort(X.T)
-        picks = np.linspace(0, len(X) - 1, min(len(X), _GRID)).round().astype(np.intp)
-        self._grid = np.ascontiguousarray(ordered[:, picks])
-        self._run_ends = count_below(self._grid, self._grid, or_equal=True)
-        n_values = 1 + np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1)
+        size = min(len(X), _GRID if X.size <= LARGE_CELLS else _GRID // 4)
+        picks = np.linspace(0, len(X) - 1, size).round().astype(np.intp)
+        self._grid, n_values = np.empty((X.shape[1], size)), np.empty(X.shape[1])
+        for cut in slices(X.shape[1], len(X), 2**20):
+            ordered = np.sort(X[:, cut].T)
+            self._grid[cut] = ordered[:, picks]
+            n_values[cut] = 1 + np.count_nonzero(
+                ordered[:, 1:] != ordered[:, :-1], axis=1
+            )
+        self._run_ends = count_below(self._grid, self._grid, or_equal=True).astype(
+            np.int16
+        )
         self.graded: Ints = np.flatnonzero(n_values > 2)
 
         # A position is twice the mid-rank, from 0 to twice the size of the grid.
@@ -42,6 +50,8 @@ class Ranker:
         own = count_below(self._grid, self._grid) + self._run_ends
         scores = self._normal_scores[own]
         self._means, self._spreads = scores.mean(axis=1), scores.std(axis=1)
+        # A rare value may fall between the quantiles.
+        self._spreads[self._spreads < 1e-6] = 1
 
         affordable = _MOST_SHAPE_FEATURES // max(len(self.graded), 1)
         n_terms = min(most_terms, len(X) // _ROWS_PER_TERM, affordable)
@@ -74,22 +84,27 @@ class Ranker:
 
     def positions(self, X: Floats) -> Ints:
         """Return each value's position, with the shape of `X`."""
-        values = np.ascontiguousarray(X.T)
-        below = count_below(self._grid, values)
-        size = self._grid.shape[1]
-        at = np.minimum(below, size - 1) + size * np.arange(len(values))[:, None]
-        up_to = np.where(self._grid.take(at) == values, self._run_ends.take(at), below)
-        return np.ascontiguousarray((below + up_to).T)
+        positions, size = np.empty(X.shape, np.int16), self._grid.shape[1]
+        for cut in slices(X.shape[1], len(X), 2**18):
+            values, grid = np.ascontiguousarray(X[:, cut].T), self._grid[cut]
+            below = count_below(grid, values)
+            at = np.minimum(below, size - 1) + size * np.arange(len(values))[:, None]
+            up_to = np.where(
+                grid.take(at) == values, self._run_ends[cut].take(at), below
+            )
+            positions[:, cut] = (below + up_to).T
+        return positions
 
     def location(self, positions: Ints) -> Floats:
         """Return normal scores with mean 0 and variance 1."""
-        return np.asarray(
-            (self._normal_scores[positions] - self._means) / self._spreads
-        )
+        scores: Floats = self._normal_scores[positions]
+        scores -= self._means
+        scores /= self._spreads
+        return scores
 
     def scale(self, positions: Ints) -> Floats:
         """Return the graded columns' squared normal scores."""
-        return self._normal_scores[positions[:, self.graded]] ** 2
+        return (self._normal_scores**2)[positions[:, self.graded]]
 
     def shape(self, positions: Ints) -> Floats:
         """Return `n_terms` features for each graded column in turn."""

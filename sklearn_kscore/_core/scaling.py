@@ -4,6 +4,7 @@ import numpy as np
 
 from .._typing import Floats, Matrix
 from .matrices import is_sparse
+from .memory import LARGE_CELLS, slices
 
 _NORMAL_90 = 1.645  # nine in ten standard normal values lie within this of 0
 # Softened values stay within this many units, where normal ones hardly ever reach.
@@ -14,6 +15,13 @@ _FARTHEST = 1e9
 
 def robust_units(X: Floats) -> tuple[Floats, Floats]:
     """Return each column's median, and a unit that is 1 for a standard normal."""
+    cuts = slices(X.shape[1], len(X), 2**20)
+    parts = [_robust_units(X[:, cut].astype(np.float64)) for cut in cuts]
+    centres, units = np.hstack([np.empty((2, 0)), *parts])
+    return centres, units
+
+
+def _robust_units(X: Floats) -> tuple[Floats, Floats]:
     ordered = np.sort(X.T)
     n = len(X)
     centres = ordered[:, (n - 1) // 2] / 2 + ordered[:, n // 2] / 2
@@ -58,6 +66,14 @@ class Scaler:
         return self._rescale(X, units, soften=False)
 
     def _rescale(self, X: Matrix, units: Floats, *, soften: bool) -> Matrix:
+        if is_sparse(X) or X.size <= LARGE_CELLS:
+            return self._rescale_block(X, units, soften)
+        scaled = np.empty(X.shape, np.float32)
+        for rows in slices(len(X), X.shape[1], 2**20):
+            scaled[rows] = self._rescale_block(X[rows], units, soften)
+        return scaled
+
+    def _rescale_block(self, X: Matrix, units: Floats, soften: bool) -> Matrix:
         with np.errstate(over="ignore"):
             if is_sparse(X):
                 scaled = X.copy()

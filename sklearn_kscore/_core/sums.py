@@ -9,6 +9,7 @@ import numpy as np
 from .._typing import Floats, Ints, Matrix
 from .labelings import Design, membership
 from .matrices import column_dots, dense, is_sparse
+from .memory import slices
 
 T = TypeVar("T")
 # exp(z^2 / 2) would be the likelihood ratio of a shift of just the observed size, and
@@ -61,15 +62,14 @@ class Labelings:
     def energies(self) -> list[Floats]:
         """For each compared class, the squared contrasts summed over rows."""
         design, energies = self.design, []
-        by_stratum = (
-            membership(design.strata, len(design.counts), np.float64) * design.sizes
-        )
-        rows = by_stratum.sum(axis=1)[:, None]
+        rows = np.bincount(design.strata, design.sizes)[:, None]
         for c in design.compared:
             if design.sizes.max() == 1:  # then every labeling has the same counts
                 inside = design.counts[:, [c]]
             else:
-                inside = by_stratum @ (self.labels == c)
+                inside = design.by_stratum @ (
+                    (self.labels == c) * (1.0 * design.sizes[:, None])
+                )
             energies.append((inside * (1 - inside / rows)).sum(axis=0))
         return energies
 
@@ -159,17 +159,18 @@ def _null_variances(design: Design, sums: Matrix) -> Floats:
     inside = design.counts[:, design.compared].T
     factors = inside * (n - inside) / np.maximum(n * (n - 1.0), 1)
     by_unit = factors[:, design.strata].astype(np.result_type(sums.dtype, np.float32))
+    if not is_sparse(sums):
+        cuts = slices(sums.shape[1], len(sums), 2**20)
+        parts = [by_unit @ np.square(sums[:, cut]) for cut in cuts]
+        return np.hstack([np.empty((len(factors), 0)), *parts])
     variances = np.asarray(by_unit @ (sums * sums), dtype=np.float64)
-    if is_sparse(sums):
-        # Centring would fill the matrix in, so the square is expanded instead.
-        by_stratum = membership(design.strata, len(n), np.float64)
-        sizes = design.sizes.astype(np.float64)
-        rows = np.maximum(by_stratum @ sizes, 1)
-        totals, weighted = by_stratum @ sums, (by_stratum * sizes) @ sums
-        variances -= dense(2 * (factors / rows) @ (totals * weighted))
-        variances += dense(
-            factors * (by_stratum @ sizes**2) / rows**2 @ (totals * totals)
-        )
+    # Centring would fill the matrix in, so the square is expanded instead.
+    by_stratum = membership(design.strata, len(n), np.float64)
+    sizes = design.sizes.astype(np.float64)
+    rows = np.maximum(by_stratum @ sizes, 1)
+    totals, weighted = by_stratum @ sums, (by_stratum * sizes) @ sums
+    variances -= dense(2 * (factors / rows) @ (totals * weighted))
+    variances += dense(factors * (by_stratum @ sizes**2) / rows**2 @ (totals * totals))
     return variances
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core.matrices import dense, is_sparse
+from .._core.memory import slices
 from .._core.scaling import robust_units
 from .._typing import Floats, Ints, Matrix
 from .alignment import match_columns
@@ -41,9 +42,11 @@ class Encoder:
         if not self._is_sparse:
             gaps = n_missing[self._numeric] > 0
             # Empty cells in other rows may be the first that a column has.
-            self._fills = np.median(values[:, self._numeric], axis=0).astype(np.float64)
+            for cut in slices(len(self._numeric), len(values), 2**20):
+                self._fills[cut] = np.median(values[:, self._numeric[cut]], axis=0)
             self._fills[gaps] = np.nanmedian(values[:, self._numeric[gaps]], axis=0)
-            dates = self._filled(values)[:, self._dates]
+            dates = values[:, self._numeric[self._dates]]
+            dates = np.where(np.isnan(dates), self._fills[self._dates], dates)
             self._date_centres, self._date_units = robust_units(dates)
 
         levels, self._pooled = {}, []
@@ -56,6 +59,30 @@ class Encoder:
         one_hot = [j for j, names in levels.items() for _ in names]
         parts: list[Any] = [self._numeric, self._flagged, one_hot, self._pooled]
         self.sources: Ints = np.concatenate(parts).astype(np.intp)
+
+    def lean(self, table: Table, *, as_single: bool) -> Matrix:
+        """Encode with little memory. The result may be the table's own array.
+
+        With `as_single`, numbers are taken from their medians, in single precision.
+        """
+        values, n_numbers = table.values, len(self._numeric)
+        if self._is_sparse:
+            return self(table)
+        if as_single:
+            encoded = np.empty((len(table), len(self.sources)), np.float32)
+            for rows in slices(*encoded.shape, 2**20):
+                block = self(table.take(rows))
+                block[:, :n_numbers] -= np.where(
+                    np.isin(np.arange(n_numbers), self._dates), 0, self._fills
+                )
+                encoded[rows] = np.clip(block, -1e30, 1e30)
+            return encoded
+        is_same = (
+            n_numbers == len(self.sources) == values.shape[1]
+            and not is_sparse(values)
+            and values.dtype == np.float64
+        )
+        return values if is_same and is_plain(table) else self(table)
 
     def _filled(self, values: Matrix) -> Floats:
         numbers = np.asarray(values[:, self._numeric], dtype=np.float64)

@@ -1,5 +1,6 @@
 """Read what comes one per row: class labels, groups and strata."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,14 @@ from numpy.typing import NDArray
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
-from .._typing import Ints
+from .._typing import Floats, Ints
 from .cells import is_missing
 from .frames import as_narwhals, column_as_array
+from .parameters import check_choice
+
+# Whole numbers are a quantity if they have more values than this, and if this share of
+# the values occur only once.
+_FEW_CLASSES, _SINGLE_SHARE = 20, 0.1
 
 
 def read_classes(
@@ -18,14 +24,22 @@ def read_classes(
     """Return the sorted classes of `y`, and each row's position among them."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    target = read_target(y, n_rows)
-    kind = type_of_target(target, input_name="y")
+    target = _unboxed(read_target(y, n_rows))
+    # Any objects that can be sorted will do, such as the intervals of pandas.qcut.
+    kind = (
+        "multiclass"
+        if target.dtype.kind == "O"
+        else type_of_target(target, input_name="y")
+    )
     if kind not in ("binary", "multiclass"):
         raise ValueError(
             f"Unknown label type: {kind}. {owner} needs classes in y, such as whole "
             "numbers or strings. Cut a continuous target into classes first."
         )
-    classes, codes = np.unique(target, return_inverse=True)
+    try:
+        classes, codes = np.unique(target, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"Unknown label type: y mixes types. {error}") from None
     if len(classes) < 2:
         raise ValueError(
             f"{owner} needs at least 2 classes in y; got {len(classes)} class: "
@@ -37,6 +51,37 @@ def read_classes(
             f"{classes[:10].tolist()}. To compare them all, use k_sample_test."
         )
     return classes, codes
+
+
+def _unboxed(target: NDArray[Any]) -> NDArray[Any]:
+    """Return numbers that are stored as objects in a type of their own."""
+    is_boxed = target.dtype.kind == "O" and all(
+        isinstance(v, Real | np.bool_) for v in target
+    )
+    return np.array(target.tolist()) if is_boxed else target
+
+
+def read_continuous(y: Any, n_rows: int, target: str) -> Floats | None:
+    """Return `y` as numbers if it is a continuous target; None if it holds classes."""
+    if (
+        y is None
+        or check_choice("target", target, ("auto", "classes", "continuous"))
+        == "classes"
+    ):
+        return None
+    values = _unboxed(read_target(y, n_rows))
+    if values.dtype.kind not in "biuf":
+        if target == "continuous":
+            raise ValueError(
+                f"target='continuous' needs numbers in y; got {values[0]!r}."
+            )
+        return None
+    numbers = values.astype(np.float64)
+    counts = np.unique(numbers, return_counts=True)[1]
+    is_spread = len(counts) > _FEW_CLASSES and np.mean(counts == 1) >= _SINGLE_SHARE
+    return (
+        numbers if target == "continuous" or is_spread or (numbers % 1).any() else None
+    )
 
 
 def match_classes(y: Any, classes: NDArray[Any], n_rows: int) -> Ints:

@@ -54,7 +54,9 @@ class Traits:
     """One rule and log prior per trait. The first `n_counts` are counts of rows.
 
     The others are means, scaled so that chance moves them by 1 / sqrt(rows).
-    `reference` is a sample of the history's rows, and `grid` has its quantiles.
+    `reference` is a sample of the history's rows, and `grid` has its quantiles. A
+    tail of a restless column may look steady, so `leaders` gives it that column's
+    level.
     """
 
     rules: list[Rule]
@@ -63,6 +65,7 @@ class Traits:
     reference: Table
     single: Bools
     grid: Floats
+    leaders: Ints
 
     @classmethod
     def of(
@@ -71,7 +74,9 @@ class Traits:
         """Choose the traits in a history, and measure them in each of its windows."""
         pilot, single = _pilot(windows, keys, seed)
         reference = drop_unused_levels(pilot.take(slice(_KEPT_ROWS)))
-        bare = cls([], np.empty(0), 0, reference, single, _grid_of(pilot))
+        bare = cls(
+            [], np.empty(0), 0, reference, single, _grid_of(pilot), np.empty(0, np.intp)
+        )
         lows, highs, levels = zip(
             *windows.map(partial(_outline, bare), keys), strict=True
         )
@@ -91,9 +96,11 @@ class Traits:
         priors = np.concatenate(
             [_priors(kind, len(rules), slices) for kind, rules in groups.items()]
         )
+        every = [rule for rules in groups.values() for rule in rules]
         traits = replace(
             bare,
-            rules=[rule for rules in groups.values() for rule in rules],
+            rules=every,
+            leaders=_leaders(every),
             log_priors=np.log(priors / priors.sum()),
             n_counts=sum(map(len, counts.values())),
         )
@@ -192,6 +199,16 @@ def _priors(kind: str, count: int, slices: Sequence[Slice]) -> Floats:
     return np.asarray(_WEIGHTS[kind] * weights / max(weights.sum(), 1e-300))
 
 
+def _leaders(rules: Sequence[Rule]) -> Ints:
+    levels = {r["columns"]: i for i, r in enumerate(rules) if r["kind"] == "location"}
+    leaders = np.arange(len(rules))
+    for i, rule in enumerate(rules):
+        for part in rule.get("parts", [rule]):
+            if part["kind"] in ("tail", "range") and not part.get("is_odd"):
+                leaders[i] = levels.get(part["columns"], i)
+    return leaders
+
+
 def _per_row(rule: Rule, scores: Floats) -> Floats:
     first, last = (scores[:, rule["columns"][i]] for i in (0, -1))
     return first if rule["kind"] == "location" else first * last
@@ -273,14 +290,15 @@ def _beyond(lows: Floats, highs: Floats, cells: Cells) -> list[Rule]:
         low = np.quantile(lows[filled, j], 0.15, method="lower")
         high = np.quantile(highs[filled, j], 0.85, method="higher")
         middle = np.nanmedian(np.r_[cells[j], low, high])
-        for key, side, end in ("below", -1, low), ("above", 1, high):
+        for key, side, end, ends in ("below", -1, low, lows), ("above", 1, high, highs):
             step = abs(end - middle) or high - low or 1e-6 * (abs(end) + 1)
-            starts = side * end + step * np.array([0, 0.5])
+            far = max(step / 2, 4 * abs(end - np.nanmedian(ends[:, j])))
+            starts = side * end + np.array([0, far])
             bounds = side * round_between(
                 starts, starts + step / 50, j in cells.schema.dates
             )
             rules += [
-                {"kind": "tail", "columns": (j,), key: b, "is_odd": True}
-                for b in bounds.tolist()
+                {"kind": "tail", "columns": (j,), key: bound, "is_odd": bool(is_far)}
+                for is_far, bound in enumerate(bounds.tolist())
             ]
     return rules

@@ -38,14 +38,17 @@ def _means(values: Floats, sizes: Floats, n_counts: int, *, leave_out: bool) -> 
 
 
 def _standardise(
-    gaps: Floats, variances: Floats, relative_sizes: Floats, n_others: int
+    traits: Traits,
+    gaps: Floats,
+    variances: Floats,
+    relative_sizes: Floats,
+    n_others: int,
 ) -> tuple[Floats, Floats]:
     """Return z-scores and their evidence. What exceeds chance grows with the rows."""
     excess = np.maximum(variances - 1, 0)
     z = gaps / np.sqrt(1 + excess * relative_sizes[:, None])
-    df = _RESTLESS_DF + min(_STEADY_DF, n_others) / (
-        1 + _FALL * np.maximum(variances, 0)
-    )
+    restless = np.maximum(variances, variances[..., traits.leaders]).clip(0)
+    df = _RESTLESS_DF + min(_STEADY_DF, n_others) / (1 + _FALL * restless)
     return z, (df + 1) / 2 * np.log1p(z**2 / df)
 
 
@@ -71,7 +74,7 @@ class Usual:
         centres, variances = x.mean(axis=0), x.var(axis=0, ddof=1)
         gaps = (x - centres) * n / (n - 1)
         others = (variances * (n - 1) - gaps**2 * (n - 1) / n) / (n - 2)
-        z, evidence = _standardise(gaps, others, sizes / sizes.mean(), n - 1)
+        z, evidence = _standardise(traits, gaps, others, sizes / sizes.mean(), n - 1)
         scores = np.sort(logsumexp(evidence + traits.log_priors, axis=1))
         means = _means(values, sizes, n_counts, leave_out=False)
         return cls(means, centres, variances, float(sizes.mean()), scores), z
@@ -83,7 +86,7 @@ class Usual:
             deviations(values[None], sizes, self.means, traits.n_counts) - self.centres
         )
         z, evidence = _standardise(
-            gaps, self.variances, sizes / self.size, len(self.scores)
+            traits, gaps, self.variances, sizes / self.size, len(self.scores)
         )
         return z[0], evidence[0] + traits.log_priors
 
@@ -120,7 +123,7 @@ def bad_windows(traits: Traits, values: Floats, sizes: Floats) -> tuple[Bools, I
     x -= x.mean(axis=0, where=is_kept)
     # Without its outer tenth, a normal sample has 0.62 of its variance.
     variances = x.var(axis=0, where=is_kept) / 0.62
-    evidence = _standardise(x, variances, sizes / sizes.mean(), n - n_bad)[1]
+    evidence = _standardise(traits, x, variances, sizes / sizes.mean(), n - n_bad)[1]
     evidence += traits.log_priors
     scores = evidence.max(axis=1)
     least = max(_BAD_EVIDENCE, np.sort(scores)[-n_bad - 1] + 3)

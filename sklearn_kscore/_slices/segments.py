@@ -9,7 +9,7 @@ from .._typing import Bools, Ints
 from .base import FEWEST_ROWS, Rule, Slice, Tally
 from .tails import coarse_tail
 
-_MOST_SEGMENTS = 2500
+_MOST_SEGMENTS, _MOST_CORNERS = 2500, 200
 MOST_PAIRED = 48
 _LEAST_SHARE = 0.03
 # A number with no more values than this is treated as a category.
@@ -61,6 +61,11 @@ def segment_slices(
         & (both < 0.9 * np.minimum(sizes[first], sizes[second]))
         # The panel's correlations already see two numbers' halves.
         & (with_halves | (n_tails < 2) | ~(is_half[first] | is_half[second]))
+    )
+    # Corners of two numbers have little prior, which many would spread too thin.
+    corners = np.flatnonzero(is_useful & (n_tails == 2) & (not with_halves))
+    is_useful[corners[np.argsort(-both[corners], kind="stable")[_MOST_CORNERS:]]] = (
+        False
     )
     kept = np.flatnonzero(is_useful)
     if len(kept) > _MOST_SEGMENTS:

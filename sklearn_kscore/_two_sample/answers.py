@@ -94,7 +94,11 @@ def two_sample_result(
     samples = plan.samples
     balance = Balance.of(samples, plan.layout)
     findings, rules = _findings(outcome, balance, samples, options.alpha)
-    verdict = Verdict(outcome.pvalue <= options.alpha, lifts_of(rules, findings))
+    verdict = Verdict(
+        outcome.pvalue <= options.alpha,
+        lifts_of(rules, findings),
+        verbose=options.verbose,
+    )
     effect, sample_scores = plan.estimate_effect(options.rng, verdict)
     pvalue = outcome.pvalue
     if options.tolerance:

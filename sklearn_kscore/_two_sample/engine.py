@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._core.memory import slices
-from .._core.pvalues import StepDownMaximum, merge_ties, rank_pvalues
+from .._core.pvalues import StepDownMaximum, merge_ties
 from .._core.sums import Labelings
 from .._findings.rows import Candidate
 from .._typing import Floats
@@ -110,10 +110,12 @@ def run(plan: Plan, options: Options) -> Outcome:
         for statistic, values in zip(statistics, np.hstack(parts), strict=True)
     }
     weights = np.array([statistic.weight for statistic in statistics], dtype=float)
+    values = np.array([*merged.values()])
+    evidence = np.array(list(map(log_evidence, values)))
     return Outcome(
-        combine(np.array([*merged.values()]), weights, options.combine, options.rng),
-        {name: float(rank_pvalues(values)[0]) for name, values in merged.items()},
-        np.array([log_evidence(values)[0] for values in merged.values()]),
+        combine(values, evidence, weights, options.combine, options.rng),
+        dict(zip(merged, (values >= values[:, :1]).mean(axis=1).tolist(), strict=True)),
+        evidence[:, 0],
         searched,
     )
 

@@ -53,6 +53,10 @@ from .statistics.workspace import Workspace
 _PANEL_LANDMARKS = 256
 # Landmarks, and then bins, take over about where they become the quicker way.
 _PANEL_EXACT_ROWS, _PANEL_UNBINNED_ROWS = 1200, 2000
+# Beyond this, the kernels' features would take most of the time.
+_MANY_ROWS = 200_000
+# The rows at hand take about 30 bytes a cell, in all their forms.
+_MOST_CELLS = 80_000_000
 _PANEL_SHAPE_TERMS = 16
 # Enough for skew and two modes. More would cost as much as the user's own statistic.
 _COLUMN_SHAPE_TERMS = 4
@@ -146,7 +150,10 @@ class Planner:
             _PANEL_LANDMARKS,
             max(most_exact, _PANEL_LANDMARKS),
         )
+        if options.n_landmarks == "auto" and n_rows > _MANY_ROWS:
+            n_landmarks = _PANEL_LANDMARKS // 2
         require_kernel_memory(n_rows, n_landmarks)
+        _refuse_too_wide(samples, n_rows)
         limit = np.inf if n_landmarks is None else _PANEL_UNBINNED_ROWS
         layout = self._lay_out(rows, limit)
         pilot = Pilot(
@@ -350,3 +357,13 @@ class Planner:
                 "so it cannot be compared. Leave it out."
             )
         return rows
+
+
+def _refuse_too_wide(samples: Samples, n_rows: int) -> None:
+    width = samples.source.width
+    if (held := min(n_rows, pilot_capacity(width))) * width > _MOST_CELLS:
+        raise ValueError(
+            f"The default test holds {held:,} rows of {width:,} numbers and categories "
+            f"at once, and its limit is {_MOST_CELLS:,} cells. Test fewer rows, or "
+            "reduce the columns without labels, for example by a random projection."
+        )

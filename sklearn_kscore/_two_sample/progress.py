@@ -1,25 +1,23 @@
-"""A one-line progress display on standard error."""
+"""Progress bars, through tqdm."""
 
-import sys
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TypeVar
+
+from .._input.notes import warn_user
 
 T = TypeVar("T")
 
 
-def track(steps: Iterable[T], total: int, what: str, verbose: int) -> Iterator[T]:
-    """Yield the `total` steps and, if `verbose`, show how many have been made."""
+def track(steps: Iterable[T], total: int, what: str, verbose: int) -> Iterable[T]:
+    """Return the `total` steps, with a bar on standard error if `verbose`."""
     if not verbose:
-        yield from steps
-        return
-    start, shown = time.monotonic(), -1.0
-    for done, step in enumerate(steps, 1):
-        yield step
-        elapsed = time.monotonic() - start
-        if done == total or elapsed - shown >= 0.5:
-            left, shown = elapsed * (total - done) / done, elapsed
-            line = (
-                f"\r{what}: {done / total:4.0%}, {elapsed:.0f} s, {left:.0f} s left  "
-            )
-            print(line, end="\n" * (done == total), file=sys.stderr, flush=True)
+        return steps
+    try:
+        from tqdm.auto import tqdm
+    except ImportError:
+        # Programs that passed verbose to release 0.1.0 must still run.
+        warn_user(
+            "verbose needs tqdm to show progress: run `pip install tqdm`.", UserWarning
+        )
+        return steps
+    return tqdm(steps, what, total)

@@ -7,7 +7,7 @@ rows.
 This module is imported only when a sample is a Dask collection.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain
@@ -32,9 +32,12 @@ from ..._input.headers import check_headers, order_of
 from ..._input.ids import split_off
 from ..._input.tables import Schema, Table, read_table
 from ..._typing import Bools, Floats, Ints, TableLike
+from ..progress import track
+from .allocator import reusing_memory
 from .sources import Sums, Task, add_sums, equalised
 
 T = TypeVar("T")
+_WAVES = 10
 _FAN_IN = 4
 _CELLS_PER_TEXT_COLUMN = 16
 _SKETCH_ROWS = 4 * MOST_CODES
@@ -79,6 +82,7 @@ class _Reader:
         places = np.arange(len(table), dtype=np.uint64)
         return table, ids, order, int(scramble(hashes[order] ^ places).sum())
 
+    @reusing_memory()
     def survey(self, chunk: TableLike) -> _Survey:
         table, ids, order, checksum = self._read(chunk)
         rows = [order[:_SKETCH_ROWS]]
@@ -95,6 +99,7 @@ class _Reader:
             count_empty_rows(table),
         )
 
+    @reusing_memory()
     def run(
         self,
         task: Task[Any],
@@ -128,6 +133,7 @@ class DaskSource:
     n_empty_rows: list[int]
     width: int
     reader: _Reader
+    verbose: int = 0
     is_local: bool = False
 
     @classmethod
@@ -137,6 +143,7 @@ class DaskSource:
         owners: Sequence[str],
         id_names: Sequence[Any],
         keeps_order: bool,
+        verbose: int,
     ) -> tuple["DaskSource", list[list[Any]]]:
         """Take Dask arrays, frames and Series; a sample in memory is one chunk.
 
@@ -171,6 +178,7 @@ class DaskSource:
             [sum(s.n_empty_rows for s in part) for part in surveys],
             schema.n_columns + _CELLS_PER_TEXT_COLUMN * len(schema.levels),
             replace(reader, schema=schema, single=single),
+            verbose,
         )
         return source, [s.ids for s in everyone if s.n_rows]
 
@@ -190,14 +198,24 @@ class DaskSource:
         ]
 
     def collect(self, task: Task[T], arguments: Sequence[Any]) -> list[T]:
-        return list(compute(*self._tasks(task, arguments)))
+        return [
+            part for tasks in self._waves(task, arguments) for part in compute(*tasks)
+        ]
+
+    def _waves(self, task: Task[Any], arguments: Sequence[Any]) -> Iterable[list[Any]]:
+        """Return the tasks all at once or, to show progress, in a few waves."""
+        tasks = self._tasks(task, arguments)
+        size = max(-(-len(tasks) // _WAVES), _FAN_IN) if self.verbose else len(tasks)
+        waves = [tasks[at : at + size] for at in range(0, len(tasks), size)]
+        return track(waves, len(waves), "Rows", self.verbose)
 
     def add_up(self, task: Task[Sums], arguments: Sequence[Any]) -> Sums:
-        level = self._tasks(task, arguments)
-        while len(level) > 1:
-            starts = range(0, len(level), _FAN_IN)
-            level = [delayed(_add_all)(*level[at : at + _FAN_IN]) for at in starts]
-        total: Sums = level[0].compute()
+        total: Sums = {}
+        for level in self._waves(task, arguments):
+            while len(level) > 1:
+                starts = range(0, len(level), _FAN_IN)
+                level = [delayed(_add_all)(*level[at : at + _FAN_IN]) for at in starts]
+            total = add_sums(total, level[0].compute())
         return total
 
     def per_row(self, task: Task[Floats], arguments: Sequence[Any]) -> Any:

@@ -113,7 +113,9 @@ class Samples:
         if any(map(is_dask, given)):
             from .dask_source import DaskSource
 
-            source, parts = DaskSource.of(given, owners, id_names, bool(beside))
+            source, parts = DaskSource.of(
+                given, owners, id_names, bool(beside), verbose
+            )
         else:
             pairs = [split_off(sample, id_names) for sample in given]
             given, parts = [rest for rest, _ in pairs], [part for _, part in pairs]

@@ -1,5 +1,6 @@
 """The table as finite numbers, on the scales that the other features start from."""
 
+from ..._core.memory import LARGE_CELLS
 from ..._core.scaling import Scaler
 from ..._input.encoding import Encoder
 from ..._typing import Matrix
@@ -11,9 +12,15 @@ class Encoded:
 
     def fit(self, pilot: Pilot) -> None:
         self.encoder = Encoder(pilot.table)
+        width = len(self.encoder.sources)
+        # Indicators make a small table large, and lose nothing in single precision.
+        self._as_single = (
+            width > 2 * pilot.table.schema.n_columns
+            and width * len(pilot) > LARGE_CELLS
+        )
 
     def transform(self, rows: Rows) -> Matrix:
-        return self.encoder(rows.table)
+        return self.encoder.lean(rows.table, as_single=self._as_single)
 
 
 class CommonScale:

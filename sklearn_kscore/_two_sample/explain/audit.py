@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..._core.memory import LARGE_CELLS
 from ..._input.audit.identifiers import audit_identifiers
 from ..._input.audit.rows import (
     audit_empty_columns,
@@ -13,10 +14,14 @@ from ..._typing import Bools
 from ..data.layout import Layout
 from ..data.samples import Samples
 
+# Of a very wide pilot, only so many rows are copied for the checks.
+_FEWEST_ROWS = 200
+
 
 def audit(samples: Samples, layout: Layout, moved: Bools, *, is_encoded: bool) -> None:
     """Warn of each problem that the pilot shows. `moved` marks columns that differ."""
-    order = np.argsort(layout.positions)
+    n_rows = max(LARGE_CELLS // samples.source.width, _FEWEST_ROWS)
+    order = np.argsort(layout.positions[:n_rows])
     table, labels = layout.pilot.take(order), layout.design.labels[layout.units[order]]
     tables = samples.names if samples.labels is None else ("X",)
     counts = dict(zip(tables, samples.source.n_empty_rows, strict=True))

@@ -9,6 +9,7 @@ from scipy.special import stdtr, stdtrit
 
 from ..._core.labelings import Design, membership
 from ..._typing import Bools, Floats, Ints
+from ..progress import track
 from ..resampling.base import Resampler
 from ..statistics.base import Witness
 
@@ -59,6 +60,7 @@ def cross_fit(
     *,
     copies: Ints | None = None,
     costly: Witness | None = None,
+    verbose: int = 0,
 ) -> Effect:
     """Estimate how much probability mass moved, from rows that lie in `units`.
 
@@ -87,7 +89,7 @@ def cross_fit(
         [witness(training) for witness in witnesses], dtype=np.float64
     )
     if costly is not None and n_folds > 2:
-        raw = _with_costly(costly, raw, training, folds, contrast)
+        raw = _with_costly(costly, raw, training, folds, contrast, verbose)
     centres, scales = raw.mean(axis=1), raw.std(axis=1)
     scales[scales <= 1e-6 * np.abs(centres)] = np.inf
     standard = (raw - centres[:, None]) / scales[:, None]
@@ -130,7 +132,12 @@ def _training_sets(contrast: Floats, trains: Bools, copies: Ints | None) -> Floa
 
 
 def _with_costly(
-    costly: Witness, raw: Floats, training: Floats, folds: Ints, contrast: Floats
+    costly: Witness,
+    raw: Floats,
+    training: Floats,
+    folds: Ints,
+    contrast: Floats,
+    verbose: int,
 ) -> Floats:
     """Add its scores to `raw`, unless the first fold shows that they would not help."""
     n_folds, everyone = int(folds.max()) + 1, np.arange(len(folds))
@@ -139,7 +146,10 @@ def _with_costly(
     gaps = _best_gaps(np.vstack([raw[:, first, 0], fitted[0][first]]), contrast[first])
     if gaps[-1] + _error_of_gap(contrast[first]) < gaps[:-1].max() + _WORTH_FITTING:
         return raw
-    fitted += [costly(training[:, [fold]])[:, 0] for fold in range(1, n_folds)]
+    fitted += [
+        costly(training[:, [fold]])[:, 0]
+        for fold in track(range(1, n_folds), n_folds - 1, "Effect size", verbose)
+    ]
     # Where two folds are left out, each row has the score from leaving out its own.
     held_out = np.array(fitted)[folds, everyone]
     added = np.column_stack([*fitted, *[held_out] * (training.shape[1] - n_folds)])

@@ -32,6 +32,7 @@ class Verdict(NamedTuple):
     reject: bool
     lifts: Sequence[Lift]
     wants_scores: bool = True
+    verbose: int = 0
 
 
 def effect_of_panel(
@@ -54,6 +55,7 @@ def effect_of_panel(
         layout.weights,
         copies=copy_numbers(layout),
         costly=trees,
+        verbose=verdict.verbose,
     )
     witnesses += [trees] if trees else []
     return effect, verdict.wants_scores and score_all_rows(

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from ..._core.matrices import dense
+from ..._core.matrices import dense, is_sparse
+from ..._core.memory import slices
+from ..._input.alignment import select_columns
 from ..._input.tables import Table
 from ..._slices.base import Cells
 from ..._slices.census import count_values
@@ -37,7 +39,6 @@ class Trees:
             common = np.argsort(-counted.counts, kind="stable")[:_MOST_LEVELS]
             names = counted.values[common[counted.counts[common] > 1]]
             self._levels[j] = {name: i for i, name in enumerate(names)}
-        self._encoded = Pilot(pilot, shape_terms=0)
 
     def __call__(self, contrasts: Floats) -> Floats:
         return self.extend(contrasts)(self._pilot)
@@ -70,11 +71,18 @@ class Trees:
         n_columns = self._pilot.schema.n_columns
         if n_columns <= _MOST_COLUMNS:
             return np.arange(n_columns)
-        values, gaps = self._encoded.values(CommonScale), np.zeros(n_columns)
-        by_feature = np.maximum(
-            np.abs(values.T @ contrast), np.abs(abs(values).T @ contrast)
-        )
-        np.maximum.at(gaps, self._encoded.fitted(Encoded).encoder.sources, by_feature)
+        gaps, table = np.zeros(n_columns), self._pilot
+        for cut in slices(
+            n_columns, 1 if is_sparse(table.values) else len(table), 2**21
+        ):
+            part = Pilot(
+                select_columns(table, range(n_columns)[cut], None), shape_terms=0
+            )
+            values = part.values(CommonScale)
+            by_feature = np.maximum(
+                np.abs(values.T @ contrast), np.abs(abs(values).T @ contrast)
+            )
+            np.maximum.at(gaps[cut], part.fitted(Encoded).encoder.sources, by_feature)
         return np.sort(np.argsort(-gaps, kind="stable")[:_MOST_COLUMNS])
 
 

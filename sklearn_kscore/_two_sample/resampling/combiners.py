@@ -21,9 +21,13 @@ _MOST_TAIL_GAIN = 2
 
 
 def combine(
-    values: Floats, weights: Floats, rule: Any, rng: np.random.Generator
+    values: Floats,
+    evidence: Floats,
+    weights: Floats,
+    rule: Any,
+    rng: np.random.Generator,
 ) -> Floats:
-    """Return one statistic per labeling. Larger is stronger evidence.
+    """Return one statistic per labeling. `evidence` is each value's `log_evidence`.
 
     "harmonic" is the log of the weighted mean of 1/p: Wilson's harmonic mean p-value,
     calibrated by the labelings themselves.
@@ -31,7 +35,6 @@ def combine(
     if len(values) == 1 or values.shape[1] == 1:
         return np.asarray(values[0])
     if rule == "harmonic":
-        evidence = np.array([log_evidence(member) for member in values])
         combined = logsumexp(evidence, axis=0, b=(weights / weights.sum())[:, None])
     else:
         order = rng.permutation(values.shape[1])
@@ -51,11 +54,12 @@ def log_evidence(values: Floats) -> Floats:
     """
     evidence = -np.log(rank_pvalues(values))
     n_top = max(len(values) // 10, min(9, len(values) // 3))
-    threshold, *top = np.sort(values)[-n_top - 1 :]
-    excesses = np.array(top) - threshold
+    ordered = np.sort(values)
+    threshold, top = ordered[-n_top - 1], ordered[len(values) - n_top :]
+    excesses = top - threshold
     # The largest value is left out of the fit, together with those that tie with it.
     fitted = excesses[excesses < excesses.max(initial=0)]
-    if len(np.unique(fitted)) < 3:
+    if np.count_nonzero(fitted[1:] > fitted[:-1]) < 2:
         return evidence
     above = values > threshold
     tail = (values[above] - threshold) / fitted.mean() - np.log(above.mean())

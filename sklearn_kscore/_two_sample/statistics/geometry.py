@@ -16,6 +16,9 @@ _NEIGHBOURS = (3, 64)
 class Distances:
     """Squared distances to a basis: the pilot's rows at `chosen`, all or landmarks."""
 
+    # That of the finest kernel, once the pilot's own distances are known.
+    width = 0.0
+
     def fit(self, pilot: Pilot) -> None:
         self._common, self._dtype = pilot.fitted(CommonScale), pilot.dtype
         self.is_exact = pilot.n_landmarks is None
@@ -25,7 +28,9 @@ class Distances:
         self.basis = pilot[self._common][self.chosen]
 
     def transform(self, rows: Rows) -> Matrix:
-        return squared_distances(rows[self._common], self.basis, self._dtype)
+        return squared_distances(
+            rows[self._common], self.basis, self._dtype, width=self.width
+        )
 
 
 def neighbours_of(pilot: Pilot) -> Neighbors:

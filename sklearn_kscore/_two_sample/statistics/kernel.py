@@ -76,6 +76,7 @@ class _Ladder:
             rungs.kernels[1] /= self._basis_roots
         else:
             self._is_unique = np.count_nonzero(pilot[self.distances] == 0, axis=0) == 1
+            self.distances.width = self.widths[-1]
 
     def transform(self, rows: Rows) -> _Rungs:
         distances, is_exact = rows[self.distances], self.distances.is_exact
@@ -162,11 +163,21 @@ class _InOwnUnits(Gaussian):
     def fit(self, pilot: Pilot) -> None:
         self._own, self._dtype = pilot.fitted(OwnUnits), pilot.dtype
         distances, own = pilot.fitted(Distances), pilot[self._own]
-        self._is_exact, self.basis = distances.is_exact, own[distances.chosen]
+        self._is_exact = distances.is_exact
         self.width = median_positive(upper_strips(own[:_BANDWIDTH_ROWS]))
+        # An exact kernel seldom meets other rows, so its basis is not kept ready.
+        self._pilot = pilot.table if self._is_exact else None
+        self.basis = None if self._is_exact else own[distances.chosen]
 
     def transform(self, rows: Rows) -> Matrix:
-        distances = squared_distances(rows[self._own], self.basis, self._dtype)
+        own, is_pilot = rows[self._own], isinstance(rows, Pilot)
+        rows.forget(self._own)
+        basis = self.basis
+        if self._pilot is not None:
+            basis = own if is_pilot else Rows(self._pilot)[self._own]
+        distances = squared_distances(
+            own, basis, self._dtype, width=0 if is_pilot else self.width
+        )
         kernel = _gaussian(distances, self.width, out=distances)
         return _without_self(kernel, rows, self._is_exact)
 

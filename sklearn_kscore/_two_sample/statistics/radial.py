@@ -3,8 +3,10 @@
 import numpy as np
 
 from ..._core.matrices import row_squares
+from ..._core.memory import slices
 from ..._typing import Floats, Matrix
 from ..data.features import Pilot, Rows
+from ..data.sources import encoded_width
 from ..data.views import CommonScale
 from .base import Statistic
 from .witnesses import by_gaps
@@ -52,7 +54,11 @@ class _LengthRatio(_OfCommonScale):
         if common.shape[1] <= 2:
             return rows.nothing()
         lengths = np.sqrt(row_squares(common) + 1e-9)
-        return self._as_feature(np.asarray(abs(common).sum(axis=1)) / lengths)
+        sums = [
+            abs(common[cut]).sum(axis=1)
+            for cut in slices(len(rows), encoded_width(rows.table), 2**20)
+        ]
+        return self._as_feature(np.concatenate(sums) / lengths)
 
 
 def overall_spread(space: Workspace) -> Statistic | None:

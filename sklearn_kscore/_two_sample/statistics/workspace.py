@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from ..._core.matrices import column_dots, quadratic_forms
+from ..._core.memory import LARGE_CELLS
 from ..._core.sums import FeatureSums, Labelings
 from ..._input.tables import Table
 from ..._typing import Floats, Matrix
@@ -88,6 +89,10 @@ class Workspace:
             self._finish(totals, sums.pop(i))
 
     def _finish(self, totals: Totals, sums: Matrix) -> None:
+        layout = self.layout
+        is_large = isinstance(sums, np.ndarray) and sums.size > LARGE_CELLS
+        if is_large and layout.is_rowwise and not layout.scores_other_rows:
+            sums -= sums.mean(axis=0, dtype=np.float64)  # in place; no witness minds
         if totals.whitening is not None:
             sums = self.layout.design.centre(sums.astype(np.float64)) @ totals.whitening
         totals.sums = self.resampler.standardise(

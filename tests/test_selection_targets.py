@@ -1,0 +1,128 @@
+"""The selector on continuous targets, its error rates, and pairs among many columns."""
+
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from level import assert_exact
+from numpy.testing import assert_allclose
+from scipy import sparse, stats
+from sklearn.datasets import load_diabetes, make_friedman1
+from sklearn.feature_selection import SelectFdr, SelectFwe
+
+from sklearn_kscore import MinimumRiskSelector
+from sklearn_kscore.metrics import minimum_risk_classif, minimum_risk_test
+
+
+def kept(X, y, k, **params):
+    selector = MinimumRiskSelector(k, random_state=0, **params)
+    return selector.fit(X, y).get_support(indices=True).tolist()
+
+
+def test_diabetes_gives_bmi_and_s5():
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    selector = MinimumRiskSelector(2).fit(X, y)
+    assert selector.get_feature_names_out().tolist() == ["bmi", "s5"]
+    assert (selector.target_, selector.classes_) == ("continuous", None)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("strategy", ["rank", "joint"])
+@pytest.mark.parametrize("k", [5, "auto"])
+def test_friedman_gives_its_five_columns(k, strategy, container):
+    X, y = make_friedman1(1000, 50, noise=1, random_state=0)
+    assert kept(container(X), y, k, strategy=strategy) == [0, 1, 2, 3, 4]
+
+
+def test_continuous_score_is_the_mean_over_cuts_and_takes_weights(rng):
+    X, weights = rng.normal(size=(160, 3)), rng.integers(3, size=160)
+    y = X[:, 0] + rng.normal(size=160)
+    cuts = [
+        minimum_risk_classif(X, y > q, smoothing=0)
+        for q in np.quantile(y, np.arange(1, 8) / 8)
+    ]
+    selector = MinimumRiskSelector(1, smoothing=0)
+    assert_allclose(selector.fit(X, y).scores_, np.mean(cuts, axis=0))
+    expected = selector.fit(X.repeat(weights, axis=0), y.repeat(weights)).scores_
+    assert_allclose(selector.fit(X, y, weights).scores_, expected)
+
+
+def test_kinds_of_target(rng):
+    X = rng.normal(size=(855, 4))
+    prices = np.exp(6 + X[:, 1] + rng.normal(size=855)).astype(int)
+    for y, kind in (
+        (prices, "continuous"),
+        (pd.qcut(prices, 4), "classes"),
+        ((prices > 400).astype(int).astype(object), "classes"),
+        (np.argsort(np.argsort(prices)) // 5, "classes"),  # 171 of equal size
+    ):
+        selector = MinimumRiskSelector("auto", alpha=0.01, random_state=0).fit(X, y)
+        assert selector.target_ == kind
+        assert selector.get_support(indices=True).tolist() == [1]
+    with pytest.raises(ValueError, match="needs numbers"):
+        kept(X, prices.astype(str), 1, target="continuous")
+
+
+def test_continuous_pvalues_are_exact():
+    X = np.array([[1, 0], [2, 0], [4, 1], [5, np.nan], [9, 3]])
+    selector = MinimumRiskSelector("auto")
+    assert_exact(
+        [selector.fit(X, y).pvalues_.min() for y in permutations(np.arange(5) + 0.5)]
+    )
+
+
+def test_shifts_are_found_nearly_as_often_as_by_the_f_test(rng):
+    X, y = rng.normal(size=(80, 2000)), np.arange(80) % 2
+    X[:, :300] += y[:, None]
+    assert len(kept(X, y, "auto")) >= 0.7 * SelectFwe().fit(X, y).get_support().sum()
+    found = np.array(kept(X, y, "auto", control="fdr"))
+    assert len(found) >= 0.9 * SelectFdr().fit(X, y).get_support().sum()
+    assert np.mean(found >= 300) < 0.085  # 0.043 is expected, with an error of 0.012
+
+
+def test_spread_and_shape_are_still_found(rng):
+    X, y = rng.normal(size=(1000, 20)), np.arange(1000) % 2
+    X[y == 1, 3] *= 1.5
+    X[y == 1, 8] = rng.choice([-1.22, 0, 1.22], 500) + 0.1 * rng.normal(size=500)
+    assert kept(X, y, "auto", alpha=0.01) == [3, 8]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 0])
+def test_own_pvalues_hold_on_ties_counts_and_skew(rng, n_classes):
+    shape = 60, 1000
+    X = np.hstack(
+        [
+            rng.poisson(0.1, shape),
+            rng.integers(3, size=shape),
+            rng.lognormal(0, 2, shape),
+        ]
+    )
+    y = np.minimum(np.arange(60) // 10, n_classes - 1) if n_classes else rng.random(60)
+    pvalues = minimum_risk_test(X, y, n_resamples=199)[1]
+    for level in 0.001, 0.01, 0.05, 0.2:
+        assert (pvalues <= level).sum() <= stats.binom.isf(0.001, 3000, level)
+    assert (pvalues <= 0.2).mean() > 0.1
+
+
+@pytest.mark.parametrize("k", [2, "auto"])
+def test_xor_pair_among_2000_columns(rng, k):
+    X = rng.normal(size=(400, 2000))
+    y = (X[:, 70] > 0) ^ (X[:, 1900] > 0) ^ (rng.random(400) < 0.1)
+    assert kept(X, y, k, strategy="joint", alpha=0.01) == [70, 1900]
+
+
+def test_noisy_copies_are_dropped_and_related_causes_are_not(rng):
+    X = rng.normal(size=(1500, 8))
+    X[:, 1] += X[:, 0]
+    y = X[:, 0] + X[:, 1] + 2 * rng.normal(size=1500) > 0
+    X[:, 2:5] = X[:, [0, 1, 1]] + 0.6 * X[:, 2:5]
+    assert kept(X, y, "auto", alpha=0.01) == [0, 1, 2, 3, 4]
+    assert kept(X, y, "auto", alpha=0.01, strategy="joint") == [0, 1]
+
+
+def test_polars_frame_keeps_its_types_as_pandas_output(rng):
+    X = pl.DataFrame({"x": rng.random(40), "kind": ["u", "v"] * 20})
+    selector = MinimumRiskSelector("all").set_output(transform="pandas")
+    assert selector.fit_transform(X, np.arange(40) % 2).x.dtype == np.float64
