@@ -56,7 +56,7 @@ def small(quick):
             .add_prefix("x")
             .assign(
                 **{
-                    f"c{j}": np.char.add("v", (2 * x[:, j]).round().astype(str))
+                    f"c{j}": np.char.add("v", (2 * x[:, j] + 9).astype(int).astype(str))
                     for j in range(20, 25)
                 }
             )
@@ -84,7 +84,8 @@ print(time.perf_counter() - start)
 
 def against_release(quick, baseline):
     """Time this checkout and another one, each in processes of its own."""
-    million = f"X = rng.normal(size=({10**4 if quick else 10**6}, 20)); y = np.arange(len(X)) % 2"
+    n = 10**4 if quick else 10**6
+    million = f"X, y = rng.normal(size=({n}, 20)), np.arange({n}) % 2"
     jobs = {
         "default test, 1M × 20": (
             million,

@@ -12,7 +12,7 @@ from .memory import slices
 
 
 class LeanGram:
-    """Its rows are computed on demand. For products, one triangle is kept in 4 bytes."""
+    """Rows are computed on demand. Products keep a triangle in single precision."""
 
     def __init__(self, centred: Floats, gamma: float) -> None:
         self._rows, self._gamma, self._squares = centred, gamma, row_squares(centred)

@@ -332,14 +332,13 @@ class Planner:
     def _read_rows(self, is_exact: bool) -> tuple[RowDesign | None, int]:
         """Return each row's place in the design, and the number of rows that take part.
 
-        Many independent rows on Dask's workers need no design of their own.
+        Many independent rows, in one table per sample, need no design of their own.
         """
         samples, n_rows = self.samples, sum(self.samples.sizes)
         if is_exact:
             require_kernel_memory(n_rows, None)
-        elif not samples.source.is_local:
-            is_independent = samples.groups is None and samples.strata is None
-            if is_independent and n_rows > pilot_capacity(samples.source.width):
+        elif samples.labels is None and n_rows > pilot_capacity(samples.source.width):
+            if samples.groups is samples.strata is self._scheme.rows is None:
                 return None, n_rows
         rows = self._design()
         return rows, int(rows.kept.sum())

@@ -19,8 +19,8 @@ from .exchangeable import Exchangeable
 # Residuals are scaled up by their leverage, as in MacKinnon and White's HC3.
 _MOST_LEVERAGE = 0.5
 # A sample tends to lack some of the rare, heavy rows that it could have had. So a unit
-# with a twentieth of the variance, or more, counts twice.
-_CAUTION = 20
+# with a twentieth of the variance, or more, counts three times.
+_CAUTION = 40
 
 
 class _Contrasts(Labelings):
@@ -60,7 +60,7 @@ class Flipped:
         self._observed = self._project(design.labels[:, None] == design.compared)
         shares = (self._observed * design.sizes[:, None]) ** 2
         excess = (shares - shares.mean(axis=0)) / np.maximum(shares.sum(axis=0), 1e-300)
-        caution = np.sqrt(1 + np.clip(_CAUTION * excess, 0, 1))
+        caution = np.sqrt(1 + np.clip(_CAUTION * excess, 0, 2))
         self._sizes = self._observed * caution / (1 - leverages)[:, None]
         # A feature's variance is a weighted sum of its squared residuals per weight.
         # The first weights give that of the flips. The second give what it would be if
