@@ -1,4 +1,9 @@
-"""Find what drifted between two months of a table with text and empty cells."""
+"""
+What changed between two tables
+===============================
+
+Two months of orders, with text and empty cells. A finding's mask gives its rows.
+"""
 
 import numpy as np
 import pandas as pd
@@ -25,3 +30,4 @@ result = two_sample_test(last_month, this_month, random_state=0)
 print(result)
 
 print(this_month[result.findings[0].mask(this_month)].head())
+result.plot()

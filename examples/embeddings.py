@@ -1,4 +1,9 @@
-"""Find the rows that make one set of embeddings differ from another."""
+"""
+The rows that differ
+====================
+
+One set of embeddings has a new topic. The rows' scores point at it.
+"""
 
 import numpy as np
 
@@ -16,3 +21,4 @@ print(result)
 # The scores cover the first sample and then the second.
 most_novel = np.argsort(-result.sample_scores[len(old) :])[:20]
 print(f"{np.sum(new_topics[most_novel] == 10)} of the top 20 rows have the new topic.")
+result.plot()

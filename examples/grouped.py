@@ -1,4 +1,9 @@
-"""Rows that are not independent: repeated visits, and before and after."""
+"""
+Grouped and paired rows
+=======================
+
+Repeated visits cause false alarms, and pairs hide an effect, unless the test is told.
+"""
 
 import numpy as np
 
@@ -21,3 +26,4 @@ pairs = np.tile(np.arange(40), 2)
 print("Treatment, unpaired:", two_sample_test(before, after, random_state=0).pvalue)
 paired = two_sample_test(before, after, strata=pairs, random_state=0)
 print("Treatment, paired:", paired.pvalue)
+paired.plot()

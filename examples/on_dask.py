@@ -1,4 +1,9 @@
-"""Test samples that stay on a Dask cluster."""
+"""
+Samples on a Dask cluster
+=========================
+
+The rows stay on the workers.
+"""
 
 import dask.array as da
 from distributed import Client, LocalCluster

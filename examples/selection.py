@@ -1,4 +1,9 @@
-"""Select columns inside a pipeline, so that cross-validation stays honest."""
+"""
+Selection in a pipeline
+=======================
+
+Columns are selected inside each fold, so that cross-validation stays honest.
+"""
 
 import numpy as np
 from sklearn.feature_selection import SelectKBest
@@ -7,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from sklearn_kscore import MinimumRiskSelector
+from sklearn_kscore.plotting import RankingDisplay
 
 rng = np.random.default_rng(0)
 X, y = rng.normal(size=(400, 300)), np.arange(400) % 2
@@ -18,3 +24,4 @@ for selector in MinimumRiskSelector(k=3), SelectKBest(k=3):
 
 significant = MinimumRiskSelector(k="auto", random_state=0).fit(X, y)
 print("Significant columns:", significant.get_support(indices=True))
+RankingDisplay.from_estimator(significant)

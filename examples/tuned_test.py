@@ -1,4 +1,9 @@
-"""Tune a kernel and keep the p-value exact: the search goes inside the test."""
+"""
+A tuned and still exact test
+============================
+
+The search goes inside the test, which keeps the p-value exact.
+"""
 
 import numpy as np
 from sklearn.model_selection import GridSearchCV
@@ -14,3 +19,4 @@ search = GridSearchCV(KernelDivergence("fisher"), {"gamma": np.logspace(-2, 3, 6
 test = TwoSampleTest(search, random_state=0).fit(X, y)
 print(test.result_)
 print("Chosen on the training half:", test.estimator_.best_params_)
+test.result_.plot()

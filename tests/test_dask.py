@@ -178,9 +178,7 @@ def test_small_unknown_sized_mixed_and_several_samples(rng):
     assert (
         two_sample_test(a[a[:, 0] > 1], few, random_state=0).feature_pvalues[0] == 0.001
     )
-    assert k_sample_test(a, b, few, random_state=0).pair_pvalues[0, 1] == pytest.approx(
-        0.003
-    )
+    assert k_sample_test(a, b, few, random_state=0).pair_pvalues[0, 1] == 0.001
 
 
 def test_bad_dask_input_is_explained():

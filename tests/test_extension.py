@@ -52,7 +52,7 @@ def answer(a, b, **parts):
     plan = Planner(samples, options, with_columns=True, **parts).plan()
     outcome = run(plan, options)
     predictor = plan.fit_predictor(outcome.evidence, options.rng)
-    return two_sample_result(samples, options, plan, outcome, []), plan, predictor
+    return two_sample_result(options, plan, outcome, []), plan, predictor
 
 
 @pytest.mark.parametrize("n_rows", [50, 600])

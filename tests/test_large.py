@@ -19,6 +19,7 @@ from sklearn_kscore import (
 )
 from sklearn_kscore._core import directions
 from sklearn_kscore._two_sample.data import bins, layout, sources
+from sklearn_kscore._two_sample.explain import trees
 
 MMD = KernelDivergence(measure="mmd")
 ESTIMATORS = {
@@ -201,6 +202,7 @@ def test_50_000_rows_per_sample_need_no_setting(rng):
 def test_memory_map_is_never_held_whole(tmp_path, monkeypatch, rng):
     monkeypatch.setattr(layout, "_PILOT_ROWS", (1000, 1000))
     monkeypatch.setattr(bins, "_BINS", 100)
+    monkeypatch.setitem(trees._SETTINGS, "max_iter", 3)  # tracing them is slow
     monkeypatch.setattr(sources, "_CHUNK_ROWS", 2000)
     monkeypatch.setattr(sources, "_CHUNK_CELLS", 200_000)
     X = rng.normal(size=(120_000, 100))

@@ -22,6 +22,12 @@ def answer(thing, X):
         return thing.loss([0.1, 0.7])
     if isinstance(thing, ks.TwoSampleResult | ks.KSampleResult):
         return str(thing), thing.to_dict(full=True)
+    if isinstance(thing, ks.ClosenessResult | ks.DriftReport):
+        return str(thing), thing.to_dict()
+    if isinstance(thing, ks.Finding):
+        return thing.mask(X)
+    if isinstance(thing, ks.DriftMonitor):
+        return thing.scan(X).pvalues
     if isinstance(thing, ks.metrics.RiskDecomposition):
         return vars(thing)
     if callable(thing):
@@ -48,6 +54,9 @@ def current_objects():
         ks.KernelDivergence(),
         ks.KernelDivergence(density="kde", n_landmarks=5, random_state=0),
         ks.MinimumRiskSelector(1),
+        ks.MinimumRiskSelector(
+            "auto", target="continuous", control="fdr", random_state=0
+        ),
         ks.DensityLevelSet(),
         ks.ShrinkingBandwidthClassifier(),
     ]
@@ -64,6 +73,18 @@ def current_objects():
         ks.metrics.make_divergence_scorer(),
     ]
     pairs = [(test, mixed), *((thing, X) for thing in things)]
+    rows = np.empty((1400, 3), dtype=object)
+    rows[:, 0], rows[:, 2] = rng.normal(size=1400), rng.choice(["u", "v", "w"], 1400)
+    rows[:, 1] = rows[:, 0] + 0.1 * rng.normal(size=1400)
+    rows[-20:, 1], rows[-50:-30, 2] = -999, "new"
+    past, new = rows[:1200], rows[1200:]
+    monitor = ks.DriftMonitor(100, alpha=0.1, random_state=0).fit(past)
+    result = ks.two_sample_test(past[:200], new, n_resamples=99, random_state=0)
+    closeness = ks.closeness_test(
+        past[:200], new, holdout=past[200:400], random_state=0
+    )
+    later = monitor, monitor.scan(new), result, result.findings[0], closeness
+    pairs += [(thing, new) for thing in later]
     return [(thing, rows, answer(thing, rows)) for thing, rows in pairs]
 
 

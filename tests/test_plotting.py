@@ -139,7 +139,7 @@ def test_overview_draws_every_kind_of_result(test, rng):
         (test.result_, 2 + len(test.findings_)),
         (flat, 4),
         (kernel.result_, 3),
-        (k_sample_test(*rng.normal(size=(3, 9))), 2),
+        (k_sample_test(*rng.normal(size=(3, 9))), 3),
     ):
         figure = result.plot()
         render(figure)

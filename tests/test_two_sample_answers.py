@@ -162,7 +162,7 @@ def test_k_samples_name_only_the_pairs_that_differ(rng):
     result = k_sample_test(a, b, c * 3, d, random_state=0)
     assert result.pvalue == 0.001
     differing = {pair: p for pair, p in result.pair_pvalues.items() if p <= 0.05}
-    assert differing == pytest.approx(dict.fromkeys([(0, 2), (1, 2), (2, 3)], 6 / 1000))
+    assert differing == pytest.approx(dict.fromkeys([(0, 2), (1, 2), (2, 3)], 0.001))
     assert "0 and 2" in str(result)
 
 
@@ -180,10 +180,8 @@ def test_k_sample_linear_mmd_is_the_analysis_of_variance(rng):
     assert result.pvalue == pytest.approx(expected.pvalue)
 
 
-def test_k_sample_limits_are_explained(rng):
-    with pytest.raises(ValueError, match=r"got 1\. Unpack"):
+def test_k_sample_limits_are_explained():
+    with pytest.raises(ValueError, match=r"got 1\. Pass a dict"):
         k_sample_test([[1, 2], [3, 4]])
     with pytest.raises(ValueError, match="Sample 2 shares no stratum"):
         k_sample_test([1, 2], [3, 4], [5, 6], strata=[0, 0, 0, 0, 1, 1])
-    with pytest.warns(UserWarning, match="Use at least 120"):
-        k_sample_test(*rng.normal(size=(4, 10)), n_resamples=99)

@@ -20,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from sklearn_kscore import KernelDivergence, TwoSampleTest, two_sample_test
+from sklearn_kscore._two_sample.explain import trees
 from sklearn_kscore.exceptions import DataWarning
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -196,7 +197,9 @@ def test_unique_text_ids_change_nothing(rng):
     assert with_ids.feature_pvalues[2] == 1
 
 
-def test_sparse_word_counts_are_never_made_dense(rng):
+def test_sparse_word_counts_are_never_made_dense(rng, monkeypatch):
+    monkeypatch.setitem(trees._SETTINGS, "max_iter", 3)  # tracing them is slow
+
     def documents(n_marked):
         words = rng.zipf(1.3, size=(200, 30)) % 1_000_000
         words[:n_marked, 0] = 777_777

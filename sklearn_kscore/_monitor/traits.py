@@ -291,12 +291,13 @@ def _beyond(lows: Floats, highs: Floats, cells: Cells) -> list[Rule]:
         high = np.quantile(highs[filled, j], 0.85, method="higher")
         middle = np.nanmedian(np.r_[cells[j], low, high])
         for key, side, end, ends in ("below", -1, low, lows), ("above", 1, high, highs):
-            step = abs(end - middle) or high - low or 1e-6 * (abs(end) + 1)
+            step = abs(end - middle) or high - low
             far = max(step / 2, 4 * abs(end - np.nanmedian(ends[:, j])))
             starts = side * end + np.array([0, far])
             bounds = side * round_between(
                 starts, starts + step / 50, j in cells.schema.dates
             )
+            bounds = bounds if step else np.array([end, end])  # a constant column
             rules += [
                 {"kind": "tail", "columns": (j,), key: bound, "is_odd": bool(is_far)}
                 for is_far, bound in enumerate(bounds.tolist())

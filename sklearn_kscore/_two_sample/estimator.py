@@ -76,14 +76,15 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
     n_landmarks : "auto", int or None, default="auto"
         The number of rows on which kernels are approximated: random ones and, in the
         panel, some at peaks of density. None is exact; ``"auto"`` is exact up to
-        5,000 rows. Members whose own ``n_landmarks`` is ``"auto"`` follow it.
+        1,200 rows in the panel, and 5,000 otherwise. Members whose own ``n_landmarks``
+        is ``"auto"`` follow it.
     n_jobs : int, default=None
         Parallel jobs where each labeling needs a fit of its own. Matrix products
         use all cores in any case. The result does not depend on it.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the labelings, the splits, and any inner estimator that has no seed.
     verbose : int, default=0
-        If positive, show progress on standard error.
+        If positive, show progress bars. They need tqdm.
     ordered : bool, default=False
         Each sample's rows are in time order. Blocks of them are permuted, and the
         p-value is approximate.

@@ -82,7 +82,7 @@ def two_sample_test(
     random_state : int, RandomState, Generator or None, default=None
         Makes the result reproducible.
     verbose : int, default=0
-        If positive, show progress on standard error.
+        If positive, show progress bars. They need tqdm.
 
     Returns
     -------

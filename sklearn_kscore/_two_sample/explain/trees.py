@@ -20,6 +20,7 @@ from ..data.views import CommonScale, Encoded
 FEWEST_ROWS = 50  # in each sample
 _MOST_COLUMNS = 100
 _MOST_LEVELS = 254
+_ROWS_PER_BIN, _FEWEST_BINS = 64, 32
 # Large steps, and an early stop, spend the time where there is something to learn.
 # The stop is patient, because an interaction may show only after a plateau.
 _SETTINGS = {"learning_rate": 0.2, "max_iter": 150, "n_iter_no_change": 30}
@@ -58,7 +59,14 @@ class Trees:
         X = np.where(varies | ~np.isnan(X), X, 0)
         weights, y = np.abs(contrast[rows]), contrast[rows] > 0
         is_plain = weights.max() < 1.2 * weights.min()  # weights slow the binning down
+        # With few rows, fine bins would spend the trees on noise.
+        n_bins = max(
+            len(rows) // _ROWS_PER_BIN,
+            _FEWEST_BINS,
+            *(len(v) + 1 for v in self._levels.values()),
+        )
         model = HistGradientBoostingClassifier(
+            max_bins=min(n_bins, _MOST_LEVELS + 1),
             categorical_features=np.isin(columns, list(self._levels)),
             early_stopping=bool(np.bincount(y).min() >= FEWEST_ROWS / 2),
             random_state=self._seed,
