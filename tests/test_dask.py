@@ -27,6 +27,8 @@ from sklearn_kscore import (
     two_sample_test,
 )
 from sklearn_kscore._two_sample.data import layout
+from sklearn_kscore._two_sample.data.runs import lay_out_runs
+from sklearn_kscore._two_sample.data.samples import Samples
 
 
 @pytest.fixture(scope="module")
@@ -247,3 +249,33 @@ def test_rows_that_cannot_be_followed_are_refused(rng):
         two_sample_test(a.map_partitions(lambda part: part.sample(frac=0.5), meta=a), b)
     with pytest.warns(UserWarning, match="computed apart from the rows"):
         two_sample_test(a, b, strata=dd.concat([a.site, b.site]), n_resamples=19)
+
+
+@pytest.mark.parametrize("named", [["strata"], ["groups"], ["groups", "strata"]])
+def test_named_groups_and_strata_stay_on_the_workers(rng, monkeypatch, named):
+    monkeypatch.setattr(layout, "_PILOT_ROWS", (500, 500))
+
+    def frame(shares, first):
+        person = rng.permutation(np.repeat(np.arange(500), 4))
+        site = rng.choice(4, 500, p=shares)[person]
+        table = pd.DataFrame({"x": rng.normal(size=2000), "site": site})
+        table = table.assign(groups=first + person, strata=np.array(list("nesw"))[site])
+        return dd.from_pandas(table[["x", "site", *named]], npartitions=3)
+
+    tables = frame([0.6, 0.2, 0.1, 0.1], 0), frame([0.2, 0.3, 0.5, 0], 500)
+    ids = {role: role if role in named else None for role in ("groups", "strata")}
+    with dask.config.set(scheduler="sync"):
+        data = Samples.from_tables(tables, *ids.values(), 0)
+        laid_out = lay_out_runs(data, rng)
+        sites = laid_out.sum_rows(lambda t: {0: t.values[:, [1]] == np.arange(4)})[0]
+        monkeypatch.setattr(Samples, "ids_by_row", None)
+        result = two_sample_test(*tables, **ids, n_resamples=99, random_state=0)
+    assert len(data.strata if named == ["strata"] else data.groups) <= (
+        21 if named == ["strata"] else 3000
+    )
+    design = laid_out.design
+    assert_array_equal(sites.sum(axis=1), design.sizes)
+    if "strata" in named:
+        # The bins of a set have the same rows of each site, so the site cannot differ.
+        assert_allclose(design.centre(sites), 0, atol=1e-4)
+    assert (result.feature_pvalues[1] == 1) == ("strata" in named)

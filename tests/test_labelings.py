@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
+from sklearn_kscore._core.buckets import Buckets
 from sklearn_kscore._core.labelings import Design
 from sklearn_kscore._core.matrices import count_below, quadratic_forms
 from sklearn_kscore._core.pvalues import StepDownMaximum, pooled_step_down
@@ -72,6 +73,20 @@ def test_step_down_equals_its_definition(rng):
     assert_allclose(maximum.pvalues(), [raw[observed >= t].max() for t in observed])
 
 
+def deal_chunks(sizes, rng):
+    labels = np.repeat(np.arange(len(sizes)), list(map(len, sizes)))
+    return deal_counts(np.concatenate(sizes), labels, 0 * labels, rng)
+
+
+@pytest.mark.parametrize("draw", ["normal", "standard_cauchy", "poisson"])
+def test_buckets_count_as_a_binary_search_does(rng, draw):
+    values = getattr(rng, draw)(size=(3, 5000)) * 1.0
+    grid = np.sort(values[:, :40])
+    values[:, -3:] = -1e308, 1e308, np.nan
+    expected = list(map(np.searchsorted, grid, values[:, :-1]))
+    assert np.array_equal(Buckets(grid).count_below(values)[:, :-1], expected)
+
+
 def test_pooled_step_down_counts_the_remaining_tests_labelings():
     others = np.arange(1.0, 10)
     # Of the other labelings, none reaches 99, 1 per test reaches 9, and 3 reach 7.
@@ -109,7 +124,7 @@ def dealt(assignments):
     "sizes", [(3000, 3000), (4001, 9103), (50_000, 7), (900, 2000, 1501)]
 )
 def test_deal_by_counts_fills_equal_bins_of_one_sample(sizes, rng):
-    design, assignments = deal_counts([[n // 3, 0, n - n // 3] for n in sizes], rng)
+    design, assignments = deal_chunks([[n // 3, 0, n - n // 3] for n in sizes], rng)
     bins, used = dealt(assignments)
     labels = np.repeat(range(len(sizes)), sizes)
     assert_array_equal(design.labels[bins[used]], labels[used])
@@ -121,7 +136,7 @@ def test_deal_by_counts_fills_equal_bins_of_one_sample(sizes, rng):
 
 
 def test_deal_is_uniform_over_sorted_chunks(rng):
-    design, assignments = deal_counts([[20_000, 20_000], [40_000]], rng)
+    design, assignments = deal_chunks([[20_000, 20_000], [40_000]], rng)
     from_first = np.bincount(assignments[0]()[0], minlength=len(design.labels))[
         design.labels == 0
     ]

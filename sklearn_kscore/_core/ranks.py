@@ -4,10 +4,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._typing import Floats, Ints
+from .buckets import Buckets
 from .matrices import count_below
 from .memory import LARGE_CELLS, slices
 
 _GRID = 512
+# From this many rows on, a table of the grid pays for itself.
+_TALL = 10_000
 _SHAPE_CELLS = 128
 _ROWS_PER_TERM = 12
 _MOST_SHAPE_FEATURES = 2048
@@ -41,6 +44,8 @@ class Ranker:
         self._run_ends = count_below(self._grid, self._grid, or_equal=True).astype(
             np.int16
         )
+        is_tall = len(X) >= _TALL and X.shape[1] <= _GRID // 4
+        self._buckets = Buckets(self._grid) if is_tall else None
         self.graded: Ints = np.flatnonzero(n_values > 2)
 
         # A position is twice the mid-rank, from 0 to twice the size of the grid.
@@ -85,9 +90,14 @@ class Ranker:
     def positions(self, X: Floats) -> Ints:
         """Return each value's position, with the shape of `X`."""
         positions, size = np.empty(X.shape, np.int16), self._grid.shape[1]
-        for cut in slices(X.shape[1], len(X), 2**18):
+        cuts = [slice(None)] if self._buckets else slices(X.shape[1], len(X), 2**18)
+        for cut in cuts:
             values, grid = np.ascontiguousarray(X[:, cut].T), self._grid[cut]
-            below = count_below(grid, values)
+            below = (
+                self._buckets.count_below(values)
+                if self._buckets
+                else count_below(grid, values)
+            )
             at = np.minimum(below, size - 1) + size * np.arange(len(values))[:, None]
             up_to = np.where(
                 grid.take(at) == values, self._run_ends[cut].take(at), below

@@ -74,7 +74,7 @@ def read_design(
         _per_unit(row_strata, units, names, spans_strata),
         np.bincount(units),
     )
-    if thin and _sizes_differ(design, rng):
+    if thin and sizes_differ(design, rng):
         smallest = np.full(len(design.counts), n_rows)
         np.minimum.at(smallest, design.strata, design.sizes)
         design = Design(design.labels, design.strata, smallest[design.strata])
@@ -96,7 +96,7 @@ def _per_unit(values: Ints, units: Ints, names: list[Any], complaint: str) -> In
     return per_unit
 
 
-def _sizes_differ(design: Design, rng: np.random.Generator) -> bool:
+def sizes_differ(design: Design, rng: np.random.Generator) -> bool:
     """Test whether the level or the spread of the log sizes depends on the class."""
     unweighted = Design(design.labels, design.strata, np.ones_like(design.sizes))
     level = unweighted.centre(np.log(design.sizes)[:, None])

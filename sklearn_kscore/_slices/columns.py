@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from .._core.buckets import Buckets
 from .._core.matrices import is_sparse
 from .._core.memory import slices as cuts_of
 from .._input.tables import Schema, Table
@@ -103,14 +104,17 @@ class ColumnSlices:
         counts = np.empty((len(self.broad), n_units), np.float32)
         if self._spans:
             spans = np.array([span_of(s.rule) for s in self._spans])
-            edges = np.unique(spans)
+            edges, numbers = np.unique(spans[np.isfinite(spans)]), cells[self.j]
             # Cell i has the rows below edge i and not below the last; NaN has its own.
-            cell = np.searchsorted(edges, cells[self.j], side="right")
+            cell = Buckets(np.nextafter(edges, -np.inf)[None]).count_below(
+                numbers[None]
+            )[0]
+            cell[np.isnan(numbers)] = len(edges) + 1
             below = np.bincount(
-                cell * n_units + units, weights, (len(edges) + 1) * n_units
+                (cell + 1) * n_units + units, weights, (len(edges) + 3) * n_units
             )
             below = below.reshape(-1, n_units).cumsum(axis=0)
-            low, high = np.searchsorted(edges, spans).T
+            low, high = np.searchsorted(np.r_[-np.inf, edges, np.inf], spans).T
             counts[: len(spans)] = below[high] - below[low]
         for i, other in enumerate(self._others, len(self._spans)):
             inside = rows_of(other.rule, cells)

@@ -26,6 +26,7 @@ from .._typing import Floats, Ints, TableLike
 from . import predictors
 from .data.features import Pilot
 from .data.layout import Layout, lay_out, pilot_capacity
+from .data.runs import lay_out_runs
 from .data.samples import Samples
 from .data.weights import lay_out_weighted
 from .explain.cross_fit import Effect
@@ -316,7 +317,9 @@ class Planner:
                 "estimator, compute the samples or a random part of them."
             )
 
-    def _lay_out(self, rows: RowDesign | None, limit: float) -> Layout:
+    def _lay_out(self, rows: RowDesign | Layout | None, limit: float) -> Layout:
+        if isinstance(rows, Layout):
+            return rows
         source, weighting = self.samples.source, self._scheme.weighting
         if rows is None or weighting is None:
             return lay_out(source, rows, limit, self.options.rng)
@@ -329,10 +332,11 @@ class Planner:
             source, rows, pilot_capacity(source.width), self.options.rng
         )
 
-    def _read_rows(self, is_exact: bool) -> tuple[RowDesign | None, int]:
+    def _read_rows(self, is_exact: bool) -> tuple[RowDesign | Layout | None, int]:
         """Return each row's place in the design, and the number of rows that take part.
 
         Many independent rows, in one table per sample, need no design of their own.
+        Those in runs on Dask's workers are laid out at once.
         """
         samples, n_rows = self.samples, sum(self.samples.sizes)
         if is_exact:
@@ -340,13 +344,15 @@ class Planner:
         elif samples.labels is None and n_rows > pilot_capacity(samples.source.width):
             if samples.groups is samples.strata is self._scheme.rows is None:
                 return None, n_rows
+            if samples.runs and (layout := lay_out_runs(samples, self.options.rng)):
+                return layout, n_rows
         rows = self._design()
         return rows, int(rows.kept.sum())
 
     def _design(self) -> RowDesign:
         samples = self.samples
         rows = self._scheme.rows or read_design(
-            samples.row_labels(), samples.groups, samples.strata, self.options.rng
+            samples.row_labels(), *samples.ids_by_row(), self.options.rng
         )
         counts = rows.design.counts
         is_compared = counts[np.count_nonzero(counts, axis=1) > 1].any(axis=0)

@@ -77,7 +77,11 @@ def deal_units(
     k = design.n_classes
     if not n_tuples.any():
         # No stratum holds two samples, so no label can move.
-        fixed = Design(np.arange(k), np.arange(k), np.bincount(rows.labels[rows.kept]))
+        fixed = Design(
+            np.arange(k),
+            np.arange(k),
+            np.bincount(design.labels, design.sizes).astype(np.intp),
+        )
         return fixed, split_assignment(rows.labels, rows.kept, chunk_sizes)
 
     ranks = ranks_within(design.strata * k + design.labels, rng)
@@ -107,19 +111,27 @@ def deal_units(
 
 
 def deal_counts(
-    chunk_sizes: Sequence[Sequence[int]], rng: np.random.Generator
+    sizes: Ints, labels: Ints, strata: Ints, rng: np.random.Generator
 ) -> tuple[Design, list[BinAssignment]]:
-    """Deal independent rows from the size of each sample's chunks alone."""
-    totals = np.array([sum(sizes) for sizes in chunk_sizes])
+    """Deal independent rows from the `sizes` of parts of one label and stratum."""
+    totals = np.zeros((strata.max() + 1, labels.max() + 1), np.int64)
+    np.add.at(totals, (strata, labels), sizes)
     if totals.max() >= _MOST_ROWS:
         raise ValueError(
             f"A sample has {totals.max():,} rows and the limit is {_MOST_ROWS - 1:,}. "
             "Test a random part of it."
         )
-    n_tuples, counts = _match(totals[None])
-    changes = np.unique(np.r_[0, counts[0] % n_tuples])
-    per_kind = np.diff(np.r_[changes, n_tuples])
-    n_sets, set_make_ups = _stack(_make_ups(counts, n_tuples, changes), per_kind)
+    n_tuples, counts = _match(totals)
+    firsts = [
+        np.unique(np.r_[0, c % n]) if n else np.empty(0, np.intp)
+        for c, n in zip(counts, n_tuples, strict=True)
+    ]
+    owners = np.repeat(np.arange(len(firsts)), list(map(len, firsts)))
+    per_kind = np.concatenate(
+        [np.diff(np.r_[f, n]) for f, n in zip(firsts, n_tuples, strict=True)]
+    )
+    make_ups = _make_ups(counts[owners], n_tuples[owners], np.concatenate(firsts))
+    n_sets, set_make_ups = _stack(make_ups, per_kind)
     heights = np.concatenate(
         [
             n // sets + (np.arange(sets) < n % sets)
@@ -127,18 +139,23 @@ def deal_counts(
         ]
     )
     design = _design_of(set_make_ups, np.repeat(heights, set_make_ups.sum(axis=1)))
+    of_bins = np.repeat(owners, n_sets)[design.strata]
 
-    assignments: list[BinAssignment] = []
-    for label, sizes in enumerate(chunk_sizes):
-        bins = np.flatnonzero(design.labels == label).astype(np.int32)
-        room = np.append(design.sizes[bins], totals[label] - counts[0, label])
-        for size in sizes:
+    assignments: dict[int, BinAssignment] = {}
+    for stratum, label in np.ndindex(*totals.shape):
+        bins = np.flatnonzero((design.labels == label) & (of_bins == stratum)).astype(
+            np.int32
+        )
+        room = np.append(
+            design.sizes[bins], totals[stratum, label] - counts[stratum, label]
+        )
+        for part in np.flatnonzero((strata == stratum) & (labels == label)).tolist():
             # The deal must be uniform over the whole sample. Spreading each chunk
             # evenly would make the bins of sorted rows too much alike.
-            drawn = rng.multivariate_hypergeometric(room, size)
+            drawn = rng.multivariate_hypergeometric(room, sizes[part])
             room = room - drawn
-            assignments.append(_Drawn(bins, drawn, int(rng.integers(2**63))))
-    return design, assignments
+            assignments[part] = _Drawn(bins, drawn, int(rng.integers(2**63)))
+    return design, [assignments[part] for part in range(len(sizes))]
 
 
 def _match(counts: Ints) -> tuple[Ints, Ints]:

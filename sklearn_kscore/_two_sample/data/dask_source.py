@@ -7,7 +7,7 @@ rows.
 This module is imported only when a sample is a Dask collection.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain
@@ -29,7 +29,7 @@ from ..._input.alignment import (
 from ..._input.audit.rows import count_empty_rows
 from ..._input.frames import is_dask
 from ..._input.headers import check_headers, order_of
-from ..._input.ids import split_off
+from ..._input.ids import read_ids, split_off
 from ..._input.tables import Schema, Table, read_table
 from ..._typing import Bools, Floats, Ints, TableLike
 from ..progress import track
@@ -44,12 +44,16 @@ _SKETCH_ROWS = 4 * MOST_CODES
 
 
 class _Survey(NamedTuple):
-    """What the first pass learns of a chunk. `sketch` is enough to tell its kinds."""
+    """What the first pass learns of a chunk. `sketch` is enough to tell its kinds.
+
+    `ids` have one entry per run of rows that share them, and `runs` are the lengths.
+    """
 
     n_rows: int
     checksum: int
     sketch: Table
     ids: list[Any]
+    runs: Ints
     single: Bools
     n_empty_rows: int
 
@@ -63,12 +67,15 @@ class _Reader:
     """
 
     id_names: Sequence[Any]
+    roles: Sequence[str]
     keeps_order: bool
     is_vector: bool
     schema: Schema | None = None
     single: Bools | None = None
 
-    def _read(self, chunk: TableLike) -> tuple[Table, list[Any], Ints, int]:
+    def _read(
+        self, chunk: TableLike
+    ) -> tuple[Table, tuple[list[Any], Ints], Ints, int]:
         features, ids = split_off(chunk, self.id_names)
         table = read_table(features)
         if self.is_vector:
@@ -77,14 +84,24 @@ class _Reader:
         hashes = hash_rows(
             equalised(table, np.zeros(table.schema.n_columns, bool)).values
         )
-        # Rows that tie here are equal, so it does not matter which has which stratum.
-        order = np.arange(len(table)) if self.keeps_order else np.argsort(hashes)
+        codes = list(map(_in_name_order, ids, self.roles))
+        order = (
+            np.arange(len(table)) if self.keeps_order else np.lexsort((hashes, *codes))
+        )
+        is_first = np.arange(len(table)) == 0
+        for column in codes:
+            is_first[1:] |= np.diff(column[order]) != 0
         places = np.arange(len(table), dtype=np.uint64)
-        return table, ids, order, int(scramble(hashes[order] ^ places).sum())
+        checksum = int(
+            scramble(
+                hashes[order] ^ places ^ is_first.astype(np.uint64) << np.uint64(63)
+            ).sum()
+        )
+        return table, (ids, np.flatnonzero(is_first)), order, checksum
 
     @reusing_memory()
     def survey(self, chunk: TableLike) -> _Survey:
-        table, ids, order, checksum = self._read(chunk)
+        table, (ids, starts), order, checksum = self._read(chunk)
         rows = [order[:_SKETCH_ROWS]]
         for j, levels in table.schema.levels.items():
             rows += [
@@ -94,7 +111,8 @@ class _Reader:
             len(table),
             checksum,
             drop_unused_levels(table.take(np.concatenate(rows))),
-            [column[order] for column in ids],
+            [column[order[starts]] for column in ids],
+            np.diff(np.r_[starts, len(table)]),
             single_precision_columns(table.values),
             count_empty_rows(table),
         )
@@ -141,17 +159,22 @@ class DaskSource:
         cls,
         samples: Sequence[TableLike],
         owners: Sequence[str],
-        id_names: Sequence[Any],
+        named: Mapping[str, Sequence[Any]],
         keeps_order: bool,
         verbose: int,
-    ) -> tuple["DaskSource", list[list[Any]]]:
+    ) -> tuple["DaskSource", list[list[Any]], list[Ints]]:
         """Take Dask arrays, frames and Series; a sample in memory is one chunk.
 
-        Also return each chunk's columns `id_names`, in the order of its rows.
+        Also return each chunk's `named` columns by run, and its runs' lengths.
         """
         is_vector = all(getattr(sample, "ndim", 2) == 1 for sample in samples)
         is_renamed = is_vector and len({getattr(s, "name", None) for s in samples}) > 1
-        reader = _Reader(id_names, keeps_order, is_renamed)
+        reader = _Reader(
+            list(chain(*named.values())),
+            [role for role in named for _ in named[role]],
+            keeps_order,
+            is_renamed,
+        )
         chunks = list(map(_split, samples))
         survey = delayed(reader.survey, traverse=False)
         surveys: list[list[_Survey]] = compute([list(map(survey, c)) for c in chunks])[
@@ -180,7 +203,7 @@ class DaskSource:
             replace(reader, schema=schema, single=single),
             verbose,
         )
-        return source, [s.ids for s in everyone if s.n_rows]
+        return source, [s.ids for s in everyone if s.n_rows], [s.runs for s in everyone]
 
     @property
     def single(self) -> Bools:
@@ -229,6 +252,14 @@ class DaskSource:
             f: [getattr(self, f)[i] for i in tables] for f in fields
         }
         return replace(self, **parts)
+
+
+def _in_name_order(ids: Any, role: str) -> Ints:
+    """Number groups or strata in a way that the order of the rows cannot change."""
+    if ids.dtype.kind != "O":
+        return np.unique(ids, return_inverse=True)[1]
+    codes, names = read_ids(ids, len(ids), role)
+    return np.argsort(np.argsort(list(map(repr, names))))[codes]
 
 
 def _identity(value: T) -> T:

@@ -16,7 +16,7 @@ from ..._input.design import RowDesign
 from ..._input.tables import Table
 from ..._typing import Floats, Ints, Matrix
 from .bins import BinAssignment, deal_counts, deal_units, split_assignment
-from .sources import Source, Sums, encoded_width
+from .sources import Source, Sums, chunk_labels, encoded_width
 
 Features: TypeAlias = Callable[[Table], Sums]
 _OfRows: TypeAlias = Callable[[Table, Ints, Floats | None], Sums]
@@ -125,14 +125,13 @@ def _lay_out_rows(source: Source, rows: RowDesign, rng: np.random.Generator) -> 
     )
 
 
-def _lay_out_bins(
-    source: Source, rows: RowDesign | None, rng: np.random.Generator
+def lay_out_bins(
+    source: Source,
+    design: Design,
+    assignments: Sequence[BinAssignment],
+    rng: np.random.Generator,
 ) -> Layout:
-    """Deal the rows into bins. Without `rows`, each table is an independent sample."""
-    if rows is None:
-        design, assignments = deal_counts(source.chunk_sizes, rng)
-    else:
-        design, assignments = deal_units(rows, list(chain(*source.chunk_sizes)), rng)
+    """Draw a pilot beside rows that have been dealt."""
     share = pilot_capacity(source.width) / design.sizes.sum()
     return Layout(
         source, design, assignments, *draw_pilot(source, assignments, share, rng)
@@ -142,10 +141,19 @@ def _lay_out_bins(
 def lay_out(
     source: Source, rows: RowDesign | None, limit: float, rng: np.random.Generator
 ) -> Layout:
-    """Take the rows one by one if at most `limit` take part, and else in bins."""
-    if rows is not None and rows.kept.sum() <= limit:
+    """Take the rows one by one if at most `limit` take part, and else in bins.
+
+    Without `rows`, each table is an independent sample.
+    """
+    sizes = list(chain(*source.chunk_sizes))
+    if rows is None:
+        labels = chunk_labels(source)
+        return lay_out_bins(
+            source, *deal_counts(np.array(sizes), labels, 0 * labels, rng), rng
+        )
+    if rows.kept.sum() <= limit:
         return _lay_out_rows(source, rows, rng)
-    return _lay_out_bins(source, rows, rng)
+    return lay_out_bins(source, *deal_units(rows, sizes, rng), rng)
 
 
 def draw_pilot(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from ..._input.ids import align_with_rows, join_ids, named_columns, read_ids, sp
 from ..._input.joining import join_samples
 from ..._input.tables import Table, read_table
 from ..._typing import Ints, TableLike
-from .sources import LocalSource, Source
+from .sources import LocalSource, Source, chunk_labels
 
 # Enough of a sample's rows to tell how its numbers were stored.
 _ROWS_FOR_PRECISION = 1000
@@ -31,7 +31,8 @@ class Samples:
     Either `labels` marks the samples within one table, or it is None and each table
     of `source` is a sample. `given` refers to the user's own objects, which only the
     user's own estimator reads. `is_blanked` says that `source` has lost some columns'
-    values, because they are covariates.
+    values, because they are covariates. With `runs`, groups and strata have one entry
+    per run of a chunk's rows, and those are the lengths.
     """
 
     source: Source
@@ -43,6 +44,7 @@ class Samples:
     weights: Any = None
     is_blanked: bool = False
     given_names: tuple[str, ...] = ()
+    runs: Sequence[Ints] | None = None
 
     def __post_init__(self) -> None:
         if min(self.sizes) < 2:
@@ -110,11 +112,12 @@ class Samples:
             tuple(map(str, names or _owners(len(given)))),
         )
         source: Source
+        runs = None
         if any(map(is_dask, given)):
             from .dask_source import DaskSource
 
-            source, parts = DaskSource.of(
-                given, owners, id_names, bool(beside), verbose
+            source, parts, runs = DaskSource.of(
+                given, owners, named, bool(beside), verbose
             )
         else:
             pairs = [split_off(sample, id_names) for sample in given]
@@ -127,9 +130,14 @@ class Samples:
                 ids[role] = np.concatenate([np.squeeze(part[cut], 0) for part in parts])
             elif own:
                 ids[role] = join_ids([part[cut] for part in parts], role)
+        if runs and (beside or not id_names):
+            lengths, runs = np.concatenate(runs), None
+            ids |= {role: ids[role].repeat(lengths) for role in named if named[role]}
         groups, strata, weights = ids.values()
         classes = np.arange(len(given))
-        return cls(source, given, classes, None, groups, strata, weights, False, owners)
+        return cls(
+            source, given, classes, None, groups, strata, weights, False, owners, runs
+        )
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -146,13 +154,16 @@ class Samples:
 
     def pair(self, first: int, second: int) -> "Samples":
         """Return two of the samples of `from_tables`."""
-        chosen = [first, second]
+        chosen, owners = [first, second], chunk_labels(self.source)
+        counts = list(
+            map(len, self.runs) if self.runs else chain(*self.source.chunk_sizes)
+        )
 
         def of_pair(ids: Any, role: str) -> Any:
             if ids is None:
                 return None
-            return read_ids(ids, sum(self.sizes), role)[0][
-                np.isin(self.row_labels(), chosen)
+            return read_ids(ids, sum(counts), role)[0][
+                np.isin(owners, chosen).repeat(counts)
             ]
 
         return replace(
@@ -160,6 +171,7 @@ class Samples:
             source=self.source.select(chosen),
             given=[self.given[i] for i in chosen],
             classes=np.arange(2),
+            runs=self.runs and list(compress(self.runs, np.isin(owners, chosen))),
             given_names=tuple(self.names[i] for i in chosen),
             groups=of_pair(self.groups, "groups"),
             strata=of_pair(self.strata, "strata"),
@@ -167,6 +179,17 @@ class Samples:
             if self.weights is None
             else np.asarray(self.weights)[np.isin(self.row_labels(), chosen)],
         )
+
+    def ids_by_row(self) -> tuple[Any, Any]:
+        """Return the groups and the strata, with one entry per row."""
+        if self.runs is None:
+            return self.groups, self.strata
+        lengths = np.concatenate(self.runs)
+        groups, strata = (
+            ids if ids is None else ids.repeat(lengths)
+            for ids in (self.groups, self.strata)
+        )
+        return groups, strata
 
     def blanked(self, columns: Sequence[int]) -> "Samples":
         """Return the samples with some columns constant, and all in their places."""

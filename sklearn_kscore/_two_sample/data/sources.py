@@ -13,7 +13,7 @@ from ..._core.memory import slices
 from ..._input.audit.rows import count_empty_rows
 from ..._input.encoding import MOST_LEVELS
 from ..._input.tables import Table
-from ..._typing import Bools, Floats, Matrix
+from ..._typing import Bools, Floats, Ints, Matrix
 from ..progress import track
 
 T = TypeVar("T")
@@ -57,6 +57,13 @@ class Source(Protocol):
     def select(self, tables: Sequence[int]) -> "Source":
         """Return the source of some of the tables."""
         ...
+
+
+def chunk_labels(source: Source) -> Ints:
+    """Return the table that each chunk belongs to."""
+    return np.repeat(
+        np.arange(len(source.chunk_sizes)), list(map(len, source.chunk_sizes))
+    )
 
 
 def add_sums(left: Sums, right: Sums) -> Sums:

@@ -1,0 +1,43 @@
+"""Place many values in sorted grids, with a table in place of most of the search."""
+
+import numpy as np
+
+from .._typing import Floats, Ints
+from .matrices import count_below
+
+_BUCKETS_PER_POINT = 16
+
+
+class Buckets:
+    """Cuts the span of each row of a finite `grid` evenly."""
+
+    def __init__(self, grid: Floats) -> None:
+        self._grid, self._size = grid, _BUCKETS_PER_POINT * grid.shape[1]
+        self._lows = grid[:, :1] / 2
+        spans = np.maximum(grid[:, -1:] / 2 - self._lows, 1e-300)
+        self._scales = (self._size - 1) / spans
+        counts = np.bincount(
+            self._place(grid).ravel(), minlength=len(grid) * self._size
+        )
+        self._steps = int(counts.max())
+        # A last point that no value passes ends each row.
+        self._padded = np.column_stack([grid, np.full(len(grid), np.inf)]).ravel()
+        self._starts = np.arange(len(grid))[:, None] * (grid.shape[1] + 1)
+        self._firsts = counts.cumsum() - counts + np.arange(len(counts)) // self._size
+
+    def _place(self, values: Floats) -> Ints:
+        with np.errstate(over="ignore"):
+            places = np.fmin(
+                np.fmax((values / 2 - self._lows) * self._scales, 0), self._size - 1
+            )
+        return places.astype(np.intp) + self._size * np.arange(len(values))[:, None]
+
+    def count_below(self, values: Floats) -> Ints:
+        """Return how many points of each row lie below each of that row's `values`."""
+        # Ties and long tails crowd the buckets, and then halving takes fewer steps.
+        if 2**self._steps > self._grid.shape[1]:
+            return count_below(self._grid, values)
+        found = self._firsts.take(self._place(values))
+        for _ in range(self._steps):
+            found += self._padded.take(found) < values
+        return np.asarray(found - self._starts)
