@@ -30,7 +30,8 @@ class Buckets:
             places = np.fmin(
                 np.fmax((values / 2 - self._lows) * self._scales, 0), self._size - 1
             )
-        return places.astype(np.intp) + self._size * np.arange(len(values))[:, None]
+        starts = self._size * np.arange(len(values))[:, None]
+        return np.asarray(places.astype(np.intp) + starts)
 
     def count_below(self, values: Floats) -> Ints:
         """Return how many points of each row lie below each of that row's `values`."""
