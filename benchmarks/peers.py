@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import pted
 from scipy import stats
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
@@ -60,6 +59,8 @@ def boosted_effect(a, b):
 
 
 def energy(a, b, n_resamples, rng):
+    import pted
+
     return pted.pted(a, b, permutations=n_resamples, two_tailed=False, rng=rng)
 
 

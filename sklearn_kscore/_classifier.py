@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from ._core.directions import EXACT_ROWS
 from ._core.distances import refuse_overflow
@@ -15,6 +15,7 @@ from ._core.labelings import compared_classes
 from ._core.margins import LOSSES, solve_margins
 from ._core.memory import require_memory
 from ._input.atomic import all_or_nothing
+from ._input.frames import validate
 from ._input.labels import read_classes
 from ._input.parameters import check_choice, check_positive, check_row_limit, is_auto
 from ._typing import Floats, TableLike
@@ -106,7 +107,7 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         for name in "regularization", "bandwidth":
             if not is_auto(getattr(self, name)):
                 check_positive(name, getattr(self, name), "'auto'")
-        rows: Floats = validate_data(self, X, dtype=np.float64)
+        rows: Floats = validate(self, X, dtype=np.float64)
         n = len(rows)
         check_row_limit(self, n, _MOST_ROWS, "Nystroem with a linear model")
         require_memory(2.0 * n**2, f"The kernel on {n:,} rows", "Fit on a subsample.")
@@ -175,7 +176,7 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
             Positive speaks for the class.
         """
         check_is_fitted(self)
-        outputs = self._expansion(validate_data(self, X, dtype=np.float64, reset=False))
+        outputs = self._expansion(validate(self, X, dtype=np.float64, reset=False))
         return outputs[:, 0] if len(self.classes_) == 2 else outputs
 
     def predict(self, X: TableLike) -> NDArray[Any]:

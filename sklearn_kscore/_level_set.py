@@ -4,10 +4,11 @@ from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from ._core.one_class import TruncatedDensity
 from ._input.atomic import all_or_nothing
+from ._input.frames import validate
 from ._input.parameters import check_fraction, check_positive, check_row_limit, is_auto
 from ._typing import Floats, Ints, TableLike
 
@@ -103,7 +104,7 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
             The fitted estimator.
         """
         candidates = self._candidates()
-        data: Floats = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        data: Floats = validate(self, X, dtype=np.float64, ensure_min_samples=2)
         check_row_limit(self, len(data), _MOST_ROWS, "IsolationForest")
         self._fit_units(data)
         rows = self._in_bandwidths(data)
@@ -205,9 +206,7 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
             Higher is more ordinary.
         """
         check_is_fitted(self)
-        rows = self._in_bandwidths(
-            validate_data(self, X, dtype=np.float64, reset=False)
-        )
+        rows = self._in_bandwidths(validate(self, X, dtype=np.float64, reset=False))
         return self._density.log_density(rows) + self._log_constant
 
     def decision_function(self, X: TableLike) -> Floats:

@@ -1,6 +1,7 @@
 """scikit-learn's own checks, on every estimator."""
 
 import pytest
+from sklearn import __version__
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import estimator_checks as checks
 
@@ -52,6 +53,8 @@ def expected_failures(estimator):
         reason = "Landmarks are random rows, so repeating rows draws other ones."
     elif getattr(estimator, "direction", None) == "svm":
         reason = "The solver's tolerance is wider than the check's."
+    elif isinstance(estimator, KernelDivergence) and __version__.startswith("1.6."):
+        reason = "That release's check merges other classes in each of its two fits."
     for kind in ("dense", "sparse") if reason else ():
         failures[f"check_sample_weight_equivalence_on_{kind}_data"] = reason
     return failures

@@ -141,6 +141,8 @@ def test_every_estimator_takes_every_frame(estimator, container, rng):
         getattr(fitted, method)(container(X)),
         getattr(clone(estimator).fit(X, y), method)(X),
     )
+    with pytest.raises(ValueError, match="same order"):
+        getattr(fitted, method)(container(X[["v", "u"]]))
 
 
 @pytest.mark.parametrize("container", [pd.DataFrame, pa.table, pl.from_pandas])

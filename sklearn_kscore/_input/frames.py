@@ -1,11 +1,13 @@
 """Frames and Series of any library, through narwhals."""
 
+import reprlib
 from collections import Counter
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.exceptions import DuplicateError
+from sklearn.utils.validation import check_array, validate_data
 
 from .._typing import Ints, TableLike
 
@@ -62,3 +64,22 @@ def take_rows(data: TableLike, rows: Ints) -> TableLike:
         return data.tocsr()[rows].asformat(data.format)
     wrapped = None if is_pandas_vector(data) else as_narwhals(data)
     return data[rows] if wrapped is None else wrapped[rows].to_native()
+
+
+def validate(estimator: Any, X: TableLike, *, reset: bool = True, **checks: Any) -> Any:
+    """Do as `validate_data`, which misses polars 2's names before scikit-learn 1.9."""
+    is_named = reset or hasattr(estimator, "feature_names_in_")
+    if not (is_named and nw.dependencies.is_polars_dataframe(X)):
+        return validate_data(estimator, X, reset=reset, **checks)
+    if reset:
+        estimator.n_features_in_ = len(X.columns)
+        estimator.feature_names_in_ = np.array(X.columns, dtype=object)
+    elif X.columns != (fitted := estimator.feature_names_in_.tolist()):
+        raise ValueError(
+            "The feature names should match those that were passed during fit, in the "
+            f"same order: expected {reprlib.repr(fitted)}, got "
+            f"{reprlib.repr(X.columns)}."
+        )
+    if checks.pop("skip_check_array", False):
+        return X
+    return check_array(X, input_name="X", estimator=estimator, **checks)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
 
 from .._core.densities import DENSITIES
 from .._core.directions import DIRECTIONS, DirectionSettings
@@ -16,6 +15,7 @@ from .._core.measures import MEASURES, Measure
 from .._core.memory import slices
 from .._typing import Floats, Ints, Matrix, TableLike
 from ..risks import get_risk
+from .frames import validate
 from .labels import read_classes
 from .parameters import (
     check_choice,
@@ -79,7 +79,7 @@ def read_measure(estimator: Any) -> Measure:
 
 def read_rows(estimator: Any, X: TableLike, *, reset: bool) -> Matrix:
     """Validate finite numeric rows. A memory map is not loaded."""
-    return validate_data(estimator, X, reset=reset, accept_sparse="csr")
+    return validate(estimator, X, reset=reset, accept_sparse="csr")
 
 
 def read_training(

@@ -7,14 +7,13 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import validate_data
 
 from .._core.matrices import is_sparse
 from .._format import format_value
 from .._typing import Matrix, TableLike
 from .cells import Kind, read_text
 from .columns import CATEGORY, Column, read_array, read_series
-from .frames import as_narwhals, is_dask, repeated_name
+from .frames import as_narwhals, is_dask, repeated_name, validate
 
 _CELLS_PER_SCAN = 2**22
 
@@ -116,7 +115,7 @@ def check_features(estimator: Any, X: TableLike, *, reset: bool) -> TableLike:
         )
     if not X.shape[0]:
         raise ValueError(f"X has no rows: its shape is {X.shape}.")
-    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    validate(estimator, X, reset=reset, skip_check_array=True)
     return X
 
 
