@@ -115,7 +115,7 @@ def memory(quick):
     rng, n = np.random.default_rng(0), 10 if quick else 1
     a, b = normals(500, 20_000 // n)
     b[:, 0] += 1
-    text = pd.DataFrame(rng.integers(50, size=(5000 // n, 100))).astype(str).add("x")
+    text = pd.DataFrame(rng.integers(50, size=(5000 // n, 100))).map("v{}".format)
     X = rng.normal(size=(20_000 // n, 5))
     y = X[:, 0] + rng.normal(size=len(X)) > 0
     jobs = {

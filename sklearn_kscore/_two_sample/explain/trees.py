@@ -53,7 +53,7 @@ class Trees:
 
     def _fit(self, contrast: Floats) -> Callable[[Table], Floats]:
         rows, columns = np.flatnonzero(contrast), self._columns(contrast)
-        X = _numbers(columns, self._levels, self._pilot.take(rows))
+        X = _numbers(columns, self._levels, self._pilot)[rows]
         # Newer releases of scikit-learn cannot bin a column without two values.
         varies = np.fmax.reduce(X) > np.fmin.reduce(X)
         X = np.where(varies | ~np.isnan(X), X, 0)
@@ -81,7 +81,7 @@ class Trees:
             return np.arange(n_columns)
         gaps, table = np.zeros(n_columns), self._pilot
         for cut in slices(
-            n_columns, 1 if is_sparse(table.values) else len(table), 2**21
+            n_columns, 1 if is_sparse(table.values) else len(table), 2**19
         ):
             part = Pilot(
                 select_columns(table, range(n_columns)[cut], None), shape_terms=0
