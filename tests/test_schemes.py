@@ -58,6 +58,13 @@ def test_memory_is_that_of_theory(rng, memory):
     assert found == pytest.approx((1 + memory) / (1 - memory), rel=0.1)
 
 
+def test_noise_does_not_hide_how_far_a_memory_reaches(rng):
+    hidden = lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], rng.normal(size=1_000_000))
+    noisy = hidden + np.sqrt(3) * rng.normal(size=len(hidden))
+    # The correlations are 0.9^k / 4: their sum is 5.5, and that of lag times them 45.
+    assert _memory([noisy]) == pytest.approx(2 * 45 / 5.5, rel=0.15)
+
+
 @pytest.mark.parametrize("sparse_sums", [False, True])
 def test_flips_are_blind_to_covariates_and_have_the_variance_stated(rng, sparse_sums):
     labels, weights = np.arange(200) % 2, rng.exponential(size=200)

@@ -133,7 +133,11 @@ def _traits(column: Floats, is_text: bool) -> Iterator[Floats]:
 
 
 def _memory(series: Sequence[Floats]) -> float:
-    """Sum the mean autocorrelations by Geyer's initial monotone sequence."""
+    """Sum the mean autocorrelations by Geyer's initial monotone sequence.
+
+    Noise lowers that sum but not the lags that it reaches, which decide what a block
+    misses. So twice their mean counts if it is more; without noise the two are alike.
+    """
     n_lags = min(map(len, series)) // 2 * 2
     sums, total = np.zeros(n_lags), 0
     for values in series:
@@ -143,4 +147,7 @@ def _memory(series: Sequence[Floats]) -> float:
             sums += fft.irfft(np.abs(spectrum) ** 2, size)[:n_lags]
             total += len(values)
     pairs = np.minimum.accumulate(sums.reshape(-1, 2).sum(axis=1)) / max(total, 1)
-    return max(2 * float(pairs[pairs > 0].sum()) - 1, 1)
+    pairs = pairs[pairs > 0]
+    worth = max(2 * float(pairs.sum()) - 1, 1)
+    mean_lag = 4 * float(np.arange(len(pairs)) @ pairs) / worth
+    return max(worth, 2 * mean_lag)
