@@ -104,7 +104,7 @@ def _spread_out(n_columns: int, most: int) -> range:
 
 
 def _longest_memory(tables: Sequence[Table]) -> tuple[float, str]:
-    """Return the most rows that are worth one independent row, and in which column."""
+    """Return the longest `_memory` of any trait, in rows, and its column."""
     schema, memories = tables[0].schema, {}
     for j in _spread_out(schema.n_columns, _MOST_COLUMNS):
         # The k-th trait of one sample need not be that of another: each is
