@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ._core.one_class import TruncatedDensity
+from ._core.bandwidths import neighbor_bandwidth
+from ._core.one_class import TruncatedDensity, most_copies
 from ._input.atomic import all_or_nothing
 from ._input.frames import validate
 from ._input.parameters import check_fraction, check_positive, check_row_limit, is_auto
@@ -31,11 +32,14 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         The level itself, as a density in the units of `X`. It overrides `mass`.
     nu : "auto" or float in (0, 1], default="auto"
         The share of the probability mass that lies below the truncation.
-        ``"auto"`` starts at 0.5 and rises until the level is below the truncation.
+        ``"auto"`` is 1, the kernel density estimate, if `bandwidth` is ``"auto"``.
+        Otherwise it starts at 0.5 and rises until the level is below the truncation.
     bandwidth : "auto" or float, default="auto"
         The Gaussian kernel's standard deviation. A number is in the units of `X`.
-        ``"auto"`` is sqrt(d) n^(-1/(d + 4)) on standardised columns; constant
-        columns then count in distances, but not in d or the density.
+        ``"auto"`` standardises the columns, and takes a third of the root mean square
+        distance to the k-th distinct neighbour; k is sqrt(n), or more below four
+        columns. Constant columns then count in distances, but not in the density,
+        and a training row is scored without itself, unless ties are to be expected.
 
     Attributes
     ----------
@@ -106,10 +110,10 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         candidates = self._candidates()
         data: Floats = validate(self, X, dtype=np.float64, ensure_min_samples=2)
         check_row_limit(self, len(data), _MOST_ROWS, "IsolationForest")
-        self._fit_units(data)
+        copies = self._fit_units(data)
         rows = self._in_bandwidths(data)
         for nu in candidates:
-            density = TruncatedDensity.fit(rows, nu)
+            density = TruncatedDensity.fit(rows, nu, copies)
             log_level = self._log_level(density, rows)
             if -np.inf < log_level < self._log_ceiling(density, nu, len(rows)):
                 break
@@ -133,6 +137,9 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         if not is_auto(self.nu):
             is_one = self.nu == 1 and self.nu is not True
             return [1.0 if is_one else check_fraction("nu", self.nu, "'auto', 1")]
+        if is_auto(self.bandwidth):
+            # A truncation gives a cluster of outliers the height of the ordinary rows.
+            return [1.0]
         # All the mass outside the set must lie below the truncation.
         outside = 1 - self.mass if self.level is None else 0
         return [nu for nu in (0.5, 0.75, 0.9, 0.97) if nu > outside] + [1.0]
@@ -146,8 +153,9 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         own_bump = min(np.exp(-density.log_truncation) / n_rows, 0.25)
         return float(density.log_truncation + np.log(0.97 - own_bump))
 
-    def _fit_units(self, data: Floats) -> None:
-        n, d = data.shape
+    def _fit_units(self, data: Floats) -> int:
+        """Set the scales and the bandwidth, and return the density's `most_copies`."""
+        (n, d), copies = data.shape, 0
         self._origin = np.median(data, axis=0)
         self._varying, self.scale_ = np.ones(d), np.ones(d)
         if is_auto(self.bandwidth):
@@ -156,11 +164,16 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
             centred = (data - self._origin)[:, varies]
             self.scale_[varies] = spans[varies] * (centred / spans[varies]).std(axis=0)
             self._varying, d = 1.0 * varies, max(int(varies.sum()), 1)
-            self.bandwidth_ = float(np.sqrt(d) * n ** (-1 / (d + 4)))
+            distinct = np.unique(centred / self.scale_[varies], axis=0)
+            self.bandwidth_ = neighbor_bandwidth(distinct, n, d)
+            # At this bandwidth a row's own bump can outweigh all the others. It would
+            # put every training row inside, and its copies would raise the level.
+            copies = most_copies(distinct, n)
         else:
             self.bandwidth_ = float(self.bandwidth)
         widths = np.sqrt(2 * np.pi) * self.bandwidth_ * self.scale_
         self._log_constant = -float(self._varying @ np.log(widths))
+        return copies
 
     def _in_bandwidths(self, data: Floats) -> Floats:
         return np.asarray((data - self._origin) / self.scale_ / self.bandwidth_)

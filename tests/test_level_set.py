@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KernelDensity, NearestNeighbors
 
 from sklearn_kscore import DensityLevelSet
 
@@ -64,9 +65,93 @@ def test_mass_is_the_share_of_new_rows_covered(d, mass, tolerance, rng):
     assert np.mean(covered) == pytest.approx(mass, abs=tolerance)
 
 
-def test_density_is_in_the_users_units_and_integrates_to_nu(rng):
-    X = mixture(rng, 400) * 1000 + 1e9
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, n: rng.poisson(2, size=(n, 3)),
+        lambda rng, n: rng.random((n, 9)) < 0.3,
+        lambda rng, n: rng.random((n, 40)) < 0.05,
+        lambda rng, n: rng.normal(size=(n, 4)) * (rng.random((n, 1)) < 0.4),
+        lambda rng, n: rng.standard_cauchy(size=(n, 3)),
+    ],
+    ids=["counts", "few flags", "many flags", "mostly zero", "heavy tails"],
+)
+def test_mass_is_covered_with_ties_and_heavy_tails(draw, rng):
+    fits = (DensityLevelSet().fit(draw(rng, 500)) for _ in range(8))
+    covered = [np.mean(model.predict(draw(rng, 1000)) == 1) for model in fits]
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("d", [2, 10])
+def test_repeated_records_do_not_shrink_the_set(d, rng):
+    tables = (np.repeat(rng.normal(size=(200, d)), 5, axis=0) for _ in range(8))
+    covered = [
+        np.mean(DensityLevelSet().fit(X).predict(rng.normal(size=(1000, d))) == 1)
+        for X in tables
+    ]
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("d", [2, 30])
+def test_training_rows_are_outliers_as_often_as_new_ones(d, rng):
+    # The level is the 20th lowest of 199 scores, and the 19 below it are outside.
+    labels = DensityLevelSet().fit_predict(rng.normal(size=(199, d)))
+    assert np.sum(labels == -1) == 19
+
+
+def test_point_mass_far_from_the_other_rows_is_inside(rng):
+    X = np.r_[rng.normal(size=(380, 3)), np.full((21, 3), 9.0)]
+    assert DensityLevelSet().fit(X).predict([[9, 9, 9]]) == [1]
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "k", "tolerance"),
+    [(300, 1, 95, 1e-9), (300, 8, 17, 1e-9), (2600, 5, 50, 0.01)],
+)
+def test_auto_is_the_kernel_estimate_at_a_third_of_the_neighbours_distance(
+    n, d, k, tolerance, rng
+):
+    X, new = stats.zscore(rng.normal(size=(n, d))), rng.normal(size=(20, d))
     model = DensityLevelSet().fit(X)
+    distances = NearestNeighbors(n_neighbors=k).fit(X).kneighbors()[0][:, -1]
+    expected = np.sqrt(np.mean(distances**2)) / 3
+    assert model.bandwidth_ == pytest.approx(expected, rel=tolerance)
+    # One leaf, since the tree's bounds lose digits where the density is low.
+    oracle = KernelDensity(bandwidth=model.bandwidth_, leaf_size=n).fit(X)
+    assert_allclose(model.score_samples(new), oracle.score_samples(new), atol=1e-6)
+
+
+@pytest.mark.parametrize("d", [1, 2, 6])
+@pytest.mark.parametrize("is_discrete", [False, True])
+def test_bandwidth_shrinks_while_the_rows_within_it_grow(d, is_discrete, rng):
+    X = rng.random((3200, d))
+    X = X.round() if is_discrete else X
+    few, many = (DensityLevelSet().fit(X[:n]).bandwidth_ for n in (200, 3200))
+    assert many < 0.9 * few
+    assert 3200 * many**d > 200 * few**d
+
+
+def test_gap_in_a_curve_among_many_columns_is_outside(rng):
+    def circle(angles):
+        return np.c_[np.cos(angles), np.sin(angles)] @ plane
+
+    plane = rng.normal(size=(2, 20))
+    model = DensityLevelSet().fit(circle(rng.uniform(0.3, 2 * np.pi - 0.3, 500)))
+    assert model.predict(np.r_[circle([0.0]), np.zeros((1, 20))]).tolist() == [-1, -1]
+
+
+def test_clusters_tighter_than_the_rounding_are_covered(rng):
+    centres = rng.normal(size=(4, 3))
+    X = centres[rng.integers(4, size=800)] + 1e-10 * rng.normal(size=(800, 3))
+    model = DensityLevelSet().fit(X[:400])
+    assert np.mean(model.predict(X[400:]) == 1) >= 0.9
+    assert (model.predict(centres + 0.1) == -1).all()
+
+
+@pytest.mark.parametrize("nu", ["auto", 0.5])
+def test_density_is_in_the_users_units_and_integrates_to_nu(nu, rng):
+    X = mixture(rng, 400) * 1000 + 1e9
+    model = DensityLevelSet(nu=nu).fit(X)
     grid = np.linspace(-9000, 9000, 3001)[:, None] + 1e9
     assert np.exp(model.score_samples(grid)).sum() * 6 == pytest.approx(
         model.nu_, rel=1e-4
@@ -98,8 +183,8 @@ def test_level_and_excess_mass_match_the_normal_distribution(rng):
 
 
 def test_nu_rises_until_the_level_is_below_the_truncation(rng):
-    model = DensityLevelSet(level=0.3).fit(rng.normal(size=(1000, 1)))
-    assert model.nu_ > 0.5
+    model = DensityLevelSet(level=0.3, bandwidth=0.25).fit(rng.normal(size=(1000, 1)))
+    assert 0.5 < model.nu_ < 1
     assert model.truncation_ > 0.3
 
 

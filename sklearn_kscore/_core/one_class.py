@@ -1,6 +1,7 @@
 """The one-class SVM as an estimate of a truncated density, in logs."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.svm import OneClassSVM
@@ -9,7 +10,19 @@ from .._typing import Floats, Ints
 from .distances import squared_distances
 from .memory import slices
 
+# Each draw lies in [0, 1], so their mean has a standard error below 0.004.
 _VOLUME_DRAWS = 20_000
+
+
+def most_copies(distinct: Floats, n_rows: int) -> int:
+    """Return how many equal rows may be one record, repeated; 0 if rows tie by chance.
+
+    Ties are expected if the columns' values have no more combinations than there are
+    pairs of rows. Otherwise only a point mass explains them. Its count grows as n,
+    and so passes the root of n.
+    """
+    combinations = math.prod(len(np.unique(column)) for column in distinct.T)
+    return math.isqrt(n_rows) if combinations > math.comb(len(distinct), 2) else 0
 
 
 @dataclass(frozen=True)
@@ -17,35 +30,43 @@ class TruncatedDensity:
     """A weighted sum of Gaussian bumps, on rows measured in bandwidths.
 
     Values are logs, and lack the kernel's normalising constant. `support` gives each
-    centre's position among the training rows. The weights add up to nu.
+    centre's position among the training rows. The weights add up to nu. A row that
+    equals no more than `most_copies` centres is evaluated without their bumps.
     """
 
     centres: Floats
     weights: Floats
     support: Ints
     log_truncation: float
+    most_copies: int = 0
 
     @classmethod
-    def fit(cls, rows: Floats, nu: float) -> "TruncatedDensity":
+    def fit(cls, rows: Floats, nu: float, most_copies: int = 0) -> "TruncatedDensity":
         """Solve the one-class SVM. At nu = 1 it is the kernel density estimate."""
         n = len(rows)
         if nu == 1:
             whole = cls(rows, np.full(n, 1 / n), np.arange(n), np.inf)
-            return cls(
-                rows, whole.weights, whole.support, float(whole.log_density(rows).max())
-            )
+            highest = float(whole.log_density(rows).max())
+            return replace(whole, log_truncation=highest, most_copies=most_copies)
         svm = OneClassSVM(gamma=0.5, nu=nu, tol=min(1e-6 * n, 1e-3))
         # It needs no randomness, but would draw a seed from NumPy's global state.
         svm.random_state = 0
         svm.fit(rows)
         truncation = float(np.log(svm.offset_[0] / n))
-        return cls(rows[svm.support_], svm.dual_coef_[0] / n, svm.support_, truncation)
+        weights = svm.dual_coef_[0] / n
+        return cls(rows[svm.support_], weights, svm.support_, truncation, most_copies)
 
     def log_density(self, rows: Floats, *, leave_one_out: bool = False) -> Floats:
         """Evaluate the sum; if asked, for the training rows without their own bumps."""
         values = np.empty(len(rows))
         for cut in slices(len(rows), len(self.centres), 2**19):
             terms = squared_distances(rows[cut], self.centres)
+            if self.most_copies:
+                is_copy = terms == 0
+                # One centre must stay, or the log would not be finite.
+                most = min(self.most_copies, len(self.centres) - 1)
+                is_copy[np.count_nonzero(is_copy, axis=1) > most] = False
+                terms[is_copy] = np.inf
             terms *= -0.5
             terms += np.log(self.weights)
             if leave_one_out:
