@@ -21,7 +21,11 @@ from ._input.parameters import check_choice, check_positive, check_row_limit, is
 from ._typing import Floats, TableLike
 
 _MOST_ROWS = 20_000
+# At so many rows the kernel's variance is the total variance, twice SVC's, and C is
+# _REFERENCE_C. The rows are a convention. The other two come from a grid of powers of
+# 2 on 13 tables of KEEL, with and without columns of noise.
 _REFERENCE_ROWS = 100
+_REFERENCE_C = 4
 
 
 class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
@@ -38,10 +42,10 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         The margin loss. ``"squared-hinge"`` is accepted too.
     regularization : "auto" or float, default="auto"
         Lambda, which has the units of a density. ``"auto"`` is the equivalent of
-        ``SVC``'s C = (n / 100)^(-4 / (d + 4)), which holds lambda fixed as n grows
+        ``SVC``'s C = 4 (n / 100)^(-4 / (d + 4)), which holds lambda fixed as n grows
         if the bandwidth is ``"auto"`` too.
     bandwidth : "auto" or float, default="auto"
-        The kernel's standard deviation. ``"auto"`` is sqrt(total variance / 2)
+        The kernel's standard deviation. ``"auto"`` is sqrt(total variance)
         (n / 100)^(-1 / (d + 4)), where d counts the columns that vary.
 
     Attributes
@@ -137,20 +141,17 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         varies = np.ptp(rows, axis=0) > 0
         shrinkage = (n / _REFERENCE_ROWS) ** (-1 / (varies.sum() + 4))
         if is_auto(self.bandwidth):
-            spread = (
-                np.sqrt(rows[:, varies].var(axis=0).sum() / 2) if varies.any() else 1
-            )
+            spread = np.sqrt(rows[:, varies].var(axis=0).sum()) if varies.any() else 1
             self.bandwidth_ = float(spread * shrinkage)
         else:
             self.bandwidth_ = float(self.bandwidth)
         # C and lambda multiply to 1 / (2 n (sqrt(2 pi) sigma)^d).
         log_product = -np.log(2 * n) - d * np.log(np.sqrt(2 * np.pi) * self.bandwidth_)
         if is_auto(self.regularization):
+            C = float(_REFERENCE_C * shrinkage**4)
             with np.errstate(over="ignore"):
-                self.regularization_ = float(
-                    np.exp(log_product - 4 * np.log(shrinkage))
-                )
-            return float(shrinkage**4)
+                self.regularization_ = float(np.exp(log_product - np.log(C)))
+            return C
         self.regularization_ = float(self.regularization)
         digits = (log_product - np.log(self.regularization_)) / np.log(10)
         if not -140 < digits < 10:

@@ -71,7 +71,20 @@ def test_auto_holds_lambda_fixed_while_the_bandwidth_shrinks(rng):
         for n in (100, 800)
     )
     assert large.regularization_ == pytest.approx(small.regularization_)
-    assert (small.bandwidth_, large.bandwidth_) == pytest.approx((1, 8 ** (-1 / 6)))
+    assert small.bandwidth_ == pytest.approx(np.sqrt(2))
+    assert large.bandwidth_ == pytest.approx(np.sqrt(2) * 8 ** (-1 / 6))
+    # Lambda is 1 / (2 n C) over the kernel's integral, 2 pi sigma^2, with C = 4.
+    assert small.regularization_ == pytest.approx(1 / (2 * 100 * 4) / (4 * np.pi))
+
+
+def test_fitted_constants_give_the_same_fit_when_passed(rng):
+    X = rng.normal(size=(150, 3)) * [1, 2, 3]
+    y = X[:, 0] + rng.normal(size=150) > 0
+    auto = ShrinkingBandwidthClassifier("logistic").fit(X, y)
+    explicit = ShrinkingBandwidthClassifier(
+        "logistic", regularization=auto.regularization_, bandwidth=auto.bandwidth_
+    ).fit(X, y)
+    assert_allclose(explicit.decision_function(X), auto.decision_function(X), atol=1e-6)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
