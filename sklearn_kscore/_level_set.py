@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ._core.bandwidths import neighbor_bandwidth
+from ._core.bandwidths import held_out_stretch, neighbor_bandwidth
 from ._core.one_class import TruncatedDensity, most_copies
 from ._input.atomic import all_or_nothing
 from ._input.frames import validate
@@ -181,8 +181,9 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
     def _log_level(self, density: TruncatedDensity, rows: Floats) -> float:
         if self.level is not None:
             return float(np.log(self.level)) - self._log_constant
+        stretch = held_out_stretch(rows) if is_auto(self.bandwidth) else None
         # A new row is as likely to take any of the n + 1 places among these.
-        held_out = density.log_density(rows, leave_one_out=True)
+        held_out = density.log_density(rows, leave_one_out=True, stretch=stretch)
         if not np.isfinite(held_out).all():
             return -np.inf
         return float(np.quantile(held_out, 1 - self.mass, method="weibull")) - 1e-9

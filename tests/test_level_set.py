@@ -94,9 +94,16 @@ def test_repeated_records_do_not_shrink_the_set(d, rng):
 
 @pytest.mark.parametrize("d", [2, 30])
 def test_training_rows_are_outliers_as_often_as_new_ones(d, rng):
-    # The level is the 20th lowest of 199 scores, and the 19 below it are outside.
-    labels = DensityLevelSet().fit_predict(rng.normal(size=(199, d)))
-    assert np.sum(labels == -1) == 19
+    labels = DensityLevelSet().fit_predict(rng.normal(size=(1000, d)))
+    assert np.mean(labels == -1) == pytest.approx(0.1, abs=0.01)
+
+
+@pytest.mark.parametrize(("n", "d"), [(20, 5), (20, 50), (50, 500)])
+def test_mass_is_covered_from_few_rows(n, d, rng):
+    fits = (DensityLevelSet().fit(rng.normal(size=(n, d))) for _ in range(60))
+    covered = [np.mean(m.predict(rng.normal(size=(100, d))) == 1) for m in fits]
+    # The level comes from n - 1 bumps and a new row gets n, so the set errs wide.
+    assert 0.9 <= np.mean(covered) < n / (n + 1)
 
 
 def test_point_mass_far_from_the_other_rows_is_inside(rng):

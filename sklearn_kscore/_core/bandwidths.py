@@ -31,6 +31,27 @@ def neighbor_bandwidth(distinct: Floats, n_rows: int, d: int) -> float:
     return float(max(distance / _BANDWIDTHS_TO_NEIGHBOR * shrinkage, _NARROWEST))
 
 
+def held_out_stretch(rows: Floats) -> Floats:
+    """Return by what factor each row's squared distances grow, were it a new row.
+
+    A row has a part in the standard deviations that scale it, and a new row has none.
+    With few rows in many columns, that would put most new rows outside the set.
+    """
+    n, deviations = len(rows), rows.std(axis=0)
+    if not deviations.any():
+        return np.ones(n)
+    varying = rows[:, deviations > 0]
+    squares = ((varying - varying.mean(axis=0)) / deviations[deviations > 0]) ** 2
+    # The other rows' variance, as a share of that of all. Where it is 0 but for
+    # rounding, they would leave the column unscaled.
+    others = n / (n - 1) * (1 - squares / (n - 1))
+    others[others < 1e-12] = 1
+    # The mean squared distance to the other rows is proportional to squares + 1.
+    stretch = ((squares + 1) / others).sum(axis=1) / (squares + 1).sum(axis=1)
+    # A factor below 1 could lift the level above a tie that should be inside.
+    return np.asarray(np.maximum(stretch, 1))
+
+
 def _distance_to_neighbor(rows: Floats, k: int) -> float:
     """Return the root mean square of the distance from a row to its `k`-th neighbour.
 

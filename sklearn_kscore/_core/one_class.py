@@ -56,10 +56,21 @@ class TruncatedDensity:
         weights = svm.dual_coef_[0] / n
         return cls(rows[svm.support_], weights, svm.support_, truncation, most_copies)
 
-    def log_density(self, rows: Floats, *, leave_one_out: bool = False) -> Floats:
-        """Evaluate the sum; if asked, for the training rows without their own bumps."""
+    def log_density(
+        self,
+        rows: Floats,
+        *,
+        leave_one_out: bool = False,
+        stretch: Floats | None = None,
+    ) -> Floats:
+        """Evaluate the sum; if asked, for the training rows without their own bumps.
+
+        `stretch` multiplies each row's squared distances.
+        """
         values = np.empty(len(rows))
-        for cut in slices(len(rows), len(self.centres), 2**19):
+        # Each slice prepares the centres anew, which a few dozen rows must share.
+        budget = max(2**19, 32 * len(self.centres))
+        for cut in slices(len(rows), len(self.centres), budget):
             terms = squared_distances(rows[cut], self.centres)
             if self.most_copies:
                 is_copy = terms == 0
@@ -67,7 +78,7 @@ class TruncatedDensity:
                 most = min(self.most_copies, len(self.centres) - 1)
                 is_copy[np.count_nonzero(is_copy, axis=1) > most] = False
                 terms[is_copy] = np.inf
-            terms *= -0.5
+            terms *= -0.5 if stretch is None else -0.5 * stretch[cut, None]
             terms += np.log(self.weights)
             if leave_one_out:
                 own = np.flatnonzero(
