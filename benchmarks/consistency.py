@@ -1,4 +1,7 @@
-"""Error against n for Vert and Vert's two estimators, where the truth is known."""
+"""Error against n for Vert and Vert's two estimators, where the truth is known.
+
+With --data, both are also compared with their peers on public tables.
+"""
 
 from functools import partial
 
@@ -15,12 +18,14 @@ from common import (
 )
 from scipy.stats import norm
 from sklearn.datasets import load_breast_cancer, load_digits
-from sklearn.ensemble import IsolationForest
+from sklearn.ensemble import IsolationForest, RandomForestClassifier
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, OneClassSVM
+from supervised import classification, outliers
 
 from sklearn_kscore import DensityLevelSet, ShrinkingBandwidthClassifier
 
@@ -82,6 +87,41 @@ def excess_risks(n, rng):
     ]
 
 
+class NeighborDistance(NearestNeighbors):
+    """Scores a row by its mean distance to the nearest training rows."""
+
+    def score_samples(self, X):
+        return -self.kneighbors(X)[0].mean(axis=1)
+
+
+def tuned_svc():
+    # On standardised columns SVC's own gamma is 1 / d.
+    return GridSearchCV(SVC(), {"C": [1, 10, 100], "gamma": [0.003, 0.02, 0.1]}, cv=3)
+
+
+DETECTORS = {
+    "`DensityLevelSet()`": DensityLevelSet,
+    "`DensityLevelSet(nu=0.5)`": partial(DensityLevelSet, nu=0.5),
+    "`OneClassSVM()`": OneClassSVM,
+    "`IsolationForest()`": partial(IsolationForest, random_state=0),
+    "`LocalOutlierFactor(novelty=True)`": partial(LocalOutlierFactor, novelty=True),
+    "Mean distance to five neighbours": NeighborDistance,
+}
+CLASSIFIERS = {
+    "`ShrinkingBandwidthClassifier()`": ShrinkingBandwidthClassifier,
+    "`SVC()`": SVC,
+    "`SVC`, tuned on a 3 by 3 grid": tuned_svc,
+    "`RandomForestClassifier()`": partial(RandomForestClassifier, random_state=0),
+}
+
+
+def compare(title, names, problem, methods, args):
+    """Print each method's means over the tables; with --quick, only our own."""
+    header(title, "Method", *names)
+    for name, make in list(methods.items())[: 1 if args.quick else None]:
+        row(name, *(f"{mean:.3f}" for mean in problem(make, args.data).mean()))
+
+
 def main():
     args = make_parser(__doc__).parse_args()
     sizes, runs = ([200], 2) if args.quick else ([200, 1000, 5000], 10)
@@ -112,6 +152,8 @@ def main():
             "IsolationForest",
         )
         row(*cells(repeat(partial(cardio_auc, table), runs)))
+        names = "Clean", "Contaminated"
+        compare("Mean ROC AUC on ADBench", names, outliers, DETECTORS, args)
 
     header(f"Error above the Bayes risk, {runs} runs", "n", *LOSSES, "SVC")
     for n in sizes:
@@ -125,6 +167,10 @@ def main():
         )
         scores = [cross_val_score(m, *load(return_X_y=True)) for m in models]
         row(load.__name__.removeprefix("load_"), *cells(np.transpose(scores)))
+
+    if args.data:
+        names = "Clean", "Noisy", "Seconds"
+        compare("Mean accuracy on KEEL", names, classification, CLASSIFIERS, args)
 
     X, y = corners(np.random.default_rng(0), 500 if args.quick else 10_000)
     header(f"Fitting {len(X):,} rows", "Estimator", "Seconds", "Peak MB")
