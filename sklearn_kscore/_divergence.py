@@ -13,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from ._core.densities import Counts
 from ._core.directions import KernelSpace, contrasts_of
 from ._input.atomic import all_or_nothing
-from ._input.labels import match_classes
+from ._input.labels import match_classes, read_classes
 from ._input.parameters import check_sample_weight, make_generator
 from ._input.settings import (
+    is_learned,
     read_direction,
     read_measure,
     read_rows,
@@ -23,6 +24,8 @@ from ._input.settings import (
     read_weights,
     tag_kernel_input,
 )
+from ._input.supervised import audit_table, read_new_table, read_training_table
+from ._learned.cross_fit import CrossFitted, cross_fit
 from ._typing import Floats, Ints, Seed, TableLike
 from .risks import Risk
 
@@ -36,8 +39,10 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    direction : {"means", "fisher", "svm"}, default="means"
-        The direction; see :class:`KernelProjection`.
+    direction : {"means", "fisher", "svm", "learned"}, default="means"
+        The direction; see :class:`KernelProjection`. ``"learned"`` takes any table. It
+        learns its kernel in each of five folds, and fits the densities to the rows that
+        each fold held out. New rows get the mean of the five projections.
     measure : {"kd", "bkd", "mmd"}, default="kd"
         ``"kd"`` is 1/2 less the mean risk of the posterior probability. ``"bkd"``
         is its closed form for two Gaussians under the ``"exp"`` risk. Both lie
@@ -57,22 +62,26 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         The ridge of ``"fisher"``, or 1 / C of ``"svm"``.
     n_landmarks : "auto", int or None, default="auto"
         The number of random rows on which the kernel is approximated. None is the
-        exact kernel. ``"auto"`` is exact up to 5,000 rows.
+        exact kernel. ``"auto"`` is exact up to 5,000 rows, or 2,500 for
+        ``"learned"``.
     random_state : int, RandomState, Generator or None, default=None
-        Seeds the landmarks.
+        Seeds the landmarks, and the folds and draws of ``"learned"``.
 
     Attributes
     ----------
     divergence_ : float
         The divergence on the training rows. It is biased upwards: judge it with
-        :class:`TwoSampleTest`, and compare settings by ``score``.
+        :class:`TwoSampleTest`, and compare settings by ``score``. For ``"learned"`` it
+        is cross-fitted, and so near 0 between equal distributions.
     kernel_score_ : float
         1/2 less ``divergence_``. For ``"kd"`` and ``"bkd"`` that is the minimum
         risk; for ``"mmd"`` it is not on the scale of a risk.
     classes_ : ndarray of shape (2,)
         The labels of the two samples.
+    feature_importances_ : ndarray of shape (n_features,)
+        Only for ``"learned"``; see :class:`KernelProjection`.
     gamma_ : float or None
-        The coefficient in use; None where the kernel has its own default.
+        The coefficient in use; None if the kernel is learned or has its own default.
     n_features_in_ : int
         The number of columns seen in ``fit``.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -84,8 +93,8 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
 
     Notes
     -----
-    The directions, ``"kd"`` and ``"bkd"`` are Masnadi-Shirazi's. ``"mmd"`` on
-    ``"means"`` is the biased estimate of the squared maximum mean discrepancy of
+    The first three directions, ``"kd"`` and ``"bkd"`` are Masnadi-Shirazi's. ``"mmd"``
+    on ``"means"`` is the biased estimate of the squared maximum mean discrepancy of
     Gretton and others.
 
     References
@@ -109,6 +118,9 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
     """
 
     classes_: NDArray[Any]
+    gamma_: float | str | None
+    # Releases before 0.3.0 did not store it.
+    _learned: CrossFitted | None = None
 
     def __init__(
         self,
@@ -144,12 +156,13 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
-            with the training rows.
+            The rows: any table for ``"learned"``, and else finite numbers. With
+            ``kernel="precomputed"``, their kernel with the training rows.
         y : array-like of shape (n_samples,)
             Each row's sample, as one of two labels.
         sample_weight : array-like of shape (n_samples,), default=None
-            How many times each row counts: a whole weight equals repeating the row.
+            How many times each row counts: a whole weight equals repeating the row,
+            except that ``"learned"`` holds out each row with all its weight.
 
         Returns
         -------
@@ -168,14 +181,29 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         """Fit. A test passes the space that it has built, and its order of the rows."""
         settings, measure = read_direction(self), read_measure(self)
         rng = make_generator(self.random_state)
-        rows, codes = read_training(self, X, y, binary=True)
-        weights = read_weights(sample_weight, codes, self.classes_)
-        space, order = placed or (settings.space(rows, rng, weights), slice(None))
-        members = codes[order, None].astype(np.float64)
-        coefficients, projected = settings.project(
-            space, contrasts_of(members, weights)
-        )
-        samples, floor = Counts(1 - members, members), space.variance_floor
+        if is_learned(self):
+            table = read_training_table(self, X)
+            self.classes_, codes = read_classes(
+                y, len(table), type(self).__name__, binary=True
+            )
+            audit_table(table)
+            weights = read_weights(sample_weight, codes, self.classes_)
+            self._learned, projected = cross_fit(
+                table, codes, weights, settings.n_landmarks, rng
+            )
+            members = codes[:, None].astype(np.float64)
+            self.gamma_, floor = None, float(projected.var()) / len(codes)
+        else:
+            rows, codes = read_training(self, X, y, binary=True)
+            weights = read_weights(sample_weight, codes, self.classes_)
+            space, order = placed or (settings.space(rows, rng, weights), slice(None))
+            members = codes[order, None].astype(np.float64)
+            coefficients, projected = settings.project(
+                space, contrasts_of(members, weights)
+            )
+            self._learned, self._expansion = None, space.expand(coefficients)
+            self.gamma_, floor = space.kernel.gamma, space.variance_floor
+        samples = Counts(1 - members, members)
         if weights is not None:
             kept = weights > 0
             sides = (weights[:, None] * side for side in (1 - members, members))
@@ -184,13 +212,19 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
                 Counts(*(side[kept] for side in sides)),
             )
 
-        self._expansion = space.expand(coefficients)
         self._density = measure.fit(projected, samples, floor)
         self._risk = measure.risk
-        self.gamma_ = space.kernel.gamma
         self.divergence_ = float(measure(projected, samples, floor)[0])
         self.kernel_score_ = 0.5 - self.divergence_
         return self
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """How far each column moves the projection, for ``"learned"``."""
+        check_is_fitted(self)
+        if self._learned is None:
+            raise AttributeError("Only direction='learned' has feature_importances_.")
+        return self._learned.importances
 
     def decision_function(self, X: TableLike) -> Floats:
         """Return the log odds of ``classes_[1]``, with equal priors.
@@ -198,8 +232,8 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
-            with the training rows.
+            The rows: any table for ``"learned"``, and else finite numbers. With
+            ``kernel="precomputed"``, their kernel with the training rows.
 
         Returns
         -------
@@ -215,8 +249,8 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
-            with the training rows.
+            The rows: any table for ``"learned"``, and else finite numbers. With
+            ``kernel="precomputed"``, their kernel with the training rows.
 
         Returns
         -------
@@ -231,8 +265,8 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
-            with the training rows.
+            The rows: any table for ``"learned"``, and else finite numbers. With
+            ``kernel="precomputed"``, their kernel with the training rows.
 
         Returns
         -------
@@ -254,8 +288,8 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
-            with the training rows.
+            The rows: any table for ``"learned"``, and else finite numbers. With
+            ``kernel="precomputed"``, their kernel with the training rows.
         y : array-like of shape (n_samples,)
             Each row's sample, as one of two labels.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -283,10 +317,12 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
         tags.classifier_tags.multi_class = False
-        return tag_kernel_input(tags, self.kernel)
+        return tag_kernel_input(tags, self)
 
 
 def project_rows(divergence: KernelDivergence, X: TableLike) -> Floats:
     """Return the rows' places along a fitted divergence's direction, as one column."""
     check_is_fitted(divergence)
+    if divergence._learned is not None:
+        return divergence._learned(read_new_table(divergence, X))
     return divergence._expansion(read_rows(divergence, X, reset=False))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +11,13 @@ from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
 )
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    check_cv,
+)
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,15 +25,39 @@ from ._core.directions import DirectionSettings, contrasts_of
 from ._core.kernels import Expansion
 from ._core.labelings import compared_classes
 from ._input.atomic import all_or_nothing
-from ._input.parameters import check_integer, make_generator, splits_by_groups
+from ._input.labels import TARGETS
+from ._input.parameters import (
+    check_choice,
+    check_integer,
+    make_generator,
+    splits_by_groups,
+)
 from ._input.settings import (
+    is_learned,
     read_direction,
     read_rows,
     read_training,
     read_weights,
     tag_kernel_input,
 )
+from ._input.supervised import read_new_table, read_supervision, read_training_table
+from ._learned.direction import LearnedDirection
+from ._learned.rows import Target
 from ._typing import Floats, Ints, Matrix, Seed, TableLike
+
+# The folds of an integer cv, without groups and with them.
+_FOLDS = {
+    "classes": (StratifiedKFold, StratifiedGroupKFold),
+    "continuous": (KFold, GroupKFold),
+}
+
+
+class _Fitted(NamedTuple):
+    """The target as numbers, and the two ways to project the training rows."""
+
+    values: Floats | Ints
+    project_all: Callable[[], Floats]
+    project_fold: Callable[[Ints, Ints], Floats]
 
 
 class KernelProjection(
@@ -35,15 +65,22 @@ class KernelProjection(
 ):
     """Project rows on the direction in kernel space that separates the classes.
 
-    The direction has unit norm in kernel space, and ``classes_[1]`` lies higher
-    on it. With more than two classes there is one direction per class, against
-    the rest. Classes that coincide have no direction, and project to 0.
+    ``classes_[1]`` lies higher on the direction. With more than two classes there is
+    one direction per class, against the rest. Classes that coincide have no
+    direction, and project to 0.
+
+    For prediction, start with ``direction="learned"``. It needs no scaler and no
+    search, takes text, categories, dates and empty cells, and a continuous target too.
 
     Parameters
     ----------
-    direction : {"means", "fisher", "svm"}, default="means"
+    direction : {"means", "fisher", "svm", "learned"}, default="means"
         The line between the class means, the regularised Fisher discriminant, or
-        the normal of a support vector machine with balanced class weights.
+        the normal of a support vector machine with balanced class weights. These have
+        unit norm in kernel space. ``"learned"`` is Fisher's direction in a kernel that
+        learns a length scale for each column, and its projection estimates the
+        standardised class indicator or target. It chooses `kernel`, `gamma`,
+        `kernel_params` and `regularization` itself, and refuses other values of them.
     kernel : str or callable, default="rbf"
         A kernel of :mod:`sklearn.metrics.pairwise`, a function of two rows, or
         ``"precomputed"``.
@@ -58,20 +95,31 @@ class KernelProjection(
         eigenvalue. For ``"svm"``, 1 / C.
     n_landmarks : "auto", int or None, default="auto"
         The number of random rows on which the kernel is approximated. None is the
-        exact kernel. ``"auto"`` is exact up to 5,000 rows.
+        exact kernel. ``"auto"`` is exact up to 5,000 rows, or 2,500 for
+        ``"learned"``.
     cv : int, splitter or iterable of splits, default=None
         If given, ``fit_transform`` projects each row on a direction fitted without
         it, so that a later step does not learn from overfitted projections. An int
-        means shuffled, stratified folds, which keep any ``groups`` whole.
+        means shuffled folds, which keep any ``groups`` whole and are stratified for
+        classes. ``"learned"`` learns its length scales again in each fold.
     random_state : int, RandomState, Generator or None, default=None
-        Seeds the landmarks and the folds.
+        Seeds the landmarks, the folds, and the rows that ``"learned"`` draws.
+    target : {"auto", "classes", "continuous"}, default="auto"
+        What `y` holds. Only ``"learned"`` takes a continuous target. For it, ``"auto"``
+        takes `y` as continuous if it has fractions, or more than 20 whole values of
+        which a tenth occur only once.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The class labels.
+    classes_ : ndarray of shape (n_classes,) or None
+        The class labels; None for a continuous target.
+    target_ : {"classes", "continuous"}
+        How `y` was read.
+    feature_importances_ : ndarray of shape (n_features,)
+        Only for ``"learned"``: how far the projection moves when a column varies, as
+        shares that add up to 1. They are all 0 if no column moves it.
     gamma_ : float or None
-        The coefficient in use; None where the kernel has its own default.
+        The coefficient in use; None if the kernel is learned or has its own default.
     n_features_in_ : int
         The number of columns seen in ``fit``.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -81,10 +129,17 @@ class KernelProjection(
     --------
     KernelDivergence : Measures how far apart the projected samples are.
 
+    Notes
+    -----
+    The first three directions are Masnadi-Shirazi's. ``"learned"`` extends his method
+    by automatic relevance determination, as Rasmussen and Williams describe it.
+
     References
     ----------
     - H. Masnadi-Shirazi, *Strictly Proper Kernel Scoring Rules and Divergences with an
       Application to Kernel Two-Sample Hypothesis Testing*.
+    - C. Rasmussen and C. Williams, *Gaussian Processes for Machine Learning*, MIT
+      Press, 2006, chapter 5.
 
     Examples
     --------
@@ -93,9 +148,13 @@ class KernelProjection(
     >>> X, y = load_iris(return_X_y=True)
     >>> KernelProjection("fisher").fit_transform(X, y).shape
     (150, 3)
+    >>> importances = KernelProjection("learned").fit(X, y).feature_importances_
+    >>> print(importances[2:].sum() > 0.7)  # the petals
+    True
     """
 
-    classes_: NDArray[Any]
+    classes_: NDArray[Any] | None
+    gamma_: float | str | None
 
     def __init__(
         self,
@@ -108,6 +167,7 @@ class KernelProjection(
         n_landmarks: int | str | None = "auto",
         cv: Any = None,
         random_state: Seed = None,
+        target: str = "auto",
     ) -> None:
         self.direction = direction
         self.kernel = kernel
@@ -117,6 +177,15 @@ class KernelProjection(
         self.n_landmarks = n_landmarks
         self.cv = cv
         self.random_state = random_state
+        self.target = target
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "target" not in state:  # releases before 0.3.0 took only classes
+            state |= {"target": "auto"}
+            state |= (
+                {"target_": "classes", "_learned": None} if "classes_" in state else {}
+            )
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
 
     def fit(
         self,
@@ -130,10 +199,10 @@ class KernelProjection(
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
-            with the training rows.
+            The rows: any table for ``"learned"``, and else finite numbers. With
+            ``kernel="precomputed"``, their kernel with the training rows.
         y : array-like of shape (n_samples,)
-            Each row's class.
+            Each row's class or, for ``"learned"``, a continuous target.
         groups : array-like of shape (n_samples,), default=None
             Rows that ``cv`` holds out together. Only ``fit_transform`` has folds.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -144,7 +213,7 @@ class KernelProjection(
         self
             The fitted estimator.
         """
-        self._fit(X, y, groups, sample_weight, cross_fit=False)
+        self._fit(X, y, groups, sample_weight, project=False)
         return self
 
     def fit_transform(  # type: ignore[override]
@@ -159,10 +228,10 @@ class KernelProjection(
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
-            with the training rows.
+            The rows: any table for ``"learned"``, and else finite numbers. With
+            ``kernel="precomputed"``, their kernel with the training rows.
         y : array-like of shape (n_samples,)
-            Each row's class.
+            Each row's class or, for ``"learned"``, a continuous target.
         groups : array-like of shape (n_samples,), default=None
             Rows that ``cv`` holds out together. Only ``fit_transform`` has folds.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -171,9 +240,10 @@ class KernelProjection(
         Returns
         -------
         ndarray of shape (n_samples, n_directions)
-            One column for two classes, and else one per class.
+            One column for two classes or a continuous target, and else one per class.
         """
-        return self._fit(X, y, groups, sample_weight, cross_fit=self.cv is not None)
+        projected: Floats = self._fit(X, y, groups, sample_weight, project=True)
+        return projected
 
     def transform(self, X: TableLike) -> Floats:
         """Return one projection per row and direction.
@@ -181,15 +251,17 @@ class KernelProjection(
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows, as finite numbers. With ``kernel="precomputed"``, their kernel
-            with the training rows.
+            The rows: any table for ``"learned"``, and else finite numbers. With
+            ``kernel="precomputed"``, their kernel with the training rows.
 
         Returns
         -------
         ndarray of shape (n_samples, n_directions)
-            One column for two classes, and else one per class.
+            One column for two classes or a continuous target, and else one per class.
         """
         check_is_fitted(self)
+        if self._learned is not None:
+            return self._learned(read_new_table(self, X))
         return _evaluate(self._expansion, read_rows(self, X, reset=False))
 
     @all_or_nothing
@@ -200,65 +272,131 @@ class KernelProjection(
         groups: Any,
         sample_weight: Any,
         *,
-        cross_fit: bool,
-    ) -> Floats:
+        project: bool,
+    ) -> Any:
+        """Fit. With `project`, return what `fit_transform` does."""
         settings = read_direction(self)
+        check_choice("target", self.target, TARGETS)
         rng = make_generator(self.random_state)
-        splitter = self._splitter(rng, groups is not None)
-        rows, codes = read_training(self, X, y, binary=False)
-        weights = read_weights(sample_weight, codes, self.classes_)
-        self._expansion, projected = self._fit_directions(
-            settings, rows, codes, weights, rng
-        )
-        self.gamma_ = self._expansion.kernel.gamma
-        self._n_features_out = projected.shape[1]
-        if not cross_fit:
-            return projected
+        make_splitter = self._read_cv(rng, groups is not None)
+        fit = self._fit_learned if is_learned(self) else self._fit_given
+        values, project_all, project_fold = fit(settings, X, y, sample_weight, rng)
+        self.target_ = "continuous" if self.classes_ is None else "classes"
+        if not project:
+            return None
+        if make_splitter is None:
+            return project_all()
 
-        splits = list(splitter.split(rows, codes, groups))
+        splits = list(make_splitter().split(X, values, groups))
         tested = np.sort(np.concatenate([test for _, test in splits]))
-        if not np.array_equal(tested, np.arange(len(codes))):
+        if not np.array_equal(tested, np.arange(len(values))):
             raise ValueError(
                 f"cv must hold out every row exactly once; got {self.cv!r}."
             )
+        projected = np.empty((len(values), self._n_features_out))
         for train, test in splits:
+            projected[test] = project_fold(train, test)
+        return projected
+
+    def _read_cv(
+        self, rng: np.random.Generator, has_groups: bool
+    ) -> Callable[[], Any] | None:
+        """Check `cv`. Its splitter can be made once the kind of target is known."""
+        if not np.isscalar(self.cv):
+            splitter = check_cv(self.cv)
+            return None if self.cv is None else lambda: splitter
+        n_folds = check_integer("cv", self.cv, 2, "None, a splitter")
+        seed = int(rng.integers(2**31))
+        return lambda: _FOLDS[self.target_][has_groups](
+            n_folds, shuffle=True, random_state=seed
+        )
+
+    def _fit_given(
+        self,
+        settings: DirectionSettings,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: Any,
+        rng: np.random.Generator,
+    ) -> _Fitted:
+        if self.target == "continuous":
+            raise ValueError(
+                f"direction={self.direction!r} needs classes. For "
+                "target='continuous', use direction='learned'."
+            )
+        rows, codes = read_training(self, X, y, binary=False)
+        weights = read_weights(sample_weight, codes, self.classes_)
+        members = codes[:, None] == compared_classes(codes.max() + 1)
+
+        def fit(part: Matrix, train: Ints | slice) -> tuple[Expansion, Floats]:
+            own = self._weights_of_fold(weights, codes, train)
+            space = settings.space(part, rng, own)
+            coefficients, projected = settings.project(
+                space, contrasts_of(members[train], own)
+            )
+            expansion = space.expand(coefficients)
+            return expansion, projected + expansion.offset()
+
+        def project_fold(train: Ints, test: Ints) -> Floats:
             fitting, held_out = rows[train], rows[test]
             if self.kernel == "precomputed":
                 fitting, held_out = fitting[:, train], held_out[:, train]
-            own = None if weights is None else weights[train]
-            expansion = self._fit_directions(settings, fitting, codes[train], own, rng)[
-                0
-            ]
-            projected[test] = _evaluate(expansion, held_out)
-        return projected
+            return _evaluate(fit(fitting, train)[0], held_out)
 
-    def _splitter(self, rng: np.random.Generator, has_groups: bool) -> Any:
-        if not np.isscalar(self.cv):
-            return None if self.cv is None else check_cv(self.cv)
-        n_folds = check_integer("cv", self.cv, 2, "None, a splitter")
-        seed = int(rng.integers(2**31))
-        kind = StratifiedGroupKFold if has_groups else StratifiedKFold
-        return kind(n_folds, shuffle=True, random_state=seed)
+        self._expansion, projected = fit(rows, slice(None))
+        self._learned: LearnedDirection | None = None
+        self.gamma_ = self._expansion.kernel.gamma
+        self._n_features_out = members.shape[1]
+        return _Fitted(codes, lambda: projected, project_fold)
 
-    def _fit_directions(
+    def _fit_learned(
         self,
         settings: DirectionSettings,
-        rows: Matrix,
-        codes: Ints,
-        weights: Floats | None,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: Any,
         rng: np.random.Generator,
-    ) -> tuple[Expansion, Floats]:
-        members = codes[:, None] == np.arange(len(self.classes_))
-        if not (totals := np.bincount(codes, weights, len(self.classes_))).all():
-            absent = self.classes_.tolist()[totals.argmin()]
-            raise ValueError(f"A training fold of cv has no row of class {absent!r}.")
-        space = settings.space(rows, rng, weights)
-        contrasts = contrasts_of(
-            members[:, compared_classes(len(self.classes_))], weights
+    ) -> _Fitted:
+        table = read_training_table(self, X)
+        values, self.classes_ = read_supervision(
+            table, y, type(self).__name__, self.target
         )
-        coefficients, projected = settings.project(space, contrasts)
-        expansion = space.expand(coefficients)
-        return expansion, projected + expansion.offset()
+        weights = read_weights(sample_weight, values, self.classes_)
+        target = Target(values, None if self.classes_ is None else len(self.classes_))
+
+        def project_fold(train: Ints, test: Ints) -> Floats:
+            own = self._weights_of_fold(weights, values, train)
+            return LearnedDirection(
+                table.take(train), target.take(train), own, settings.n_landmarks, rng
+            )(table.take(test))
+
+        learned = LearnedDirection(table, target, weights, settings.n_landmarks, rng)
+        self._learned, self.gamma_ = learned, None
+        self._n_features_out = learned.n_outputs
+        return _Fitted(values, lambda: learned(table), project_fold)
+
+    def _weights_of_fold(
+        self, weights: Floats | None, values: Any, train: Ints | slice
+    ) -> Floats | None:
+        own = None if weights is None else weights[train]
+        if self.classes_ is not None:
+            totals = np.bincount(values[train], own, len(self.classes_))
+            if not totals.all():
+                absent = self.classes_.tolist()[totals.argmin()]
+                raise ValueError(
+                    f"A training fold of cv has no row of class {absent!r}."
+                )
+        elif own is not None and not own.any():
+            raise ValueError("A training fold of cv has no row with any sample_weight.")
+        return own
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """How far each column moves the projection, for ``"learned"``."""
+        check_is_fitted(self)
+        if self._learned is None:
+            raise AttributeError("Only direction='learned' has feature_importances_.")
+        return self._learned.importances.copy()
 
     def get_metadata_routing(self) -> Any:
         """Ask for ``groups`` if ``cv`` does, as scikit-learn's own estimators do.
@@ -275,7 +413,7 @@ class KernelProjection(
         return request
 
     def __sklearn_tags__(self) -> Tags:
-        return tag_kernel_input(super().__sklearn_tags__(), self.kernel)  # type: ignore[no-untyped-call]
+        return tag_kernel_input(super().__sklearn_tags__(), self)  # type: ignore[no-untyped-call]
 
 
 def _evaluate(expansion: Expansion, rows: Matrix) -> Floats:

@@ -27,7 +27,13 @@ class Encoder:
     sources : the input column behind each output column.
     """
 
-    def __init__(self, table: Table) -> None:
+    def __init__(
+        self,
+        table: Table,
+        repeats: Floats | None = None,
+        most_levels: int = MOST_LEVELS,
+    ) -> None:
+        """Fit rows that each occur once, or as often as `repeats` says."""
         values, schema = table.values, table.schema
         self._is_sparse = is_sparse(values)
         missing = _missing(values)
@@ -51,7 +57,7 @@ class Encoder:
 
         levels, self._pooled = {}, []
         for j, names in schema.levels.items():
-            common, has_rare = _common_levels(values[:, j], len(names))
+            common, has_rare = _common_levels(values[:, j], repeats, most_levels)
             levels[j] = tuple(names[code] for code in common)
             if has_rare and len(common):
                 self._pooled.append(j)
@@ -131,12 +137,14 @@ def _varies(values: Matrix) -> np.ndarray:
     return np.asarray(np.fmax.reduce(values) > np.fmin.reduce(values))
 
 
-def _common_levels(cells: Floats, n_levels: int) -> tuple[Ints, bool]:
+def _common_levels(
+    cells: Floats, repeats: Floats | None, most_levels: int
+) -> tuple[Ints, bool]:
     """Return the codes that get a column of their own, and whether others occur."""
-    counts = np.bincount(cells[~np.isnan(cells)].astype(np.intp), minlength=n_levels)
+    counts = np.bincount(np.nan_to_num(cells, nan=-1).astype(np.intp) + 1, repeats)[1:]
     if np.count_nonzero(counts) < 2:
         return np.empty(0, np.intp), False
-    commonest = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
+    commonest = np.argsort(-counts, kind="stable")[:most_levels]
     common = commonest[counts[commonest] >= max(2, len(cells) / 2000)]
     return np.sort(common), bool(len(common) < np.count_nonzero(counts))
 

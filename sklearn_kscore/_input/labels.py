@@ -1,5 +1,6 @@
 """Read what comes one per row: class labels, groups and strata."""
 
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -13,6 +14,7 @@ from .cells import is_missing
 from .frames import as_narwhals, column_as_array
 from .parameters import check_choice
 
+TARGETS = ("auto", "classes", "continuous")
 # Whole numbers are a quantity if they have more values than this, and if this share of
 # the values occur only once.
 _FEW_CLASSES, _SINGLE_SHARE = 20, 0.1
@@ -34,7 +36,8 @@ def read_classes(
     if kind not in ("binary", "multiclass"):
         raise ValueError(
             f"Unknown label type: {kind}. {owner} needs classes in y, such as whole "
-            "numbers or strings. Cut a continuous target into classes first."
+            "numbers or strings. Cut a continuous target into classes first. Only "
+            "KernelProjection('learned') and MinimumRiskSelector take it as it is."
         )
     try:
         classes, codes = np.unique(target, return_inverse=True)
@@ -63,14 +66,12 @@ def _unboxed(target: NDArray[Any]) -> NDArray[Any]:
 
 def read_continuous(y: Any, n_rows: int, target: str) -> Floats | None:
     """Return `y` as numbers if it is a continuous target; None if it holds classes."""
-    if (
-        y is None
-        or check_choice("target", target, ("auto", "classes", "continuous"))
-        == "classes"
-    ):
+    if y is None or check_choice("target", target, TARGETS) == "classes":
         return None
     values = _unboxed(read_target(y, n_rows))
-    if values.dtype.kind not in "biuf":
+    if values.dtype.kind not in "biuf" and not all(
+        isinstance(v, Real | Decimal) for v in values
+    ):
         if target == "continuous":
             raise ValueError(
                 f"target='continuous' needs numbers in y; got {values[0]!r}."

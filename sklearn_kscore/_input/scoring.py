@@ -9,10 +9,8 @@ from .._core.binning import BINNINGS, Binning
 from .._core.histograms import HistogramRisk, Labelled, as_counts
 from .._typing import Ints
 from ..risks import Risk, get_risk
-from .audit.rows import audit_empty_rows, count_empty_rows
-from .audit.text import audit_text
-from .labels import read_classes, read_continuous
 from .parameters import check_choice, check_integer, check_positive, check_sample_weight
+from .supervised import read_supervision
 from .tables import Table
 
 # The cuts between these many classes keep 95% of what a normal target can show.
@@ -40,20 +38,13 @@ def read_labelled(
 
     A continuous target becomes a few ordered classes of equal weight.
     """
-    numbers, classes = read_continuous(y, len(table), target), None
-    if numbers is None:
-        classes, labels = read_classes(y, len(table), owner)
-    audit_text(table, np.zeros(len(table), np.intp), None)
-    audit_empty_rows(table, len(table), {"X": count_empty_rows(table)})
+    values, classes = read_supervision(table, y, owner, target)
     weights = check_sample_weight(sample_weight, len(table))
     rows = np.flatnonzero(weights)
     weights = weights[rows]
-    if numbers is None:
-        labels = labels[rows]
-    else:
-        (cut,) = Binning(_TARGET_BINS, "quantile").blocks(
-            numbers[rows, None], (), weights
-        )
+    labels = values[rows]
+    if classes is None:
+        (cut,) = Binning(_TARGET_BINS, "quantile").blocks(labels[:, None], (), weights)
         labels = cut.codes[0]
     present, labels = np.unique(labels, return_inverse=True)
     if len(present) < 2:
@@ -61,10 +52,10 @@ def read_labelled(
             "y has only 1 class or value among the rows with any sample_weight "
             f"(n_samples={len(rows)}); 2 are needed."
         )
-    counts = as_counts(weights, labels if numbers is None else 0 * labels)
-    values = table.values[rows] if len(rows) < len(table) else table.values
+    counts = as_counts(weights, 0 * labels if classes is None else labels)
+    cells = table.values[rows] if len(rows) < len(table) else table.values
     return (
-        Labelled(values, table.schema.levels, labels, counts, numbers is not None),
+        Labelled(cells, table.schema.levels, labels, counts, classes is None),
         rows,
         classes,
     )

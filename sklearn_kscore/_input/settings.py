@@ -30,6 +30,12 @@ _KERNEL_PARAMS = {
     "polynomial": {"degree", "coef0"},
     "sigmoid": {"coef0"},
 }
+_KERNEL_DEFAULTS = {
+    "kernel": "rbf",
+    "gamma": "median",
+    "kernel_params": None,
+    "regularization": 1.0,
+}
 
 
 def check_n_landmarks(value: Any) -> int | str | None:
@@ -41,6 +47,9 @@ def check_n_landmarks(value: Any) -> int | str | None:
 
 def read_direction(estimator: Any) -> DirectionSettings:
     """Check the parameters that define an estimator's projection."""
+    direction = check_choice("direction", estimator.direction, (*DIRECTIONS, "learned"))
+    if direction == "learned":
+        _refuse_kernel_parameters(estimator)
     metric, gamma = estimator.kernel, estimator.gamma
     if not callable(metric):
         check_choice("kernel", metric, [*sorted(kernel_metrics()), "precomputed"])
@@ -61,11 +70,27 @@ def read_direction(estimator: Any) -> DirectionSettings:
             f"A precomputed kernel is always used whole; got n_landmarks={n_landmarks}."
         )
     return DirectionSettings(
-        check_choice("direction", estimator.direction, DIRECTIONS),
+        direction,
         Kernel(metric, None if callable(metric) else gamma, dict(params)),
         check_positive("regularization", estimator.regularization),
         n_landmarks,
     )
+
+
+def _refuse_kernel_parameters(estimator: Any) -> None:
+    for name, default in _KERNEL_DEFAULTS.items():
+        value = getattr(estimator, name)
+        if not (value is default or (np.isscalar(value) and value == default)):
+            raise ValueError(
+                "direction='learned' chooses its own kernel, length scales and ridge, "
+                f"so {name} must keep its default, {default!r}; got {value!r}."
+            )
+
+
+def is_learned(estimator: object) -> bool:
+    """Tell whether an estimator learns its kernel from the labels."""
+    direction = getattr(estimator, "direction", None)
+    return isinstance(direction, str) and direction == "learned"
 
 
 def read_measure(estimator: Any) -> Measure:
@@ -95,13 +120,12 @@ def read_training(
     return rows, codes
 
 
-def read_weights(sample_weight: Any, codes: Ints, classes: Any) -> Floats | None:
-    """Return the training rows' weights; None if all are 1."""
+def read_weights(sample_weight: Any, codes: Any, classes: Any) -> Floats | None:
+    """Return the training rows' weights; None if all are 1. Classes may be None."""
     if sample_weight is None:
         return None
     weights = check_sample_weight(sample_weight, len(codes))
-    totals = np.bincount(codes, weights, len(classes))
-    if not totals.all():
+    if classes is not None and not (totals := np.bincount(codes, weights)).all():
         absent = classes.tolist()[totals.argmin()]
         raise ValueError(f"sample_weight leaves the class {absent!r} with no weight.")
     return None if (weights == 1).all() else weights
@@ -124,9 +148,10 @@ def check_gram(gram: Matrix) -> None:
             )
 
 
-def tag_kernel_input(tags: Tags, kernel: object) -> Tags:
+def tag_kernel_input(tags: Tags, estimator: Any) -> Tags:
     """Declare what rows a kernel estimator takes."""
     tags.input_tags.sparse = True
-    tags.input_tags.pairwise = kernel == "precomputed"
+    tags.input_tags.pairwise = estimator.kernel == "precomputed"
+    tags.input_tags.allow_nan = tags.input_tags.string = is_learned(estimator)
     tags.target_tags.required = True
     return tags

@@ -20,7 +20,7 @@ from .._core.memory import require_memory
 from .._divergence import KernelDivergence
 from .._input.design import RowDesign, read_design, warn_if_alpha_is_out_of_reach
 from .._input.encoding import is_plain
-from .._input.settings import check_gram, read_direction
+from .._input.settings import check_gram, is_learned, read_direction
 from .._input.tables import Table
 from .._typing import Floats, Ints, TableLike
 from . import predictors
@@ -122,9 +122,9 @@ class Planner:
         if options.is_pairwise and not isinstance(first, FrozenEstimator):
             self._require_rows_in_memory()
             check_gram(self.samples.table().values)
-        ends_in_divergence = isinstance(last_step(first), KernelDivergence)
-        is_held_out = options.test_size is not None or not (
-            first is None or ends_in_divergence
+        is_held_out = options.test_size is not None or not all(
+            isinstance(last, KernelDivergence) and not is_learned(last)
+            for last in map(last_step, options.estimators)
         )
         if is_held_out:
             plan = self._held_out()
@@ -276,9 +276,10 @@ class Planner:
         if isinstance(first, KernelDivergence):
             names = member_names(estimators)
         inner = first.estimator if is_search(first) else first
-        if isinstance(inner, KernelDivergence) and not all(
+        takes_table = all(map(is_learned, estimators)) or all(
             map(is_plain, samples.tables)
-        ):
+        )
+        if isinstance(inner, KernelDivergence) and not takes_table:
             prepared = [make_pipeline(TablePreparation(), e) for e in estimators]
             return dict(zip(names, prepared, strict=True)), samples.table()
         return dict(zip(names, estimators, strict=True)), samples.joined()

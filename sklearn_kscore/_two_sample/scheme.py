@@ -11,6 +11,7 @@ from .._divergence import KernelDivergence
 from .._input.design import RowDesign, read_design
 from .._input.notes import add_note, warn_user
 from .._input.parameters import check_sample_weight
+from .._input.settings import is_learned
 from .data.samples import Samples
 from .data.weights import Weighting, effective_sizes
 from .options import Options
@@ -100,6 +101,9 @@ def _refuse_combinations(samples: Samples, options: Options) -> None:
         "strata": samples.strata is not None,
         "Dask collections": not samples.source.is_local,
         "an estimator other than KernelDivergence": is_own,
+        "direction='learned', which holds rows out": any(
+            map(is_learned, options.estimators)
+        ),
         "a precomputed kernel": options.is_pairwise,
         "test_size": options.test_size is not None,
     }

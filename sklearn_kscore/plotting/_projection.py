@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from .._divergence import KernelDivergence, project_rows
 from .._drawing.verdict import draw_histograms
-from .._input.labels import match_classes
+from .._input.labels import match_classes, read_target
 from .._input.parameters import check_integer
 from .._projection import KernelProjection
 from .._two_sample.estimator import TwoSampleTest
 from .._two_sample.result import SCORE_LABEL, TwoSampleResult, scores_by_sample
-from .._typing import Floats, TableLike
+from .._typing import Floats, Ints, TableLike
 from ._base import Display, check_type
 
 
@@ -53,7 +53,7 @@ class ProjectionDisplay(Display):
             New rows: training rows look further apart than they are. A
             :class:`.TwoSampleTest` needs none, and then shows its held-out scores.
         y : array-like of shape (n_samples,), default=None
-            Their classes.
+            Their classes. A continuous target is cut into thirds.
         component : int, default=0
             Which direction to show, for three or more classes.
         ax : matplotlib Axes, default=None
@@ -81,8 +81,11 @@ class ProjectionDisplay(Display):
             raise ValueError(
                 f"component must be below {values.shape[1]}; got {component}."
             )
-        codes = match_classes(y, estimator.classes_, len(values))
-        names = map(str, estimator.classes_)
+        if estimator.classes_ is None:
+            codes, names = _thirds(read_target(y, len(values)).astype(np.float64))
+        else:
+            codes = match_classes(y, estimator.classes_, len(values))
+            names = list(map(str, estimator.classes_))
         return cls(
             projections={
                 name: values[codes == c, component] for c, name in enumerate(names)
@@ -110,3 +113,11 @@ class ProjectionDisplay(Display):
 
     def _draw(self, ax: Any) -> None:
         draw_histograms(ax, self.projections, self.xlabel)
+
+
+def _thirds(target: Floats) -> tuple[Ints, list[str]]:
+    """Return each row's third of the target's distribution, and the thirds' names."""
+    thirds = np.searchsorted(np.quantile(target, [1 / 3, 2 / 3]), target)
+    codes = np.unique(thirds, return_inverse=True)[1]
+    members = (target[codes == code] for code in range(codes.max() + 1))
+    return codes, [f"y from {own.min():.4g} to {own.max():.4g}" for own in members]

@@ -1,0 +1,1 @@
+"""Fisher's direction in a kernel that learns a length scale for each column."""

@@ -1,0 +1,104 @@
+"""The numbers that the learned kernel compares, made from any table without labels."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._core.matrices import dense
+from .._core.scaling import Scaler
+from .._input.alignment import match_columns, select_columns
+from .._input.encoding import Encoder
+from .._input.tables import Table
+from .._typing import Floats, Ints
+
+# Ranks are interpolated between this many quantiles, which is exact to 1% of the rows.
+_KNOTS = 128
+# As many categories as scikit-learn's boosted trees tell apart.
+_MOST_LEVELS = 255
+
+
+class Features:
+    """Each number's value and rank, a flag for empty cells, and one-hot categories.
+
+    A part is a set of features with one length scale: all categories of a column, or
+    any other feature by itself. Each part has mean 0 and a total variance of 1 on the
+    fitted rows, or less if its values are rare.
+
+    Attributes
+    ----------
+    columns : the table's columns that are used.
+    parts : the part of each feature, from 0 and in order.
+    sources : for each part, the position of its column among `columns`.
+    n_plain : how many parts come before the ranks.
+    """
+
+    def __init__(self, table: Table, columns: Ints, counts: Floats) -> None:
+        """Fit some `columns` of a few thousand rows, which occur `counts` times."""
+        self.columns = columns
+        table = _as_dense(self._select(table))
+        # Only the kinds of column are needed here. The encoder keeps the categories.
+        self._kinds = replace(
+            table.schema, levels=dict.fromkeys(table.schema.levels, ())
+        )
+        self._encoder = Encoder(table, counts, _MOST_LEVELS)
+        encoded, sources = self._encoder(table), self._encoder.sources
+        self._scaler = Scaler(encoded)
+        ordered = np.sort(encoded.T)
+        n_values = 1 + np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1)
+        self._ranked = np.flatnonzero(n_values > 2)
+        self._knots = [_knots(ordered[j]) for j in self._ranked]
+
+        is_category = np.isin(sources, list(table.schema.levels))
+        keys = np.where(is_category, -1 - sources, np.arange(len(sources)))
+        keys = np.r_[keys, len(sources) + self._ranked]
+        self._order = np.argsort(keys, kind="stable")
+        _, first, self.parts = np.unique(
+            keys[self._order], return_index=True, return_inverse=True
+        )
+        self.sources: Ints = np.r_[sources, sources[self._ranked]][self._order[first]]
+        self.n_plain = len(first) - len(self._ranked)
+
+        views = self._views(encoded)
+        self._means = views.mean(axis=0)
+        variances = np.bincount(self.parts, views.var(axis=0))
+        # A yes/no feature is measured by its range, so that a rare one is not far away.
+        is_binary = np.r_[n_values <= 2, np.zeros(len(self._ranked), bool)]
+        is_binary = is_binary[self._order[first]]
+        variances[is_binary] = np.maximum(variances[is_binary], 0.25)
+        self._units = np.sqrt(np.maximum(variances, 1e-12))[self.parts]
+
+    def _select(self, table: Table) -> Table:
+        if len(self.columns) == table.schema.n_columns:
+            return table
+        names = table.schema.names and tuple(map(table.schema.name, self.columns))
+        return select_columns(table, self.columns.tolist(), names)
+
+    def read(self, table: Table) -> Table:
+        """Return the columns in use, of the kinds that they had in the fit."""
+        return match_columns(self._select(table), self._kinds)
+
+    def _views(self, encoded: Floats) -> Floats:
+        views = np.empty((len(encoded), len(self._order)), order="F")
+        views[:, : encoded.shape[1]] = self._scaler.common(encoded)
+        for at, (j, knots) in enumerate(zip(self._ranked, self._knots, strict=True)):
+            views[:, encoded.shape[1] + at] = np.interp(encoded[:, j], *knots)
+        return views[:, self._order]
+
+    def __call__(self, table: Table) -> Floats:
+        """Return the features of some rows of what `read` has returned."""
+        views = self._views(self._encoder(_as_dense(table)))
+        views -= self._means
+        views /= self._units
+        return views
+
+
+def _as_dense(table: Table) -> Table:
+    return Table(dense(table.values).astype(np.float64, copy=False), table.schema)
+
+
+def _knots(ordered: Floats) -> tuple[Floats, Floats]:
+    """Return some quantiles of sorted values, and their mid-ranks from 0 to 1."""
+    picks = np.linspace(0, len(ordered) - 1, min(_KNOTS, len(ordered))).astype(np.intp)
+    knots = np.unique(ordered[picks])
+    twice = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")
+    return knots, twice / (2 * len(ordered))

@@ -1,0 +1,158 @@
+"""Learn the length scales by automatic relevance determination.
+
+The outputs are modelled as a Gaussian process with a free mean. The gradient of its log
+marginal likelihood by the log of any weight is the difference of two positive terms:
+what the weight is seen to explain, and what the model expects it to. A fixed-point
+step multiplies the weight by their ratio, as in MacKay's evidence procedure.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from .._typing import Floats, Ints
+from .matern import matern_terms
+from .rows import draw
+
+# A step inverts blocks of this many rows, or of up to twice as many if there are no
+# more. Larger blocks cost more for each row and were no more accurate.
+BLOCK_ROWS = 500
+# The most blocks in each step. Early steps only need the direction of the change.
+SCHEDULE = (1, 1, 2, 2, 4, 4, 8, 8)
+# No step changes anything by more than this factor.
+_LARGEST_STEP = 5.0
+# The strength of the prior that pulls each column's log weight towards the mean of
+# them all. Its pull is bounded, so that a column with clear evidence escapes it.
+_PULL = 0.5
+# Below this ridge, or above this weight, single precision is not enough.
+_LEAST_RIDGE, _MOST_WEIGHT = 1e-3, 10.0
+_MOST_RIDGE, _LEAST_WEIGHT = 1e3, 1e-9
+ROUGH = 0.05
+
+
+@dataclass(frozen=True)
+class Scales:
+    """A kernel's parameters.
+
+    Attributes
+    ----------
+    weights : for each part, 1 over its squared length scale.
+    ridge : the variance of the noise, relative to the kernel.
+    roughness : the weight of the kernel's Matérn 1/2 term.
+    """
+
+    weights: Floats
+    ridge: float = 0.1
+    roughness: float = 0.05
+
+
+def even_scales(sources: Ints) -> Scales:
+    """Return the start, in which each column has the same share of the distance."""
+    shares = _shares(sources)
+    return Scales(shares / max(shares.sum(), 1), roughness=ROUGH)
+
+
+def _shares(sources: Ints) -> Floats:
+    return np.asarray(1 / np.bincount(sources)[sources])
+
+
+def learn_scales(
+    features: Floats,
+    parts: Ints,
+    sources: Ints,
+    outputs: Floats,
+    chances: Floats,
+    rng: np.random.Generator,
+) -> Scales:
+    """Take a few steps from even scales, each on blocks drawn by `chances`."""
+    scales = even_scales(sources)
+    features, outputs = features.astype(np.float32), outputs.astype(np.float32)
+    for most_blocks in SCHEDULE:
+        blocks = draw_blocks(chances, most_blocks, rng)
+        scales = step(scales, features, parts, sources, outputs, blocks)
+    return scales
+
+
+def draw_blocks(
+    chances: Floats, most_blocks: int, rng: np.random.Generator
+) -> list[Ints]:
+    """Return disjoint sets of rows: all rows, unless they fill too many blocks."""
+    n_blocks = len(chances) // BLOCK_ROWS
+    if n_blocks <= 1:
+        return [np.arange(len(chances))]
+    size = len(chances) if n_blocks <= most_blocks else most_blocks * BLOCK_ROWS
+    rows = rng.permutation(draw(chances, size, rng))
+    return np.array_split(rows, min(n_blocks, most_blocks))
+
+
+def step(
+    scales: Scales,
+    features: Floats,
+    parts: Ints,
+    sources: Ints,
+    outputs: Floats,
+    blocks: list[Ints],
+) -> Scales:
+    """Return better scales. The blocks count as independent of each other."""
+    roots = np.sqrt(scales.weights)[parts].astype(features.dtype)
+    terms = [_gradient_terms(features[b] * roots, outputs[b], scales) for b in blocks]
+    seen, expected = np.sum(terms, axis=0)
+    if not (seen[-1] > 1e-9 * expected[-1] > 0 and len(parts)):
+        return scales  # the outputs or the rows are all equal
+    # The likelihood is maximised over the outputs' variance.
+    seen *= expected[-1] / seen[-1]
+    ridge, roughness = _ratio(seen[-3:-1], expected[-3:-1]).tolist()
+    n_free = max(outputs.shape[1] - 1, 1)
+    seen, expected = (
+        n_free * np.maximum(np.bincount(parts, term[:-3]), 0)
+        for term in (seen, expected)
+    )
+    shares = _shares(sources)
+    logs = np.log(scales.weights / shares)
+    relative = np.exp(logs - np.average(logs, weights=shares))
+    pull = 2 * _PULL * shares / (1 + relative)
+    # The prior binds the weights to each other, and leaves their common factor free.
+    common = _ratio(seen.sum(), expected.sum())
+    weights = scales.weights * _ratio(seen + common * pull, expected + relative * pull)
+    return Scales(
+        np.clip(weights, _LEAST_WEIGHT, _MOST_WEIGHT),
+        float(np.clip(scales.ridge * ridge, _LEAST_RIDGE, _MOST_RIDGE)),
+        float(np.clip(scales.roughness * roughness, 1e-6, 1e3)),
+    )
+
+
+def _ratio(seen: Floats, expected: Floats) -> Floats:
+    return np.clip(seen / np.maximum(expected, 1e-30), 1 / _LARGEST_STEP, _LARGEST_STEP)
+
+
+def _gradient_terms(rows: Floats, outputs: Floats, scales: Scales) -> Floats:
+    """Return both terms for each feature, and for ridge, roughness and variance."""
+    gram, decay, slope = matern_terms(rows, rows, scales.roughness)
+    precision = precision_of(gram, scales.ridge)
+    duals = precision @ outputs
+    terms = np.empty((2, rows.shape[1] + 3))
+    terms[:, -1] = np.vdot(duals, outputs - outputs[0]), len(rows) - 1
+    for term, matrix in zip(terms, (np.dot(duals, duals.T), precision), strict=True):
+        term[-3:-1] = matrix.trace(), np.vdot(matrix, decay)
+        matrix *= slope
+        np.fill_diagonal(matrix, 0)
+        # This is -1/4 of the sum of matrix[i, k] (rows[i] - rows[k])².
+        term[:-3] = np.einsum("ij,ij->j", matrix @ rows, rows) / 2
+        term[:-3] -= matrix.sum(axis=1) @ rows**2 / 2
+    return terms
+
+
+def precision_of(gram: Floats, ridge: float) -> Floats:
+    """Invert the ridged kernel in single precision, and project out the mean."""
+    diagonal, failure = gram.diagonal().max(), 1
+    while failure:
+        np.fill_diagonal(gram, diagonal + ridge)
+        factor, failure = lapack.spotrf(gram.T, lower=True)
+        ridge *= 10  # in case rounding has left the kernel with negative eigenvalues
+    lower = lapack.spotri(factor, lower=True, overwrite_c=True)[0]
+    precision: Floats = np.add(lower, lower.T, out=gram)
+    np.fill_diagonal(precision, lower.diagonal())
+    sums = precision.sum(axis=1)
+    precision -= np.outer(sums, sums / sums.sum())
+    return precision
