@@ -18,7 +18,9 @@ def make_parser(doc, *, data=True):
         "--quick", action="store_true", help="a short check, no figures"
     )
     if data:
-        parser.add_argument("--data", type=Path, help="folder with uci/, gene/, extra/")
+        parser.add_argument(
+            "--data", type=Path, help="folder with the public data sets"
+        )
     return parser
 
 

@@ -1,6 +1,7 @@
 """The estimator of the kernel score and the kernel divergence."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -50,7 +51,8 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
     risk : str or Risk, default="poly-4"
         The risk of ``"kd"`` and of ``score``; see :func:`.risks.get_risk`.
     density : {"gaussian", "histogram", "kde"}, default="gaussian"
-        The model of each projected sample, for ``"kd"`` and the predictions.
+        The model of each projected sample, for ``"kd"`` and the predictions. For
+        ``"learned"``, the Gaussians share a variance and are fitted by Platt's method.
     kernel : str or callable, default="rbf"
         A kernel of :mod:`sklearn.metrics.pairwise`, a function of two rows, or
         ``"precomputed"``.
@@ -192,6 +194,8 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
                 table, codes, weights, settings.n_landmarks, rng
             )
             members = codes[:, None].astype(np.float64)
+            if measure.density == "gaussian":
+                measure = replace(measure, density="logistic")
             self.gamma_, floor = None, float(projected.var()) / len(codes)
         else:
             rows, codes = read_training(self, X, y, binary=True)

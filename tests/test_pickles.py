@@ -51,7 +51,9 @@ def current_objects():
     )
     estimators = [
         ks.KernelProjection("fisher"),
+        ks.KernelProjection("learned", n_landmarks=5, random_state=0),
         ks.KernelDivergence(),
+        ks.KernelDivergence("learned", random_state=0),
         ks.KernelDivergence(density="kde", n_landmarks=5, random_state=0),
         ks.MinimumRiskSelector(1),
         ks.MinimumRiskSelector(

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy import fft
+from scipy import fft, optimize, special
 
 from .._typing import Floats
 from .matrices import column_dots
 
 DENSITIES = ("gaussian", "histogram", "kde")
 _GRID_CELLS = 512
+# So flat that every probability is a half, but the rows keep their order.
+_LEAST_SLOPE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,41 @@ class Gaussians:
 
 
 @dataclass(frozen=True)
+class Logistic:
+    """Log odds that rise linearly, as those of two Gaussians with one variance do.
+
+    They are fitted to the labels of one labeling, by Platt's method. So they stay
+    calibrated where the samples are not normal, as near the bounds of a projection.
+    """
+
+    slope: float
+    intercept: float
+
+    @classmethod
+    def fit(cls, points: Floats, samples: Counts) -> "Logistic":
+        """Minimise the log loss, in which each sample weighs one half."""
+        centre, unit = points.mean(), points.std() or 1.0
+        design = np.c_[(points - centre) / unit, np.ones(len(points))]
+        sides = np.c_[samples.negative, samples.positive]
+        # Laplace's rule of succession keeps the slope finite if the samples separate.
+        doubts = 1 / (np.count_nonzero(sides, axis=0).min() + 2)
+        shares = sides / sides.sum(axis=0)
+        weights, positive = shares.sum(axis=1), shares @ [doubts, 1 - doubts]
+
+        def loss(parameters: Floats) -> tuple[float, Floats]:
+            odds = design @ parameters
+            value = weights @ np.logaddexp(0, odds) - positive @ odds
+            return float(value), (weights * special.expit(odds) - positive) @ design
+
+        bounds = [(_LEAST_SLOPE, None), (None, None)]
+        slope, shift = optimize.minimize(loss, [1.0, 0.0], jac=True, bounds=bounds).x
+        return cls(float(slope / unit), float(shift - slope * centre / unit))
+
+    def log_odds(self, points: Floats) -> Floats:
+        return self.slope * points + self.intercept
+
+
+@dataclass(frozen=True)
 class Tabulated:
     """Log odds on equal cells from `low` over `span`, constant beyond them."""
 
@@ -138,6 +175,8 @@ def _tabulate(
 
 def fit_density(name: str, points: Floats, samples: Counts, floor: float) -> Density:
     """Model both samples of every labeling."""
+    if name == "logistic":
+        return Logistic.fit(points, samples)
     sizes = samples.sizes
     if name == "histogram":
         # Rice's rule, made odd so that a point of symmetry is on no edge.

@@ -12,16 +12,13 @@ from .features import Features
 from .regression import fit_exactly, fit_on_landmarks
 from .rows import DistinctRows, Target
 from .scales import learn_scales
-from .screening import marginal_scores
+from .screening import screen_columns
 from .steps import Bins, fit_steps
 
 # The features and the scales are fitted on a sample of at most this many rows.
 _SAMPLE_ROWS = 8000
 # The exact solution takes as long as that on these landmarks at about this many rows.
 _LANDMARKS, _EXACT_ROWS = 1000, 2500
-# The kernel takes as many columns as there are rows, within these bounds. Among more,
-# a column's evidence is too diluted to learn from.
-_COLUMN_BOUNDS = 200, 2000
 _CHUNK_ROWS = 2048
 # The importances are averaged over this many gradients, to within about a tenth.
 _GRADIENTS = 512
@@ -56,7 +53,9 @@ class LearnedDirection:
         drawn = rows.sample(_SAMPLE_ROWS, rng)
         sample, outputs = table.take(rows.positions[drawn]), rows.outputs[drawn]
         self._features = features = Features(
-            sample, _screen(sample, outputs), np.maximum(rows.weights[drawn], 1)
+            sample,
+            screen_columns(sample, outputs, rng),
+            np.maximum(rows.weights[drawn], 1),
         )
         table, learning = features.read(table), features(features.read(sample))
         scales = learn_scales(
@@ -67,7 +66,6 @@ class LearnedDirection:
             rows.chances[drawn],
             rng,
         )
-        self.scales = scales
         self._roots = np.sqrt(scales.weights)[features.parts]
         self._spreads = rows.spreads
         self._steps: list[tuple[Bins, Floats]] = []
@@ -145,15 +143,3 @@ class LearnedDirection:
             for bins, effects in self._steps:
                 projected[cut] += effects[bins(chunk)]
         return projected / self._spreads
-
-
-def _screen(sample: Table, outputs: Floats) -> Ints:
-    """Return all columns or, of too many, those that follow the target most closely."""
-    n_columns, limit = (
-        sample.schema.n_columns,
-        int(np.clip(len(sample), *_COLUMN_BOUNDS)),
-    )
-    if n_columns <= limit:
-        return np.arange(n_columns)
-    scores = marginal_scores(sample.values, sample.schema.levels, outputs)
-    return np.sort(np.argsort(-scores, kind="stable")[:limit])

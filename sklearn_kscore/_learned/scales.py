@@ -28,7 +28,6 @@ _PULL = 0.5
 # Below this ridge, or above this weight, single precision is not enough.
 _LEAST_RIDGE, _MOST_WEIGHT = 1e-3, 10.0
 _MOST_RIDGE, _LEAST_WEIGHT = 1e3, 1e-9
-ROUGH = 0.05
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Scales:
 def even_scales(sources: Ints) -> Scales:
     """Return the start, in which each column has the same share of the distance."""
     shares = _shares(sources)
-    return Scales(shares / max(shares.sum(), 1), roughness=ROUGH)
+    return Scales(shares / max(shares.sum(), 1))
 
 
 def _shares(sources: Ints) -> Floats:
@@ -97,12 +96,19 @@ def step(
     """Return better scales. The blocks count as independent of each other."""
     roots = np.sqrt(scales.weights)[parts].astype(features.dtype)
     terms = [_gradient_terms(features[b] * roots, outputs[b], scales) for b in blocks]
-    seen, expected = np.sum(terms, axis=0)
+    seen, expected = np.sum([own for own, _ in terms], axis=0)
     if not (seen[-1] > 1e-9 * expected[-1] > 0 and len(parts)):
         return scales  # the outputs or the rows are all equal
     # The likelihood is maximised over the outputs' variance.
     seen *= expected[-1] / seen[-1]
-    ridge, roughness = _ratio(seen[-3:-1], expected[-3:-1]).tolist()
+    # A narrow kernel acts like noise, so the ratio would take dozens of steps to raise
+    # the ridge. It takes half a step of Fisher scoring instead, as the weights move.
+    information = sum(own for _, own in terms) - expected[-3] ** 2 / expected[-1]
+    # The 1 keeps it in place where a handful of rows says nothing about it.
+    gradient = scales.ridge * (seen[-3] - expected[-3])
+    change = gradient / (2 * scales.ridge**2 * information + 1)
+    ridge = np.exp(np.clip(change, -np.log(_LARGEST_STEP), np.log(_LARGEST_STEP)))
+    roughness = _ratio(seen[-2], expected[-2])
     n_free = max(outputs.shape[1] - 1, 1)
     seen, expected = (
         n_free * np.maximum(np.bincount(parts, term[:-3]), 0)
@@ -126,11 +132,17 @@ def _ratio(seen: Floats, expected: Floats) -> Floats:
     return np.clip(seen / np.maximum(expected, 1e-30), 1 / _LARGEST_STEP, _LARGEST_STEP)
 
 
-def _gradient_terms(rows: Floats, outputs: Floats, scales: Scales) -> Floats:
-    """Return both terms for each feature, and for ridge, roughness and variance."""
+def _gradient_terms(
+    rows: Floats, outputs: Floats, scales: Scales
+) -> tuple[Floats, float]:
+    """Return both terms for each feature, and for ridge, roughness and variance.
+
+    The sum of the squares of the precision matrix follows.
+    """
     gram, decay, slope = matern_terms(rows, rows, scales.roughness)
     precision = precision_of(gram, scales.ridge)
     duals = precision @ outputs
+    squares = float(np.vdot(precision, precision))
     terms = np.empty((2, rows.shape[1] + 3))
     terms[:, -1] = np.vdot(duals, outputs - outputs[0]), len(rows) - 1
     for term, matrix in zip(terms, (np.dot(duals, duals.T), precision), strict=True):
@@ -140,7 +152,7 @@ def _gradient_terms(rows: Floats, outputs: Floats, scales: Scales) -> Floats:
         # This is -1/4 of the sum of matrix[i, k] (rows[i] - rows[k])².
         term[:-3] = np.einsum("ij,ij->j", matrix @ rows, rows) / 2
         term[:-3] -= matrix.sum(axis=1) @ rows**2 / 2
-    return terms
+    return terms, squares
 
 
 def precision_of(gram: Floats, ridge: float) -> Floats:

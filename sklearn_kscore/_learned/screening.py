@@ -6,12 +6,16 @@ import numpy as np
 
 from .._core.binning import Binning
 from .._core.matrices import dense, row_squares
+from .._input.tables import Table
 from .._typing import Floats, Ints, Matrix
 
 # Normal scores of this many bins keep 98% of the variance of a normal column.
 _BINNING = Binning(20, "quantile")
 # A difference in spread is the rarer kind, so it counts for less than one in location.
 SPREAD_WEIGHT = 0.5
+# The kernel takes all columns if they are no more than the rows, within these bounds.
+# Among more, a column's evidence is too diluted to learn from.
+_UNSCREENED = 200, 2000
 
 
 def rank_features(
@@ -36,13 +40,35 @@ def rank_features(
 
 
 def marginal_scores(
-    values: Matrix, categorical: Collection[int], outputs: Floats
+    values: Matrix, categorical: Collection[int], targets: list[Floats]
 ) -> Floats:
-    """Return for each column the most variance that one of its features explains."""
-    scores, centred = np.zeros(values.shape[1]), outputs - outputs.mean(axis=0)
+    """Return, by target and column, the most variance that one feature explains."""
+    scores = np.zeros((len(targets), values.shape[1]))
     for features, columns, priors in rank_features(values, categorical):
         totals = dense(features.sum(axis=0)).ravel()
-        scatter = row_squares(features.T) - totals**2 / len(outputs)
-        explained = row_squares(features.T @ centred) / np.maximum(scatter, 1e-6)
-        np.maximum.at(scores, columns, priors * explained)
+        scatter = row_squares(features.T) - totals**2 / values.shape[0]
+        for own, outputs in zip(scores, targets, strict=True):
+            explained = row_squares(features.T @ (outputs - outputs.mean(axis=0)))
+            np.maximum.at(own, columns, priors * explained / np.maximum(scatter, 1e-6))
     return scores
+
+
+def screen_columns(sample: Table, outputs: Floats, rng: np.random.Generator) -> Ints:
+    """Return all columns or, of too many, those that follow the outputs most closely.
+
+    Their number is set by higher criticism (Donoho and Jin, 2008): it maximises the
+    excess over what shuffled outputs give, relative to the noise that they bring.
+    """
+    n_rows, n_columns = sample.values.shape
+    if n_columns <= np.clip(n_rows, *_UNSCREENED):
+        return np.arange(n_columns)
+    targets = [outputs, rng.permutation(outputs)]
+    scores, shuffled = marginal_scores(sample.values, sample.schema.levels, targets)
+    best = np.argsort(-scores, kind="stable")[: _UNSCREENED[1]]
+    counts = np.arange(1, len(best) + 1)
+    by_chance = n_columns - np.searchsorted(np.sort(shuffled), scores[best])
+    # Both counts vary by chance, so take two standard errors off their difference.
+    excess = counts - by_chance - 2 * np.sqrt(2 * by_chance)
+    count = counts[np.argmax(excess / np.sqrt(counts))]
+    # With enough rows, the kernel finds columns that show nothing by themselves.
+    return np.sort(best[: max(count, n_rows // 4)])
