@@ -95,11 +95,11 @@ def test_importances_drive_selectors(rng):
     assert not hasattr(KernelProjection().fit(X, y), "feature_importances_")
 
 
-def test_importances_of_a_linear_target_are_its_standardised_slopes(rng):
+def test_importances_of_a_linear_target_are_its_shares_of_variance(rng):
     X = rng.normal(size=(400, 4))
     y = X @ [3, 2, 1, 0] + 0.1 * rng.normal(size=400)
     importances = learned().fit(X * [1, 100, 0.01, 1], y).feature_importances_
-    assert_allclose(importances, np.array([3, 2, 1, 0]) / 6, atol=0.03)
+    assert_allclose(importances, np.array([9, 4, 1, 0]) / 14, atol=0.03)
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
@@ -122,7 +122,9 @@ def test_mixed_table_and_continuous_target(library, rng):
     assert (model.target_, model.classes_) == ("continuous", None)
     estimates = y[:400].mean() + y[:400].std() * model.transform(table[400:])[:, 0]
     assert r2_score(y[400:], estimates) > 0.98
-    assert model.feature_importances_[:4].min() > 0.1
+    variances = np.array([1, 0.16, 1 / 3, 0.21])
+    shares = variances / variances.sum()
+    assert_allclose(model.feature_importances_[:4], shares, rtol=0.35)
     assert model.feature_importances_[4] < 0.02
     assert model.feature_importances_[5] == 0
     pytest.importorskip("matplotlib").use("Agg")
@@ -306,3 +308,10 @@ def test_test_finds_a_change_that_hides_in_a_mixed_table(rng):
     assert result.pvalue == 0.001
     with pytest.raises(ValueError, match="learned"):
         two_sample_test(table[y], table[~y], estimator=estimator, ordered=True)
+
+
+def test_importance_of_a_rare_flag_is_its_share_of_the_variance(rng):
+    X = np.c_[rng.normal(size=2000), np.arange(2000) < 20, rng.normal(size=2000)]
+    y = np.sin(2 * X[:, 0]) + 7 * X[:, 1] + 0.1 * rng.normal(size=2000)
+    importances = learned().fit(X, y).feature_importances_
+    assert_allclose(importances, [0.5, 0.5, 0], atol=0.15)

@@ -9,6 +9,7 @@ from .._core.memory import require_memory, slices
 from .._input.tables import Table
 from .._typing import Floats, Ints
 from .features import Features
+from .importances import total_effects
 from .regression import fit_exactly, fit_on_landmarks
 from .rows import DistinctRows, Target
 from .scales import learn_scales
@@ -20,8 +21,6 @@ _SAMPLE_ROWS = 8000
 # The exact solution takes as long as that on these landmarks at about this many rows.
 _LANDMARKS, _EXACT_ROWS = 1000, 2500
 _CHUNK_ROWS = 2048
-# The importances are averaged over this many gradients, to within about a tenth.
-_GRADIENTS = 512
 
 
 class LearnedDirection:
@@ -29,8 +28,8 @@ class LearnedDirection:
 
     Attributes
     ----------
-    importances : how far each column of the table moves them. They add up to 1, unless
-        no column does.
+    importances : each column's share of their variance. The shares add up to 1,
+        unless no column moves the estimates.
     """
 
     def __init__(
@@ -87,7 +86,9 @@ class LearnedDirection:
             self._regression = fit_on_landmarks(chunks, landmarks, scales)
             self._fit_steps(table, rows, learning)
         self.importances = np.zeros(sample.schema.n_columns)
-        self.importances[features.columns] = self._sensitivities(learning)
+        owners = features.columns[features.sources[features.parts]]
+        effects = total_effects(self._estimate, self._gradients, learning, owners, rng)
+        self.importances[: len(effects)] = effects
         self.importances /= self.importances.sum() or 1
 
     @property
@@ -114,24 +115,14 @@ class LearnedDirection:
         fitted = fit_steps(codes, residuals, rows.precisions)
         self._steps = [(binnings[at], effects) for at, effects in fitted]
 
-    def _sensitivities(self, learning: Floats) -> Floats:
-        """Return how far the outputs move, to first order, if a column is redrawn."""
-        features = self._features
-        n_rows = max(_GRADIENTS // self.n_outputs, 32)
-        some = learning[:: 1 + (len(learning) - 1) // n_rows]
-        gradients = self._regression.gradients(some * self._roots) * self._roots
-        owners, squares = (
-            features.sources[features.parts],
-            np.zeros(len(features.columns)),
-        )
-        for column in np.unique(owners):
-            own = np.flatnonzero(owners == column)
-            covariance = learning[:, own].T @ learning[:, own] / len(learning)
-            slopes = gradients[:, own]
-            squares[column] = np.vdot(slopes @ covariance, slopes) / len(some)
+    def _estimate(self, rows: Floats) -> Floats:
+        estimates = self._regression(rows * self._roots)
         for bins, effects in self._steps:
-            squares[owners[bins.start]] += effects[bins(learning)].var(axis=0).sum()
-        return np.sqrt(np.where(squares > 1e-20, squares, 0))
+            estimates += effects[bins(rows)]
+        return estimates
+
+    def _gradients(self, rows: Floats) -> Floats:
+        return self._regression.gradients(rows * self._roots) * self._roots
 
     def __call__(self, table: Table) -> Floats:
         """Project rows that have the fitted columns."""
@@ -139,7 +130,5 @@ class LearnedDirection:
         for cut, chunk in self._chunks(
             self._features.read(table), np.arange(len(table))
         ):
-            projected[cut] = self._regression(chunk * self._roots)
-            for bins, effects in self._steps:
-                projected[cut] += effects[bins(chunk)]
+            projected[cut] = self._estimate(chunk)
         return projected / self._spreads

@@ -58,8 +58,9 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         - None: the default panel, whose members may improve between releases.
         - A :class:`KernelDivergence` or a list of them: its ``divergence_``.
         - A pipeline that ends in one: the same, refitted for each labeling.
-        - Any other classifier, or a search: it is fitted on one part of the rows,
-          and the gap in its mean decision value on the rest is permuted.
+        - ``KernelDivergence("learned")``, any other classifier, or a search: it is
+          fitted on one part of the rows, and the gap in its mean decision value on
+          the rest is permuted.
         - A ``FrozenEstimator``: the same, with every row held out.
     combine : {"harmonic", "nearest-neighbor"} or outlier detector, default="harmonic"
         How several statistics become one: by a weighted sum of their 1/p, by their
