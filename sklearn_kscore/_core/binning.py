@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +14,7 @@ from .memory import slices
 
 BINNINGS = ("quantile", "uniform")
 _MOST_CATEGORIES = 200
-_BLOCK_CELLS = 2**19
+_BLOCK_CELLS = 2**18
 
 
 @dataclass(frozen=True)
@@ -50,25 +49,22 @@ class Binned:
         if weights is not None:
             weights = np.broadcast_to(weights[rows], cells.shape).ravel()
         size = len(self.columns) * self.n_bins * len(totals)
-        return self._with_zeros(np.bincount(cells.ravel(), weights, size), totals)
+        return self.with_zeros(np.bincount(cells.ravel(), weights, size), totals)
 
-    def count_members(self, members: Floats) -> Floats:
-        """Return the members by column, bin and labeling, from a 0/1 matrix."""
-        return self._with_zeros(self._indicators @ members, members.sum(axis=0))
-
-    @cached_property
-    def _indicators(self) -> Matrix:
+    def by_unit(self, units: Ints, n_units: int) -> Matrix:
+        """Return how many stored cells each bin of each column has in each unit."""
         cells = self._cells()
-        if self.pattern is None:
-            n_rows = cells.shape[1]
-            rows = np.tile(np.arange(n_rows), len(cells))
-        else:
-            n_rows, rows = self.pattern.shape[0], self.pattern.indices
+        owners = (
+            np.tile(units, len(cells))
+            if self.pattern is None
+            else units[self.pattern.indices]
+        )
         ones = np.ones(cells.size, np.float32)
-        shape = len(self.columns) * self.n_bins, n_rows
-        return sparse.csc_array((ones, (cells.ravel(), rows)), shape=shape)
+        shape = len(self.columns) * self.n_bins, n_units
+        return sparse.csc_array((ones, (cells.ravel(), owners)), shape=shape)
 
-    def _with_zeros(self, stored: Floats | Ints, totals: Floats) -> Floats:
+    def with_zeros(self, stored: Floats | Ints, totals: Floats) -> Floats:
+        """Arrange counts by column and bin, and fill them up to `totals` with zeros."""
         counts = stored.astype(np.float64).reshape(-1, self.n_bins, len(totals))
         if self.zero_codes is not None:
             zeros = totals - counts.sum(axis=1)

@@ -13,7 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._typing import Floats, Ints, Matrix
 from .binning import Binned, Binning
 from .histograms import NEGLIGIBLE, HistogramRisk, Labelled
-from .labelings import Design, membership
+from .labelings import Design, membership, pool_units
 from .matrices import is_sparse
 from .sums import FeatureSums, Labelings
 
@@ -72,9 +72,10 @@ class _Test:
         """Return something like -log p, by column and labeling."""
         by_unit = membership(self.units, len(self.design.labels), np.float64)
         sums = FeatureSums(self.design, by_unit @ fine.normal_scores(), np.float64)
+        counts = block.by_unit(self.units, len(self.design.labels))
         ranks, gains = zip(
             *(
-                (self._of_ranks(sums, b), self._gains(block, b))
+                (self._of_ranks(sums, b), self._gains(block, counts, b))
                 for b in self._batches()
             ),
             strict=True,
@@ -115,17 +116,18 @@ class _Test:
             gaps**2 / np.where(variances > 0, 2 * variances, np.inf)[:, None]
         )
 
-    def _gains(self, block: Binned, batch: Labelings) -> Floats:
-        labels, n_rows = batch.labels[self.units], len(self.units)
-        sizes = block.count_members(np.ones((n_rows, 1), np.float32))
+    def _gains(self, block: Binned, counts: Matrix, batch: Labelings) -> Floats:
+        labels, n_rows = batch.labels, len(self.units)
+        sizes = block.with_zeros(counts.sum(axis=1), np.array([n_rows * 1.0]))
         filled, total = sizes[..., 0] > 0, 0.0
         if self.data.is_ordered:
             sides = (labels <= c for c in range(self.design.n_classes - 1))
         else:
             sides = (labels == c for c in self.design.compared)
         for side in sides:
-            inside = block.count_members(side.astype(np.float32))[filled]
-            total += self.risk.gains(inside, sizes[filled], side.sum(axis=0), n_rows)  # type: ignore[assignment]
+            n_inside = np.einsum("i,ij->j", self.design.sizes * 1.0, side)
+            inside = block.with_zeros(counts @ side.astype(np.float32), n_inside)[filled]
+            total += self.risk.gains(inside, sizes[filled], n_inside, n_rows)  # type: ignore[assignment]
         gains = np.add.reduceat(total, np.r_[0, filled.sum(axis=1).cumsum()[:-1]])
         return np.where(gains > NEGLIGIBLE, gains, 0)
 
@@ -166,7 +168,9 @@ def column_pvalues(
     Below what its own labelings can show, a column's p-value is counted in those of all
     columns. It then holds on average over the columns, as error rates need it to.
     """
-    batch_size = int(np.clip(_CELLS // len(units) // len(design.compared), 8, 128))
+    design, pools = pool_units(design, rng)
+    units, n_units = pools[units], len(design.labels)
+    batch_size = int(np.clip(_CELLS // n_units // len(design.compared), 8, 128))
     planes = [
         [
             np.packbits(batch.T >> i & 1, axis=1)

@@ -14,6 +14,10 @@ from scipy.special import gammaln
 from .._typing import Floats, Ints, Matrix
 from .memory import LARGE_CELLS, slices
 
+# With these many pools, in all and of each class, sums over them are as nearly normal
+# as sums over rows, so pooling costs no power.
+_POOLS, _POOLS_PER_CLASS = 4000, 50
+
 
 def compared_classes(n_classes: int) -> list[int]:
     """Return the classes to set against the rest. Of two, the second is enough."""
@@ -228,6 +232,29 @@ class WeightedDesign(Design):
 
     def take(self, units: Ints) -> "WeightedDesign":
         return WeightedDesign(*(getattr(self, f.name)[units] for f in fields(self)))
+
+
+def pool_units(design: Design, rng: np.random.Generator) -> tuple[Design, Ints]:
+    """Deal many units into fewer and larger ones, and return each old unit's new one.
+
+    Only units of one class and stratum are pooled, equally many at a time. The pools
+    are exchangeable if the units were, so a test on them is still exact. The units that
+    are left over form a stratum of their own.
+    """
+    counts = design.counts
+    fewest = np.where(counts > 0, counts, len(design.labels)).min(axis=1)
+    per_pool = np.minimum(fewest // _POOLS_PER_CLASS, len(design.labels) // _POOLS)
+    if per_pool.max() < 2:
+        return design, np.arange(len(design.labels))
+    per_pool = np.maximum(per_pool, 1)[design.strata]
+    cells = design.strata * design.n_classes + design.labels
+    ranks = ranks_within(cells, rng)
+    is_left_over = ranks // per_pool == counts.ravel()[cells] // per_pool
+    keys = cells * len(cells) + np.where(is_left_over, ranks, ranks - ranks % per_pool)
+    _, first, pools = np.unique(keys, return_index=True, return_inverse=True)
+    strata = np.unique((2 * design.strata + is_left_over)[first], return_inverse=True)[1]
+    sizes = np.bincount(pools, design.sizes).astype(np.intp)
+    return Design(design.labels[first], strata, sizes), pools
 
 
 def _draw_two_classes(labels: Ints, count: int, rng: np.random.Generator) -> Ints:
