@@ -1,24 +1,31 @@
-"""The selector's time, accuracy and error rates, beside scikit-learn's and mRMR."""
+"""The selector's time, accuracy and error rates, beside its peers'."""
 
 import time
+import warnings
 from functools import partial
+from itertools import combinations
 
 import incidents
 import numpy as np
 import pandas as pd
+import supervised
 from common import ALPHA, best_time, cells, gene_sets, header, make_parser, repeat, row
 from joblib import Parallel, delayed
 from scipy import stats
 from sklearn import feature_selection as fs
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.datasets import load_diabetes, make_classification, make_friedman1
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.ensemble import (
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, MultiTaskLasso
 from sklearn.metrics import balanced_accuracy_score, r2_score
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler, label_binarize
 
 from sklearn_kscore import MinimumRiskSelector
 
@@ -61,13 +68,86 @@ def with_mrmr(X, y, k, is_number):
     return select(coded(X)[0], pd.Series(y, X.index), k, n_jobs=1, show_progress=False)
 
 
+def forest(X, y, k, is_number):
+    kind = RandomForestRegressor if is_number else RandomForestClassifier
+    importances = kind(random_state=0).fit(coded(X)[0], y).feature_importances_
+    return np.argsort(-importances)[:k]
+
+
+def lasso(X, y, k, is_number):
+    """Weaken an L1 penalty until k columns are in. It binds a column's classes."""
+    X = StandardScaler().fit_transform(coded(X)[0])
+    Y = StandardScaler().fit_transform(
+        y[:, None] if is_number else label_binarize(y, classes=np.unique(y))
+    )
+    model = MultiTaskLasso(
+        np.linalg.norm(X.T @ Y, axis=1).max() / len(X), warm_start=True, tol=1e-3
+    )
+    for _ in range(40):
+        sizes = np.linalg.norm(
+            model.set_params(alpha=0.8 * model.alpha).fit(X, Y).coef_, axis=0
+        )
+        if np.count_nonzero(sizes) >= k:
+            break
+    return np.argsort(-sizes)[:k]
+
+
+def quick_mrmr(X, y, k, is_number):
+    """The rule of mrmr-selection, F over mean correlation, quick enough for wide sets."""
+    X = StandardScaler().fit_transform(X)
+    relevance = np.nan_to_num(fs.f_classif(X, y)[0])
+    chosen, redundancy = [relevance.argmax()], 0
+    for _ in range(k - 1):
+        redundancy += np.maximum(np.abs(X.T @ X[:, chosen[-1]]) / len(X), 0.001)
+        relevance[chosen[-1]] = -1
+        chosen.append(np.argmax(relevance / redundancy))
+    return chosen
+
+
 METHODS = {
-    "Ours": partial(ours, "rank"),
-    "Ours, joint": partial(ours, "joint"),
+    "Ranking": partial(ours, "rank"),
+    "Joint": partial(ours, "joint"),
     "F-test": f_test,
-    "Mutual information": information,
+    "L1": lasso,
+    "Forest": forest,
     "mRMR": with_mrmr,
+    "Mutual information": information,
 }
+WIDE_METHODS = dict(list(METHODS.items())[:5]) | {"mRMR": quick_mrmr}
+
+
+def on_wide_sets(select, k, folder):
+    """Return accuracy, seconds, and how far the folds agree, for each data set."""
+    picks = {}
+
+    def choose(X, y, k):
+        chosen = select(pd.DataFrame(X), y, k, is_number=False)
+        picks.setdefault((X.shape[1], len(set(y))), []).append(set(chosen))
+        return chosen
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        scores = supervised.selection(choose, folder, k)
+    shared = [
+        np.mean([len(a & b) / k for a, b in combinations(own, 2)])
+        for own in picks.values()
+    ]
+    return scores.assign(shared=shared)
+
+
+def wide(args):
+    if not args.data:
+        return
+    for k in 5, 20, 50:
+        tables = Parallel(n_jobs=-1)(
+            delayed(on_wide_sets)(select, k, args.data)
+            for select in WIDE_METHODS.values()
+        )
+        header(f"Wide data sets, {k} columns", "Data", *WIDE_METHODS)
+        for name in tables[0].index:
+            row(name, *(f"{table.accuracy[name]:.3f}" for table in tables))
+        for name in tables[0]:
+            row(f"**mean {name}**", *(f"{table[name].mean():.3f}" for table in tables))
 
 
 def one_fold(select, X, y, k, is_number, train, test):
@@ -159,6 +239,13 @@ def times(args):
         )
 
 
+def auto_time(args):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000 if args.quick else 300_000, 8))
+    fit = partial(MinimumRiskSelector("auto").fit, X, X[:, 0] + rng.normal(size=len(X)))
+    print(f"\nk='auto' on {X.shape}, continuous target: {best_time(fit, 1):.1f} s")
+
+
 def kept(args):
     if not args.data:
         return
@@ -172,8 +259,8 @@ def kept(args):
         row(name, *(selector.fit(X, y).get_support().sum() for selector in selectors))
 
 
-def false_picks(params, is_number, rng):
-    shape = 60, 15
+def false_picks(params, is_number, n_rows, rng):
+    shape = n_rows, 15 if n_rows < 1000 else 2
     X = np.hstack(
         [
             rng.poisson(0.2, shape),
@@ -181,7 +268,7 @@ def false_picks(params, is_number, rng):
             rng.lognormal(0, 2, shape),
         ]
     )
-    y = rng.exponential(size=60) if is_number else np.arange(60) < 15
+    y = rng.exponential(size=n_rows) if is_number else np.arange(n_rows) % 4 == 0
     selector = MinimumRiskSelector("auto", alpha=ALPHA, random_state=rng, **params)
     return selector.fit(X, y).get_support().any()
 
@@ -189,15 +276,27 @@ def false_picks(params, is_number, rng):
 def errors(args):
     n = 2 if args.quick else 300
     header(
-        f"Keeps any of 45 useless columns, {n} runs", "Setting", "Classes", "Continuous"
+        f"Keeps any useless column, {n} runs",
+        "Setting",
+        "Rows",
+        "Classes",
+        "Continuous",
     )
-    for params in {"control": "fwe"}, {"control": "fdr"}, {"strategy": "joint"}:
-        runs = (repeat(partial(false_picks, params, kind), n) for kind in (False, True))
-        row(*params.values(), *cells(np.column_stack(list(runs))))
+    settings = [
+        ({"control": "fwe"}, 60),
+        ({"control": "fdr"}, 60),
+        ({"strategy": "joint"}, 60),
+    ]
+    for params, n_rows in settings + [({"control": "fdr"}, 20_000)] * (not args.quick):
+        runs = [
+            repeat(partial(false_picks, params, kind, n_rows), n)
+            for kind in (False, True)
+        ]
+        row(*params.values(), n_rows, *cells(np.column_stack(runs)))
 
 
 def main():
-    parts = {f.__name__: f for f in (times, kept, errors, accuracy)}
+    parts = {f.__name__: f for f in (times, auto_time, kept, errors, accuracy, wide)}
     parser = make_parser(__doc__)
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     args = parser.parse_args()

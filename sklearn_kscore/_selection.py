@@ -1,5 +1,6 @@
 """The selector that keeps the columns of least risk."""
 
+from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -15,13 +16,14 @@ from sklearn.utils.validation import check_is_fitted
 from ._core.binning import Binning
 from ._core.column_pvalues import column_pvalues
 from ._core.histograms import HistogramRisk, Labelled, score_columns
-from ._core.joint import best_jointly, significant_jointly
+from ._core.joint import significant_jointly
 from ._core.matrices import is_sparse
 from ._input.alignment import read_pooled
 from ._input.atomic import all_or_nothing
 from ._input.audit.identifiers import audit_identifiers
 from ._input.design import read_design, warn_if_alpha_is_out_of_reach
 from ._input.frames import as_narwhals, column_as_array
+from ._input.headers import read_columns
 from ._input.ids import align_with_rows, read_ids
 from ._input.notes import warn_user
 from ._input.parameters import (
@@ -31,7 +33,8 @@ from ._input.parameters import (
     make_generator,
 )
 from ._input.scoring import read_labelled, read_scoring
-from ._input.tables import check_features
+from ._input.tables import Table, check_features
+from ._learned.selection import choose_jointly
 from ._typing import Bools, Floats, Ints, Seed, TableLike
 from .risks import Risk
 
@@ -54,10 +57,11 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
     risk : str or Risk, default="poly-4"
         The risk; see :func:`.risks.get_risk`.
     strategy : {"rank", "joint"}, default="rank"
-        ``"rank"`` takes the best scores. ``"joint"`` picks by the risk of pairs, so
-        it skips copies of a chosen column and finds columns that only matter
-        together: it screens all pairs of up to 10,000 columns. With ``k="auto"`` it
-        adds the significant pairs, and drops copies, noisy ones included.
+        ``"rank"`` takes the best scores: use it to list what differs. ``"joint"``
+        takes columns that predict well together: use it before a model. It prunes a
+        shortlist with a learned kernel, so it skips near copies and finds columns that
+        only matter together. With ``k="auto"`` it adds the significant pairs to the
+        significant columns, and drops copies, noisy ones included.
     bins : int, default=10
         The most bins for a numeric column. Empty cells get one more. Each common
         category has a bin, and the rare ones share one.
@@ -71,13 +75,18 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
     n_jobs : int, default=None
         Threads for the permutations of ``k="auto"``.
     random_state : int, RandomState, Generator or None, default=None
-        Seeds those permutations.
+        Seeds those permutations, and the rows that ``"joint"`` draws. With None, those
+        rows are the same in every fit.
     target : {"auto", "classes", "continuous"}, default="auto"
         What `y` holds. ``"auto"`` takes it as continuous if it has fractions, or more
         than 20 whole values of which a tenth occur only once.
     control : {"fwe", "fdr"}, default="fwe"
         For ``k="auto"``: bound the chance of keeping any column that has no effect, or
         the expected share of such columns among those kept.
+    keep : str, int or list of them, default=None
+        Names or positions of columns that are always selected. They count toward `k`,
+        and ``"joint"`` chooses the others for what they add to them. With ``k="auto"``
+        they join the significant columns, and change no p-value.
 
     Attributes
     ----------
@@ -88,7 +97,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
     scores_ : ndarray of shape (n_features,)
         1/2 less the risk, less what shuffled labels would give; at least 0.
     ranking_ : ndarray of shape (n_features,)
-        Each column's place, from 1. The columns kept come first.
+        Each column's place, from 1. The selected columns come first, led by `keep`.
     pvalues_ : ndarray of shape (n_features,) or None
         With ``k="auto"``, permutation p-values adjusted as `control` says.
     target_ : {"classes", "continuous"}
@@ -108,7 +117,8 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
     -----
     Ranking by minimum risk is Masnadi-Shirazi's. The p-values join rank tests of
     location and spread with the histogram's risk. They are adjusted by Westfall and
-    Young's single-step maximum, or by Benjamini and Hochberg's method.
+    Young's single-step maximum, or by Benjamini and Hochberg's method. ``"joint"`` is
+    this project's own.
 
     References
     ----------
@@ -139,6 +149,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         random_state: Seed = None,
         target: str = "auto",
         control: str = "fwe",
+        keep: str | int | Collection[str | int] | None = None,
     ) -> None:
         self.k = k
         self.risk = risk
@@ -151,11 +162,13 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         self.random_state = random_state
         self.target = target
         self.control = control
+        self.keep = keep
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "target" not in state:  # release 0.1.0 took only classes
             state |= {"target": "classes", "control": "fwe"}
             state |= {"target_": "classes"} if "classes_" in state else {}
+        state.setdefault("keep", None)  # it came with release 0.3.0
         super().__setstate__(state)  # type: ignore[no-untyped-call]
 
     @all_or_nothing
@@ -180,7 +193,8 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
             only the proportions within each class matter. ``pvalues_`` count each row
             with any weight once: weights that depend on the class would void them.
         groups : array-like of shape (n_samples,), default=None
-            For ``k="auto"``: rows whose labels move together.
+            Rows that belong together. With ``k="auto"`` their labels move together,
+            and ``"joint"`` gives no credit to a column for telling the groups apart.
         strata : array-like of shape (n_samples,), default=None
             For ``k="auto"``: sets that labels never leave.
 
@@ -197,7 +211,14 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         rng = make_generator(self.random_state)
         table = read_pooled(check_features(self, X, reset=True))
         self._fitted_on_frame = as_narwhals(X) is not None
-        count = self._count(table.schema.n_columns)
+        names, n_columns = table.schema.names or (), table.schema.n_columns
+        kept = np.array(read_columns("keep", self.keep, names, n_columns), np.intp)
+        count = self._count(n_columns)
+        if count is not None and len(kept) > count:
+            raise ValueError(
+                f"keep names {len(kept)} columns, but k={self.k!r} selects only "
+                f"{count}. Kept columns count toward k."
+            )
         data, rows, self.classes_ = read_labelled(
             table, y, type(self).__name__, self.target, sample_weight
         )
@@ -207,35 +228,45 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
             for name, given in (("groups", groups), ("strata", strata))
         ]
 
+        table = Table(data.values, table.schema)  # without the rows that have no weight
         scored = score_columns(data, binning, risk)
-        self.risks_, self.scores_, order = scored.risks, scored.scores, scored.order()
+        self.risks_, self.scores_ = scored.risks, scored.scores
+        order = _first_of_each(kept, scored.order())
         self.pvalues_: Floats | None = None
         if count is None:
             self.pvalues_ = self._test(data, ids, binning, risk, rng)
-            chosen = order[self.pvalues_[order] <= self.alpha]
+            found = order[self.pvalues_[order] <= self.alpha]
+            if self.strategy == "joint":
+                is_independent = all(given is None for given in ids)
+                self.pvalues_, found = significant_jointly(
+                    data,
+                    scored.order(),
+                    self.pvalues_,
+                    self.alpha,
+                    kept,
+                    is_independent,
+                )
+            chosen = _first_of_each(kept, found)
+        elif self.strategy == "joint" and count > len(kept):
+            units = None if groups is None else read_ids(ids[0], len(rows), "groups")[0]
+            # Without a seed, the same table still gives the same columns.
+            rng = make_generator(0) if self.random_state is None else rng
+            best = choose_jointly(table, data, units, order, len(kept), count, rng)
+            chosen = _first_of_each(kept, best, order)[:count]
         else:
             chosen = order[:count]
-        if self.strategy == "joint" and self.pvalues_ is not None:
-            is_independent = all(given is None for given in ids)
-            chosen, self.pvalues_ = significant_jointly(
-                data, order, self.pvalues_, risk, self.alpha, with_pairs=is_independent
-            )
-        elif self.strategy == "joint" and count:
-            chosen = best_jointly(data, order, self.scores_, risk, count)
 
         self._support = np.zeros(len(order), dtype=bool)
         self._support[chosen] = True
         leading = np.isin(np.arange(len(order)), chosen[:_MOST_AUDITED])
         audit_identifiers(
-            table.take(rows) if len(rows) < len(table) else table,
+            table,
             data.labels,
             len(rows),
             leading & (self.scores_ > 0),
         )
         self.ranking_ = np.empty(len(order), dtype=np.intp)
-        self.ranking_[np.r_[chosen, order[~self._support[order]]]] = 1 + np.arange(
-            len(order)
-        )
+        self.ranking_[_first_of_each(chosen, order)] = 1 + np.arange(len(order))
         return self
 
     def _count(self, n_columns: int) -> int | None:
@@ -337,6 +368,12 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         assert tags.transformer_tags is not None
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _first_of_each(*lists: Ints) -> Ints:
+    """Join lists of columns, and keep each column only where it first occurs."""
+    joined = np.concatenate(lists)
+    return joined[np.sort(np.unique(joined, return_index=True)[1])]
 
 
 def _ids_of(rows: Ints, given: Any, n_rows: int, name: str) -> Any:

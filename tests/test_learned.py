@@ -52,7 +52,7 @@ def test_gradient_is_that_of_the_marginal_likelihood(rng):
         for h in 1e-5 * np.eye(5)
     ]
     rows = (X * np.sqrt(start.weights)).astype(np.float32)
-    (seen, expected), _ = scales._gradient_terms(rows, y.astype(np.float32), start)
+    (seen, expected), _ = scales.gradient_terms(rows, y.astype(np.float32), start)
     factors = [1, 1, 1, start.ridge, start.roughness]
     assert_allclose(
         factors * (seen - expected)[:-1] / 2 * [2, 2, 2, 1, 1], numeric, 2e-3

@@ -12,7 +12,8 @@ from scipy import sparse, stats
 from sklearn.datasets import load_diabetes, make_friedman1
 from sklearn.feature_selection import SelectFdr, SelectFwe
 
-from sklearn_kscore import MinimumRiskSelector
+from sklearn_kscore import MinimumRiskSelector, _selection
+from sklearn_kscore._core import labelings
 from sklearn_kscore.metrics import minimum_risk_classif, minimum_risk_test
 
 
@@ -126,3 +127,25 @@ def test_polars_frame_keeps_its_types_as_pandas_output(rng):
     X = pl.DataFrame({"x": rng.random(40), "kind": ["u", "v"] * 20})
     selector = MinimumRiskSelector("all").set_output(transform="pandas")
     assert selector.fit_transform(X, np.arange(40) % 2).x.dtype == np.float64
+
+
+@pytest.mark.parametrize("kind", ["classes", "continuous", "strata"])
+def test_pvalues_on_pooled_rows_are_uniform_and_find_effects(kind, rng, monkeypatch):
+    monkeypatch.setattr(labelings, "_POOLS", 100)
+    monkeypatch.setattr(labelings, "_POOLS_PER_CLASS", 10)
+    n, design = 1013, {}
+    X = np.c_[rng.poisson(0.1, (n, 200)), rng.lognormal(0, 2, (n, 200))]
+    y = rng.normal(size=n)
+    if kind == "strata":
+        design = {"strata": np.arange(n) % 3}
+        X[:, 200:] *= 1 + design["strata"][:, None]
+        y += design["strata"]
+    X[:, -1] = y + 3 * rng.normal(size=n)
+    y = y if kind == "continuous" else y > 0.5
+    seen = []
+    monkeypatch.setattr(
+        _selection, "false_discovery_control", lambda p: seen.append(p) or p
+    )
+    MinimumRiskSelector("auto", control="fdr", random_state=0).fit(X, y, **design)
+    assert seen[0][-1] < 0.002
+    assert stats.kstest(seen[0][:-1], "uniform").pvalue > 0.001

@@ -126,7 +126,9 @@ class _Test:
             sides = (labels == c for c in self.design.compared)
         for side in sides:
             n_inside = np.einsum("i,ij->j", self.design.sizes * 1.0, side)
-            inside = block.with_zeros(counts @ side.astype(np.float32), n_inside)[filled]
+            inside = block.with_zeros(counts @ side.astype(np.float32), n_inside)[
+                filled
+            ]
             total += self.risk.gains(inside, sizes[filled], n_inside, n_rows)  # type: ignore[assignment]
         gains = np.add.reduceat(total, np.r_[0, filled.sum(axis=1).cumsum()[:-1]])
         return np.where(gains > NEGLIGIBLE, gains, 0)

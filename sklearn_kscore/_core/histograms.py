@@ -12,6 +12,7 @@ from .._typing import Bools, Floats, Ints, Matrix
 from ..risks import Risk
 from .binning import Binning
 from .labelings import compared_classes
+from .matrices import is_sparse
 from .memory import slices
 
 # Below this, a divergence is rounding error.
@@ -103,14 +104,19 @@ class HistogramRisk:
 class Labelled:
     """A table's cells, its category columns, and each row's class and weight.
 
-    With `is_ordered`, the classes are the bins of a continuous target.
+    If there are `numbers`, they are a continuous target, and the classes are its bins.
     """
 
     values: Matrix
     categorical: Collection[int]
     labels: Ints
     weights: Floats | None = None
-    is_ordered: bool = False
+    numbers: Floats | None = None
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the classes have an order."""
+        return self.numbers is not None
 
     @cached_property
     def totals(self) -> Floats:
@@ -126,7 +132,9 @@ class Labelled:
     def columns(self, chosen: Ints) -> "Labelled":
         """Return some of the columns."""
         categorical = [at for at, j in enumerate(chosen) if j in self.categorical]
-        return replace(self, values=self.values[:, chosen], categorical=categorical)
+        cells = self.values
+        cells = cells[:, chosen] if is_sparse(cells) else cells.take(chosen, axis=1)
+        return replace(self, values=cells, categorical=categorical)
 
 
 class ColumnScores(NamedTuple):

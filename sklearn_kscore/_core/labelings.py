@@ -252,7 +252,9 @@ def pool_units(design: Design, rng: np.random.Generator) -> tuple[Design, Ints]:
     is_left_over = ranks // per_pool == counts.ravel()[cells] // per_pool
     keys = cells * len(cells) + np.where(is_left_over, ranks, ranks - ranks % per_pool)
     _, first, pools = np.unique(keys, return_index=True, return_inverse=True)
-    strata = np.unique((2 * design.strata + is_left_over)[first], return_inverse=True)[1]
+    strata = np.unique((2 * design.strata + is_left_over)[first], return_inverse=True)[
+        1
+    ]
     sizes = np.bincount(pools, design.sizes).astype(np.intp)
     return Design(design.labels[first], strata, sizes), pools
 

@@ -1,7 +1,9 @@
 """Match the columns of tables by name, and explain it when that fails."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from difflib import get_close_matches
+from numbers import Integral
 from typing import Any
 
 from .notes import warn_user
@@ -22,6 +24,35 @@ def find_column(name: Any, names: Sequence[Any]) -> int | None:
         return list(names).index(name)
     alike = [j for j, other in enumerate(names) if _loosely(other) == _loosely(name)]
     return alike[0] if len(alike) == 1 else None
+
+
+def read_columns(parameter: str, given: Any, names: Sequence[str], n: int) -> list[int]:
+    """Return the distinct positions of some of `n` columns, given by name or place."""
+    if given is None:
+        return []
+    is_single = isinstance(given, str) or not isinstance(given, Collection)
+    positions = []
+    for column in [given] if is_single else given:
+        if isinstance(column, str) and (at := find_column(column, names)) is not None:
+            positions.append(at)
+        elif isinstance(column, str):
+            close = get_close_matches(column, names, 1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            raise ValueError(
+                f"{parameter} names {str(column)!r}, which is no column of X."
+                + (hint if names else " X has no column names, so give positions.")
+            )
+        elif isinstance(column, Integral) and not isinstance(column, bool):
+            if not -n <= int(column) < n:
+                raise ValueError(
+                    f"{parameter} has the position {column}, but X has {n} columns."
+                )
+            positions.append(int(column) % n)
+        else:
+            raise ValueError(
+                f"{parameter} must hold column names or positions; got {column!r}."
+            )
+    return list(dict.fromkeys(positions))
 
 
 def order_of(

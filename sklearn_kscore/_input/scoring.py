@@ -42,9 +42,10 @@ def read_labelled(
     weights = check_sample_weight(sample_weight, len(table))
     rows = np.flatnonzero(weights)
     weights = weights[rows]
-    labels = values[rows]
+    labels, numbers = values[rows], None
     if classes is None:
-        (cut,) = Binning(_TARGET_BINS, "quantile").blocks(labels[:, None], (), weights)
+        numbers = labels.astype(np.float64)
+        (cut,) = Binning(_TARGET_BINS, "quantile").blocks(numbers[:, None], (), weights)
         labels = cut.codes[0]
     present, labels = np.unique(labels, return_inverse=True)
     if len(present) < 2:
@@ -55,7 +56,7 @@ def read_labelled(
     counts = as_counts(weights, 0 * labels if classes is None else labels)
     cells = table.values[rows] if len(rows) < len(table) else table.values
     return (
-        Labelled(cells, table.schema.levels, labels, counts, classes is None),
+        Labelled(cells, table.schema.levels, labels, counts, numbers),
         rows,
         classes,
     )

@@ -94,6 +94,21 @@ class DistinctRows:
         logs = np.log(self.weights)
         return np.asarray(np.exp(logs - np.average(logs, weights=self.presence)))
 
+    @property
+    def inclusion(self) -> Floats:
+        """Chances of being drawn that follow the weights, and are 1 for heavy rows.
+
+        The heaviest fiftieth is capped, or one much repeated row would crowd out all.
+        """
+        capped = np.minimum(self.weights, np.quantile(self.weights, 0.98))
+        capped /= capped.max()
+        return np.asarray(capped * (capped.sum() / (capped @ capped)) + 1e-9)
+
+    def take(self, rows: Ints) -> "DistinctRows":
+        """Return some of the rows."""
+        own = self.positions, self.weights, self.outputs, self.chances
+        return DistinctRows(*(field[rows] for field in own), spreads=self.spreads)  # type: ignore[misc]
+
     def sample(self, size: int, rng: np.random.Generator) -> Ints:
         """Draw up to `size` rows. A light row is left out in proportion."""
         present = np.flatnonzero(rng.random(len(self)) < self.presence + 1e-9)

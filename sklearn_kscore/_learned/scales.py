@@ -17,7 +17,7 @@ from .rows import draw
 
 # A step inverts blocks of this many rows, or of up to twice as many if there are no
 # more. Larger blocks cost more for each row and were no more accurate.
-BLOCK_ROWS = 500
+_BLOCK_ROWS = 500
 # The most blocks in each step. Early steps only need the direction of the change.
 SCHEDULE = (1, 1, 2, 2, 4, 4, 8, 8)
 # No step changes anything by more than this factor.
@@ -28,6 +28,8 @@ _PULL = 0.5
 # Below this ridge, or above this weight, single precision is not enough.
 _LEAST_RIDGE, _MOST_WEIGHT = 1e-3, 10.0
 _MOST_RIDGE, _LEAST_WEIGHT = 1e3, 1e-9
+# A group's random effect varies as much as the kernel's function.
+_GROUP_VARIANCE = np.float32(1)
 
 
 @dataclass(frozen=True)
@@ -77,12 +79,12 @@ def draw_blocks(
     chances: Floats, most_blocks: int, rng: np.random.Generator
 ) -> list[Ints]:
     """Return disjoint sets of rows: all rows, unless they fill too many blocks."""
-    n_blocks = len(chances) // BLOCK_ROWS
+    n_blocks = len(chances) // _BLOCK_ROWS
     if n_blocks <= 1:
         return [np.arange(len(chances))]
-    size = len(chances) if n_blocks <= most_blocks else most_blocks * BLOCK_ROWS
-    rows = rng.permutation(draw(chances, size, rng))
-    return np.array_split(rows, min(n_blocks, most_blocks))
+    size = len(chances) if n_blocks <= most_blocks else most_blocks * _BLOCK_ROWS
+    drawn = rng.permutation(draw(chances, size, rng))
+    return np.array_split(drawn, min(n_blocks, most_blocks))
 
 
 def step(
@@ -95,20 +97,14 @@ def step(
 ) -> Scales:
     """Return better scales. The blocks count as independent of each other."""
     roots = np.sqrt(scales.weights)[parts].astype(features.dtype)
-    terms = [_gradient_terms(features[b] * roots, outputs[b], scales) for b in blocks]
+    terms = [gradient_terms(features[b] * roots, outputs[b], scales) for b in blocks]
     seen, expected = np.sum([own for own, _ in terms], axis=0)
     if not (seen[-1] > 1e-9 * expected[-1] > 0 and len(parts)):
         return scales  # the outputs or the rows are all equal
     # The likelihood is maximised over the outputs' variance.
     seen *= expected[-1] / seen[-1]
-    # A narrow kernel acts like noise, so the ratio would take dozens of steps to raise
-    # the ridge. It takes half a step of Fisher scoring instead, as the weights move.
-    information = sum(own for _, own in terms) - expected[-3] ** 2 / expected[-1]
-    # The 1 keeps it in place where a handful of rows says nothing about it.
-    gradient = scales.ridge * (seen[-3] - expected[-3])
-    change = gradient / (2 * scales.ridge**2 * information + 1)
-    ridge = np.exp(np.clip(change, -np.log(_LARGEST_STEP), np.log(_LARGEST_STEP)))
-    roughness = _ratio(seen[-2], expected[-2])
+    ridge = next_ridge(scales.ridge, seen, expected, sum(own for _, own in terms))
+    roughness = ratio(seen[-2], expected[-2])
     n_free = max(outputs.shape[1] - 1, 1)
     seen, expected = (
         n_free * np.maximum(np.bincount(parts, term[:-3]), 0)
@@ -119,27 +115,42 @@ def step(
     relative = np.exp(logs - np.average(logs, weights=shares))
     pull = 2 * _PULL * shares / (1 + relative)
     # The prior binds the weights to each other, and leaves their common factor free.
-    common = _ratio(seen.sum(), expected.sum())
-    weights = scales.weights * _ratio(seen + common * pull, expected + relative * pull)
+    common = ratio(seen.sum(), expected.sum())
+    weights = scales.weights * ratio(seen + common * pull, expected + relative * pull)
     return Scales(
         np.clip(weights, _LEAST_WEIGHT, _MOST_WEIGHT),
-        float(np.clip(scales.ridge * ridge, _LEAST_RIDGE, _MOST_RIDGE)),
+        float(np.clip(ridge, _LEAST_RIDGE, _MOST_RIDGE)),
         float(np.clip(scales.roughness * roughness, 1e-6, 1e3)),
     )
 
 
-def _ratio(seen: Floats, expected: Floats) -> Floats:
+def next_ridge(ridge: float, seen: Floats, expected: Floats, squares: float) -> float:
+    """Take half a step of Fisher scoring, since the weights move at the same time.
+
+    A narrow kernel acts like noise, so the ratio would need dozens of steps to raise it.
+    """
+    information = ridge**2 * (squares - expected[-3] ** 2 / expected[-1])
+    # The 1 keeps the ridge in place where a handful of rows says nothing about it.
+    change = ridge * (seen[-3] - expected[-3]) / (2 * information + 1)
+    return float(ridge * np.exp(np.clip(change, *np.log(_LARGEST_STEP) * np.r_[-1, 1])))
+
+
+def ratio(seen: Floats, expected: Floats) -> Floats:
+    """Return the factor of a fixed-point step."""
     return np.clip(seen / np.maximum(expected, 1e-30), 1 / _LARGEST_STEP, _LARGEST_STEP)
 
 
-def _gradient_terms(
-    rows: Floats, outputs: Floats, scales: Scales
+def gradient_terms(
+    rows: Floats, outputs: Floats, scales: Scales, groups: Ints | None = None
 ) -> tuple[Floats, float]:
     """Return both terms for each feature, and for ridge, roughness and variance.
 
-    The sum of the squares of the precision matrix follows.
+    The sum of the squares of the precision matrix follows. Each of the `groups` gets a
+    random effect, so that no column gains by telling which group a row is from.
     """
     gram, decay, slope = matern_terms(rows, rows, scales.roughness)
+    if groups is not None:
+        gram += _GROUP_VARIANCE * (groups[:, None] == groups)
     precision = precision_of(gram, scales.ridge)
     duals = precision @ outputs
     squares = float(np.vdot(precision, precision))

@@ -17,6 +17,8 @@ _EXPECTED_TIES = 7
 # below.
 _EVEN = 1.63
 _MOST_NAMED = 5
+# The share of IDs that may repeat, as they do in a faulty export.
+_MOST_TIES = 0.02
 
 
 def audit_identifiers(table: Table, labels: Ints, n_rows: int, moved: Bools) -> None:
@@ -35,6 +37,11 @@ def audit_identifiers(table: Table, labels: Ints, n_rows: int, moved: Bools) -> 
     is_serial &= high / 2 - low / 2 >= (np.bincount(labels).max() - 1) / 2
     order = np.argsort(labels, kind="stable")
     cuts = np.bincount(labels).cumsum()[:-1]
+    for rows in np.split(order, cuts):
+        # In a wide table of counts, this spares the loop below nearly all columns.
+        cells = np.sort(values[np.ix_(rows, is_serial)], axis=0)
+        n_ties = np.count_nonzero(cells[1:] == cells[:-1], axis=0)
+        is_serial[is_serial] = n_ties <= _MOST_TIES * len(rows)
     names = []
     for j in np.flatnonzero(is_serial | moved).tolist():
         if j in schema.levels:
@@ -72,7 +79,8 @@ def _dates_rows(parts: list[Floats], is_date: bool) -> bool:
 def _numbers_rows(parts: list[Floats], n_rows: int, has_moved: bool) -> bool:
     """Tell whether whole numbers never repeat, though crowded or evenly spread."""
     if any(
-        (part % 1).any() or len(np.unique(part)) < 0.98 * len(part) for part in parts
+        (part % 1).any() or len(np.unique(part)) < (1 - _MOST_TIES) * len(part)
+        for part in parts
     ):
         return False
     spans = np.array([np.ptp(part) + 1 for part in parts])

@@ -1,0 +1,85 @@
+"""Choose columns that predict together: shortlist them, then prune the list."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._core.column_pvalues import FINE_BINS, class_scores
+from .._core.histograms import Labelled
+from .._core.screening import MOST_SCREENED, screen_pairs
+from .._input.tables import Table
+from .._typing import Ints
+from .features import Features
+from .pruning import prune
+from .rows import DistinctRows, Target
+from .shortlist import forward_ridge
+
+# The kernel chooses at most so many columns, and is fitted on at most so many rows.
+_MOST_CHOSEN, _SAMPLE_ROWS = 500, 8000
+# Forward selection looks at the best columns by risk. Among the others, what seems to
+# add to the model is mostly chance.
+_MOST_FORWARD = 2000
+# For each column that is wanted, it lists this many.
+_FORWARD_FACTOR = 3
+# A short list would not let the kernel correct the other two methods.
+_SHORTEST = 10
+
+
+def choose_jointly(
+    table: Table,
+    data: Labelled,
+    groups: Ints | None,
+    order: Ints,
+    n_kept: int,
+    count: int,
+    rng: np.random.Generator,
+) -> Ints:
+    """Return `count` columns, or as many as the kernel can choose, best first.
+
+    `order` lists the `n_kept` columns that must be chosen, and then the others by risk.
+    """
+    n_new = min(count - n_kept, _MOST_CHOSEN)
+    rows = DistinctRows.of(table, _target(data), data.weights)
+    rows = rows.take(rows.sample(_SAMPLE_ROWS, rng))
+    sample, size = table.take(rows.positions), max(n_new, _SHORTEST)
+    pool = replace(data, values=sample.values).columns(order[: n_kept + _MOST_FORWARD])
+    forward = forward_ridge(
+        pool.values,
+        pool.categorical,
+        rows.outputs,
+        rows.weights,
+        n_kept,
+        _FORWARD_FACTOR * size,
+    )
+    listed = np.unique(
+        np.r_[order[: n_kept + size], order[forward], _paired(data, order)]
+    )
+    features = Features(sample, listed, np.maximum(rows.weights, 1))
+    best = prune(
+        features,
+        features(features.read(sample)),
+        rows,
+        None if groups is None else groups[rows.positions],
+        np.isin(listed, order[:n_kept]),
+        n_kept + n_new,
+        rng,
+    )
+    return listed[best]
+
+
+def _target(data: Labelled) -> Target:
+    """Return the classes, or the normal scores of a continuous target."""
+    if data.numbers is None:
+        return Target(data.labels, len(data.totals))
+    (binned,) = FINE_BINS.blocks(data.numbers[:, None], (), data.weights)
+    codes = np.unique(binned.codes[0], return_inverse=True)[1]
+    return Target(class_scores(np.bincount(codes, data.weights))[codes], None)
+
+
+def _paired(data: Labelled, order: Ints) -> Ints:
+    """Return the columns of the pairs that may follow the target beyond chance."""
+    screened = np.sort(order[:MOST_SCREENED])
+    pairs = screen_pairs(
+        data if len(screened) == len(order) else data.columns(screened)
+    )
+    return screened[pairs.columns[pairs.pvalues < 1].ravel()]
