@@ -93,7 +93,7 @@ def lasso(X, y, k, is_number):
 
 
 def quick_mrmr(X, y, k, is_number):
-    """The rule of mrmr-selection, F over mean correlation, quick enough for wide sets."""
+    """mrmr-selection's rule, F over mean correlation, made quick for wide sets."""
     X = StandardScaler().fit_transform(X)
     relevance = np.nan_to_num(fs.f_classif(X, y)[0])
     chosen, redundancy = [relevance.argmax()], 0

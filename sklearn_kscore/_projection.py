@@ -116,8 +116,8 @@ class KernelProjection(
     target_ : {"classes", "continuous"}
         How `y` was read.
     feature_importances_ : ndarray of shape (n_features,)
-        Only for ``"learned"``: the variance that each column alone gives the projection,
-        as shares that add up to 1. They are all 0 if no column moves it.
+        Only for ``"learned"``: how much the projection changes with each column, as
+        shares that add up to 1. They are all 0 if no column moves it.
     gamma_ : float or None
         The coefficient in use; None if the kernel is learned or has its own default.
     n_features_in_ : int

@@ -302,8 +302,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         if data.is_ordered and ids[0] is not None:
             raise ValueError(
                 "groups cannot be combined with k='auto' and a continuous target. "
-                "Average "
-                "each group's rows, or give k as a number."
+                "Average each group's rows, or give k as a number."
             )
         rows = read_design(data.labels, ids[0], ids[1], rng)
         n_resamples = int(np.clip(10 / self.alpha, 1000, 100_000)) - 1

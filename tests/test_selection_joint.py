@@ -102,6 +102,15 @@ def test_groups_take_the_credit_from_columns_that_name_them(rng):
     assert joint(X, y, 2, groups=groups) == [0, 1]
 
 
+@pytest.mark.parametrize("n_levels", [20, 60, 200])
+def test_many_useless_categories_do_not_outweigh_a_flag(n_levels, rng):
+    codes = rng.integers(n_levels, size=(900, 5)).astype(str)
+    table = pd.DataFrame(np.char.add("c", codes)).add_prefix("code")
+    table = table.assign(size=rng.normal(size=900), flag=rng.integers(2, size=900))
+    y = table["size"] / 2 + table.flag + rng.normal(size=900) > 0.5
+    assert joint(table, y, 2) == [5, 6]
+
+
 def test_same_table_gives_the_same_columns(rng):
     X, y = rng.normal(size=(1200, 30)), rng.integers(2, size=1200)
     assert joint(X, y, 4) == joint(X[::-1], y[::-1], 4)

@@ -58,7 +58,7 @@ def significant_jointly(
     kept: Ints,
     with_pairs: bool,
 ) -> tuple[Floats, Ints]:
-    """Return new p-values, and the significant columns less copies of `kept` or others."""
+    """Return new p-values and the significant columns, without copies of others."""
     if with_pairs and len(order) > 1:
         pairs = screen_pairs(data.columns(order[:MOST_SCREENED]))
         pvalues = np.minimum(pvalues / (1 - _PAIRS_SHARE), 1)

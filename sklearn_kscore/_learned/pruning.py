@@ -8,15 +8,20 @@ from .._core.labelings import membership
 from .._typing import Bools, Floats, Ints
 from .features import Features
 from .rows import DistinctRows
-from .scales import Scales, draw_blocks, even_scales, gradient_terms, next_ridge, ratio
+from .scales import (
+    GROUPING,
+    SCHEDULE,
+    Scales,
+    draw_blocks,
+    even_scales,
+    gradient_terms,
+    step,
+)
 
 # Each round keeps this share of the columns, after some rounds that only learn.
 _SURVIVORS, _FIRST_ROUNDS = 0.8, 2
 # The first round takes one block of rows, and each later one another, up to this many.
 _MOST_BLOCKS = 6
-# The kernel is only asked for the order of the columns. Outside these bounds, the ridge
-# would let it interpolate the labels or ignore them.
-_RIDGES = 0.03, 1.0
 # Beside a heavier column, a column is worth 1 - r^16 of its weight, for a correlation
 # r. That is 0.8 at r = 0.9, and 0.15 at 0.99.
 _OVERLAP_POWER = 8
@@ -33,19 +38,25 @@ def prune(
 ) -> Ints:
     """Return the positions of the `count` best of `features.columns`, best first."""
     cells, outputs = cells.astype(np.float32), rows.outputs.astype(np.float32)
-    sources, inclusion = features.sources, rows.inclusion
-    overlaps = _overlaps(cells, sources[features.parts], len(is_kept))
+    parts, sources, inclusion = features.parts, features.sources, rows.inclusion
+    overlaps = _overlaps(cells, sources[parts], len(is_kept))
     scales, alive = even_scales(sources), np.arange(len(is_kept))
     for at, size in enumerate(_sizes(len(alive), count)):
-        weights = scales.weights * np.isin(sources, alive)
-        scales = replace(scales, weights=weights / (weights.sum() or 1))
+        stays = np.isin(sources, alive)
+        cells, sources = cells[:, stays[parts]], sources[stays]
+        parts = (np.cumsum(stays) - 1)[parts[stays[parts]]]
+        scales = replace(scales, weights=scales.weights[stays])
         drawn = np.flatnonzero(rng.random(len(rows)) < inclusion)
-        blocks = draw_blocks(rows.chances[drawn], min(1 + at, _MOST_BLOCKS), rng)
-        scales = _step(
-            scales, cells, features.parts, outputs, groups, [drawn[b] for b in blocks]
-        )
-        worth = np.bincount(sources, scales.weights, len(is_kept))
-        worth[is_kept] = np.inf
+        chosen = draw_blocks(rows.chances[drawn], min(1 + at, _MOST_BLOCKS), rng)
+        blocks: list[Ints] = [drawn[block] for block in chosen]
+        scales = step(scales, cells, parts, sources, outputs, blocks, groups)
+        weights = scales.weights * _reliability(scales, parts, len(rows))
+        if groups is not None:
+            own = blocks[0]
+            weights = weights * _information_left(
+                scales, cells[own], parts, groups[own]
+            )
+        worth = np.where(is_kept, np.inf, np.bincount(sources, weights, len(is_kept)))
         alive = alive[np.argsort(-worth[alive], kind="stable")]
         closest = np.triu(overlaps[np.ix_(alive, alive)], 1).max(axis=0)
         novelty = np.maximum(1 - closest**_OVERLAP_POWER, 1e-6)
@@ -53,48 +64,43 @@ def prune(
     return alive
 
 
+def _reliability(scales: Scales, parts: Ints, n_rows: int) -> Floats:
+    """Return the share of each part's effect that so many rows can estimate.
+
+    A column of many categories spreads its weight over as many effects. It then acts
+    like noise, and the likelihood hardly minds if its weight stays high.
+    """
+    errors = (np.bincount(parts) - 1) * (1 + scales.ridge) / n_rows
+    return np.asarray(scales.weights / (scales.weights + errors))
+
+
+def _information_left(
+    scales: Scales, cells: Floats, parts: Ints, groups: Ints
+) -> Floats:
+    """Return the share of each part's degrees of freedom that the groups leave to it.
+
+    A part that is constant within groups has its weight from a few groups alone, so
+    chance can make it heavy. The model's expected terms do not depend on the outputs.
+    """
+    rows = cells * np.sqrt(scales.weights)[parts].astype(cells.dtype)
+    left, whole = (
+        np.bincount(
+            parts, gradient_terms(rows, rows[:, :1], scales, ids)[0][1, :GROUPING]
+        )
+        for ids in (groups, None)
+    )
+    return np.asarray(np.clip(left / np.maximum(whole, 1e-30), 1e-6, 1))
+
+
 def _sizes(start: int, end: int) -> list[int]:
-    """Return how many columns are left after each round."""
+    """Return how many columns are left after each round.
+
+    A short list gets more rounds at the start, since the weights need time to settle.
+    """
     sizes = [start] * _FIRST_ROUNDS
     while sizes[-1] > end:
         sizes.append(max(end, int(_SURVIVORS * sizes[-1])))
-    return sizes
-
-
-def _step(
-    scales: Scales,
-    cells: Floats,
-    parts: Ints,
-    outputs: Floats,
-    groups: Ints | None,
-    blocks: list[Ints],
-) -> Scales:
-    """Move the weights that are above 0, halfway between two fixed-point rules.
-
-    The marginal likelihood divides what a weight explains by what is expected of it,
-    and is best at dropping noise. Minimising the residual divides by the weight itself,
-    and is best at spreading a few columns over many classes.
-    """
-    used = np.flatnonzero(scales.weights[parts])
-    scaled = cells[:, used] * np.sqrt(scales.weights[parts[used]], dtype=np.float32)
-    terms = [
-        gradient_terms(
-            scaled[b], outputs[b], scales, None if groups is None else groups[b]
-        )
-        for b in blocks
-    ]
-    seen, expected = np.sum([own for own, _ in terms], axis=0)
-    if not (seen[-1] > 1e-9 * expected[-1] > 0 and len(used)):
-        return scales  # the outputs or the rows are all equal
-    seen *= expected[-1] / seen[-1]
-    ridge = next_ridge(scales.ridge, seen, expected, sum(own for _, own in terms))
-    seen, expected = (
-        np.maximum(np.bincount(parts[used], term[:-3], len(scales.weights)), 1e-20)
-        for term in (seen, expected)
-    )
-    proposed = seen * np.sqrt(scales.weights / expected)
-    weights = scales.weights * ratio(proposed / proposed.sum(), scales.weights)
-    return replace(scales, weights=weights, ridge=float(np.clip(ridge, *_RIDGES)))
+    return [start] * (len(SCHEDULE) - len(sizes)) + sizes
 
 
 def _overlaps(cells: Floats, owners: Ints, n_columns: int) -> Floats:

@@ -106,8 +106,13 @@ class DistinctRows:
 
     def take(self, rows: Ints) -> "DistinctRows":
         """Return some of the rows."""
-        own = self.positions, self.weights, self.outputs, self.chances
-        return DistinctRows(*(field[rows] for field in own), spreads=self.spreads)  # type: ignore[misc]
+        return DistinctRows(
+            self.positions[rows],
+            self.weights[rows],
+            self.outputs[rows],
+            self.chances[rows],
+            self.spreads,
+        )
 
     def sample(self, size: int, rng: np.random.Generator) -> Ints:
         """Draw up to `size` rows. A light row is left out in proportion."""

@@ -28,8 +28,8 @@ _PULL = 0.5
 # Below this ridge, or above this weight, single precision is not enough.
 _LEAST_RIDGE, _MOST_WEIGHT = 1e-3, 10.0
 _MOST_RIDGE, _LEAST_WEIGHT = 1e3, 1e-9
-# A group's random effect varies as much as the kernel's function.
-_GROUP_VARIANCE = np.float32(1)
+# The places of these parameters in a gradient, after those of the features.
+GROUPING, RIDGE, ROUGHNESS, VARIANCE = range(-4, 0)
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,13 @@ class Scales:
     weights : for each part, 1 over its squared length scale.
     ridge : the variance of the noise, relative to the kernel.
     roughness : the weight of the kernel's Matérn 1/2 term.
+    grouping : the variance of each group's own function, relative to the kernel.
     """
 
     weights: Floats
     ridge: float = 0.1
     roughness: float = 0.05
+    grouping: float = 1.0
 
 
 def even_scales(sources: Ints) -> Scales:
@@ -94,20 +96,29 @@ def step(
     sources: Ints,
     outputs: Floats,
     blocks: list[Ints],
+    groups: Ints | None = None,
 ) -> Scales:
     """Return better scales. The blocks count as independent of each other."""
     roots = np.sqrt(scales.weights)[parts].astype(features.dtype)
-    terms = [gradient_terms(features[b] * roots, outputs[b], scales) for b in blocks]
+    terms = [
+        gradient_terms(
+            features[b] * roots,
+            outputs[b],
+            scales,
+            None if groups is None else groups[b],
+        )
+        for b in blocks
+    ]
     seen, expected = np.sum([own for own, _ in terms], axis=0)
-    if not (seen[-1] > 1e-9 * expected[-1] > 0 and len(parts)):
+    if not (seen[VARIANCE] > 1e-9 * expected[VARIANCE] > 0 and len(parts)):
         return scales  # the outputs or the rows are all equal
     # The likelihood is maximised over the outputs' variance.
-    seen *= expected[-1] / seen[-1]
-    ridge = next_ridge(scales.ridge, seen, expected, sum(own for _, own in terms))
-    roughness = ratio(seen[-2], expected[-2])
+    seen *= expected[VARIANCE] / seen[VARIANCE]
+    ridge = _next_ridge(scales.ridge, seen, expected, sum(own for _, own in terms))
+    factors = _ratio(seen, expected)
     n_free = max(outputs.shape[1] - 1, 1)
     seen, expected = (
-        n_free * np.maximum(np.bincount(parts, term[:-3]), 0)
+        n_free * np.maximum(np.bincount(parts, term[: len(parts)]), 0)
         for term in (seen, expected)
     )
     shares = _shares(sources)
@@ -115,27 +126,28 @@ def step(
     relative = np.exp(logs - np.average(logs, weights=shares))
     pull = 2 * _PULL * shares / (1 + relative)
     # The prior binds the weights to each other, and leaves their common factor free.
-    common = ratio(seen.sum(), expected.sum())
-    weights = scales.weights * ratio(seen + common * pull, expected + relative * pull)
+    common = _ratio(seen.sum(), expected.sum())
+    weights = scales.weights * _ratio(seen + common * pull, expected + relative * pull)
     return Scales(
         np.clip(weights, _LEAST_WEIGHT, _MOST_WEIGHT),
         float(np.clip(ridge, _LEAST_RIDGE, _MOST_RIDGE)),
-        float(np.clip(scales.roughness * roughness, 1e-6, 1e3)),
+        float(np.clip(scales.roughness * factors[ROUGHNESS], 1e-6, 1e3)),
+        float(np.clip(scales.grouping * factors[GROUPING], 1e-6, 1e2)),
     )
 
 
-def next_ridge(ridge: float, seen: Floats, expected: Floats, squares: float) -> float:
+def _next_ridge(ridge: float, seen: Floats, expected: Floats, squares: float) -> float:
     """Take half a step of Fisher scoring, since the weights move at the same time.
 
-    A narrow kernel acts like noise, so the ratio would need dozens of steps to raise it.
+    A narrow kernel acts like noise, so the ratio would raise the ridge very slowly.
     """
-    information = ridge**2 * (squares - expected[-3] ** 2 / expected[-1])
+    information = ridge**2 * (squares - expected[RIDGE] ** 2 / expected[VARIANCE])
     # The 1 keeps the ridge in place where a handful of rows says nothing about it.
-    change = ridge * (seen[-3] - expected[-3]) / (2 * information + 1)
+    change = ridge * (seen[RIDGE] - expected[RIDGE]) / (2 * information + 1)
     return float(ridge * np.exp(np.clip(change, *np.log(_LARGEST_STEP) * np.r_[-1, 1])))
 
 
-def ratio(seen: Floats, expected: Floats) -> Floats:
+def _ratio(seen: Floats, expected: Floats) -> Floats:
     """Return the factor of a fixed-point step."""
     return np.clip(seen / np.maximum(expected, 1e-30), 1 / _LARGEST_STEP, _LARGEST_STEP)
 
@@ -143,26 +155,30 @@ def ratio(seen: Floats, expected: Floats) -> Floats:
 def gradient_terms(
     rows: Floats, outputs: Floats, scales: Scales, groups: Ints | None = None
 ) -> tuple[Floats, float]:
-    """Return both terms for each feature, and for ridge, roughness and variance.
+    """Return both terms for each feature, and for the four other parameters.
 
     The sum of the squares of the precision matrix follows. Each of the `groups` gets a
-    random effect, so that no column gains by telling which group a row is from.
+    random function of its own, so that no column gains by telling a row's group.
     """
     gram, decay, slope = matern_terms(rows, rows, scales.roughness)
     if groups is not None:
-        gram += _GROUP_VARIANCE * (groups[:, None] == groups)
+        is_together = groups[:, None] == groups
+        together = gram * is_together
+        for matrix in gram, decay, slope:
+            matrix[is_together] *= 1 + scales.grouping
     precision = precision_of(gram, scales.ridge)
     duals = precision @ outputs
     squares = float(np.vdot(precision, precision))
-    terms = np.empty((2, rows.shape[1] + 3))
-    terms[:, -1] = np.vdot(duals, outputs - outputs[0]), len(rows) - 1
+    terms = np.zeros((2, rows.shape[1] + 4))
+    terms[:, VARIANCE] = np.vdot(duals, outputs - outputs[0]), len(rows) - 1
     for term, matrix in zip(terms, (np.dot(duals, duals.T), precision), strict=True):
-        term[-3:-1] = matrix.trace(), np.vdot(matrix, decay)
+        term[RIDGE], term[ROUGHNESS] = matrix.trace(), np.vdot(matrix, decay)
+        term[GROUPING] = 0 if groups is None else np.vdot(matrix, together)
         matrix *= slope
         np.fill_diagonal(matrix, 0)
         # This is -1/4 of the sum of matrix[i, k] (rows[i] - rows[k])².
-        term[:-3] = np.einsum("ij,ij->j", matrix @ rows, rows) / 2
-        term[:-3] -= matrix.sum(axis=1) @ rows**2 / 2
+        term[:GROUPING] = np.einsum("ij,ij->j", matrix @ rows, rows) / 2
+        term[:GROUPING] -= matrix.sum(axis=1) @ rows**2 / 2
     return terms, squares
 
 

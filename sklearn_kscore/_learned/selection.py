@@ -73,7 +73,8 @@ def _target(data: Labelled) -> Target:
         return Target(data.labels, len(data.totals))
     (binned,) = FINE_BINS.blocks(data.numbers[:, None], (), data.weights)
     codes = np.unique(binned.codes[0], return_inverse=True)[1]
-    return Target(class_scores(np.bincount(codes, data.weights))[codes], None)
+    totals = np.bincount(codes, data.weights).astype(np.float64)
+    return Target(class_scores(totals)[codes], None)
 
 
 def _paired(data: Labelled, order: Ints) -> Ints:

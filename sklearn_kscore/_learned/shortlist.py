@@ -45,7 +45,7 @@ def forward_ridge(
 
     def covariances(others: Floats) -> Floats:
         centred = (shares[:, None] * (others - shares @ others)).astype(np.float32)
-        return np.asarray(features.T @ centred) / spreads[:, None]
+        return np.asarray(features.T @ centred / spreads[:, None])
 
     start = np.flatnonzero(is_open & (columns < n_kept))
     # A column has several features, so some steps bring no new column.
