@@ -55,7 +55,7 @@ def test_gradient_is_that_of_the_marginal_likelihood(groups, rng):
         for h in 1e-5 * np.eye(6)
     ]
     rows = (X * np.sqrt(start.weights)).astype(np.float32)
-    (seen, expected), _ = scales.gradient_terms(
+    seen, expected, *_ = scales.gradient_terms(
         rows, y.astype(np.float32), start, groups
     )
     factors = [2, 2, 2, start.grouping, start.ridge, start.roughness]

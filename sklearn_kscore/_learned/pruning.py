@@ -1,4 +1,9 @@
-"""Backward elimination of columns by their weights in a learned kernel."""
+"""Backward elimination of columns with a learned kernel.
+
+Each round improves the length scales by one step, and drops the columns to which the
+fit responds least. The length scales alone would rank worse: a column with a strong
+linear effect needs only a long one.
+"""
 
 from dataclasses import replace
 
@@ -16,6 +21,7 @@ from .scales import (
     even_scales,
     gradient_terms,
     step,
+    summed_terms,
 )
 
 # Each round keeps this share of the columns, after some rounds that only learn.
@@ -49,8 +55,13 @@ def prune(
         drawn = np.flatnonzero(rng.random(len(rows)) < inclusion)
         chosen = draw_blocks(rows.chances[drawn], min(1 + at, _MOST_BLOCKS), rng)
         blocks: list[Ints] = [drawn[block] for block in chosen]
-        scales = step(scales, cells, parts, sources, outputs, blocks, groups)
-        weights = scales.weights * _reliability(scales, parts, len(rows))
+        terms = summed_terms(scales, cells, parts, outputs, blocks, groups, True)
+        before = scales.weights
+        scales = step(scales, terms, parts, sources, outputs.shape[1])
+        # A sensitivity grows as the square of the weight, which the step has changed.
+        weights = np.bincount(parts, terms.sensitivities) + 1e-30
+        weights *= (scales.weights / before) ** 2
+        weights *= _reliability(scales, parts, len(rows))
         if groups is not None:
             own = blocks[0]
             weights = weights * _information_left(
@@ -85,7 +96,7 @@ def _information_left(
     rows = cells * np.sqrt(scales.weights)[parts].astype(cells.dtype)
     left, whole = (
         np.bincount(
-            parts, gradient_terms(rows, rows[:, :1], scales, ids)[0][1, :GROUPING]
+            parts, gradient_terms(rows, rows[:, :1], scales, ids).expected[:GROUPING]
         )
         for ids in (groups, None)
     )

@@ -7,6 +7,7 @@ step multiplies the weight by their ratio, as in MacKay's evidence procedure.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -50,6 +51,22 @@ class Scales:
     grouping: float = 1.0
 
 
+class Terms(NamedTuple):
+    """What a block of rows says about the parameters. Blocks add up.
+
+    Attributes
+    ----------
+    seen, expected : the gradient's terms, for each feature and the other parameters.
+    squares : the sum of the squares of the precision matrix.
+    sensitivities : if asked for, how strongly the fit responds to each feature.
+    """
+
+    seen: Floats
+    expected: Floats
+    squares: float
+    sensitivities: Floats
+
+
 def even_scales(sources: Ints) -> Scales:
     """Return the start, in which each column has the same share of the distance."""
     shares = _shares(sources)
@@ -73,7 +90,8 @@ def learn_scales(
     features, outputs = features.astype(np.float32), outputs.astype(np.float32)
     for most_blocks in SCHEDULE:
         blocks = draw_blocks(chances, most_blocks, rng)
-        scales = step(scales, features, parts, sources, outputs, blocks)
+        terms = summed_terms(scales, features, parts, outputs, blocks)
+        scales = step(scales, terms, parts, sources, outputs.shape[1])
     return scales
 
 
@@ -89,16 +107,16 @@ def draw_blocks(
     return np.array_split(drawn, min(n_blocks, most_blocks))
 
 
-def step(
+def summed_terms(
     scales: Scales,
     features: Floats,
     parts: Ints,
-    sources: Ints,
     outputs: Floats,
     blocks: list[Ints],
     groups: Ints | None = None,
-) -> Scales:
-    """Return better scales. The blocks count as independent of each other."""
+    with_sensitivities: bool = False,
+) -> Terms:
+    """Add up the terms of the blocks, which count as independent of each other."""
     roots = np.sqrt(scales.weights)[parts].astype(features.dtype)
     terms = [
         gradient_terms(
@@ -106,17 +124,25 @@ def step(
             outputs[b],
             scales,
             None if groups is None else groups[b],
+            with_sensitivities,
         )
         for b in blocks
     ]
-    seen, expected = np.sum([own for own, _ in terms], axis=0)
+    return Terms(*map(sum, zip(*terms, strict=True)))
+
+
+def step(
+    scales: Scales, terms: Terms, parts: Ints, sources: Ints, n_outputs: int
+) -> Scales:
+    """Return better scales."""
+    seen, expected = terms.seen, terms.expected
     if not (seen[VARIANCE] > 1e-9 * expected[VARIANCE] > 0 and len(parts)):
         return scales  # the outputs or the rows are all equal
     # The likelihood is maximised over the outputs' variance.
-    seen *= expected[VARIANCE] / seen[VARIANCE]
-    ridge = _next_ridge(scales.ridge, seen, expected, sum(own for _, own in terms))
+    seen = seen * (expected[VARIANCE] / seen[VARIANCE])
+    ridge = _next_ridge(scales.ridge, seen, expected, terms.squares)
     factors = _ratio(seen, expected)
-    n_free = max(outputs.shape[1] - 1, 1)
+    n_free = max(n_outputs - 1, 1)
     seen, expected = (
         n_free * np.maximum(np.bincount(parts, term[: len(parts)]), 0)
         for term in (seen, expected)
@@ -153,12 +179,16 @@ def _ratio(seen: Floats, expected: Floats) -> Floats:
 
 
 def gradient_terms(
-    rows: Floats, outputs: Floats, scales: Scales, groups: Ints | None = None
-) -> tuple[Floats, float]:
-    """Return both terms for each feature, and for the four other parameters.
+    rows: Floats,
+    outputs: Floats,
+    scales: Scales,
+    groups: Ints | None = None,
+    with_sensitivities: bool = False,
+) -> Terms:
+    """Return the terms of one block of rows, which are already scaled.
 
-    The sum of the squares of the precision matrix follows. Each of the `groups` gets a
-    random function of its own, so that no column gains by telling a row's group.
+    Each of the `groups` gets a random function of its own, so that no column gains by
+    telling a row's group.
     """
     gram, decay, slope = matern_terms(rows, rows, scales.roughness)
     if groups is not None:
@@ -179,7 +209,25 @@ def gradient_terms(
         # This is -1/4 of the sum of matrix[i, k] (rows[i] - rows[k])².
         term[:GROUPING] = np.einsum("ij,ij->j", matrix @ rows, rows) / 2
         term[:GROUPING] -= matrix.sum(axis=1) @ rows**2 / 2
-    return terms, squares
+    sensitivities = np.zeros(rows.shape[1])
+    if with_sensitivities:
+        sensitivities += _sensitivities(rows, outputs, duals, slope)
+    return Terms(terms[0], terms[1], squares, sensitivities)
+
+
+def _sensitivities(
+    rows: Floats, outputs: Floats, duals: Floats, slope: Floats
+) -> Floats:
+    """Return the fit's mean squared gradient by each feature, times its variance.
+
+    At each row only the fit of that row's own class is differentiated, so one product
+    serves any number of classes.
+    """
+    own = outputs / (np.linalg.norm(outputs, axis=1, keepdims=True) + 1e-15)
+    slope *= np.dot(own, duals.T)
+    np.fill_diagonal(slope, 0)
+    gradients = slope @ rows - slope.sum(axis=1, keepdims=True) * rows
+    return np.asarray(np.mean(gradients**2, axis=0) * rows.var(axis=0))
 
 
 def precision_of(gram: Floats, ridge: float) -> Floats:
