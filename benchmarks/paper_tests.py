@@ -8,11 +8,11 @@ from common import ALPHA
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from sklearn_kscore import KernelDivergence, TwoSampleTest
-from sklearn_kscore._core.densities import Counts
-from sklearn_kscore._core.directions import ExactSpace, contrasts_of
 from sklearn_kscore._core.distances import median_positive
-from sklearn_kscore._core.kernels import Kernel
-from sklearn_kscore._core.measures import Measure
+from sklearn_kscore._core.kernels.densities import Counts
+from sklearn_kscore._core.kernels.directions import ExactSpace, contrasts_of
+from sklearn_kscore._core.kernels.kernel import Kernel
+from sklearn_kscore._core.kernels.measures import Measure
 from sklearn_kscore.risks import get_risk
 
 METHODS = "MMD", "KD", "BKD", "[MMD, KD]", "[MMD, BKD]"

@@ -5,11 +5,11 @@ from ._classifier import ShrinkingBandwidthClassifier
 from ._closeness.function import closeness_test
 from ._closeness.result import ClosenessResult
 from ._divergence import KernelDivergence
-from ._findings.finding import Finding
 from ._level_set import DensityLevelSet
 from ._monitor.estimator import DriftMonitor
 from ._monitor.report import DriftReport
 from ._projection import KernelProjection
+from ._report.findings.finding import Finding
 from ._selection import MinimumRiskSelector
 from ._two_sample.estimator import TwoSampleTest
 from ._two_sample.functions import k_sample_test, two_sample_test

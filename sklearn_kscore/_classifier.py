@@ -7,17 +7,23 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ._core.directions import EXACT_ROWS
 from ._core.distances import refuse_overflow
-from ._core.gram import LeanGram
-from ._core.kernels import Expansion, Kernel, refuse_vanishing
-from ._core.labelings import compared_classes
-from ._core.margins import LOSSES, solve_margins
+from ._core.kernels.directions import EXACT_ROWS
+from ._core.kernels.gram import LeanGram
+from ._core.kernels.kernel import Expansion, Kernel, refuse_vanishing
+from ._core.kernels.margins import LOSSES, solve_margins
 from ._core.memory import require_memory
-from ._input.atomic import all_or_nothing
-from ._input.frames import validate
-from ._input.labels import read_classes
-from ._input.parameters import check_choice, check_positive, check_row_limit, is_auto
+from ._core.permutation.labelings import compared_classes
+from ._input.arguments.atomic import all_or_nothing
+from ._input.arguments.labels import read_classes
+from ._input.arguments.parameters import (
+    check_choice,
+    check_positive,
+    check_row_limit,
+    is_auto,
+)
+from ._input.reading.frames import validate
+from ._storage import stored
 from ._typing import Floats, TableLike
 
 _MOST_ROWS = 20_000
@@ -28,6 +34,7 @@ _REFERENCE_ROWS = 100
 _REFERENCE_C = 4
 
 
+@stored("ShrinkingBandwidthClassifier")
 class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
     """A Gaussian kernel machine that reaches the Bayes risk at fixed regularisation.
 

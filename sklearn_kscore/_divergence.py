@@ -11,12 +11,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ._core.densities import Counts
-from ._core.directions import KernelSpace, contrasts_of
-from ._input.atomic import all_or_nothing
-from ._input.labels import match_classes, read_classes
-from ._input.parameters import check_sample_weight, make_generator
-from ._input.settings import (
+from ._core.kernels.densities import SampleCounts
+from ._core.kernels.directions import KernelSpace, contrasts_of
+from ._input.arguments.atomic import all_or_nothing
+from ._input.arguments.labels import match_classes, read_classes
+from ._input.arguments.parameters import check_sample_weight, make_generator
+from ._input.arguments.settings import (
     is_learned,
     read_direction,
     read_measure,
@@ -25,12 +25,18 @@ from ._input.settings import (
     read_weights,
     tag_kernel_input,
 )
-from ._input.supervised import audit_table, read_new_table, read_training_table
+from ._input.arguments.supervised import (
+    audit_table,
+    read_new_table,
+    read_training_table,
+)
 from ._learned.cross_fit import CrossFitted, cross_fit
+from ._storage import stored
 from ._typing import Floats, Ints, Seed, TableLike
 from .risks import Risk
 
 
+@stored("KernelDivergence")
 class KernelDivergence(ClassifierMixin, BaseEstimator):
     """Measure how far apart two samples are along a direction in kernel space.
 
@@ -207,13 +213,13 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
             )
             self._learned, self._expansion = None, space.expand(coefficients)
             self.gamma_, floor = space.kernel.gamma, space.variance_floor
-        samples = Counts(1 - members, members)
+        samples = SampleCounts(1 - members, members)
         if weights is not None:
             kept = weights > 0
             sides = (weights[:, None] * side for side in (1 - members, members))
             projected, samples = (
                 projected[kept],
-                Counts(*(side[kept] for side in sides)),
+                SampleCounts(*(side[kept] for side in sides)),
             )
 
         self._density = measure.fit(projected, samples, floor)

@@ -6,16 +6,23 @@ import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ._core.bandwidths import held_out_stretch, neighbor_bandwidth
-from ._core.one_class import TruncatedDensity, most_copies
-from ._input.atomic import all_or_nothing
-from ._input.frames import validate
-from ._input.parameters import check_fraction, check_positive, check_row_limit, is_auto
+from ._core.kernels.bandwidths import held_out_stretch, neighbor_bandwidth
+from ._core.kernels.one_class import TruncatedDensity, most_copies
+from ._input.arguments.atomic import all_or_nothing
+from ._input.arguments.parameters import (
+    check_fraction,
+    check_positive,
+    check_row_limit,
+    is_auto,
+)
+from ._input.reading.frames import validate
+from ._storage import stored
 from ._typing import Floats, Ints, TableLike
 
 _MOST_ROWS = 50_000
 
 
+@stored("DensityLevelSet")
 class DensityLevelSet(OutlierMixin, BaseEstimator):
     """The region where the density exceeds a level, from a consistent one-class SVM.
 

@@ -1,10 +1,8 @@
-"""The private names that released pickles hold, and that the package no longer has.
+"""The paths that pickles of releases 0.1.0 and 0.2.0 hold, and what each means now.
 
 A result that 0.1.0 made from Dask input carries the lazy graph of its
 ``sample_scores``. The classes here take that graph's state as it is, and compute no
-more than those scores. `MODULES` says where a pickle will look for each.
-
-If you move or remove any other class that a release has pickled, list it there too.
+more than those scores. Later releases pickle no paths; see `_storage.py`.
 """
 
 import sys
@@ -14,12 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from ._core.components import Components, Correlations
 from ._core.distances import squared_distances
-from ._core.kernels import decay
+from ._core.kernels.kernel import decay
 from ._core.matrices import row_squares
 from ._core.memory import slices
-from ._input.alignment import match_columns
-from ._input.tables import Schema, Table, read_table
+from ._core.ranks import Ranker
+from ._input.reading.alignment import match_columns
+from ._input.reading.tables import Schema, Table, read_table
+from ._storage import CLASSES
 from ._typing import Floats, Ints, Matrix, TableLike
 
 
@@ -105,7 +106,26 @@ def _kernel(panel: Any, key: str, encoded: Matrix) -> Floats:
     return values
 
 
-MODULES: dict[str, dict[str, object]] = {
+# For each old module, what its names mean now. A text is the name of a stored class.
+# The modules at the top of the package keep their paths, and need no entry.
+PATHS: dict[str, dict[str, object]] = {
+    "_closeness.result": {"ClosenessResult": "ClosenessResult"},
+    "_core.components": {"Components": Components, "Correlations": Correlations},
+    "_core.densities": {"Gaussians": "Gaussians", "Tabulated": "Tabulated"},
+    "_core.kernels": {"Expansion": "Expansion", "Kernel": "Kernel"},
+    "_core.one_class": {"TruncatedDensity": "TruncatedDensity"},
+    "_core.ranks": {"Ranker": Ranker},
+    "_core.scaling": {"Scaler": "Scaler"},
+    "_findings.finding": {"Finding": "Finding"},
+    "_input.encoding": {"Encoder": "Encoder"},
+    "_input.tables": {"Schema": "Schema", "Table": "Table"},
+    "_monitor.estimator": {"DriftMonitor": "DriftMonitor"},
+    "_monitor.history": {"History": "History"},
+    "_monitor.report": {"DriftReport": "DriftReport"},
+    "_monitor.runs": {"Runs": "MovingSums"},
+    "_monitor.traits": {"Traits": "Summaries"},
+    "_monitor.usual": {"Usual": "Baseline"},
+    "_monitor.windows": {"Clock": "Clock"},
     "_two_sample.bins": {"_Drawn": _Drawn, "_Listed": _Listed},
     "_two_sample.columns": {"ColumnFeatures": _State},
     "_two_sample.dask_source": {"_identity": _identity, "_run": _run},
@@ -114,16 +134,20 @@ MODULES: dict[str, dict[str, object]] = {
         "project_table": _project_table,
     },
     "_two_sample.effect": {"RowScorer": _State},
+    "_two_sample.estimator": {"TwoSampleTest": "TwoSampleTest"},
     "_two_sample.layout": {"_score_chunk": _score_chunk},
     "_two_sample.panel_features": {"PanelFeatures": _State},
     "_two_sample.panel_kernels": {"PanelKernels": _State},
     "_two_sample.panel_witnesses": {"_score": _score},
+    "_two_sample.preparation": {"TablePreparation": "TablePreparation"},
+    "_two_sample.result": {name: name for name in ("KSampleResult", "TwoSampleResult")},
 }
 
 
 def register() -> None:
     """Make the old modules importable."""
-    for path, names in MODULES.items():
-        module = ModuleType(f"{__package__}.{path}")
-        vars(module).update(names)
-        sys.modules[module.__name__] = module
+    for path, names in PATHS.items():
+        path = f"{__package__}.{path}"
+        module = sys.modules.setdefault(path, ModuleType(path))
+        for name, now in names.items():
+            setattr(module, name, CLASSES[now] if isinstance(now, str) else now)

@@ -21,18 +21,18 @@ from sklearn.model_selection import (
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ._core.directions import DirectionSettings, contrasts_of
-from ._core.kernels import Expansion
-from ._core.labelings import compared_classes
-from ._input.atomic import all_or_nothing
-from ._input.labels import TARGETS
-from ._input.parameters import (
+from ._core.kernels.directions import DirectionSettings, contrasts_of
+from ._core.kernels.kernel import Expansion
+from ._core.permutation.labelings import compared_classes
+from ._input.arguments.atomic import all_or_nothing
+from ._input.arguments.labels import TARGETS
+from ._input.arguments.parameters import (
     check_choice,
     check_integer,
     make_generator,
     splits_by_groups,
 )
-from ._input.settings import (
+from ._input.arguments.settings import (
     is_learned,
     read_direction,
     read_rows,
@@ -40,9 +40,14 @@ from ._input.settings import (
     read_weights,
     tag_kernel_input,
 )
-from ._input.supervised import read_new_table, read_supervision, read_training_table
+from ._input.arguments.supervised import (
+    read_new_table,
+    read_supervision,
+    read_training_table,
+)
 from ._learned.direction import LearnedDirection
 from ._learned.rows import Target
+from ._storage import stored
 from ._typing import Floats, Ints, Matrix, Seed, TableLike
 
 # The folds of an integer cv, without groups and with them.
@@ -60,6 +65,7 @@ class _Fitted(NamedTuple):
     project_fold: Callable[[Ints, Ints], Floats]
 
 
+@stored("KernelProjection")
 class KernelProjection(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 ):

@@ -13,28 +13,29 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ._core.binning import Binning
-from ._core.column_pvalues import column_pvalues
-from ._core.histograms import HistogramRisk, Labelled, score_columns
-from ._core.joint import significant_jointly
 from ._core.matrices import is_sparse
-from ._input.alignment import read_pooled
-from ._input.atomic import all_or_nothing
-from ._input.audit.identifiers import audit_identifiers
-from ._input.design import read_design, warn_if_alpha_is_out_of_reach
-from ._input.frames import as_narwhals, column_as_array
-from ._input.headers import read_columns
-from ._input.ids import align_with_rows, read_ids
-from ._input.notes import warn_user
-from ._input.parameters import (
+from ._core.ranking.binning import Binning
+from ._core.ranking.column_pvalues import column_pvalues
+from ._core.ranking.histograms import HistogramRisk, Labelled, score_columns
+from ._core.ranking.joint import significant_jointly
+from ._input.arguments.atomic import all_or_nothing
+from ._input.arguments.design import read_design, warn_if_alpha_is_out_of_reach
+from ._input.arguments.ids import align_with_rows, read_ids
+from ._input.arguments.parameters import (
     check_choice,
     check_fraction,
     check_n_jobs,
     make_generator,
 )
-from ._input.scoring import read_labelled, read_scoring
-from ._input.tables import Table, check_features
+from ._input.arguments.scoring import read_labelled, read_scoring
+from ._input.audit.identifiers import audit_identifiers
+from ._input.notes import warn_user
+from ._input.reading.alignment import read_pooled
+from ._input.reading.frames import as_narwhals, column_as_array
+from ._input.reading.headers import read_columns
+from ._input.reading.tables import Table, check_features
 from ._learned.selection import choose_jointly
+from ._storage import stored
 from ._typing import Bools, Floats, Ints, Seed, TableLike
 from .risks import Risk
 
@@ -42,6 +43,7 @@ from .risks import Risk
 _MOST_AUDITED = 10
 
 
+@stored("MinimumRiskSelector")
 class MinimumRiskSelector(SelectorMixin, BaseEstimator):
     """Keep the columns that tell the classes, or a continuous target, at least risk.
 

@@ -9,16 +9,17 @@ from sklearn.base import clone
 from sklearn.isotonic import isotonic_regression
 from sklearn.model_selection import StratifiedKFold
 
-from ._core.column_pvalues import column_pvalues
-from ._core.histograms import score_columns
-from ._core.labelings import compared_classes
+from ._core.permutation.labelings import compared_classes
+from ._core.ranking.column_pvalues import column_pvalues
+from ._core.ranking.histograms import score_columns
 from ._divergence import KernelDivergence
-from ._input.alignment import read_pooled
-from ._input.design import read_design
-from ._input.forecasts import read_forecasts
-from ._input.labels import read_classes
-from ._input.parameters import check_integer, make_generator
-from ._input.scoring import read_labelled, read_scoring
+from ._input.arguments.design import read_design
+from ._input.arguments.forecasts import read_forecasts
+from ._input.arguments.labels import read_classes
+from ._input.arguments.parameters import check_integer, make_generator
+from ._input.arguments.scoring import read_labelled, read_scoring
+from ._input.reading.alignment import read_pooled
+from ._storage import stored
 from ._typing import Floats, Seed, TableLike
 from .risks import Risk, get_risk
 
@@ -91,6 +92,7 @@ def _mean_loss(risk: Risk, happened: Floats, proba: Floats, weights: Floats) -> 
     )
 
 
+@stored("RiskDecomposition")
 @dataclass(frozen=True)
 class RiskDecomposition:
     """A proper loss, split so that ``risk == calibration + minimum_risk``.
@@ -165,6 +167,7 @@ def risk_decomposition(
     )
 
 
+@stored("DivergenceScorer")
 @dataclass(frozen=True)
 class _DivergenceScorer:
     divergence: KernelDivergence

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainc, entr, expit
 
+from ._storage import stored
 from ._typing import Floats
 
 __all__ = ["Risk", "get_risk"]
@@ -131,6 +132,7 @@ class _NamedRisk(Risk):
         return f"get_risk({self.name!r})"
 
 
+@stored("PolynomialRisk")
 class _Polynomial(_NamedRisk):
     _LONGEST_SERIES = 64
 
@@ -162,6 +164,7 @@ class _Polynomial(_NamedRisk):
         return np.asarray(slope / (2 * betainc(n + 2, n + 1, 0.5)))[()]
 
 
+@stored("LogRisk")
 class _Log(_NamedRisk):
     def __call__(self, eta: ArrayLike) -> Floats:
         p = _probabilities(eta)
@@ -173,6 +176,7 @@ class _Log(_NamedRisk):
             return np.asarray((np.log1p(-p) - np.log(p)) / np.log(4))[()]
 
 
+@stored("ExpRisk")
 class _Exp(_NamedRisk):
     def __call__(self, eta: ArrayLike) -> Floats:
         p = _probabilities(eta)
@@ -184,6 +188,7 @@ class _Exp(_NamedRisk):
             return (0.5 - p) / self(p)
 
 
+@stored("LogCosRisk")
 class _LogCos(_NamedRisk):
     _A = 2.5853914387467967  # the root of C(1/2) = 1/2
 
@@ -195,6 +200,7 @@ class _LogCos(_NamedRisk):
         return np.tan(self._A * (0.5 - _probabilities(eta)))
 
 
+@stored("CoshRisk")
 class _Cosh(_NamedRisk):
     _A = 2 * float(np.arccosh(1.5))
 
@@ -206,6 +212,7 @@ class _Cosh(_NamedRisk):
         return np.asarray(self._A * np.sinh(self._A * (0.5 - _probabilities(eta))))[()]
 
 
+@stored("SecRisk")
 class _Sec(_NamedRisk):
     _A = 2 * float(np.arccos(2 / 3))
 
@@ -218,6 +225,7 @@ class _Sec(_NamedRisk):
         return np.asarray(self._A * np.tan(angle) / np.cos(angle))[()]
 
 
+@stored("ZeroOneRisk")
 class _ZeroOne(_NamedRisk):
     def __call__(self, eta: ArrayLike) -> Floats:
         p = _probabilities(eta)

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from sklearn_kscore._core import directions
+from sklearn_kscore._core.kernels import directions
+from sklearn_kscore._sources import bins, layout
+from sklearn_kscore._sources import chunks as sources
 from sklearn_kscore._two_sample import plan
-from sklearn_kscore._two_sample.data import bins, layout, sources
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=25, deadline=None, database=None

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from scipy import stats
 
 from sklearn_kscore import TwoSampleTest, closeness_test, k_sample_test, two_sample_test
-from sklearn_kscore._core.labelings import Design
+from sklearn_kscore._core.permutation.labelings import Design
 
 
 def people(rng, n):

@@ -26,9 +26,9 @@ from sklearn_kscore import (
     k_sample_test,
     two_sample_test,
 )
-from sklearn_kscore._two_sample.data import layout
-from sklearn_kscore._two_sample.data.runs import lay_out_runs
-from sklearn_kscore._two_sample.data.samples import Samples
+from sklearn_kscore._sources import layout
+from sklearn_kscore._sources.dask_layout import lay_out_runs
+from sklearn_kscore._sources.samples import Samples
 
 
 @pytest.fixture(scope="module")
@@ -154,8 +154,8 @@ def test_stored_result_holds_its_scores_and_no_graph():
     stored = pickle.dumps(result)
     assert set(re.findall(rb"sklearn_kscore[\w.]*\w", stored)) == {
         b"sklearn_kscore._two_sample.result",
-        b"sklearn_kscore._findings.finding",
-        b"sklearn_kscore._input.tables",
+        b"sklearn_kscore._report.findings.finding",
+        b"sklearn_kscore._input.reading.tables",
     }
     assert_array_equal(
         pickle.loads(stored).sample_scores.compute(), result.sample_scores.compute()

@@ -24,10 +24,10 @@ from sklearn_kscore import (
     k_sample_test,
     two_sample_test,
 )
-from sklearn_kscore._core.sums import Labelings
+from sklearn_kscore._core.permutation.sums import Labelings
+from sklearn_kscore._sources import bins, layout
+from sklearn_kscore._sources.samples import Samples
 from sklearn_kscore._two_sample import plan
-from sklearn_kscore._two_sample.data import bins, layout
-from sklearn_kscore._two_sample.data.samples import Samples
 from sklearn_kscore._two_sample.engine import run
 from sklearn_kscore._two_sample.options import read_options
 

@@ -5,14 +5,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sklearn_kscore import TwoSampleTest
-from sklearn_kscore._core.sums import Labelings
+from sklearn_kscore._core.permutation.sums import Labelings
+from sklearn_kscore._features.views import Encoded
+from sklearn_kscore._resampling.exchangeable import Exchangeable
+from sklearn_kscore._sources.samples import Samples
 from sklearn_kscore._two_sample.answers import two_sample_result
-from sklearn_kscore._two_sample.data.samples import Samples
-from sklearn_kscore._two_sample.data.views import Encoded
 from sklearn_kscore._two_sample.engine import run
 from sklearn_kscore._two_sample.options import read_options
 from sklearn_kscore._two_sample.plan import Planner
-from sklearn_kscore._two_sample.resampling.exchangeable import Exchangeable
 from sklearn_kscore._two_sample.statistics.panel import MEMBERS, Member
 from sklearn_kscore._two_sample.statistics.witnesses import by_gaps
 from sklearn_kscore._two_sample.statistics.workspace import pooled_squares

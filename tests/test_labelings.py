@@ -9,12 +9,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
 from sklearn_kscore._core.buckets import Buckets
-from sklearn_kscore._core.labelings import Design
 from sklearn_kscore._core.matrices import count_below, quadratic_forms
-from sklearn_kscore._core.pvalues import StepDownMaximum, pooled_step_down
-from sklearn_kscore._core.sums import FeatureSums, Labelings
-from sklearn_kscore._input.design import read_design
-from sklearn_kscore._two_sample.data.bins import deal_counts, deal_units
+from sklearn_kscore._core.permutation.labelings import Design
+from sklearn_kscore._core.permutation.pvalues import StepDownMaximum, pooled_step_down
+from sklearn_kscore._core.permutation.sums import FeatureSums, Labelings
+from sklearn_kscore._input.arguments.design import read_design
+from sklearn_kscore._sources.bins import bin_counts, bin_units
 
 DESIGNS = [
     Design(np.array([0, 1, 1, 0, 1, 1]), np.zeros(6, int), np.ones(6, int)),
@@ -75,7 +75,7 @@ def test_step_down_equals_its_definition(rng):
 
 def deal_chunks(sizes, rng):
     labels = np.repeat(np.arange(len(sizes)), list(map(len, sizes)))
-    return deal_counts(np.concatenate(sizes), labels, 0 * labels, rng)
+    return bin_counts(np.concatenate(sizes), labels, 0 * labels, rng)
 
 
 @pytest.mark.parametrize("draw", ["normal", "standard_cauchy", "poisson"])
@@ -152,7 +152,7 @@ def test_bins_of_a_set_have_the_same_strata_and_whole_groups(rng):
     site = rng.integers(30, size=4000)
     labels = (rng.random(4000) < 0.2 + site / 50).astype(int)
     rows = read_design(labels[groups], groups, site[groups], rng)
-    design, assignments = deal_units(rows, [5000, 7000], rng)
+    design, assignments = bin_units(rows, [5000, 7000], rng)
     bins, used = dealt(assignments)
     assert_array_equal(design.labels[bins[used]], labels[groups[used]])
     members = np.unique(np.c_[groups, bins][used], axis=0)

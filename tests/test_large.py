@@ -17,8 +17,9 @@ from sklearn_kscore import (
     k_sample_test,
     two_sample_test,
 )
-from sklearn_kscore._core import directions
-from sklearn_kscore._two_sample.data import bins, layout, sources
+from sklearn_kscore._core.kernels import directions
+from sklearn_kscore._sources import bins, layout
+from sklearn_kscore._sources import chunks as sources
 from sklearn_kscore._two_sample.explain import trees
 
 MMD = KernelDivergence(measure="mmd")

@@ -14,11 +14,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_kscore import DriftMonitor
-from sklearn_kscore._input.tables import read_table
+from sklearn_kscore._features.slices.base import Cells
+from sklearn_kscore._features.slices.listing import RuleCounter
+from sklearn_kscore._features.slices.rules import rows_of
+from sklearn_kscore._input.reading.tables import read_table
 from sklearn_kscore._monitor import history as history_module
-from sklearn_kscore._slices.base import Cells
-from sklearn_kscore._slices.listing import RuleCounter
-from sklearn_kscore._slices.rules import rows_of
 from sklearn_kscore.exceptions import DataWarning
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn_kscore.exceptions.DataWarning")

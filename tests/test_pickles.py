@@ -4,6 +4,7 @@ Run this file as a script to store the current version's objects.
 """
 
 import gzip
+import io
 import pickle
 import warnings
 from pathlib import Path
@@ -116,8 +117,30 @@ def check(entries):
             assert answer(thing, rows) == expected
 
 
-def test_current_objects_survive_pickling():
-    check(pickle.loads(pickle.dumps(current_objects())))
+def test_new_pickles_name_no_class_of_the_package():
+    class Strict(pickle.Unpickler):
+        def find_class(self, module, name):
+            if module.startswith("sklearn_kscore"):
+                assert (module, name) == ("sklearn_kscore._storage", "restore")
+            return super().find_class(module, name)
+
+    check(Strict(io.BytesIO(pickle.dumps(current_objects()))).load())
+
+
+def test_pickle_of_a_later_format_asks_for_an_upgrade(monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr("sklearn_kscore._storage.FORMAT", 99)
+        data = pickle.dumps(ks.KernelProjection())
+    with pytest.raises(ValueError, match=r"later release .* format 99"):
+        pickle.loads(data)
+
+
+class OwnSelector(ks.MinimumRiskSelector):
+    pass
+
+
+def test_subclass_of_an_estimator_keeps_its_class():
+    assert type(pickle.loads(pickle.dumps(OwnSelector(3)))) is OwnSelector
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

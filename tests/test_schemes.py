@@ -19,9 +19,9 @@ from sklearn_kscore import (
     k_sample_test,
     two_sample_test,
 )
-from sklearn_kscore._core.labelings import WeightedDesign
-from sklearn_kscore._two_sample.resampling.serial import _memory
-from sklearn_kscore._two_sample.resampling.weighted import Flipped
+from sklearn_kscore._core.permutation.labelings import WeightedDesign
+from sklearn_kscore._resampling.serial import _memory
+from sklearn_kscore._resampling.weighted import WildBootstrap
 from sklearn_kscore.exceptions import DataWarning
 
 MEMBERS = [None, KernelDivergence(), KernelDivergence("fisher", measure="mmd")]
@@ -78,7 +78,7 @@ def test_flips_are_blind_to_covariates_and_have_the_variance_stated(rng, sparse_
         weights[:, None] * z,
         weights,
     )
-    flipped = Flipped(design)
+    flipped = WildBootstrap(design)
     (contrasts,) = next(flipped.batches(20_000, rng, 20_001)).contrasts()
     assert_allclose(contrasts.T @ design.covariates, 0, atol=1e-9)
     assert_allclose(contrasts.T @ weights, 0, atol=1e-9)

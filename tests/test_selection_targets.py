@@ -13,7 +13,7 @@ from sklearn.datasets import load_diabetes, make_friedman1
 from sklearn.feature_selection import SelectFdr, SelectFwe
 
 from sklearn_kscore import MinimumRiskSelector, _selection
-from sklearn_kscore._core import labelings
+from sklearn_kscore._core.permutation import labelings
 from sklearn_kscore.metrics import minimum_risk_classif, minimum_risk_test
 
 

@@ -17,11 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from sklearn_kscore import (
-    KernelDivergence,
-    TwoSampleTest,
-    two_sample_test,
-)
+from sklearn_kscore import KernelDivergence, TwoSampleTest, two_sample_test
 from sklearn_kscore._two_sample import engine
 
 every_path = pytest.mark.parametrize("options", PATHS.values(), ids=PATHS)

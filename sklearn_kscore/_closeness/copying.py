@@ -6,12 +6,12 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from .._core.equality import hash_rows
-from .._core.labelings import membership
 from .._core.matrices import sklearn_rows
 from .._core.memory import slices
-from .._input.alignment import stack_tables
-from .._input.tables import Table
-from .._two_sample.preparation import TablePreparation
+from .._core.permutation.labelings import membership
+from .._features.preparation import TablePreparation
+from .._input.reading.alignment import stack_tables
+from .._input.reading.tables import Table
 from .._typing import Floats, Ints
 
 # Generated rows that are looked up: as many as this many distances allow, within

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from .._findings.choice import choose, shortlist
-from .._findings.finding import Finding
-from .._findings.rows import Candidate, Compared
-from .._input.design import read_design
-from .._input.frames import is_dask
+from .._input.arguments.design import read_design
+from .._input.arguments.parameters import check_fraction, check_integer, make_generator
 from .._input.notes import collect_notes
-from .._input.parameters import check_fraction, check_integer, make_generator
-from .._two_sample.data.balance import Balance
-from .._two_sample.data.layout import lay_out, pilot_capacity
-from .._two_sample.data.samples import Samples
-from .._two_sample.data.sources import equalised
-from .._two_sample.explain.audit import audit
-from .._two_sample.explain.findings import describe
+from .._input.reading.frames import is_dask
+from .._report.findings.choice import choose, shortlist
+from .._report.findings.finding import Finding
+from .._report.findings.rows import Candidate, Compared
+from .._report.findings.search import describe
+from .._sources.audit import audit
+from .._sources.balance import Balance
+from .._sources.chunks import equalised
+from .._sources.layout import lay_out, pilot_capacity
+from .._sources.samples import Samples
 from .._typing import Seed, TableLike
 from .copying import measure_copying
 from .gap import Gaps

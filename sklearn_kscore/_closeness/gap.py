@@ -7,15 +7,15 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from .._features.slices.base import FEWEST_ROWS, Cells, Rule, Tally
+from .._features.slices.listing import RuleCounter, plain_slices
+from .._features.slices.segments import MOST_PAIRED
+from .._features.slices.tails import round_between
+from .._features.slices.tallies import count_values
 from .._input.notes import add_note
-from .._input.tables import Table
-from .._slices.base import FEWEST_ROWS, Cells, Rule, Tally
-from .._slices.census import count_values
-from .._slices.listing import RuleCounter, plain_slices
-from .._slices.segments import MOST_PAIRED
-from .._slices.tails import round_between
-from .._two_sample.data.balance import Balance
-from .._two_sample.data.sources import Sums
+from .._input.reading.tables import Table
+from .._sources.balance import Balance
+from .._sources.chunks import Sums
 from .._typing import Floats, Ints
 
 # Each number is cut in this many places. Between two cuts, little can hide.

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, cast
 
-from .._drawing.axes import panels, trim
-from .._drawing.findings import draw_finding
-from .._drawing.gap import draw_gap
-from .._findings.finding import Finding, numbered, pictures_of
 from .._format import Line, Lines, as_html, as_text, format_pvalue, format_share
+from .._report.drawing.axes import panels, trim
+from .._report.drawing.findings import draw_finding
+from .._report.drawing.gap import draw_gap
+from .._report.findings.finding import Finding, numbered, pictures_of
+from .._storage import stored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 _FINDINGS_DRAWN = 3
 
 
+@stored("ClosenessResult")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ClosenessResult:
     """Whether two tables are close enough, and where they are not. Print it.

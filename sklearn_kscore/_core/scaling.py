@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._storage import stored
 from .._typing import Floats, Matrix
 from .matrices import is_sparse
 from .memory import LARGE_CELLS, slices
@@ -36,6 +37,7 @@ def _robust_units(X: Floats) -> tuple[Floats, Floats]:
     return centres, np.where(units > 0, 2 * np.minimum(units, 1e307), 1.0)
 
 
+@stored("Scaler")
 class Scaler:
     """Two views of the columns: on a common scale, and in their own proportions.
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._input.tables import Table
+from .._input.reading.tables import Table
+from .._storage import stored
 from .._typing import Floats, Ints
 from .direction import LearnedDirection
 from .rows import Target
@@ -12,6 +13,7 @@ from .rows import Target
 _FOLDS = 5
 
 
+@stored("CrossFitted")
 @dataclass(frozen=True)
 class CrossFitted:
     """One direction for each fold. New rows get the mean of their projections."""

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._core.directions import landmark_count, require_kernel_memory
+from .._core.kernels.directions import landmark_count, require_kernel_memory
 from .._core.memory import require_memory, slices
-from .._input.tables import Table
+from .._input.reading.tables import Table
+from .._storage import stored
 from .._typing import Floats, Ints
 from .features import Features
 from .importances import total_effects
@@ -23,6 +24,7 @@ _LANDMARKS, _EXACT_ROWS = 1000, 2500
 _CHUNK_ROWS = 2048
 
 
+@stored("LearnedDirection")
 class LearnedDirection:
     """Estimates of the standardised class indicators, or of the standardised target.
 
@@ -62,7 +64,7 @@ class LearnedDirection:
             features.parts,
             features.sources,
             outputs,
-            rows.chances[drawn],
+            rows.draw_weights[drawn],
             rng,
         )
         self._roots = np.sqrt(scales.weights)[features.parts]

@@ -6,9 +6,10 @@ import numpy as np
 
 from .._core.matrices import dense
 from .._core.scaling import Scaler
-from .._input.alignment import match_columns, select_columns
-from .._input.encoding import Encoder
-from .._input.tables import Table
+from .._input.reading.alignment import match_columns, select_columns
+from .._input.reading.encoding import Encoder
+from .._input.reading.tables import Table
+from .._storage import stored
 from .._typing import Floats, Ints
 
 # Ranks are interpolated between this many quantiles, which is exact to 1% of the rows.
@@ -17,6 +18,7 @@ _KNOTS = 128
 _MOST_LEVELS = 255
 
 
+@stored("Features")
 class Features:
     """Each number's value and rank, a flag for empty cells, and one-hot categories.
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.labelings import membership
+from .._core.permutation.labelings import membership
 from .._typing import Bools, Floats, Ints
 from .features import Features
 from .rows import DistinctRows
@@ -53,7 +53,7 @@ def prune(
         parts = (np.cumsum(stays) - 1)[parts[stays[parts]]]
         scales = replace(scales, weights=scales.weights[stays])
         drawn = np.flatnonzero(rng.random(len(rows)) < inclusion)
-        chosen = draw_blocks(rows.chances[drawn], min(1 + at, _MOST_BLOCKS), rng)
+        chosen = draw_blocks(rows.draw_weights[drawn], min(1 + at, _MOST_BLOCKS), rng)
         blocks: list[Ints] = [drawn[block] for block in chosen]
         terms = summed_terms(scales, cells, parts, outputs, blocks, groups, True)
         before = scales.weights

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from .._core.memory import slices
+from .._storage import stored
 from .._typing import Floats
 from .matern import matern, matern_terms
 from .scales import Scales
@@ -18,6 +19,7 @@ from .scales import Scales
 _JITTER = 1e-6
 
 
+@stored("Regression")
 @dataclass(frozen=True)
 class Regression:
     """The functions ``intercept + k(x, basis) @ coefficients`` of scaled rows x."""

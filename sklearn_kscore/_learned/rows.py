@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core.equality import hash_rows
-from .._input.tables import Table
+from .._input.reading.tables import Table
 from .._typing import Floats, Ints
 
 
@@ -35,14 +35,14 @@ class DistinctRows:
     weights : the sum of the weights of its copies.
     outputs : the mean of their class indicators, or of their target, centred and
         scaled to a total variance of 1. Two classes need only one indicator.
-    chances : how much each row is wanted in a draw, so that all classes are alike.
+    draw_weights : how much each row is wanted in a draw, so that all classes are alike.
     spreads : each output's standard deviation among the rows as they were given.
     """
 
     positions: Ints
     weights: Floats
     outputs: Floats
-    chances: Floats
+    draw_weights: Floats
     spreads: Floats
 
     @classmethod
@@ -61,19 +61,22 @@ class DistinctRows:
             values = values / max(np.abs(values).max(), np.finfo(float).tiny)
             values -= shares @ values
             outputs = (np.bincount(merged, weights * values) / totals)[:, None]
-            variances, chances = np.array([shares @ values**2]), np.ones(len(totals))
+            variances, draw_weights = (
+                np.array([shares @ values**2]),
+                np.ones(len(totals)),
+            )
         else:
             shape = len(totals), target.n_classes
             outputs = sparse.coo_array((weights, (merged, values)), shape).toarray()
             outputs /= totals[:, None]
-            chances = outputs @ (1 / outputs.sum(axis=0))
+            draw_weights = outputs @ (1 / outputs.sum(axis=0))
             priors = np.bincount(values, shares)
             compared = slice(1 if target.n_classes == 2 else 0, None)
             outputs = (outputs - priors)[:, compared]
             variances = (priors * (1 - priors))[compared]
         unit = np.sqrt(variances.sum()) or 1.0
         spreads = np.sqrt(np.where(variances > 0, variances, 1)) / unit
-        return cls(kept[first], totals, outputs / unit, chances, spreads)
+        return cls(kept[first], totals, outputs / unit, draw_weights, spreads)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -110,19 +113,19 @@ class DistinctRows:
             self.positions[rows],
             self.weights[rows],
             self.outputs[rows],
-            self.chances[rows],
+            self.draw_weights[rows],
             self.spreads,
         )
 
     def sample(self, size: int, rng: np.random.Generator) -> Ints:
         """Draw up to `size` rows. A light row is left out in proportion."""
         present = np.flatnonzero(rng.random(len(self)) < self.presence + 1e-9)
-        return present[draw(self.chances[present], size, rng)]
+        return present[draw(self.draw_weights[present], size, rng)]
 
 
-def draw(chances: Floats, size: int, rng: np.random.Generator) -> Ints:
+def draw(draw_weights: Floats, size: int, rng: np.random.Generator) -> Ints:
     """Draw `size` positions without replacement, or all, and return them in order."""
-    if size >= len(chances):
-        return np.arange(len(chances))
-    keys = rng.exponential(size=len(chances)) / chances
+    if size >= len(draw_weights):
+        return np.arange(len(draw_weights))
+    keys = rng.exponential(size=len(draw_weights)) / draw_weights
     return np.sort(np.argpartition(keys, size)[:size])

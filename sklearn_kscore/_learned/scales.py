@@ -82,28 +82,28 @@ def learn_scales(
     parts: Ints,
     sources: Ints,
     outputs: Floats,
-    chances: Floats,
+    draw_weights: Floats,
     rng: np.random.Generator,
 ) -> Scales:
-    """Take a few steps from even scales, each on blocks drawn by `chances`."""
+    """Take a few steps from even scales, each on blocks drawn by `draw_weights`."""
     scales = even_scales(sources)
     features, outputs = features.astype(np.float32), outputs.astype(np.float32)
     for most_blocks in SCHEDULE:
-        blocks = draw_blocks(chances, most_blocks, rng)
+        blocks = draw_blocks(draw_weights, most_blocks, rng)
         terms = summed_terms(scales, features, parts, outputs, blocks)
         scales = step(scales, terms, parts, sources, outputs.shape[1])
     return scales
 
 
 def draw_blocks(
-    chances: Floats, most_blocks: int, rng: np.random.Generator
+    draw_weights: Floats, most_blocks: int, rng: np.random.Generator
 ) -> list[Ints]:
     """Return disjoint sets of rows: all rows, unless they fill too many blocks."""
-    n_blocks = len(chances) // _BLOCK_ROWS
+    n_blocks = len(draw_weights) // _BLOCK_ROWS
     if n_blocks <= 1:
-        return [np.arange(len(chances))]
-    size = len(chances) if n_blocks <= most_blocks else most_blocks * _BLOCK_ROWS
-    drawn = rng.permutation(draw(chances, size, rng))
+        return [np.arange(len(draw_weights))]
+    size = len(draw_weights) if n_blocks <= most_blocks else most_blocks * _BLOCK_ROWS
+    drawn = rng.permutation(draw(draw_weights, size, rng))
     return np.array_split(drawn, min(n_blocks, most_blocks))
 
 
@@ -128,7 +128,7 @@ def summed_terms(
         )
         for b in blocks
     ]
-    return Terms(*map(sum, zip(*terms, strict=True)))
+    return Terms(*(np.sum(term, axis=0) for term in zip(*terms, strict=True)))
 
 
 def step(

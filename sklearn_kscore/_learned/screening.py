@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from .._core.binning import Binning
 from .._core.matrices import dense, row_squares
-from .._input.tables import Table
+from .._core.ranking.binning import Binning
+from .._input.reading.tables import Table
 from .._typing import Floats, Ints, Matrix
 
 # Normal scores of this many bins keep 98% of the variance of a normal column.

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.column_pvalues import FINE_BINS, class_scores
-from .._core.histograms import Labelled
-from .._core.screening import MOST_SCREENED, screen_pairs
-from .._input.tables import Table
+from .._core.ranking.column_pvalues import FINE_BINS, class_scores
+from .._core.ranking.histograms import Labelled
+from .._core.ranking.screening import MOST_SCREENED, screen_pairs
+from .._input.reading.tables import Table
 from .._typing import Ints
 from .features import Features
 from .pruning import prune

@@ -10,7 +10,7 @@ import numpy as np
 from dask.base import compute
 from dask.delayed import delayed
 
-from .._input.tables import Table
+from .._input.reading.tables import Table
 from .windows import Clock, LocalWindows
 
 T = TypeVar("T")

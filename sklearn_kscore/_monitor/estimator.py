@@ -7,21 +7,23 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._input.atomic import all_or_nothing
-from .._input.frames import as_narwhals, is_dask
+from .._input.arguments.atomic import all_or_nothing
+from .._input.arguments.parameters import check_fraction, make_generator
 from .._input.notes import add_note, collect_notes, warn_user
-from .._input.parameters import check_fraction, make_generator
-from .._input.tables import Table, check_features
+from .._input.reading.frames import as_narwhals, is_dask
+from .._input.reading.tables import Table, check_features
+from .._storage import stored
 from .._typing import Floats, Seed, TableLike
 from . import notes
-from .history import MOST_WINDOWS, History, Verdict
+from .history import MOST_WINDOWS, History, WindowResult
 from .report import DriftReport
-from .traits import Traits
+from .summaries import Summaries
 from .windows import Clock, LocalWindows, Windows
 
 _FEWEST_WINDOWS = 6
 
 
+@stored("DriftMonitor")
 class DriftMonitor(BaseEstimator):
     """Learn how ordinary windows of rows vary, and alarm on one that is unusual.
 
@@ -125,7 +127,7 @@ class DriftMonitor(BaseEstimator):
                     f"alpha={alpha:g}."
                 )
             notes.note_gaps(windows.clock, keys, is_scan=False)
-            traits, values = Traits.of(windows, keys, self._seed)
+            traits, values = Summaries.of(windows, keys, self._seed)
             self._clock, sizes = windows.clock, [windows.sizes[key] for key in keys]
             self._learn(traits, keys, sizes, values, keys)
         self.notes_ = tuple(said)
@@ -173,7 +175,7 @@ class DriftMonitor(BaseEstimator):
 
     def _learn(
         self,
-        traits: Traits,
+        traits: Summaries,
         keys: list[int],
         sizes: list[Any],
         values: Floats,
@@ -216,7 +218,7 @@ class DriftMonitor(BaseEstimator):
         )
         last, recent = self._carried_over(after)
 
-        def judge(_: int, window: Table) -> Verdict:
+        def judge(_: int, window: Table) -> WindowResult:
             nonlocal recent
             verdict = history.judge(window, recent, alpha)
             recent = verdict.recent

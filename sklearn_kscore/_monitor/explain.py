@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._findings.choice import choose, shortlist
-from .._findings.finding import Finding
-from .._findings.rows import Candidate, Compared
-from .._findings.survey import Survey
+from .._features.slices.base import FEWEST_ROWS, Cells, Rule
+from .._features.slices.rules import is_slice, name_of, rows_of
 from .._format import format_share
-from .._input.alignment import stack_tables
-from .._input.tables import Schema, Table
-from .._slices.base import FEWEST_ROWS, Cells, Rule
-from .._slices.rules import is_slice, name_of, rows_of
+from .._input.reading.alignment import stack_tables
+from .._input.reading.tables import Schema, Table
+from .._report.findings.choice import choose, shortlist
+from .._report.findings.finding import Finding
+from .._report.findings.rows import Candidate, Compared
+from .._report.findings.survey import Survey
 from .._typing import Floats
-from .traits import Traits, tallest_spike
+from .summaries import Summaries, tallest_spike
 
 _NAMES = "the history", "this window"
 _MOST_FINDINGS = 4
@@ -37,7 +37,7 @@ def name_trait(rule: Rule, schema: Schema) -> str:
 class Explainer:
     """Explains one `window` by the `past` windows' traits."""
 
-    traits: Traits
+    traits: Summaries
     past: Floats
     sizes: Floats
     window: Table

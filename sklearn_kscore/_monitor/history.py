@@ -7,20 +7,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from .._findings.finding import Finding
-from .._input.tables import Table
+from .._input.reading.tables import Table
+from .._report.findings.finding import Finding
+from .._storage import stored
 from .._typing import Bools, Floats, Ints
+from .baseline import Baseline, bad_windows
 from .explain import Explainer
-from .runs import Runs
-from .traits import Traits
-from .usual import Usual, bad_windows
+from .moving_sums import MovingSums
+from .summaries import Summaries
 
 MOST_WINDOWS = 500
 # The share of alpha that goes to single windows. Lasting changes get the rest.
 SINGLE_SHARE = 0.85
 
 
-class Verdict(NamedTuple):
+class WindowResult(NamedTuple):
     """One window's answers. `recent` is what the next window's runs start from."""
 
     pvalue: float
@@ -29,22 +30,23 @@ class Verdict(NamedTuple):
     recent: Floats
 
 
+@stored("History")
 @dataclass(frozen=True)
 class History:
     """The latest windows' keys, sizes and traits, and what the `is_used` ones show."""
 
-    traits: Traits
+    traits: Summaries
     keys: Ints
     sizes: Floats
     values: Floats
     is_used: Bools
     worst: Ints
-    usual: Usual
-    runs: Runs
+    usual: Baseline
+    runs: MovingSums
 
     @classmethod
     def of(
-        cls, traits: Traits, keys: Ints, sizes: Floats, values: Floats, seed: int
+        cls, traits: Summaries, keys: Ints, sizes: Floats, values: Floats, seed: int
     ) -> "History":
         """Keep the latest windows, and of two with one key the one given later."""
         latest = (
@@ -52,12 +54,19 @@ class History:
         )
         keys, sizes, values = keys[latest], sizes[latest], values[latest]
         is_bad, worst = bad_windows(traits, values, sizes)
-        usual, z = Usual.of(traits, values[~is_bad], sizes[~is_bad])
+        usual, z = Baseline.of(traits, values[~is_bad], sizes[~is_bad])
         return cls(
-            traits, keys, sizes, values, ~is_bad, worst, usual, Runs.of(traits, z, seed)
+            traits,
+            keys,
+            sizes,
+            values,
+            ~is_bad,
+            worst,
+            usual,
+            MovingSums.of(traits, z, seed),
         )
 
-    def judge(self, window: Table, recent: Floats, alpha: float) -> Verdict:
+    def judge(self, window: Table, recent: Floats, alpha: float) -> WindowResult:
         """Test a window alone, and together with the `recent` ones."""
         traits, values = self.traits, self.traits.measure(0, window)
         z, evidence = self.usual.judge(traits, values, len(window))
@@ -77,7 +86,7 @@ class History:
         columns = list(map(self._pvalue, by_column))
         columns[owners[trait]] = min(columns[owners[trait]], in_run)
         if min(alone, in_run) > alpha:
-            return Verdict(min(alone, in_run), (), columns, recent)
+            return WindowResult(min(alone, in_run), (), columns, recent)
 
         used = self.is_used
         explainer = Explainer(traits, self.values[used], self.sizes[used], window)
@@ -86,12 +95,12 @@ class History:
             scores = self.usual.scores
             least = scores[-max(int(alpha * SINGLE_SHARE * (len(scores) + 1)), 1)]
             chosen = explainer.unusual(evidence, max(least, evidence.max() / 2))
-            pvalues = [alone, *(self._pvalue(c.evidence) for c in chosen[1:])]
+            pvalues = [alone, *(self._pvalue(c.strength) for c in chosen[1:])]
             rules = [c.rule for c, p in zip(chosen, pvalues, strict=True) if p <= alpha]
             findings = explainer.findings(rules, pvalues)
         else:
             findings = (explainer.lasting(trait, length, is_up, in_run),)
-        return Verdict(min(alone, in_run), findings, columns, recent[:0])
+        return WindowResult(min(alone, in_run), findings, columns, recent[:0])
 
     def _pvalue(self, score: float) -> float:
         return min(self.usual.pvalue(score) / SINGLE_SHARE, 1)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .._drawing.axes import pyplot
-from .._drawing.timeline import draw_column_map, draw_timeline
-from .._findings.finding import Finding
 from .._format import Lines, as_html, as_text, format_pvalue
+from .._report.drawing.axes import pyplot
+from .._report.drawing.timeline import draw_column_map, draw_timeline
+from .._report.findings.finding import Finding
+from .._storage import stored
 from .._typing import Bools, Floats, Ints
 from .windows import name_window
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 _MOST_PRINTED = 20
 
 
+@stored("DriftReport")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DriftReport:
     """Which windows were unusual, and how. Print it for a summary.

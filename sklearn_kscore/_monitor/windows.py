@@ -11,11 +11,12 @@ import numpy as np
 
 from .._core.matrices import dense
 from .._format import format_value
-from .._input.alignment import drop_unused_levels, read_pooled, select_columns
-from .._input.frames import as_narwhals
-from .._input.headers import find_column
-from .._input.parameters import check_integer
-from .._input.tables import Table
+from .._input.arguments.parameters import check_integer
+from .._input.reading.alignment import drop_unused_levels, read_pooled, select_columns
+from .._input.reading.frames import as_narwhals
+from .._input.reading.headers import find_column
+from .._input.reading.tables import Table
+from .._storage import stored
 from .._typing import Floats, Ints, TableLike
 
 T = TypeVar("T")
@@ -26,6 +27,7 @@ _MONTHS = ("mo", "M", "MS", "ME")
 _FIRST_MONDAY = 4 * 86400
 
 
+@stored("Clock")
 @dataclass(frozen=True)
 class Clock:
     """Numbers the windows. Their `unit` is rows, seconds or months.

@@ -4,22 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from .._findings.finding import Finding
+from .._features.slices.base import Rule
 from .._format import format_pvalue
 from .._input.notes import add_note
-from .._slices.base import Rule
+from .._report.findings.finding import Finding
+from .._report.findings.search import describe, find
+from .._resampling.serial import warn_of_autocorrelation
+from .._sources.audit import audit
+from .._sources.balance import Balance
+from .._sources.samples import Samples
 from .._typing import Floats
-from .data.balance import Balance
-from .data.samples import Samples
 from .engine import Outcome
-from .explain.audit import audit
 from .explain.columns import column_scores
 from .explain.effect import Verdict
-from .explain.findings import describe, find
 from .explain.scores import lifts_of
 from .options import Options
 from .plan import Plan
-from .resampling.serial import warn_of_memory
 from .result import TwoSampleResult
 
 
@@ -43,7 +43,7 @@ def verdict_fields(
         audit(samples, plan.layout, moved, is_encoded=plan.encodes_text)
         is_told = options.ordered or samples.groups is not None
         if pvalue <= options.alpha and samples.source.is_local and not is_told:
-            warn_of_memory(samples)
+            warn_of_autocorrelation(samples)
     return {
         "statistic": float(outcome.statistics[0]),
         "pvalue": pvalue,
@@ -82,7 +82,7 @@ def _findings(
         return (), []
     chosen, rows = find(candidates, least, balance)
     rules = [candidate.rule for candidate in chosen]
-    pvalues = [outcome.searched.pvalue(candidate.evidence) for candidate in chosen]
+    pvalues = [outcome.searched.pvalue(candidate.strength) for candidate in chosen]
     names = [n if n[:1].isalpha() else f"class {n}" for n in samples.names]
     return describe(rules, pvalues, rows, balance, names), rules
 

@@ -7,15 +7,15 @@ import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._core.memory import slices
-from .._core.pvalues import StepDownMaximum, merge_ties
-from .._core.sums import Labelings
-from .._findings.rows import Candidate
+from .._core.permutation.pvalues import StepDownMaximum, merge_ties
+from .._core.permutation.sums import Labelings
+from .._report.findings.rows import Candidate
+from .._resampling.base import Resampler
+from .._resampling.combiners import combine, log_evidence
+from .._sources.progress import track
 from .._typing import Floats
 from .options import Options
 from .plan import Plan
-from .progress import track
-from .resampling.base import Resampler
-from .resampling.combiners import combine, log_evidence
 from .statistics.base import Statistic
 from .statistics.search import Search
 
@@ -56,7 +56,7 @@ class Searched:
         n_allowed = int(alpha * len(self._largest) + 1e-9)
         least = float(np.sort(self._largest)[-n_allowed - 1])
         found = self._search.candidates(self._observed, least)
-        return [c for c in found if self.pvalue(c.evidence) <= alpha], least
+        return [c for c in found if self.pvalue(c.strength) <= alpha], least
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,15 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._divergence import KernelDivergence
-from .._input.alignment import read_pooled
-from .._input.atomic import all_or_nothing
-from .._input.labels import match_classes, read_classes
+from .._input.arguments.atomic import all_or_nothing
+from .._input.arguments.labels import match_classes, read_classes
 from .._input.notes import collect_notes
-from .._input.tables import check_features, read_table
+from .._input.reading.alignment import read_pooled
+from .._input.reading.tables import check_features, read_table
+from .._sources.samples import Samples
+from .._storage import stored
 from .._typing import Floats, Seed, TableLike
 from .answers import two_sample_result
-from .data.samples import Samples
 from .engine import run
 from .fitting import decision_values, score_weighted
 from .options import read_options
@@ -42,6 +43,7 @@ _ANSWERS = (
 _ADDED_PARAMETERS = {"ordered": False, "adjust_for": None, "tolerance": 0.0}
 
 
+@stored("TwoSampleTest")
 class TwoSampleTest(ClassifierMixin, BaseEstimator):
     """A permutation test of whether the two samples marked by `y` differ.
 

@@ -1,9 +1,6 @@
 """Fit and read users' estimators without touching them or the global random state."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -15,49 +12,12 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from .._input.frames import take_rows
-from .._input.ids import read_ids
-from .._input.parameters import splits_by_groups
-from .._input.tables import Table
+from .._input.arguments.ids import read_ids
+from .._input.arguments.parameters import splits_by_groups
+from .._input.arguments.seeding import parts_of, seeded_clone
+from .._input.reading.frames import take_rows
+from .._input.reading.tables import Table
 from .._typing import Bools, Floats, Ints, TableLike
-
-
-def _parts(thing: Any) -> Iterator[Any]:
-    """Yield all that an estimator is made of: steps, splitters and grids' values."""
-    if isinstance(thing, FrozenEstimator | type):
-        return
-    yield thing
-    if hasattr(thing, "get_params"):
-        thing = thing.get_params(deep=False)
-    if isinstance(thing, np.ndarray) and thing.dtype == object:
-        thing = thing.tolist()
-    if isinstance(thing, dict | list | tuple):
-        for part in thing.values() if isinstance(thing, dict) else thing:
-            yield from _parts(part)
-
-
-def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
-    """Clone an estimator, and seed whatever in it has no seed."""
-    copy = clone(estimator)
-    if copy is estimator:  # it is frozen
-        return copy
-    seed = int(rng.integers(2**31))
-    for part in _parts(copy):
-        # Splitters have no `get_params`, and OneClassSVM's seed is no parameter.
-        if getattr(part, "__dict__", {}).get("random_state", seed) is None:
-            part.random_state = seed
-        if hasattr(part, "get_params"):
-            params = part.get_params(deep=False)
-            if params.get("random_state", seed) is None:
-                part.set_params(random_state=seed)
-            if _is_unseeded(function := params.get("score_func")):
-                part.set_params(score_func=partial(function, random_state=seed))
-    return copy
-
-
-def _is_unseeded(function: Any) -> bool:
-    seed = signature(function).parameters.get("random_state") if function else None
-    return seed is not None and seed.default is None
 
 
 def last_step(estimator: Any) -> Any:
@@ -97,7 +57,7 @@ def _takers_of_groups(estimator: Any, prefix: str = "") -> dict[str, Any]:
 
 def _fit_with_groups(estimator: Any, X: TableLike, y: Any, groups: Any) -> Any:
     """Fit a clone of ours, and hand `groups` to whatever in it can use them."""
-    takers, parts = _takers_of_groups(estimator), list(_parts(estimator))
+    takers, parts = _takers_of_groups(estimator), list(parts_of(estimator))
     splitting = [p for p in parts if splits_by_groups(getattr(p, "cv", None))]
     if get_config()["enable_metadata_routing"]:
         if get_routing_for_object(estimator).consumes("fit", ["groups"]):

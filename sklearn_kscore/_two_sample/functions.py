@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._input.notes import collect_notes
+from .._sources.samples import Samples
 from .._typing import Seed, TableLike
 from .answers import two_sample_result
-from .data.samples import Samples
 from .engine import run
 from .options import read_options
 from .pairs import k_sample_result

@@ -9,17 +9,17 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._divergence import KernelDivergence
-from .._input.parameters import (
+from .._input.arguments.parameters import (
     check_fraction,
     check_integer,
     check_n_jobs,
     is_auto,
     make_generator,
 )
-from .._input.settings import check_n_landmarks, read_direction, read_measure
+from .._input.arguments.settings import check_n_landmarks, read_direction, read_measure
+from .._resampling.combiners import COMBINERS
 from .._typing import Seed
 from .fitting import is_pairwise
-from .resampling.combiners import COMBINERS
 
 
 @dataclass(frozen=True)

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from .._core.pvalues import pooled_step_down
-from .._findings.finding import Finding
+from .._core.permutation.pvalues import pooled_step_down
 from .._input.notes import collect_notes
+from .._report.findings.finding import Finding
+from .._resampling.combiners import log_evidence
+from .._sources.progress import track
+from .._sources.samples import Samples
 from .answers import verdict_fields
-from .data.samples import Samples
 from .engine import Outcome, run
 from .explain.cross_fit import Effect, cross_fit
 from .explain.effect import Verdict, copy_numbers, witnesses_of
 from .explain.outstanding import outstanding
 from .options import Options
 from .plan import Plan, Planner
-from .progress import track
-from .resampling.combiners import log_evidence
 from .result import KSampleResult
 from .statistics.base import Part
 from .statistics.witnesses import LinearWitness

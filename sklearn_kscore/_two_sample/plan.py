@@ -10,25 +10,31 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from .._core.directions import (
+from .._core.kernels.directions import (
     EXACT_ROWS,
     landmark_count,
     require_kernel_memory,
 )
-from .._core.labelings import Design
 from .._core.memory import require_memory
+from .._core.permutation.labelings import Design
 from .._divergence import KernelDivergence
-from .._input.design import RowDesign, read_design, warn_if_alpha_is_out_of_reach
-from .._input.encoding import is_plain
-from .._input.settings import check_gram, is_learned, read_direction
-from .._input.tables import Table
+from .._features.maps import Pilot
+from .._features.preparation import TablePreparation
+from .._input.arguments.design import (
+    RowDesign,
+    read_design,
+    warn_if_alpha_is_out_of_reach,
+)
+from .._input.arguments.settings import check_gram, is_learned, read_direction
+from .._input.reading.encoding import is_plain
+from .._input.reading.tables import Table
+from .._resampling.base import Resampler
+from .._sources.dask_layout import lay_out_runs
+from .._sources.layout import Layout, lay_out, pilot_capacity
+from .._sources.samples import Samples
+from .._sources.weights import lay_out_weighted
 from .._typing import Floats, Ints, TableLike
 from . import predictors
-from .data.features import Pilot
-from .data.layout import Layout, lay_out, pilot_capacity
-from .data.runs import lay_out_runs
-from .data.samples import Samples
-from .data.weights import lay_out_weighted
 from .explain.cross_fit import Effect
 from .explain.effect import (
     Verdict,
@@ -39,8 +45,6 @@ from .explain.effect import (
 )
 from .fitting import Trainer, is_search, last_step
 from .options import Options
-from .preparation import TablePreparation
-from .resampling.base import Resampler
 from .scheme import choose_scheme
 from .statistics.base import Statistic
 from .statistics.binned_divergence import binned_divergences, with_landmarks

@@ -11,11 +11,12 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 
 from .._divergence import KernelDivergence
+from .._features.preparation import TablePreparation
+from .._input.arguments.seeding import seeded_clone
+from .._sources.layout import Layout
+from .._sources.samples import Samples
 from .._typing import Floats, Ints
-from .data.layout import Layout
-from .data.samples import Samples
-from .fitting import Trainer, seeded_clone
-from .preparation import TablePreparation
+from .fitting import Trainer
 from .statistics.base import Statistic
 from .statistics.classifier import HeldOut
 from .statistics.divergence import PlacedDivergence

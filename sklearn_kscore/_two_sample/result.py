@@ -6,14 +6,20 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .._drawing.axes import panels, trim
-from .._drawing.findings import draw_finding
-from .._drawing.pairs import draw_pairs
-from .._drawing.verdict import draw_columns, draw_histograms, draw_members, draw_null
-from .._findings.finding import Finding, numbered, pictures_of
 from .._format import Lines, as_html, as_text
-from .._input.frames import is_dask
 from .._input.notes import warn_user
+from .._input.reading.frames import is_dask
+from .._report.drawing.axes import panels, trim
+from .._report.drawing.findings import draw_finding
+from .._report.drawing.pairs import draw_pairs
+from .._report.drawing.verdict import (
+    draw_columns,
+    draw_histograms,
+    draw_members,
+    draw_null,
+)
+from .._report.findings.finding import Finding, numbered, pictures_of
+from .._storage import stored
 from .._typing import Bools, Floats
 from .explain import words
 
@@ -99,6 +105,7 @@ class _Result:
         )
 
 
+@stored("TwoSampleResult")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TwoSampleResult(_Result):
     """Whether two samples differ, by how much, and where. Print it for a summary.
@@ -262,6 +269,7 @@ def _without_graph(scores: Any) -> Any:
         return da.full(scores.shape, np.nan, chunks=scores.chunks)
 
 
+@stored("KSampleResult")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class KSampleResult(_Result):
     """Whether several samples differ, and which pairs do. Print it for a summary.

@@ -6,25 +6,25 @@ from functools import partial
 
 import numpy as np
 
-from .._core.labelings import Design
+from .._core.permutation.labelings import Design
 from .._divergence import KernelDivergence
-from .._input.design import RowDesign, read_design
+from .._input.arguments.design import RowDesign, read_design
+from .._input.arguments.parameters import check_sample_weight
+from .._input.arguments.settings import is_learned
 from .._input.notes import add_note, warn_user
-from .._input.parameters import check_sample_weight
-from .._input.settings import is_learned
-from .data.samples import Samples
-from .data.weights import Weighting, effective_sizes
-from .options import Options
-from .resampling.adjusted import (
+from .._resampling.adjusted import (
     covariates_of,
     exact_cells,
     find_covariates,
     overlap_weighting,
 )
-from .resampling.base import Resampler
-from .resampling.exchangeable import Exchangeable
-from .resampling.serial import blocks_of
-from .resampling.weighted import Flipped
+from .._resampling.base import Resampler
+from .._resampling.exchangeable import Exchangeable
+from .._resampling.serial import blocks_of
+from .._resampling.weighted import WildBootstrap
+from .._sources.samples import Samples
+from .._sources.weights import Weighting, effective_sizes
+from .options import Options
 
 # Below this effective size, or this share of the rows, a few rows carry a sample.
 _FEW_EFFECTIVE, _LOW_SHARE = 30, 0.05
@@ -118,7 +118,7 @@ def _weighted(samples: Samples, weighting: Weighting, options: Options) -> Schem
         samples.row_labels(), samples.groups, None, options.rng, thin=False
     )
     return Scheme(
-        samples, Flipped, replace(rows, kept=weighting.weights > 0), weighting
+        samples, WildBootstrap, replace(rows, kept=weighting.weights > 0), weighting
     )
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
-from .._drawing.axes import pyplot, trim
+from .._report.drawing.axes import pyplot, trim
 
 
 class Display(ABC):

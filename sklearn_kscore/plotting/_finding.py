@@ -2,8 +2,8 @@
 
 from typing import Any, Self
 
-from .._drawing.findings import draw_finding
-from .._findings.finding import Finding, pictures_of
+from .._report.drawing.findings import draw_finding
+from .._report.findings.finding import Finding, pictures_of
 from ._base import Display, check_type
 
 

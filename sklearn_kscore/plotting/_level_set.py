@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._drawing.axes import MARKED, draw_legend, label_axes
-from .._input.parameters import check_integer
+from .._input.arguments.parameters import check_integer
 from .._level_set import DensityLevelSet
+from .._report.drawing.axes import MARKED, draw_legend, label_axes
 from .._typing import Bools, Floats, TableLike
 from ._base import Display, check_type
 

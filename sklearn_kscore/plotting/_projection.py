@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._divergence import KernelDivergence, project_rows
-from .._drawing.verdict import draw_histograms
-from .._input.labels import match_classes, read_target
-from .._input.parameters import check_integer
+from .._input.arguments.labels import match_classes, read_target
+from .._input.arguments.parameters import check_integer
 from .._projection import KernelProjection
+from .._report.drawing.verdict import draw_histograms
 from .._two_sample.estimator import TwoSampleTest
 from .._two_sample.result import SCORE_LABEL, TwoSampleResult, scores_by_sample
 from .._typing import Floats, Ints, TableLike

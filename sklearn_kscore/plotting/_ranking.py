@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._drawing.axes import draw_bars
-from .._input.parameters import check_integer
+from .._input.arguments.parameters import check_integer
+from .._report.drawing.axes import draw_bars
 from .._selection import MinimumRiskSelector
 from .._typing import Bools, Floats
 from ._base import Display, check_type

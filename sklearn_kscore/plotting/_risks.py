@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._divergence import KernelDivergence
-from .._drawing.axes import draw_legend
+from .._report.drawing.axes import draw_legend
 from .._selection import MinimumRiskSelector
 from .._typing import Floats
 from ..risks import Risk, get_risk

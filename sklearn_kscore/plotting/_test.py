@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from sklearn.utils.validation import check_is_fitted
 
-from .._drawing.verdict import draw_columns, draw_members, draw_null
-from .._input.parameters import check_integer
+from .._input.arguments.parameters import check_integer
+from .._report.drawing.verdict import draw_columns, draw_members, draw_null
 from .._two_sample.estimator import TwoSampleTest
 from .._two_sample.result import KSampleResult, TwoSampleResult, leading_columns
 from .._typing import Bools, Floats

@@ -5,7 +5,7 @@ import numpy as np
 from ..._core.matrices import is_sparse
 from ..._typing import Bools, Floats, Ints
 from ..notes import warn_user
-from ..tables import Table
+from ..reading.tables import Table
 
 _FEWEST_ROWS = 8
 # Running numbers span at most this many times the rows, so that some may be missing.

@@ -9,7 +9,7 @@ from ..._core.equality import hash_rows
 from ..._core.matrices import is_sparse
 from ..._typing import Ints
 from ..notes import warn_user
-from ..tables import Table
+from ..reading.tables import Table
 
 _FEWEST_DISTINCT = 8
 _BY_CHANCE = 1e-6

@@ -7,11 +7,11 @@ import numpy as np
 
 from ..._format import FEWEST_QUOTED, outline
 from ..._typing import Bools, Ints
-from ..alignment import MOST_CODES, words_among
-from ..columns import CATEGORY
-from ..headers import separator_in
 from ..notes import warn_user
-from ..tables import Table
+from ..reading.alignment import MOST_CODES, words_among
+from ..reading.columns import CATEGORY
+from ..reading.headers import separator_in
+from ..reading.tables import Table
 
 # With fewer rows, most categories are seen once anyway.
 _FEWEST_ROWS = 10

@@ -2,11 +2,16 @@
 
 import numpy as np
 
-from ..._core.binning import Binning
-from ..._core.histograms import HistogramRisk, Labelled, as_counts, score_columns
+from ..._core.ranking.binning import Binning
+from ..._core.ranking.histograms import (
+    HistogramRisk,
+    Labelled,
+    as_counts,
+    score_columns,
+)
+from ..._sources.balance import Balance
 from ..._typing import Floats
 from ...risks import get_risk
-from ..data.balance import Balance
 
 
 def column_scores(balance: Balance) -> Floats:

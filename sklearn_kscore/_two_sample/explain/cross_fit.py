@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from ..._core.labelings import Design, membership
+from ..._core.permutation.labelings import Design, membership
+from ..._resampling.base import Resampler
+from ..._sources.progress import track
 from ..._typing import Bools, Floats, Ints
-from ..progress import track
-from ..resampling.base import Resampler
 from ..statistics.base import Witness
 
 # A costly witness must stand a chance of beating the others by this much.

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core.equality import hash_rows
-from ..._input.design import RowDesign
+from ..._input.arguments.design import RowDesign
 from ..._input.notes import warn_user
+from ..._resampling.base import Resampler
+from ..._sources.layout import Layout
 from ..._typing import Floats, Ints
-from ..data.layout import Layout
 from ..fitting import Trainer, decision_values, is_search
-from ..resampling.base import Resampler
 from ..statistics.base import PortableWitness, Statistic
 from ..statistics.classifier import HeldOut
 from .cross_fit import Effect, cross_fit

@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..._findings.choice import MOST_FINDINGS, shortlist
-from ..._findings.finding import Finding
-from ..._findings.pictures import axis_of, bins_of
-from ..._findings.rows import Candidate, Compared
-from ..._slices.base import Rule
+from ..._features.slices.base import Rule
+from ..._report.findings.choice import MOST_FINDINGS, shortlist
+from ..._report.findings.finding import Finding
+from ..._report.findings.pictures import axis_of, bins_of
+from ..._report.findings.rows import Candidate, Compared
+from ..._report.findings.search import describe, find
+from ..._sources.balance import Balance
+from ..._sources.layout import Layout
+from ..._sources.samples import Samples
 from ..._typing import Floats, Ints
-from ..data.balance import Balance
-from ..data.layout import Layout
-from ..data.samples import Samples
-from .findings import describe, find
 
 _MOST_SAMPLES, _BINS = 5, 10
 
@@ -40,7 +40,7 @@ def outstanding(
     for owner, own in list(by_sample.items())[:_MOST_SAMPLES]:
         balance = Balance.of(samples, layout, owner)
         chosen, compared = find(own, least, balance)
-        evidence = [c.evidence for c in chosen]
+        evidence = [c.strength for c in chosen]
         sides = names if len(names) == 2 else ("the others", names[owner])
         findings = describe(
             [c.rule for c in chosen],

@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..._findings.finding import Finding
-from ..._input.tables import Table
-from ..._slices.base import Cells, Rule
-from ..._slices.rules import rows_of
+from ..._features.slices.base import Cells, Rule
+from ..._features.slices.rules import rows_of
+from ..._input.reading.tables import Table
+from ..._report.findings.finding import Finding
+from ..._sources.bins import BinAssignment
+from ..._sources.layout import Layout, row_blocks
 from ..._typing import Floats, Ints
-from ..data.bins import BinAssignment
-from ..data.layout import Layout, row_blocks
 from ..statistics.base import PortableWitness
 from .cross_fit import Effect
 

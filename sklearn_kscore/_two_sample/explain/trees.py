@@ -9,13 +9,13 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from ..._core.matrices import dense, is_sparse
 from ..._core.memory import slices
-from ..._input.alignment import select_columns
-from ..._input.tables import Table
-from ..._slices.base import Cells
-from ..._slices.census import count_values
+from ..._features.maps import Pilot
+from ..._features.slices.base import Cells
+from ..._features.slices.tallies import count_values
+from ..._features.views import CommonScale, Encoded
+from ..._input.reading.alignment import select_columns
+from ..._input.reading.tables import Table
 from ..._typing import Floats, Ints
-from ..data.features import Pilot
-from ..data.views import CommonScale, Encoded
 
 FEWEST_ROWS = 50  # in each sample
 _MOST_COLUMNS = 100

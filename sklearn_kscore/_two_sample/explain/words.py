@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._findings.finding import Finding, numbered
 from ..._format import Line, Lines, format_pvalue
+from ..._report.findings.finding import Finding, numbered
 from ..._typing import Floats
 
 _MOST_NAMED = 5

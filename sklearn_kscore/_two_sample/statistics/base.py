@@ -5,10 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
-from ..._core.sums import FeatureSums, Labelings
-from ..._input.tables import Table
+from ..._core.permutation.sums import FeatureSums, Labelings
+from ..._input.reading.tables import Table
+from ..._resampling.base import Resampler
 from ..._typing import Floats, Ints
-from ..resampling.base import Resampler
 
 
 class Witness(Protocol):

@@ -12,8 +12,8 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
-from ..._core.densities import Counts
-from ..._core.directions import (
+from ..._core.kernels.densities import SampleCounts
+from ..._core.kernels.directions import (
     AUTO_LANDMARKS,
     DirectionSettings,
     LandmarkSpace,
@@ -21,15 +21,15 @@ from ..._core.directions import (
     fisher_directions,
     moments_of,
 )
-from ..._core.kernels import Expansion
-from ..._core.labelings import Design, membership
+from ..._core.kernels.kernel import Expansion
 from ..._core.matrices import column_dots, dense
-from ..._core.sums import Labelings
-from ..._input.tables import Table
+from ..._core.permutation.labelings import Design, membership
+from ..._core.permutation.sums import Labelings
+from ..._input.reading.tables import Table
+from ..._resampling.splitting import split_units
+from ..._sources.chunks import Sums
+from ..._sources.layout import Layout
 from ..._typing import Bools, Floats, Ints
-from ..data.layout import Layout
-from ..data.sources import Sums
-from ..resampling.splitting import split_units
 from .base import Statistic
 from .divergence import DivergenceStatistic, PlacedDivergence, Prepare, project_table
 
@@ -174,7 +174,7 @@ def _measure_cells(
     inside: Floats,
 ) -> Floats:
     positive = counts.T @ inside
-    sides = Counts(counts.T @ outside, positive)
+    sides = SampleCounts(counts.T @ outside, positive)
     return member.measure(
         np.broadcast_to(points[:, None], positive.shape), sides, floor
     )

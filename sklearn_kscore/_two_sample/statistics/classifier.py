@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from ..._core.sums import Labelings
-from ..._input.design import RowDesign
-from ..._input.tables import Table, read_table
+from ..._core.permutation.sums import Labelings
+from ..._input.arguments.design import RowDesign
+from ..._input.reading.tables import Table, read_table
+from ..._resampling.splitting import split_units
+from ..._sources.chunks import LocalSource, Sums
+from ..._sources.layout import lay_out, pilot_capacity
 from ..._typing import Floats
-from ..data.layout import lay_out, pilot_capacity
-from ..data.sources import LocalSource, Sums
 from ..fitting import Trainer, decision_values
-from ..resampling.splitting import split_units
 from .base import Statistic
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..._core.sums import Labelings
-from ..._slices.evidence import square_as_evidence
+from ..._core.permutation.sums import Labelings
+from ..._features.views import Encoded
 from ..._typing import Floats, Ints
-from ..data.views import Encoded
+from .bayes_factors import square_as_log_bayes_factor
 from .marginal import Location, Ranks, Shape, Spread
 from .workspace import Workspace
 
@@ -60,14 +60,14 @@ class SmoothColumns:
         largest = squares[self._rounds[0][1]]
         for columns, rows in self._rounds[1:]:
             largest[columns] = np.maximum(largest[columns], squares[rows])
-        return square_as_evidence(largest) + self._log_priors[:, None]
+        return square_as_log_bayes_factor(largest) + self._log_priors[:, None]
 
     def observed(
         self, batch: Labelings, least: float
     ) -> Iterator[tuple[str, int, float, float]]:
         """Yield the kind, column, evidence and log prior of all that reach `least`."""
         priors = self._log_priors[self._owners]
-        evidence = square_as_evidence(self._squares(batch)[:, 0]) + priors
+        evidence = square_as_log_bayes_factor(self._squares(batch)[:, 0]) + priors
         for at in np.flatnonzero(evidence >= least):
             yield (
                 self._kinds[at],

@@ -7,19 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.densities import Counts
-from ..._core.directions import DirectionSettings, ExactSpace, KernelSpace, contrasts_of
-from ..._core.kernels import Expansion
-from ..._core.measures import Measure
-from ..._core.sums import Labelings
-from ..._input.alignment import match_columns
-from ..._input.encoding import is_plain
-from ..._input.settings import read_measure
-from ..._input.tables import Schema, Table
+from ..._core.kernels.densities import SampleCounts
+from ..._core.kernels.directions import (
+    DirectionSettings,
+    ExactSpace,
+    KernelSpace,
+    contrasts_of,
+)
+from ..._core.kernels.kernel import Expansion
+from ..._core.kernels.measures import Measure
+from ..._core.permutation.sums import Labelings
+from ..._features.maps import SINGLE_PRECISION_ROWS
+from ..._features.preparation import TablePreparation
+from ..._input.arguments.settings import read_measure
+from ..._input.reading.alignment import match_columns
+from ..._input.reading.encoding import is_plain
+from ..._input.reading.tables import Schema, Table
+from ..._sources.layout import Layout
 from ..._typing import Floats, Ints, Matrix
-from ..data.features import SINGLE_PRECISION_ROWS
-from ..data.layout import Layout
-from ..preparation import TablePreparation
 from .base import Statistic
 
 Prepare = Callable[[Table], Matrix]
@@ -113,7 +118,7 @@ class _RowwiseDivergence(DivergenceStatistic):
         key = placed.space, self.direction, placed.settings.regularization, label
         projections = batch.once(key, lambda: placed(contrasts_of(inside)))
         positive = inside.astype(np.float64)
-        counts = Counts(1 - positive, positive)
+        counts = SampleCounts(1 - positive, positive)
         return placed.measure(projections, counts, placed.space.variance_floor)
 
 

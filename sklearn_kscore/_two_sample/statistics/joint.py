@@ -6,9 +6,9 @@ import numpy as np
 
 from ..._core.components import Components, Correlations
 from ..._core.matrices import is_sparse, row_squares
-from ..._core.sums import soft_maximum
+from ..._core.permutation.sums import soft_maximum
+from ..._features.maps import Pilot, Rows
 from ..._typing import Floats, Matrix
-from ..data.features import Pilot, Rows
 from .base import Statistic
 from .marginal import Location, Ranks
 from .witnesses import by_gaps

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.distances import median_positive, squared_distances, upper_strips
-from ..._core.kernels import decay, inverse_root
+from ..._core.kernels.kernel import decay, inverse_root
 from ..._core.memory import slices
-from ..._core.sums import Labelings, soft_maximum
+from ..._core.permutation.sums import Labelings, soft_maximum
+from ..._features.maps import Pilot, Rows
+from ..._features.views import CommonScale, OwnUnits
 from ..._typing import Floats, Matrix
-from ..data.features import Pilot, Rows
-from ..data.views import CommonScale, OwnUnits
 from .base import Part, Statistic
 from .geometry import Distances, neighbours_of
 from .witnesses import LinearWitness, Weigh

@@ -7,11 +7,11 @@ whether the cell is not zero, and there is no shape.
 import numpy as np
 
 from ..._core.matrices import is_sparse
+from ..._core.permutation.sums import soft_maximum
 from ..._core.ranks import Ranker
-from ..._core.sums import soft_maximum
+from ..._features.maps import Pilot, Rows
+from ..._features.views import CommonScale, Encoded
 from ..._typing import Floats, Ints, Matrix
-from ..data.features import Pilot, Rows
-from ..data.views import CommonScale, Encoded
 from .base import Statistic
 from .witnesses import by_gaps
 from .workspace import Workspace, pooled_squares

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.sums import Labelings
+from ..._core.permutation.sums import Labelings
+from ..._features.views import Encoded
 from ..._typing import Floats
-from ..data.views import Encoded
 from . import joint, kernel, marginal, neighbours, radial, slices
 from .base import Statistic
 from .workspace import Workspace

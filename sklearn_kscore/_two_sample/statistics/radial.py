@@ -4,10 +4,10 @@ import numpy as np
 
 from ..._core.matrices import row_squares
 from ..._core.memory import slices
+from ..._features.maps import Pilot, Rows
+from ..._features.views import CommonScale
+from ..._sources.chunks import encoded_width
 from ..._typing import Floats, Matrix
-from ..data.features import Pilot, Rows
-from ..data.sources import encoded_width
-from ..data.views import CommonScale
 from .base import Statistic
 from .witnesses import by_gaps
 from .workspace import Workspace, pooled_squares

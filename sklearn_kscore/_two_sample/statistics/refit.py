@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._core.sums import Labelings
+from ..._core.permutation.sums import Labelings
 from ..._typing import Bools, Floats, Ints
 from ..fitting import Trainer, last_step
 from .divergence import DivergenceStatistic, member_names

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..._core.sums import Labelings
-from ..._findings.rows import Candidate
-from ..._slices.evidence import square_as_evidence
+from ..._core.permutation.sums import Labelings
+from ..._features.views import Encoded
+from ..._report.findings.rows import Candidate
 from ..._typing import Floats, Ints
-from ..data.views import Encoded
+from .bayes_factors import square_as_log_bayes_factor
 from .columns import SmoothColumns
 from .joint import Pairs
 from .marginal import Ranks
@@ -55,7 +55,7 @@ class Search:
     def _pair_evidence(self, batch: Labelings) -> Floats:
         assert self._pair_totals is not None
         squares = batch.single_squares(self._pair_totals.sums)[self._is_named]
-        return square_as_evidence(squares) + self._pair_prior
+        return square_as_log_bayes_factor(squares) + self._pair_prior
 
     def candidates(self, batch: Labelings, least: float) -> Iterator[Candidate]:
         """Yield what has the `least` evidence under a batch's first labeling.

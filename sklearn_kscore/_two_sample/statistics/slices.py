@@ -10,19 +10,19 @@ import numpy as np
 from scipy import sparse
 
 from ..._core.matrices import is_sparse
-from ..._core.sums import FeatureSums, Labelings, chi2_as_square
-from ..._input.encoding import MOST_LEVELS
-from ..._input.tables import Table
-from ..._slices.base import Cells, Rule, find_sorted
-from ..._slices.census import count_values
-from ..._slices.evidence import Evidence, square_as_evidence
-from ..._slices.priors import prior_weights
-from ..._slices.rules import rows_of
+from ..._core.permutation.sums import FeatureSums, Labelings, chi2_as_square
+from ..._features.catalogue import Catalogue, Counts
+from ..._features.maps import Pilot, Rows
+from ..._features.slices.base import Cells, Rule, find_sorted
+from ..._features.slices.priors import prior_weights
+from ..._features.slices.rules import rows_of
+from ..._features.slices.tallies import count_values
+from ..._input.reading.encoding import MOST_LEVELS
+from ..._input.reading.tables import Table
+from ..._resampling.base import Resampler
 from ..._typing import Floats, Ints, Matrix
-from ..data.catalogue import Catalogue, Counts
-from ..data.features import Pilot, Rows
-from ..resampling.base import Resampler
 from .base import Part, PortableWitness, Statistic
+from .bayes_factors import BayesFactors, square_as_log_bayes_factor
 from .witnesses import LinearWitness
 from .workspace import Workspace
 
@@ -68,7 +68,7 @@ class _Block:
         rows = np.bincount(design.labels, design.sizes)
         variances = self.sums.variances + design.slack * (self.sums.variances > 0)
         self._evidence = [
-            Evidence(counts.sizes, own, counts.n_rows, rows[c] / rows.sum())
+            BayesFactors(counts.sizes, own, counts.n_rows, rows[c] / rows.sum())
             for c, own in zip(design.compared, variances, strict=True)
         ]
         variances = np.where(variances > 0, variances, np.inf)
@@ -175,7 +175,7 @@ class Scan(Statistic):
                 Hits(
                     np.full(len(labelings), at),
                     labelings,
-                    square_as_evidence(squares[labelings]),
+                    square_as_log_bayes_factor(squares[labelings]),
                 )
             )
         all_hits = Hits(*map(np.concatenate, zip(*found, strict=True)))

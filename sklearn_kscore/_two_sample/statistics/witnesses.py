@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from ..._core.matrices import row_squares
-from ..._input.tables import Table
+from ..._features.maps import FeatureMap, Pilot, Rows
+from ..._input.reading.tables import Table
 from ..._typing import Floats, Ints, Matrix
-from ..data.features import FeatureMap, Pilot, Rows
 
 Weigh = Callable[[Matrix, Floats], Floats]
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from ..._core.matrices import column_dots, quadratic_forms
 from ..._core.memory import LARGE_CELLS
-from ..._core.sums import FeatureSums, Labelings
-from ..._input.tables import Table
+from ..._core.permutation.sums import FeatureSums, Labelings
+from ..._features.maps import FeatureMap, Pilot, Rows
+from ..._input.reading.tables import Table
+from ..._resampling.base import Resampler
+from ..._sources.chunks import Sums
+from ..._sources.layout import Layout
 from ..._typing import Floats, Matrix
-from ..data.features import FeatureMap, Pilot, Rows
-from ..data.layout import Layout
-from ..data.sources import Sums
-from ..resampling.base import Resampler
 from .base import Part, PortableWitness, Statistic
 
 T = TypeVar("T")

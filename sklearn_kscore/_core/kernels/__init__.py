@@ -1,0 +1,1 @@
+"""The mathematics of the kernel estimators: projections, densities and margins."""

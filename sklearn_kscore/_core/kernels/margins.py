@@ -1,0 +1,115 @@
+"""Minimise C sum(loss(y f)) + |f|^2 / 2 over f = K c, with no intercept.
+
+scikit-learn's kernel machines always fit an intercept, and know only the hinge.
+"""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
+
+from ..._typing import Floats
+from .gram import LeanGram
+
+# A smooth loss gives its value and its first two derivatives at each margin.
+_Smooth = Callable[[Floats], tuple[Floats, Floats, Floats]]
+_MOST_NEWTON_STEPS = 200
+
+
+def _squared_hinge(margins: Floats) -> tuple[Floats, Floats, Floats]:
+    short = np.maximum(1 - margins, 0)
+    return short**2, -2 * short, 2.0 * (short > 0)
+
+
+def _logistic(margins: Floats) -> tuple[Floats, Floats, Floats]:
+    wrong = expit(-margins)
+    return np.logaddexp(0, -margins), -wrong, wrong * (1 - wrong)
+
+
+def _exponential(margins: Floats) -> tuple[Floats, Floats, Floats]:
+    loss = np.exp(np.minimum(-margins, 300))
+    return loss, -loss, loss
+
+
+_SMOOTH: dict[str, _Smooth] = {
+    "squared_hinge": _squared_hinge,
+    "logistic": _logistic,
+    "exponential": _exponential,
+}
+LOSSES = ("hinge", *_SMOOTH)
+
+
+def solve_margins(
+    gram: Floats | LeanGram, signs: Floats, loss: str, C: float
+) -> Floats:
+    """Return the coefficients c for labels `signs` and a kernel with unit diagonal."""
+    if loss == "hinge":
+        coefficients, converged = _coordinate_ascent(gram, signs, C)
+    else:
+        coefficients, converged = _newton(gram, signs, _SMOOTH[loss], C)
+    if not converged:
+        message = "The solver did not converge. Raise regularization."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return coefficients
+
+
+def _coordinate_ascent(
+    gram: Floats | LeanGram, signs: Floats, C: float
+) -> tuple[Floats, bool]:
+    """Solve the hinge's dual, always moving the coefficient that has furthest to go."""
+    n = len(signs)
+    low, high = np.minimum(C * signs, 0), np.maximum(C * signs, 0)
+    coefficients, residuals, steps = np.zeros(n), signs.copy(), np.empty(n)
+    for _ in range(200 * n + 200_000):
+        np.add(coefficients, residuals, out=steps)
+        np.minimum(np.maximum(steps, low, out=steps), high, out=steps)
+        steps -= coefficients
+        i = int(np.abs(steps).argmax())
+        if abs(steps[i]) <= 1e-4 * min(C, 1):
+            return coefficients, True
+        coefficients[i] += steps[i]
+        residuals -= steps[i] * gram[i]
+    return coefficients, False
+
+
+def _newton(
+    gram: Floats | LeanGram, signs: Floats, loss: _Smooth, C: float
+) -> tuple[Floats, bool]:
+    """Find the root of c + C y loss'(y f) by Newton steps with a line search."""
+
+    def objective(c: Floats, f: Floats) -> float:
+        return float(C * loss(signs * f)[0].sum() + c @ f / 2)
+
+    coefficients, outputs = np.zeros((2, len(signs)))
+    for _ in range(_MOST_NEWTON_STEPS):
+        _, slopes, curvatures = loss(signs * outputs)
+        residual = coefficients + C * signs * slopes
+        pull = gram @ residual
+        if np.abs(pull).max() <= 1e-7 * min(C, 1):
+            return coefficients, True
+        step = _newton_step(gram, np.sqrt(C * curvatures), residual, pull)
+        change, before = gram @ step, objective(coefficients, outputs)
+        length = 1.0
+        while objective(
+            coefficients + length * step, outputs + length * change
+        ) > before * (1 + 1e-13):
+            length /= 2
+        coefficients, outputs = coefficients + length * step, outputs + length * change
+    return coefficients, False
+
+
+def _newton_step(
+    gram: Floats | LeanGram, roots: Floats, residual: Floats, pull: Floats
+) -> Floats:
+    """Solve (I + roots^2 K) step = -residual through a symmetric system."""
+    system = LinearOperator(
+        gram.shape, lambda u: u + roots * (gram @ (roots * u)), dtype=np.float64
+    )
+    right = roots * pull
+    size = max(float(np.abs(right).max()), 1e-300)
+    return np.asarray(
+        roots * cg(system, right / size, maxiter=500)[0] * size - residual
+    )

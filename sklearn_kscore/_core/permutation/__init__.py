@@ -1,0 +1,1 @@
+"""The mathematics of permutation tests: labelings, summed features and p-values."""

@@ -1,0 +1,288 @@
+"""The labelings that the null hypothesis makes equally likely, and their draw."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import gammaln
+
+from ..._typing import Floats, Ints, Matrix
+from ..memory import LARGE_CELLS, slices
+
+# With these many pools, in all and of each class, sums over them are as nearly normal
+# as sums over rows, so pooling costs no power.
+_POOLS, _POOLS_PER_CLASS = 4000, 50
+
+
+def compared_classes(n_classes: int) -> list[int]:
+    """Return the classes to set against the rest. Of two, the second is enough."""
+    return [1] if n_classes == 2 else list(range(n_classes))
+
+
+def membership(
+    codes: Ints, n_codes: int, dtype: type = np.float32, weights: Floats | None = None
+) -> Matrix:
+    """Return the sparse matrix whose product with rows sums them by code."""
+    n = len(codes)
+    entries: Floats = np.ones(n, dtype) if weights is None else weights.astype(dtype)
+    return sparse.csc_array((entries, codes, np.arange(n + 1)), (n_codes, n))
+
+
+def ranks_within(codes: Ints, rng: np.random.Generator) -> Ints:
+    """Number the items of each code 0, 1, 2, ... in a uniformly random order."""
+    shuffled = rng.permutation(len(codes))
+    order = shuffled[np.argsort(codes[shuffled], kind="stable")]
+    counts = np.bincount(codes)
+    ranks = np.empty(len(codes), dtype=np.intp)
+    ranks[order] = np.arange(len(codes)) - np.repeat(counts.cumsum() - counts, counts)
+    return ranks
+
+
+@dataclass(frozen=True)
+class Design:
+    """Units that swap labels within strata. A unit is a row, a group or a bin.
+
+    `labels`, `strata` and `sizes` have one entry per unit: its class, its stratum
+    (both counted from 0) and its number of rows.
+    """
+
+    labels: Ints
+    strata: Ints
+    sizes: Ints
+
+    @cached_property
+    def counts(self) -> Ints:
+        """The number of units by stratum and class."""
+        shape = int(self.strata.max()) + 1, int(self.labels.max()) + 1
+        cells = self.strata * shape[1] + self.labels
+        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows in all units."""
+        return int(self.sizes.sum())
+
+    @property
+    def slack(self) -> float:
+        """The variance that a count may have beyond what its own rows show."""
+        return 0.0
+
+    @cached_property
+    def _is_rowwise(self) -> bool:
+        return bool((self.sizes == 1).all())
+
+    @property
+    def n_classes(self) -> int:
+        """The number of samples that are compared."""
+        return int(self.counts.shape[1])
+
+    @property
+    def compared(self) -> list[int]:
+        """The classes that are set against the rest."""
+        return compared_classes(self.n_classes)
+
+    @property
+    def class_weights(self) -> list[float]:
+        """The weights that sum those comparisons as an analysis of variance does."""
+        if self.n_classes == 2:
+            return [1.0]
+        return [float(1 - n / len(self.labels)) for n in self.counts.sum(axis=0)]
+
+    def take(self, units: Ints) -> "Design":
+        """Return the design of some units, in the order given."""
+        strata = np.unique(self.strata[units], return_inverse=True)[1]
+        return Design(self.labels[units], strata, self.sizes[units])
+
+    def pair(self, first: int, second: int) -> tuple["Design", Ints]:
+        """Return the design of two classes alone, and its units."""
+        units = np.flatnonzero((self.labels == first) | (self.labels == second))
+        design = self.take(units)
+        return replace(design, labels=(design.labels == second) * 1), units
+
+    @cached_property
+    def n_labelings(self) -> float:
+        """The number of distinct labelings; infinite when it is past all use."""
+        counts = self.counts
+        log = gammaln(counts.sum(axis=1) + 1).sum() - gammaln(counts + 1).sum()
+        return math.inf if log > 25 else round(math.exp(log))
+
+    def smallest_pvalue(self, one_sided: bool) -> float:
+        """Return the least p-value that any data can give."""
+        # Classes of one size in every stratum can trade names, which only a
+        # one-sided statistic notices.
+        twins = Counter(column.tobytes() for column in self.counts.T).values()
+        n_tied = 1 if one_sided else math.prod(map(math.factorial, twins))
+        return 0.0 if math.isinf(self.n_labelings) else n_tied / self.n_labelings
+
+    def n_draws(self, n_resamples: int) -> int:
+        """Return how many labelings `batches` yields, the observed one included."""
+        return int(min(self.n_labelings, n_resamples + 1))
+
+    def batches(
+        self, n_resamples: int, rng: np.random.Generator, batch_size: int
+    ) -> Iterator[Ints]:
+        """Yield the observed labeling and then others, as (units, labelings) arrays.
+
+        The others are `n_resamples` random ones, or all that exist if those are no
+        more. The sequence does not depend on `batch_size`.
+        """
+        total = self.n_draws(n_resamples)
+        labels = self.labels.astype(np.min_scalar_type(self.n_classes))
+        every = self._enumerate(labels) if total == self.n_labelings else None
+        for start in range(0, total, batch_size):
+            count = min(batch_size, total - start)
+            if every is not None:
+                batch = np.array(list(itertools.islice(every, count)))
+            elif start == 0:
+                batch = np.vstack([labels, self._draw(labels, count - 1, rng)])
+            else:
+                batch = self._draw(labels, count, rng)
+            yield np.ascontiguousarray(batch.T)
+
+    def _draw(self, labels: Ints, count: int, rng: np.random.Generator) -> Ints:
+        if self.counts.shape == (1, 2):
+            return _draw_two_classes(labels, count, rng)
+        keys = rng.random((count, len(labels)))
+        by_stratum = np.argsort(self.strata, kind="stable")
+        keys += 2 * self.strata[by_stratum]
+        drawn = np.empty(keys.shape, dtype=labels.dtype)
+        drawn[:, by_stratum] = labels[by_stratum][np.argsort(keys, axis=1)]
+        return drawn
+
+    def _enumerate(self, labels: Ints) -> Iterator[Ints]:
+        mixed = np.flatnonzero((self.counts > 0).sum(axis=1) > 1)
+        places = [np.flatnonzero(self.strata == stratum) for stratum in mixed]
+
+        def vary(current: Ints, depth: int) -> Iterator[Ints]:
+            if depth == len(places):
+                yield current.copy()
+                return
+            for arrangement in _arrangements(labels[places[depth]]):
+                current[places[depth]] = arrangement
+                yield from vary(current, depth + 1)
+
+        yield labels
+        yield from (x for x in vary(labels.copy(), 0) if not np.array_equal(x, labels))
+
+    def centre(self, sums: Floats) -> Floats:
+        """Take from each unit's sums what its rows would add at the stratum's mean."""
+        means = self._mean_per_row(sums)
+        if (
+            sums.size > LARGE_CELLS
+            and np.abs(means).max() < 1e-6 * np.abs(sums[0]).max()
+        ):
+            return sums  # they are centred already, and a copy would be large
+        if not self._is_rowwise:
+            means = means * self.sizes[:, None].astype(sums.dtype)
+        return sums - means
+
+    def contrasts(self, members: Floats) -> Floats:
+        """Return 0/1 memberships less the share of rows that are members, by stratum.
+
+        Summed over rows, each stratum's contrast is 0, so that a difference between
+        strata adds nothing to a difference between samples.
+        """
+        if self._is_rowwise:
+            return members - self._mean_per_row(members)
+        rows = members * self.sizes[:, None].astype(members.dtype)
+        return members - self._mean_per_row(rows)
+
+    def _mean_per_row(self, sums: Floats) -> Floats:
+        n_strata = len(self.counts)
+        if n_strata == 1:
+            totals = sums.sum(axis=0, dtype=np.float64)
+            return np.asarray(totals / self.sizes.sum(), dtype=sums.dtype)
+        rows = np.maximum(np.bincount(self.strata, self.sizes), 1).astype(sums.dtype)
+        return np.asarray((self.by_stratum @ sums / rows[:, None])[self.strata])
+
+    @cached_property
+    def by_stratum(self) -> Matrix:
+        """The matrix that sums units by stratum."""
+        return membership(self.strata, len(self.counts))
+
+
+@dataclass(frozen=True)
+class WeightedDesign(Design):
+    """Units whose rows have weights. `sizes` holds the sums of those, as floats.
+
+    Each unit also has its `row_counts`, its `heaviest` row, its weights' `squares`, and
+    the weighted sums of the `covariates` that the samples are to be alike in.
+    """
+
+    row_counts: Ints
+    squares: Floats
+    covariates: Floats
+    heaviest: Floats
+
+    @property
+    def slack(self) -> float:
+        # Heavy rows are rare, so a small slice may lack the one that would balance it.
+        shares = np.bincount(self.labels, self.sizes) / self.sizes.sum()
+        excess = (1 - shares[self.labels]) ** 2 * (self.heaviest**2 - 1)
+        return max(float(excess.max()), 0)
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.row_counts.sum())
+
+    def take(self, units: Ints) -> "WeightedDesign":
+        return WeightedDesign(*(getattr(self, f.name)[units] for f in fields(self)))
+
+
+def pool_units(design: Design, rng: np.random.Generator) -> tuple[Design, Ints]:
+    """Deal many units into fewer and larger ones, and return each old unit's new one.
+
+    Only units of one class and stratum are pooled, equally many at a time. The pools
+    are exchangeable if the units were, so a test on them is still exact. The units that
+    are left over form a stratum of their own.
+    """
+    counts = design.counts
+    fewest = np.where(counts > 0, counts, len(design.labels)).min(axis=1)
+    per_pool = np.minimum(fewest // _POOLS_PER_CLASS, len(design.labels) // _POOLS)
+    if per_pool.max() < 2:
+        return design, np.arange(len(design.labels))
+    per_pool = np.maximum(per_pool, 1)[design.strata]
+    cells = design.strata * design.n_classes + design.labels
+    ranks = ranks_within(cells, rng)
+    is_left_over = ranks // per_pool == counts.ravel()[cells] // per_pool
+    keys = cells * len(cells) + np.where(is_left_over, ranks, ranks - ranks % per_pool)
+    _, first, pools = np.unique(keys, return_index=True, return_inverse=True)
+    strata = np.unique((2 * design.strata + is_left_over)[first], return_inverse=True)[
+        1
+    ]
+    sizes = np.bincount(pools, design.sizes).astype(np.intp)
+    return Design(design.labels[first], strata, sizes), pools
+
+
+def _draw_two_classes(labels: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """Mark the units with the largest random keys, which is faster than shuffling."""
+    n_ones = np.count_nonzero(labels)
+    drawn = np.empty((count, len(labels)), dtype=labels.dtype)
+    for rows in slices(count, len(labels), 2**16):
+        part = drawn[rows]
+        keys = rng.integers(2**32, size=part.shape, dtype=np.uint32)
+        np.greater_equal(keys, np.partition(keys, -n_ones)[:, [-n_ones]], out=part)
+        for row in np.flatnonzero(part.sum(axis=1, dtype=np.uint32) != n_ones):
+            # Keys tied at the cut. Seeding from them leaves `rng`'s sequence alone.
+            part[row] = np.random.default_rng(keys[row]).permutation(labels)
+    return drawn
+
+
+def _arrangements(labels: Ints) -> Iterator[Ints]:
+    """Yield every distinct order of `labels`."""
+    classes, counts = np.unique(labels, return_counts=True)
+    if len(classes) == 1:
+        yield labels
+        return
+    rarest = classes[counts.argmin()]
+    for chosen in itertools.combinations(range(len(labels)), counts.min()):
+        order = np.full_like(labels, rarest)
+        free = np.delete(np.arange(len(labels)), chosen)
+        for rest in _arrangements(labels[labels != rarest]):
+            order[free] = rest
+            yield order.copy()

@@ -1,0 +1,71 @@
+"""Permutation p-values. The observed labeling is always the first of the draws."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._typing import Floats
+
+
+def merge_ties(values: Floats, tolerance: Floats | float) -> Floats:
+    """Replace each value by the smallest one within `tolerance` below it.
+
+    Reordered sums differ in their last bits. After this, equal in theory is equal.
+    """
+    ordered = np.sort(values)
+    return ordered[np.searchsorted(ordered, values - tolerance)]
+
+
+def rank_pvalues(values: Floats) -> Floats:
+    """Return, for each value, the share of all values that are at least as large."""
+    return (len(values) - np.searchsorted(np.sort(values), values)) / len(values)
+
+
+def pooled_step_down(evidence: Sequence[Floats]) -> Floats:
+    """Adjust several tests' p-values, given each one's evidence by labeling.
+
+    It is Holm's method, with the union bound counted in all the tests' own labelings. A
+    clear result thus keeps its own p-value, however many tests there are.
+    """
+    observed = np.array([values[0] for values in evidence])
+    order = np.argsort(-observed, kind="stable")
+    levels, bounds = observed[order] - 1e-9, np.zeros(len(order))
+    for place, i in enumerate(order):
+        others = np.sort(evidence[i][1:])
+        # A test competes with those whose evidence is no stronger.
+        above = len(others) - np.searchsorted(others, levels[: place + 1])
+        above[place] += 1
+        bounds[: place + 1] += above / len(evidence[i])
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.minimum(np.maximum.accumulate(bounds), 1)
+    return adjusted
+
+
+class StepDownMaximum:
+    """Westfall and Young's step-down max-statistic p-values, fed batch by batch.
+
+    The columns' statistics must share one scale. Memory does not grow with the
+    number of labelings.
+    """
+
+    def __init__(self, tolerance: float) -> None:
+        self._tolerance = tolerance
+        self._n_draws = 0
+
+    def update(self, statistics: Floats) -> None:
+        """Take in an array of shape (columns, labelings)."""
+        if self._n_draws == 0:
+            self._order = np.argsort(statistics[:, 0])
+            observed = statistics[self._order, :1]
+            self._observed = observed - self._tolerance * (1 + np.abs(observed))
+            self._hits = np.zeros(len(statistics), dtype=np.int64)
+        # A column competes with those whose observed statistic is no larger.
+        largest = np.maximum.accumulate(statistics[self._order], axis=0)
+        self._hits += np.count_nonzero(largest >= self._observed, axis=1)
+        self._n_draws += statistics.shape[1]
+
+    def pvalues(self) -> Floats:
+        """Return one adjusted p-value per column."""
+        pvalues = np.empty(len(self._hits))
+        pvalues[self._order] = np.maximum.accumulate(self._hits[::-1])[::-1]
+        return pvalues / self._n_draws

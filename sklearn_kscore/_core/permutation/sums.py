@@ -1,0 +1,191 @@
+"""Squared z-scores of summed features, for many labelings at once."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from ..._typing import Floats, Ints, Matrix
+from ..matrices import column_dots, dense, is_sparse
+from ..memory import slices
+from .labelings import Design, membership
+
+T = TypeVar("T")
+# exp(z^2 / 2) would be the likelihood ratio of a shift of just the observed size, and
+# would all but ignore the runners-up. Averaged over a wide prior on the shift, four
+# times as variable as chance, the factor is 4 / (2 * 5).
+_SOFTNESS = 0.4
+
+
+class Labelings:
+    """A batch of labelings of a design, and what its statistics share.
+
+    `labels` has shape (units, labelings). Each of `design.compared` is set against
+    the rest; with two classes that is only the second.
+    """
+
+    def __init__(self, design: Design, labels: Ints) -> None:
+        self.design, self.labels = design, labels
+        self._known: dict[Hashable, Any] = {}
+
+    def __len__(self) -> int:
+        return int(self.labels.shape[1])
+
+    def take(self, cut: slice) -> "Labelings":
+        """Return some of the labelings."""
+        return Labelings(self.design, self.labels[:, cut])
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Return what several statistics need of this batch, computing it once."""
+        if key not in self._known:
+            self._known[key] = compute()
+        return cast(T, self._known[key])
+
+    def contrasts(self, dtype: type = np.float64) -> list[Floats]:
+        """Return each compared class's membership, centred within strata."""
+        design = self.design
+        return self.once(
+            dtype,
+            lambda: [
+                design.contrasts((self.labels == c).astype(dtype))
+                for c in design.compared
+            ],
+        )
+
+    def sides(self) -> list[tuple[Floats, Floats]]:
+        """Return how much each unit counts outside and inside each compared class."""
+        members = ((self.labels == c) * 1.0 for c in self.design.compared)
+        return [(1 - inside, inside) for inside in members]
+
+    @cached_property
+    def energies(self) -> list[Floats]:
+        """For each compared class, the squared contrasts summed over rows."""
+        design, energies = self.design, []
+        rows = np.bincount(design.strata, design.sizes)[:, None]
+        for c in design.compared:
+            if design.sizes.max() == 1:  # then every labeling has the same counts
+                inside = design.counts[:, [c]]
+            else:
+                inside = design.by_stratum @ (
+                    (self.labels == c) * (1.0 * design.sizes[:, None])
+                )
+            energies.append((inside * (1 - inside / rows)).sum(axis=0))
+        return energies
+
+    def squares(self, sums: "FeatureSums") -> Floats:
+        """Return the squared z-scores of some features, computed once."""
+        return self.once(sums, lambda: sums.squares(self.contrasts(sums.dtype)))
+
+    def single_squares(self, sums: "FeatureSums") -> Floats:
+        """Return the same as rare as one z^2 would be, however many the classes."""
+        df = self.design.n_classes - 1
+        return self.squares(sums) if df == 1 else chi2_as_square(self.squares(sums), df)
+
+    def quadratic(self, form: Callable[[Floats], Floats], dtype: type) -> Floats:
+        """Return a quadratic form of the contrasts over their energy."""
+        terms = zip(
+            self.design.class_weights, self.contrasts(dtype), self.energies, strict=True
+        )
+        return np.asarray(sum(w * form(v) / np.maximum(e, 1e-300) for w, v, e in terms))
+
+
+class FeatureSums:
+    """Features summed by unit, with their exact variance over all labelings.
+
+    With `pooled`, the features keep their proportions and share one scale. A resampler
+    that does not permute gives its own `variances_of` the centred sums.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        sums: Matrix,
+        dtype: type,
+        *,
+        pooled: bool = False,
+        variances_of: Callable[[Matrix], Floats] | None = None,
+    ) -> None:
+        self.dtype, self._weights = dtype, design.class_weights
+        magnitudes = _square_sums(sums)
+        sums = sums.astype(np.float64) if is_sparse(sums) else design.centre(sums)
+        variances = (
+            variances_of(sums) if variances_of else _null_variances(design, sums)
+        )
+        # Whatever is left of a constant feature is rounding error.
+        noise = 1e-12 if is_sparse(sums) else (30 * np.finfo(dtype).eps) ** 2 + 1e-20
+        variances[variances <= noise * magnitudes] = 0
+        self.variances: Floats = variances.copy()
+        if pooled:
+            variances[:] = variances.sum(axis=1, keepdims=True) * (variances > 0)
+        scales = np.divide(
+            1, np.sqrt(variances), where=variances > 0, out=np.zeros_like(variances)
+        )
+        self._scales: Floats = scales.astype(dtype)[:, :, None]
+        self._sums = sums.T.astype(dtype, copy=False)
+
+    def __len__(self) -> int:
+        return int(self._sums.shape[0])
+
+    def of_units(self, units: Ints) -> Matrix:
+        """Return the sums of some units, which may be centred."""
+        return self._sums.T[units]
+
+    def deviations(self, contrast: Floats) -> Floats:
+        """Return how far a class's totals lie above their mean, by labeling."""
+        return np.asarray(self._sums @ contrast)
+
+    def squares(self, contrasts: list[Floats]) -> Floats:
+        """Return z^2 by feature and labeling, summed over the compared classes."""
+        parts = []
+        for weight, scale, contrast in zip(
+            self._weights, self._scales, contrasts, strict=True
+        ):
+            z = self.deviations(contrast)
+            z *= scale * weight**0.5
+            parts.append(np.square(z, out=z))
+        return np.asarray(sum(parts[1:], parts[0]))
+
+
+def _square_sums(sums: Matrix) -> Floats:
+    if is_sparse(sums):
+        return np.asarray((sums.astype(np.float64) ** 2).sum(axis=0))
+    return column_dots(sums, sums).astype(np.float64)
+
+
+def _null_variances(design: Design, sums: Matrix) -> Floats:
+    """Return the variance of each class's total when labels move within strata."""
+    n = design.counts.sum(axis=1)
+    inside = design.counts[:, design.compared].T
+    factors = inside * (n - inside) / np.maximum(n * (n - 1.0), 1)
+    by_unit = factors[:, design.strata].astype(np.result_type(sums.dtype, np.float32))
+    if not is_sparse(sums):
+        cuts = slices(sums.shape[1], len(sums), 2**20)
+        parts = [by_unit @ np.square(sums[:, cut]) for cut in cuts]
+        return np.hstack([np.empty((len(factors), 0)), *parts])
+    variances = np.asarray(by_unit @ (sums * sums), dtype=np.float64)
+    # Centring would fill the matrix in, so the square is expanded instead.
+    by_stratum = membership(design.strata, len(n), np.float64)
+    sizes = design.sizes.astype(np.float64)
+    rows = np.maximum(by_stratum @ sizes, 1)
+    totals, weighted = by_stratum @ sums, (by_stratum * sizes) @ sums
+    variances -= dense(2 * (factors / rows) @ (totals * weighted))
+    variances += dense(factors * (by_stratum @ sizes**2) / rows**2 @ (totals * totals))
+    return variances
+
+
+def soft_maximum(squares: Floats, priors: Floats | None = None) -> Floats:
+    """Pool squared z-scores: like the largest if one stands out, else like the sum."""
+    top = squares.max(axis=0)
+    terms = squares - top
+    terms *= _SOFTNESS
+    # The floor keeps single precision clear of denormal numbers, which are slow.
+    np.exp(np.maximum(terms, -60, out=terms), out=terms)
+    total = terms.sum(axis=0) if priors is None else priors.astype(terms.dtype) @ terms
+    return np.asarray(top + np.log(total) / _SOFTNESS)
+
+
+def chi2_as_square(chi2: Floats, df: float) -> Floats:
+    """Return the z^2 that is as rare as a chi-squared value, by Wilson and Hilferty."""
+    z = (np.cbrt(chi2 / df) - 1 + 2 / (9 * df)) * (4.5 * df) ** 0.5
+    return np.asarray(np.maximum(z, 0) ** 2)

@@ -1,0 +1,223 @@
+"""Permutation p-values for columns, from their location, spread and histogram."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import ndtri
+from sklearn.utils.parallel import Parallel, delayed
+
+from ..._typing import Floats, Ints, Matrix
+from ..matrices import is_sparse
+from ..permutation.labelings import Design, membership, pool_units
+from ..permutation.sums import FeatureSums, Labelings
+from .binning import Binned, Binning
+from .histograms import NEGLIGIBLE, HistogramRisk, Labelled
+
+_CELLS = 2**22
+FINE_BINS = Binning(100, "quantile")
+# The prior weights of location, spread and histogram. Shifts are the commonest change.
+_PRIORS = np.array([0.76, 0.16, 0.08])
+# Chance gives an ordinary column less evidence than this 99 times in 100.
+_USUAL_TOP = 4.0
+# A column's own labelings settle its p-value if this many of them reach it.
+_ENOUGH_HITS = 20
+# The steps on which the evidence of all columns and labelings is counted.
+_GRID = np.r_[-np.inf, np.arange(-3, 30, 0.005), np.geomspace(30, 1e9, 1000)]
+
+
+class ColumnPvalues(NamedTuple):
+    """Each column's own p-value, and that adjusted by the maximum over all columns."""
+
+    own: Floats
+    family_wise: Floats
+
+
+def class_scores(totals: Floats) -> Floats:
+    """Return the normal scores of ordered classes, with mean 0 and variance 1."""
+    shares = totals / totals.sum()
+    scores = ndtri(shares.cumsum() - shares / 2)
+    scores -= shares @ scores
+    return np.asarray(scores / np.sqrt(shares @ scores**2))
+
+
+@dataclass(frozen=True)
+class _Test:
+    """Row i lies in unit ``units[i]``. The labelings are kept as `planes` of bits."""
+
+    data: Labelled
+    design: Design
+    units: Ints
+    risk: HistogramRisk
+    planes: list[list[NDArray[np.uint8]]]
+
+    def _batches(self) -> Iterator[Labelings]:
+        for planes in self.planes:
+            bits = (
+                np.unpackbits(
+                    p,
+                    axis=1,
+                    count=len(self.design.labels),
+                )
+                for p in planes
+            )
+            kind = np.min_scalar_type(self.design.n_classes)
+            labels = sum(b.astype(kind) << i for i, b in enumerate(bits))
+            yield Labelings(self.design, np.ascontiguousarray(np.transpose(labels)))
+
+    def evidence(self, block: Binned, fine: Binned) -> Floats:
+        """Return something like -log p, by column and labeling."""
+        by_unit = membership(self.units, len(self.design.labels), np.float64)
+        sums = FeatureSums(self.design, by_unit @ fine.normal_scores(), np.float64)
+        counts = block.by_unit(self.units, len(self.design.labels))
+        ranks, gains = zip(
+            *(
+                (self._of_ranks(sums, b), self._gains(block, counts, b))
+                for b in self._batches()
+            ),
+            strict=True,
+        )
+        # The cube root makes the tails alike for columns with few bins and with many.
+        roots = np.cbrt(np.hstack(gains))
+        roots -= roots.mean(axis=1, keepdims=True)
+        spreads = roots.std(axis=1, keepdims=True)
+        z = roots / np.where(spreads > 1e-9, spreads, np.inf)
+        evidence = _signed_square(z)
+        if block.columns[0] not in self.data.categorical:
+            parts = np.array([*np.split(np.hstack(ranks), 2), evidence])
+            top = parts.max(axis=0)
+            evidence = top + np.log(np.tensordot(_PRIORS, np.exp(parts - top), 1))
+        # Rare values give a column a long tail, which would drown the other columns.
+        evidence /= np.maximum(
+            np.quantile(evidence, 0.99, axis=1, keepdims=True) / _USUAL_TOP, 1
+        )
+        is_fixed = np.ptp(evidence, axis=1) < 1e-7
+        evidence[is_fixed] = -np.inf
+        return evidence
+
+    def _of_ranks(self, sums: FeatureSums, batch: Labelings) -> Floats:
+        design, df = self.design, self.design.n_classes - 1
+        if df == 1:
+            return batch.squares(sums) / 2
+        if not self.data.is_ordered:
+            return _signed_square(
+                (np.cbrt(batch.squares(sums) / df) - 1 + 2 / (9 * df))
+                * np.sqrt(4.5 * df)
+            )
+        totals = design.counts.sum(axis=0) * 1.0
+        variances = sums.variances.sum(axis=0) / (
+            1 - totals @ totals / totals.sum() ** 2
+        )
+        gaps = sums.deviations(design.contrasts(class_scores(totals)[batch.labels]))
+        return np.asarray(
+            gaps**2 / np.where(variances > 0, 2 * variances, np.inf)[:, None]
+        )
+
+    def _gains(self, block: Binned, counts: Matrix, batch: Labelings) -> Floats:
+        labels, n_rows = batch.labels, len(self.units)
+        sizes = block.with_zeros(counts.sum(axis=1), np.array([n_rows * 1.0]))
+        filled, total = sizes[..., 0] > 0, 0.0
+        if self.data.is_ordered:
+            sides = (labels <= c for c in range(self.design.n_classes - 1))
+        else:
+            sides = (labels == c for c in self.design.compared)
+        for side in sides:
+            n_inside = np.einsum("i,ij->j", self.design.sizes * 1.0, side)
+            inside = block.with_zeros(counts @ side.astype(np.float32), n_inside)[
+                filled
+            ]
+            total += self.risk.gains(inside, sizes[filled], n_inside, n_rows)  # type: ignore[assignment]
+        gains = np.add.reduceat(total, np.r_[0, filled.sum(axis=1).cumsum()[:-1]])
+        return np.where(gains > NEGLIGIBLE, gains, 0)
+
+    def summarise(
+        self, block: Binned, fine: Binned
+    ) -> tuple[Ints, Floats, Ints, Floats, Ints]:
+        """Return the columns, their evidence and hits, and what all columns share."""
+        evidence = self.evidence(block, fine)
+        observed = evidence[:, 0] - 1e-7
+        hits = np.count_nonzero(evidence[:, 1:] >= observed[:, None], axis=1)
+        steps = np.searchsorted(_GRID, evidence[:, 1:].ravel(), "right") - 1
+        return (
+            block.columns,
+            observed,
+            hits,
+            evidence.max(axis=0),
+            np.bincount(steps, minlength=len(_GRID)),
+        )
+
+
+def _signed_square(z: Floats) -> Floats:
+    """Put a one-sided z on the scale of z^2 / 2 for a two-sided one."""
+    return np.asarray(np.where(z > 0, z * z / 2, z / 10) + 0.35)
+
+
+def column_pvalues(
+    data: Labelled,
+    design: Design,
+    units: Ints,
+    binning: Binning,
+    risk: HistogramRisk,
+    n_resamples: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> ColumnPvalues:
+    """Test every column on the same labelings.
+
+    Below what its own labelings can show, a column's p-value is counted in those of all
+    columns. It then holds on average over the columns, as error rates need it to.
+    """
+    design, pools = pool_units(design, rng)
+    units, n_units = pools[units], len(design.labels)
+    batch_size = int(np.clip(_CELLS // n_units // len(design.compared), 8, 128))
+    planes = [
+        [
+            np.packbits(batch.T >> i & 1, axis=1)
+            for i in range((design.n_classes - 1).bit_length())
+        ]
+        for batch in design.batches(n_resamples, rng, batch_size)
+    ]
+    test, n_draws = (
+        _Test(data, design, units, risk, planes),
+        design.n_draws(n_resamples),
+    )
+    most_columns = max(1, _CELLS // (n_resamples + 1) // binning.bins)
+    tested, values = _without_empty_columns(data.values)
+    coarse, fine = (
+        b.blocks(values, data.categorical, None, most_columns)
+        for b in (binning, FINE_BINS)
+    )
+    tasks = map(delayed(test.summarise), coarse, fine)
+    observed, hits = (
+        np.full(data.values.shape[1], -np.inf),
+        np.full(data.values.shape[1], n_draws - 1),
+    )
+    largest, pooled = np.full(n_draws, -np.inf), np.zeros(len(_GRID))
+    for columns, first, own, most, steps in Parallel(
+        n_jobs, require="sharedmem", return_as="generator"
+    )(tasks):
+        observed[tested[columns]], hits[tested[columns]] = first, own
+        np.maximum(largest, most, out=largest)
+        pooled += steps
+    family_wise = 1 - np.searchsorted(np.sort(largest), observed) / n_draws
+
+    n_above = pooled[::-1].cumsum()[::-1][np.searchsorted(_GRID, observed, "right") - 1]
+    in_all = (1 + n_above) / (n_draws * max(np.isfinite(observed).sum(), 1))
+    at_least = (hits - 2 * np.sqrt(hits)) / n_draws
+    exact = (1 + np.maximum(hits, _ENOUGH_HITS)) / n_draws
+    own = np.where(
+        hits < _ENOUGH_HITS, np.minimum(np.maximum(in_all, at_least), exact), exact
+    )
+    return ColumnPvalues(np.minimum(own, 1), family_wise.round(12))
+
+
+def _without_empty_columns(values: Matrix) -> tuple[Ints, Matrix]:
+    """Drop the sparse columns that store nothing, as most do after feature hashing."""
+    if not is_sparse(values) or not values.nnz:
+        return np.arange(values.shape[1]), values
+    by_column = sparse.csc_array(values)
+    filled = np.flatnonzero(np.diff(by_column.indptr))
+    return filled, by_column[:, filled]

@@ -1,0 +1,190 @@
+"""The minimum risk of each column, from its histogram, with equal class priors."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from ..._typing import Bools, Floats, Ints, Matrix
+from ...risks import Risk
+from ..matrices import is_sparse
+from ..memory import slices
+from ..permutation.labelings import compared_classes
+from .binning import Binning
+
+# Below this, a divergence is rounding error.
+NEGLIGIBLE = 1e-13
+# Weights that add up to more are no counts, and would defeat the log-gamma function.
+_MOST_ROWS = 1e11
+
+
+@dataclass(frozen=True)
+class HistogramRisk:
+    """A risk on bins. A bin of m rows has its odds shrunk by m / (m + 2 smoothing)."""
+
+    risk: Risk
+    smoothing: float
+    _by_chance: dict[tuple[int, int], dict[int, float]] = field(default_factory=dict)
+
+    def gains(
+        self, inside: Floats, sizes: Floats, n_inside: Floats | float, total: float
+    ) -> Floats:
+        """Return what each bin adds to 1/2 less the risk, for a class and the rest.
+
+        `inside` of a bin's `sizes` rows belong to the class, as do `n_inside` of all.
+        """
+        p = inside / n_inside
+        q = np.maximum(sizes - inside, 0) / (total - n_inside)
+        mass = p + q
+        lean = np.abs(p - q)
+        lean *= sizes / (sizes + 2 * self.smoothing + 1e-300)
+        lean /= mass + 1e-300
+        top = self.risk(np.array([0.5]))
+        return np.asarray(mass / 2 * (top - self.risk(0.5 - 0.5 * lean)))
+
+    def divergences(self, counts: Floats, data: "Labelled") -> tuple[Floats, Floats]:
+        """Return 1/2 less the risk, and what shuffled labels would give on average.
+
+        `counts` has shape (..., bins, classes). The comparisons of `data.sides` are
+        averaged. Without smoothing, nothing is put down to chance.
+        """
+        sizes, total = counts @ np.ones(counts.shape[-1]), float(data.totals.sum())
+        filled, n_inside = sizes > 0, data.sides(data.totals)
+        found, chance = np.zeros((2, *sizes.shape))
+        gains = self.gains(
+            data.sides(counts[filled]), sizes[filled, None], n_inside, total
+        )
+        found[filled] = gains @ np.ones(len(n_inside))
+        if self.smoothing:
+            for n, times in zip(
+                *np.unique(n_inside.round(), return_counts=True), strict=True
+            ):
+                chance += times * self._expected_gains(sizes, n, total)
+        return found.sum(axis=-1) / len(n_inside), chance.sum(axis=-1) / len(n_inside)
+
+    def _expected_gains(self, sizes: Floats, n_inside: float, total: float) -> Floats:
+        n1, n0 = max(round(n_inside), 1), max(round(total - n_inside), 1)
+        known = self._by_chance.setdefault((n1, n0), {0: 0.0})
+        distinct = np.unique(sizes)
+        # Fractional weights give fractional sizes: interpolate between whole ones.
+        whole = np.unique(
+            np.minimum(np.r_[np.floor(distinct), np.ceil(distinct)], n1 + n0)
+        )
+        new = np.array([m for m in whole.astype(np.int64).tolist() if m not in known])
+        if len(new):
+            known.update(zip(new.tolist(), self._average(new, n1, n0), strict=True))
+        return np.asarray(np.interp(sizes, whole, [known[int(m)] for m in whole]))
+
+    def _average(self, sizes: Ints, n1: int, n0: int) -> Floats:
+        """Average the gain over the hypergeometric count of a class in a bin."""
+        n = n1 + n0
+        spreads = np.sqrt(sizes * (n1 / n) * (n0 / n) * (1 - sizes / n))
+        # A wide distribution is smooth, so a sum over every few counts will do.
+        strides = np.maximum(spreads // 8, 1)
+        reach = int(8 * (spreads / strides).max()) + 12
+        averages = np.empty(len(sizes))
+        for cut in slices(len(sizes), 2 * reach + 1):
+            m = sizes[cut, None].astype(np.float64)
+            near = np.round(m * n1 / n) + strides[cut, None] * np.arange(
+                -reach, reach + 1
+            )
+            k = np.clip(near, np.maximum(m - n0, 0), np.minimum(m, n1))
+            log = -gammaln([k + 1, n1 - k + 1, m - k + 1, n0 - m + k + 1]).sum(axis=0)
+            odds = np.exp(log - log.max(axis=1, keepdims=True)) * (k == near)
+            averages[cut] = (odds * self.gains(k, m, n1, n)).sum(axis=1) / odds.sum(
+                axis=1
+            )
+        return averages
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A table's cells, its category columns, and each row's class and weight.
+
+    If there are `numbers`, they are a continuous target, and the classes are its bins.
+    """
+
+    values: Matrix
+    categorical: Collection[int]
+    labels: Ints
+    weights: Floats | None = None
+    numbers: Floats | None = None
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the classes have an order."""
+        return self.numbers is not None
+
+    @cached_property
+    def totals(self) -> Floats:
+        """The weight of each class."""
+        return np.bincount(self.labels, self.weights).astype(np.float64)
+
+    def sides(self, by_class: Floats) -> Floats:
+        """Return what is set against the rest: each class, or all below each cut."""
+        if self.is_ordered:
+            return by_class.cumsum(axis=-1)[..., :-1]
+        return by_class[..., compared_classes(by_class.shape[-1])]
+
+    def columns(self, chosen: Ints) -> "Labelled":
+        """Return some of the columns."""
+        categorical = [at for at, j in enumerate(chosen) if j in self.categorical]
+        cells = self.values
+        cells = cells[:, chosen] if is_sparse(cells) else cells.take(chosen, axis=1)
+        return replace(self, values=cells, categorical=categorical)
+
+
+class ColumnScores(NamedTuple):
+    """Each column's risk, its divergence beyond chance, and whether it has one bin."""
+
+    risks: Floats
+    scores: Floats
+    is_constant: Bools
+
+    def order(self) -> Ints:
+        """Return the columns from best to worst."""
+        return np.lexsort(
+            (self.is_constant, self.risks.round(13), -self.scores.round(13))
+        )
+
+
+def as_counts(weights: Floats, labels: Ints) -> Floats | None:
+    """Return positive weights that can be read as numbers of rows; None if all are 1.
+
+    Whole numbers stay. Others are scaled, class by class, to add up to their effective
+    sample size, so that their scale changes neither the smoothing nor the chance level.
+    """
+    if np.any(weights != np.round(weights)) or weights.sum() > _MOST_ROWS:
+        largest = np.zeros(labels.max() + 1)
+        np.maximum.at(largest, labels, weights)
+        weights = weights / largest[labels]
+        weights = (
+            weights
+            * (np.bincount(labels, weights) / np.bincount(labels, weights**2))[labels]
+        )
+    return None if np.all(weights == 1) else weights
+
+
+def score_columns(
+    data: Labelled, binning: Binning, risk: HistogramRisk
+) -> ColumnScores:
+    """Score every column on its own."""
+    found, chance = np.zeros((2, data.values.shape[1]))
+    is_constant = np.zeros(len(found), dtype=bool)
+    totals = data.totals
+    most_columns = max(1, 2**16 // (binning.bins * min(len(totals), 50)))
+    for block in binning.blocks(
+        data.values, data.categorical, data.weights, most_columns
+    ):
+        counts = block.count_classes(data.labels, data.weights, totals)
+        found[block.columns], chance[block.columns] = risk.divergences(counts, data)
+        n_filled = np.count_nonzero(counts @ np.ones(len(totals)), axis=1)
+        is_constant[block.columns] = n_filled == 1
+    found[found < NEGLIGIBLE] = 0
+    scores = found - chance
+    return ColumnScores(
+        0.5 - found, np.where(scores < NEGLIGIBLE, 0, scores), is_constant
+    )

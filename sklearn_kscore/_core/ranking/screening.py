@@ -1,0 +1,147 @@
+"""Look at pairs of many columns: for those that act together, and for noisy copies."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import chi2
+
+from ..._typing import Floats, Ints
+from ..matrices import dense, row_squares
+from ..memory import slices
+from .binning import Binning
+from .column_pvalues import FINE_BINS, class_scores
+from .histograms import Labelled
+
+MOST_SCREENED = 10_000
+_HALVES = Binning(2, "quantile")
+_MOST_PAIRS, _MOST_CLASSES = 50, 6
+_MOST_CELLS, _BLOCK_COLUMNS = 2**26, 256
+# A column can only be a copy of those whose ranks it follows this closely.
+_LEAST_CORRELATION, _MOST_ORIGINALS = 0.5, 3
+
+
+class ScreenedPairs(NamedTuple):
+    """Pairs of columns, best first, and bounds on their family-wise p-values."""
+
+    columns: Ints
+    pvalues: Floats
+
+
+def _targets(data: Labelled) -> Floats:
+    """Return the target's scores, or the indicators of the largest classes, centred."""
+    totals = data.totals
+    if data.is_ordered:
+        return class_scores(totals)[data.labels, None]
+    largest = np.argsort(-totals, kind="stable")[
+        : _MOST_CLASSES if len(totals) > 2 else 1
+    ]
+    return np.asarray(
+        (data.labels[:, None] == largest) - totals[largest] / totals.sum()
+    )
+
+
+def screen_pairs(data: Labelled) -> ScreenedPairs:
+    """Find the pairs whose product of signs about the median follows the target."""
+    n, d = data.values.shape
+    rows: slice | Ints = slice(None)
+    if n * d > _MOST_CELLS:
+        rows = np.random.default_rng(0).choice(n, n := _MOST_CELLS // d, replace=False)
+    weights = np.ones(n) if data.weights is None else data.weights[rows]
+    targets = _targets(data)[rows]
+    n_sums, needed = d * d * targets.shape[1], 4 * np.log(d)
+    if not data.is_ordered:
+        # A class with a share p has a z² of at most n p / (1 - p). With a tenth of the
+        # rows as exceptions, two thirds of that are left.
+        sizes = np.count_nonzero(targets > 0, axis=0)
+        sizes = np.minimum(sizes, n - sizes)
+        targets = targets[:, n * sizes / (n - sizes) * 2 / 3 > needed]
+        if not targets.shape[1]:
+            return ScreenedPairs(np.empty((0, 2), np.intp), np.empty(0))
+    targets = targets * weights[:, None]
+    targets -= np.outer(weights, targets.sum(axis=0) / weights.sum())
+
+    signs = np.empty((d, n), bool)
+    own = None if data.weights is None else weights
+    for block in _HALVES.blocks(data.values[rows], data.categorical, own, 512):
+        codes = block.dense_codes()
+        # The commonest bin stands against the others.
+        is_second = (codes == 1).sum(axis=1) > (codes == 0).sum(axis=1)
+        signs[block.columns] = codes == is_second[:, None]
+    # A side with fewer rows than this could not show the z² that is needed.
+    n_ones = signs.sum(axis=1)
+    usable = np.flatnonzero(np.minimum(n_ones, n - n_ones) >= needed)
+    centred = signs[usable].astype(np.float32)
+    centred -= (centred @ (weights / weights.sum()).astype(np.float32))[:, None]
+    spreads = np.sqrt(row_squares(centred) / n).astype(np.float32) + np.float32(0.05)
+    pairs = _strongest_pairs(centred / spreads[:, None], targets)
+
+    products = (centred[pairs[:, 0]] * centred[pairs[:, 1]]).astype(np.float64)
+    products -= products.mean(axis=1, keepdims=True)
+    pooled = np.outer((products**2).mean(axis=1), (targets**2).sum(axis=0))
+    variances = np.maximum(products**2 @ targets**2, pooled) + 1e-300
+    squares = ((products @ targets) ** 2 / variances).max(axis=1)
+    # Hoeffding's bound for a self-normalised sum, times the number of sums.
+    bounds = n_sums * np.exp(-squares / 2)
+    return ScreenedPairs(usable[pairs], np.minimum(bounds, 1))
+
+
+def _strongest_pairs(signs: Floats, targets: Floats) -> Ints:
+    """Return the pairs of rows of `signs` whose product follows a target most."""
+    found, strengths = [np.empty((0, 2), np.intp)], [np.empty(0)]
+    units = (targets / np.linalg.norm(targets, axis=0)).T.astype(np.float32)
+    for cut, target in product(slices(len(signs), 1, _BLOCK_COLUMNS), units):
+        sums = (signs[cut] * target) @ signs[cut.start :].T
+        sums[np.tril_indices(len(sums))] = 0
+        tops = np.maximum(sums.max(axis=1), -sums.min(axis=1))
+        # Only these rows can hold one of the best pairs so far.
+        least = np.sort(np.concatenate([*strengths, tops, [0]]))[-_MOST_PAIRS:][0]
+        rows = np.flatnonzero(tops >= max(least, 1e-6))
+        first, second = np.nonzero(np.abs(sums[rows]) >= max(least, 1e-6))
+        sizes = np.abs(sums[rows[first], second])
+        best = np.argsort(-sizes, kind="stable")[:_MOST_PAIRS]
+        found.append(cut.start + np.c_[rows[first], second][best])
+        strengths.append(sizes[best])
+    best = np.argsort(-np.concatenate(strengths), kind="stable")[:_MOST_PAIRS]
+    return np.vstack(found)[best]
+
+
+def without_noisy_copies(data: Labelled, alpha: float) -> list[int]:
+    """Keep, in their order, the columns that add to the earlier ones that they follow.
+
+    The test is Shah and Peters' generalised covariance, on normal scores.
+    """
+    n, d = data.values.shape
+    scores, targets = np.zeros((n, d)), _targets(data)
+    for block in FINE_BINS.blocks(data.values, data.categorical, None):
+        if block.columns[0] not in data.categorical:
+            scores[:, block.columns] = dense(
+                block.normal_scores()[:, : len(block.columns)]
+            )
+    scores -= scores.mean(axis=0)
+    scores /= scores.std(axis=0) + 1e-12
+    links = np.abs(scores.T @ scores) / n
+    kept: list[int] = []
+    for j in range(d):
+        near = sorted(
+            (i for i in kept if links[i, j] > _LEAST_CORRELATION),
+            key=lambda i: -links[i, j],
+        )
+        if (
+            not near
+            or _adds(scores[:, j], scores[:, near[:_MOST_ORIGINALS]], targets)
+            <= alpha / d
+        ):
+            kept.append(j)
+    return kept
+
+
+def _adds(column: Floats, known: Floats, targets: Floats) -> float:
+    """Return the p-value for a column saying nothing that the `known` ones do not."""
+    bends = [np.maximum(known - knot, 0) for knot in (-1, -0.3, 0.3, 1)]
+    basis = np.column_stack([np.ones(len(column)), known, known**2, *bends])
+    both = np.column_stack([column, column**2, targets])
+    left = both - basis @ np.linalg.lstsq(basis, both, rcond=1e-8)[0]
+    products = (left[:, :2, None] * left[:, None, 2:]).reshape(len(column), -1)
+    squares = products.sum(axis=0) ** 2 / ((products**2).sum(axis=0) + 1e-9)
+    return float(len(squares) * chi2.sf(squares.max(), 1))

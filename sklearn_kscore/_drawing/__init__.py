@@ -1,1 +1,0 @@
-"""Pictures of plain numbers. Results and displays both draw through these."""

@@ -1,0 +1,1 @@
+"""Turn chunks of rows into named features. Nothing here reads a label."""

@@ -1,0 +1,93 @@
+"""Maps from rows to features, which are fitted on the pilot and never see labels."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, Protocol, TypeVar, cast
+
+import numpy as np
+
+from .._input.reading.tables import Table
+from .._typing import Matrix
+
+T = TypeVar("T")
+F = TypeVar("F", bound="FeatureMap")
+
+# From here on, single precision is worth its wider tolerance for ties.
+SINGLE_PRECISION_ROWS = 256
+_TOLERANCES = {np.float32: 2e-5, np.float64: 1e-9}
+
+
+class FeatureMap(Protocol):
+    """Rows to features. It travels to workers, so it must be small and must pickle.
+
+    A map builds on another by keeping ``pilot.fitted(Other)`` in `fit`, and reading
+    ``rows[other]`` in `transform`. Rows that tie must get equal features.
+    """
+
+    def fit(self, pilot: "Pilot") -> None:
+        """Learn whatever `transform` needs."""
+
+    def transform(self, rows: "Rows") -> Matrix:
+        """Return one row of features per row; no columns if the map does not apply."""
+
+
+class Rows:
+    """A table, and the features that have been asked of it. Each is computed once."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self._features: dict[FeatureMap, Matrix] = {}
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, features: FeatureMap) -> Matrix:
+        if features not in self._features:
+            self._features[features] = features.transform(self)
+        return self._features[features]
+
+    def forget(self, features: FeatureMap | None = None) -> None:
+        """Free the memory of one map's features, or of all."""
+        self._features = {
+            kept: values
+            for kept, values in self._features.items()
+            if features not in (None, kept)
+        }
+
+    def nothing(self) -> Matrix:
+        """Return the features of a map that does not apply."""
+        return np.empty((len(self), 0))
+
+
+class Pilot(Rows):
+    """The rows that maps are fitted on, in random order, and the maps' settings.
+
+    `n_landmarks` is None for exact kernels. `shape_terms` is the most cosines that
+    describe the shape of one column.
+    """
+
+    def __init__(
+        self, table: Table, *, shape_terms: int, n_landmarks: int | None = None
+    ) -> None:
+        super().__init__(table)
+        self.shape_terms, self.n_landmarks = shape_terms, n_landmarks
+        self.dtype = np.float32 if len(table) >= SINGLE_PRECISION_ROWS else np.float64
+        self.tie_tolerance = _TOLERANCES[self.dtype]
+        self._known: dict[Hashable, Any] = {}
+
+    def fitted(self, kind: Callable[[], F]) -> F:
+        """Return the one fitted map of a class."""
+        if kind not in self._known:
+            features = kind()
+            features.fit(self)
+            self._known[kind] = features
+        return cast(F, self._known[kind])
+
+    def values(self, kind: Callable[[], FeatureMap]) -> Matrix:
+        """Return the pilot's own features under the map of a class."""
+        return self[self.fitted(kind)]
+
+    def once(self, compute: Callable[["Pilot"], T]) -> T:
+        """Return something that only the pilot has, such as its neighbours."""
+        if compute not in self._known:
+            self._known[compute] = compute(self)
+        return cast(T, self._known[compute])

@@ -1,0 +1,142 @@
+"""Read groups and strata: as columns of the samples, or beside them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from ..._typing import Ints, TableLike
+from ..notes import warn_user
+from ..reading.cells import level_name, read_cell
+from ..reading.columns import factorize
+from ..reading.frames import as_narwhals, column_as_array, is_dask
+from ..reading.headers import find_column
+from .labels import refuse_missing
+
+
+def read_ids(ids: Any, n_rows: int, role: str) -> tuple[Ints, list[Any]]:
+    """Number groups or strata as they first appear, and say what each stands for."""
+    array = column_as_array(ids)
+    if array.shape != (n_rows,):
+        raise ValueError(
+            f"{role} must have one entry for each of the {n_rows} rows; got "
+            f"{f'shape {array.shape}' if array.ndim else repr(ids)}."
+        )
+    refuse_missing(array, role)
+    if array.dtype.kind != "O":
+        distinct, first, codes = np.unique(
+            array, return_index=True, return_inverse=True
+        )
+        order = np.argsort(first)
+        return np.argsort(order)[codes], distinct[order].tolist()
+    places, cells = factorize(array.tolist())
+    if len(set(map(type, cells))) == 1:
+        return places, cells
+    # A day may be a date in one table, and a timestamp or text in the other.
+    merged, names = factorize([level_name(cell, read_cell(cell)) for cell in cells])
+    return merged[places], names
+
+
+def _names_in(sample: TableLike) -> tuple[list[Any], list[Any]]:
+    """Return a frame's column names, and those of its index's levels."""
+    frame = sample if is_dask(sample) else as_narwhals(sample)
+    levels = getattr(getattr(sample, "index", None), "names", ())
+    named = [] if is_dask(sample) else [name for name in levels if name is not None]
+    return list(getattr(frame, "columns", ())), named
+
+
+def named_columns(ids: Any, samples: Sequence[TableLike], role: str) -> list[Any]:
+    """Return the columns that `ids` names; none if it holds one entry per row."""
+    if ids is None:
+        return []
+    known = [[*columns, *levels] for columns, levels in map(_names_in, samples)]
+
+    def is_known(name: Any) -> bool:
+        return all(find_column(name, names) is not None for names in known)
+
+    if np.isscalar(ids) or (isinstance(ids, tuple) and ids in known[0]):
+        names = [ids]
+    elif isinstance(ids, list | tuple) and 0 < len(ids) < len(known[0]):
+        # Entries for the rows would repeat each other, or not be names.
+        is_names = len(set(map(str, ids))) == len(ids) and any(map(is_known, ids))
+        names = list(ids) if is_names else []
+    else:
+        names = []
+    for name in names:
+        if not is_known(name):
+            raise ValueError(
+                f"{role}={name!r} names no column of every sample. Pass the name of a "
+                "data frame's column, a list of names, or one entry per row."
+            )
+    return names
+
+
+def split_off(sample: TableLike, names: Sequence[Any]) -> tuple[TableLike, list[Any]]:
+    """Return a frame without some columns or index levels, and those as arrays."""
+    if not names:
+        return sample, []
+    frame, (columns, levels) = as_narwhals(sample), _names_in(sample)
+    found = [find_column(name, [*columns, *levels]) or 0 for name in names]
+    arrays = [
+        frame[:, j]
+        if j < len(columns)
+        else sample.index.get_level_values(levels[j - len(columns)])
+        for j in found
+    ]
+    rest = frame[:, [j for j in range(len(columns)) if j not in found]]
+    if not rest.columns:
+        raise ValueError(f"No column is left to compare besides {list(names)}.")
+    return rest.to_native(), list(map(column_as_array, arrays))
+
+
+def join_ids(parts: Sequence[Sequence[Any]], role: str) -> Any:
+    """Return one entry per row, from each part's arrays of the named columns."""
+    columns = []
+    for arrays in zip(*parts, strict=True):
+        is_alike = len({array.dtype for array in arrays}) == 1
+        joined = np.concatenate(arrays, dtype=None if is_alike else object)
+        codes, names = read_ids(joined, len(joined), role)
+        columns.append(
+            np.fromiter(names, object)[codes] if joined.dtype == object else joined
+        )
+    if len(columns) == 1:
+        return columns[0]
+    return np.fromiter(zip(*(c.tolist() for c in columns), strict=True), object)
+
+
+def align_with_rows(entries: Any, samples: Sequence[TableLike], role: str) -> Any:
+    """Return one entry per row. A pandas Series follows its index where it can."""
+    if is_dask(entries):
+        warn_user(
+            f"{role} is computed apart from the rows, and matched to them by position. "
+            "After a merge or a shuffle, their orders differ: pass the column's name."
+        )
+    if not nw.dependencies.is_pandas_series(entries):
+        return entries
+    frames = [as_narwhals(sample) for sample in samples]
+    indexes = [None if f is None else nw.maybe_get_index(f) for f in frames]
+    if any(index is None for index in indexes):
+        return entries
+    first: Any = indexes[0]
+    rows, own = first.append(indexes[1:]), entries.index
+    if own.equals(rows):
+        return entries
+    if own.is_unique and rows.is_unique and rows.isin(own).all():
+        if len(own) == len(rows):  # then using it by position would have passed too
+            warn_user(
+                f"{role} is a Series in another order than the rows, and was matched "
+                f"to them by its index. To match by position, pass {role}.to_numpy()."
+            )
+        return entries.loc[rows]
+    if len(own) == len(rows) and not _counts_up(own):
+        warn_user(
+            f"{role} is a Series whose index does not follow the rows', so it was "
+            f"matched by position. Pass a column's name, or {role}.to_numpy() if "
+            "that is right."
+        )
+    return entries
+
+
+def _counts_up(index: Any) -> bool:
+    return bool(index.nlevels == 1 and np.array_equal(index, np.arange(len(index))))

@@ -1,0 +1,128 @@
+"""Read what comes one per row: class labels, groups and strata."""
+
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import column_or_1d
+
+from ..._typing import Floats, Ints
+from ..reading.cells import is_missing
+from ..reading.frames import as_narwhals, column_as_array
+from .parameters import check_choice
+
+TARGETS = ("auto", "classes", "continuous")
+# Whole numbers are a quantity if they have more values than this, and if this share of
+# the values occur only once.
+_FEW_CLASSES, _SINGLE_SHARE = 20, 0.1
+
+
+def read_classes(
+    y: Any, n_rows: int, owner: str, *, binary: bool = False
+) -> tuple[NDArray[Any], Ints]:
+    """Return the sorted classes of `y`, and each row's position among them."""
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+    target = _unboxed(read_target(y, n_rows))
+    # Any objects that can be sorted will do, such as the intervals of pandas.qcut.
+    kind = (
+        "multiclass"
+        if target.dtype.kind == "O"
+        else type_of_target(target, input_name="y")
+    )
+    if kind not in ("binary", "multiclass"):
+        raise ValueError(
+            f"Unknown label type: {kind}. {owner} needs classes in y, such as whole "
+            "numbers or strings. Cut a continuous target into classes first. Only "
+            "KernelProjection('learned') and MinimumRiskSelector take it as it is."
+        )
+    try:
+        classes, codes = np.unique(target, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"Unknown label type: y mixes types. {error}") from None
+    if len(classes) < 2:
+        raise ValueError(
+            f"{owner} needs at least 2 classes in y; got {len(classes)} class: "
+            f"{classes.tolist()}."
+        )
+    if binary and len(classes) > 2:
+        raise ValueError(
+            f"Only binary classification is supported. y has {len(classes)} classes: "
+            f"{classes[:10].tolist()}. To compare them all, use k_sample_test."
+        )
+    return classes, codes
+
+
+def _unboxed(target: NDArray[Any]) -> NDArray[Any]:
+    """Return numbers that are stored as objects in a type of their own."""
+    is_boxed = target.dtype.kind == "O" and all(
+        isinstance(v, Real | np.bool_) for v in target
+    )
+    return np.array(target.tolist()) if is_boxed else target
+
+
+def read_continuous(y: Any, n_rows: int, target: str) -> Floats | None:
+    """Return `y` as numbers if it is a continuous target; None if it holds classes."""
+    if y is None or check_choice("target", target, TARGETS) == "classes":
+        return None
+    values = _unboxed(read_target(y, n_rows))
+    if values.dtype.kind not in "biuf" and not all(
+        isinstance(v, Real | Decimal) for v in values
+    ):
+        if target == "continuous":
+            raise ValueError(
+                f"target='continuous' needs numbers in y; got {values[0]!r}."
+            )
+        return None
+    numbers = values.astype(np.float64)
+    counts = np.unique(numbers, return_counts=True)[1]
+    is_spread = len(counts) > _FEW_CLASSES and np.mean(counts == 1) >= _SINGLE_SHARE
+    return (
+        numbers if target == "continuous" or is_spread or (numbers % 1).any() else None
+    )
+
+
+def match_classes(y: Any, classes: NDArray[Any], n_rows: int) -> Ints:
+    """Return each row's position among the `classes` that a fit has seen."""
+    target = read_target(y, n_rows)
+    matches = np.array([target == label for label in classes])
+    if not matches.any(axis=0).all():
+        unknown = target.tolist()[matches.any(axis=0).argmin()]
+        raise ValueError(
+            f"y holds the label {unknown!r}, but fit saw only {classes.tolist()}."
+        )
+    return np.asarray(matches.argmax(axis=0))
+
+
+def read_target(y: Any, n_rows: int, beside: str = "X") -> NDArray[Any]:
+    """Return `y` as a vector with one label for each row of `beside`."""
+    if type(y).__module__.startswith("pyarrow") and as_narwhals(y) is not None:
+        # NumPy would read the empty cells of a dictionary as its first value.
+        y = column_as_array(y).tolist()
+    target: NDArray[Any] = column_or_1d(y, warn=True)
+    if len(target) != n_rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: {beside} has {n_rows} rows and "
+            f"y has {len(target)}."
+        )
+    refuse_missing(target, "y")
+    return target
+
+
+def refuse_missing(array: NDArray[Any], name: str) -> None:
+    """Raise if a vector has an empty cell."""
+    if array.dtype.kind == "O":
+        missing = np.fromiter(map(is_missing, array), bool, len(array))
+    elif array.dtype.kind in "fMm":
+        missing = ~np.isfinite(array)
+    else:
+        return
+    if missing.any():
+        row = int(missing.argmax())
+        raise ValueError(
+            f"Input {name} contains NaN, infinity or an empty cell: {array[row]} in "
+            f"row {row}. Every row needs a value."
+        )

@@ -1,0 +1,128 @@
+"""Checks of single parameters. Each error gives the name, the rule and the value."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from ..._typing import Floats, Seed
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
+    """Return `value` if it is one of the strings in `choices`."""
+    if not (isinstance(value, str) and value in choices):
+        raise ValueError(
+            f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}."
+        )
+    return value
+
+
+def check_integer(name: str, value: object, minimum: int, also: str = "") -> int:
+    """Return `value` if it is a whole number of at least `minimum`.
+
+    `also` names the other values that the caller accepts, for the message.
+    """
+    if isinstance(value, bool) or not (
+        isinstance(value, Integral) and int(value) >= minimum
+    ):
+        raise ValueError(
+            f"{name} must be {also and also + ' or '}a whole number of at least "
+            f"{minimum}; got {value!r}."
+        )
+    return int(value)
+
+
+def check_positive(
+    name: str, value: object, also: str = "", *, allow_zero: bool = False
+) -> float:
+    """Return `value` if it is a finite number above 0."""
+    number = _as_float(value)
+    if not (0 < number < math.inf or (allow_zero and number == 0)):
+        rule = "of at least 0" if allow_zero else "above 0"
+        raise ValueError(
+            f"{name} must be {also and also + ' or '}a finite number {rule}; "
+            f"got {value!r}."
+        )
+    return number
+
+
+def check_fraction(name: str, value: object, also: str = "") -> float:
+    """Return `value` if it lies strictly between 0 and 1."""
+    number = _as_float(value)
+    if not 0 < number < 1:
+        raise ValueError(
+            f"{name} must be {also and also + ' or '}a number strictly between "
+            f"0 and 1; got {value!r}."
+        )
+    return number
+
+
+def _as_float(value: object) -> float:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    return float(value) if is_number else math.nan  # type: ignore[arg-type]
+
+
+def check_n_jobs(n_jobs: object) -> None:
+    """Raise unless joblib can take `n_jobs`."""
+    is_whole = isinstance(n_jobs, Integral) and not isinstance(n_jobs, bool)
+    if n_jobs is not None and not (is_whole and n_jobs != 0):
+        raise ValueError(
+            f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}."
+        )
+
+
+def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
+    """Return one finite, non-negative weight per row. The result is never a view."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight must have shape ({n_rows},), one weight per row; "
+            f"got shape {weights.shape}."
+        )
+    bad = ~(np.isfinite(weights) & (weights >= 0))
+    if bad.any():
+        raise ValueError(
+            f"sample_weight must be finite and not negative; got {weights[bad][0]}."
+        )
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row; some weight is needed.")
+    return weights
+
+
+def make_generator(random_state: Seed) -> np.random.Generator:
+    """Return a generator that never touches NumPy's global random state."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31 - 1, size=4))
+    if random_state is not None:
+        check_integer("random_state", random_state, 0, "None, a NumPy generator")
+    return np.random.default_rng(random_state)
+
+
+def is_auto(value: object) -> bool:
+    """Tell whether a parameter is the string "auto"."""
+    return isinstance(value, str) and value == "auto"
+
+
+def check_row_limit(
+    estimator: object, n_rows: int, limit: int, alternative: str
+) -> None:
+    """Refuse more rows than a solver that is quadratic in them can take."""
+    if n_rows > limit:
+        raise ValueError(
+            f"{type(estimator).__name__} fits at most {limit:,} rows; got {n_rows:,}. "
+            f"Fit it on a random subsample and predict the rest, or use {alternative}."
+        )
+
+
+def splits_by_groups(cv: object) -> bool:
+    """Tell whether `cv` is a splitter that needs groups."""
+    return hasattr(cv, "get_n_splits") and bool(
+        get_routing_for_object(cv).consumes("split", ["groups"])
+    )

@@ -1,0 +1,157 @@
+"""Check the parameters and rows that the kernel estimators have in common."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.metrics.pairwise import kernel_metrics
+from sklearn.utils import Tags
+
+from ..._core.kernels.densities import DENSITIES
+from ..._core.kernels.directions import DIRECTIONS, DirectionSettings
+from ..._core.kernels.kernel import Kernel
+from ..._core.kernels.measures import MEASURES, Measure
+from ..._core.matrices import dense
+from ..._core.memory import slices
+from ..._typing import Floats, Ints, Matrix, TableLike
+from ...risks import get_risk
+from ..reading.frames import validate
+from .labels import read_classes
+from .parameters import (
+    check_choice,
+    check_integer,
+    check_positive,
+    check_sample_weight,
+    is_auto,
+)
+
+_KERNEL_PARAMS = {
+    "poly": {"degree", "coef0"},
+    "polynomial": {"degree", "coef0"},
+    "sigmoid": {"coef0"},
+}
+_KERNEL_DEFAULTS = {
+    "kernel": "rbf",
+    "gamma": "median",
+    "kernel_params": None,
+    "regularization": 1.0,
+}
+
+
+def check_n_landmarks(value: Any) -> int | str | None:
+    """Return `value` if it is "auto", None or a count."""
+    if value is None or is_auto(value):
+        return None if value is None else "auto"
+    return check_integer("n_landmarks", value, 1, "'auto', None")
+
+
+def read_direction(estimator: Any) -> DirectionSettings:
+    """Check the parameters that define an estimator's projection."""
+    direction = check_choice("direction", estimator.direction, (*DIRECTIONS, "learned"))
+    if direction == "learned":
+        _refuse_kernel_parameters(estimator)
+    metric, gamma = estimator.kernel, estimator.gamma
+    if not callable(metric):
+        check_choice("kernel", metric, [*sorted(kernel_metrics()), "precomputed"])
+    if not (gamma is None or (isinstance(gamma, str) and gamma == "median")):
+        gamma = check_positive("gamma", gamma, "'median'")
+    params = {} if estimator.kernel_params is None else estimator.kernel_params
+    if not isinstance(params, Mapping):
+        raise ValueError(f"kernel_params must be a dict or None; got {params!r}.")
+    known = set(params) if callable(metric) else _KERNEL_PARAMS.get(metric, set())
+    if unknown := sorted(set(params) - known):
+        hint = " Use the estimator's own gamma." if "gamma" in unknown else ""
+        raise ValueError(
+            f"kernel={metric!r} takes no {unknown[0]!r} in kernel_params.{hint}"
+        )
+    n_landmarks = check_n_landmarks(estimator.n_landmarks)
+    if metric == "precomputed" and isinstance(n_landmarks, int):
+        raise ValueError(
+            f"A precomputed kernel is always used whole; got n_landmarks={n_landmarks}."
+        )
+    return DirectionSettings(
+        direction,
+        Kernel(metric, None if callable(metric) else gamma, dict(params)),
+        check_positive("regularization", estimator.regularization),
+        n_landmarks,
+    )
+
+
+def _refuse_kernel_parameters(estimator: Any) -> None:
+    for name, default in _KERNEL_DEFAULTS.items():
+        value = getattr(estimator, name)
+        if not (value is default or (np.isscalar(value) and value == default)):
+            raise ValueError(
+                "direction='learned' chooses its own kernel, length scales and ridge, "
+                f"so {name} must keep its default, {default!r}; got {value!r}."
+            )
+
+
+def is_learned(estimator: object) -> bool:
+    """Tell whether an estimator learns its kernel from the labels."""
+    direction = getattr(estimator, "direction", None)
+    return isinstance(direction, str) and direction == "learned"
+
+
+def read_measure(estimator: Any) -> Measure:
+    """Check the parameters that define a `KernelDivergence`'s measure."""
+    return Measure(
+        check_choice("measure", estimator.measure, MEASURES),
+        check_choice("density", estimator.density, DENSITIES),
+        get_risk(estimator.risk),
+    )
+
+
+def read_rows(estimator: Any, X: TableLike, *, reset: bool) -> Matrix:
+    """Validate finite numeric rows. A memory map is not loaded."""
+    return validate(estimator, X, reset=reset, accept_sparse="csr")
+
+
+def read_training(
+    estimator: Any, X: TableLike, y: Any, *, binary: bool
+) -> tuple[Matrix, Ints]:
+    """Return the training rows and their class codes, and set `classes_`."""
+    rows = read_rows(estimator, X, reset=True)
+    estimator.classes_, codes = read_classes(
+        y, rows.shape[0], type(estimator).__name__, binary=binary
+    )
+    if estimator.kernel == "precomputed":
+        check_gram(rows)
+    return rows, codes
+
+
+def read_weights(sample_weight: Any, codes: Any, classes: Any) -> Floats | None:
+    """Return the training rows' weights; None if all are 1. Classes may be None."""
+    if sample_weight is None:
+        return None
+    weights = check_sample_weight(sample_weight, len(codes))
+    if classes is not None and not (totals := np.bincount(codes, weights)).all():
+        absent = classes.tolist()[totals.argmin()]
+        raise ValueError(f"sample_weight leaves the class {absent!r} with no weight.")
+    return None if (weights == 1).all() else weights
+
+
+def check_gram(gram: Matrix) -> None:
+    """Raise unless `gram` can be the kernel between the training rows."""
+    if gram.shape[0] != gram.shape[1]:
+        raise ValueError(
+            f"A precomputed kernel matrix must be square; got shape {gram.shape}."
+        )
+    tolerance = 1e-5 * max(abs(float(gram.max())), abs(float(gram.min())))
+    for rows in slices(gram.shape[0], gram.shape[1], 2**20):
+        block = dense(gram[rows]).astype(np.float64)
+        gap = np.abs(block - dense(gram[:, rows]).T).max()
+        if not gap <= tolerance:
+            raise ValueError(
+                "A precomputed kernel matrix must be symmetric and complete; two "
+                f"mirrored entries differ by {gap:.3g}."
+            )
+
+
+def tag_kernel_input(tags: Tags, estimator: Any) -> Tags:
+    """Declare what rows a kernel estimator takes."""
+    tags.input_tags.sparse = True
+    tags.input_tags.pairwise = estimator.kernel == "precomputed"
+    tags.input_tags.allow_nan = tags.input_tags.string = is_learned(estimator)
+    tags.target_tags.required = True
+    return tags

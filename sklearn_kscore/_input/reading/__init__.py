@@ -1,0 +1,1 @@
+"""Read the user's tables, and turn them into numbers."""

@@ -1,0 +1,204 @@
+"""Bring tables to one schema, with each column's kind decided on the pooled column."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from ..._core.matrices import dense, stack_rows
+from ..._typing import Floats
+from .cells import Kind, read_text, value_name
+from .columns import CATEGORY, as_categories
+from .headers import order_of
+from .tables import Schema, Table, read_table
+
+_KIND_WORDS = {"number": "numbers", "date": "dates", "text": "text or categories"}
+# More distinct numbers than this are measurements, and no codes. A few words among
+# them, such as "n/a" or "<0.1", count as empty cells, which keeps the order of the
+# rest.
+MOST_CODES = 20
+MOST_BLANK_WORDS = 3
+
+
+def match_columns(table: Table, wanted: Schema) -> Table:
+    """Put `table`'s columns in the order of `wanted`, and read them as its kinds."""
+    table = _in_order(table, wanted)
+    schema = table.schema
+    changed = [
+        j
+        for j in sorted({*schema.levels, *schema.dates, *wanted.levels, *wanted.dates})
+        if schema.kind(j) != wanted.kind(j) and j not in schema.empty | wanted.empty
+    ]
+    if not changed:
+        return table
+    values, levels = dense(table.values).astype(np.float64), dict(schema.levels)
+    for j in changed:
+        if j in wanted.levels:
+            distinct, codes = np.unique(values[:, j], return_inverse=True)
+            names = [
+                None if np.isnan(v) else value_name(schema.kind(j), v)
+                for v in distinct.tolist()
+            ]
+            values[:, j], _, levels[j], *_ = as_categories(codes, names)
+        else:
+            lookup = _values_of_levels(levels.pop(j, None), j, schema, wanted)
+            values[:, j] = lookup[np.nan_to_num(values[:, j], nan=-1).astype(np.intp)]
+    dates = (schema.dates - set(changed)) | (wanted.dates & set(changed))
+    return Table(values, replace(schema, levels=levels, dates=dates, is_parsed=True))
+
+
+def pick_columns(table: Table, wanted: Schema) -> Table:
+    """Do as `match_columns`, but let a table with names have further columns."""
+    names = table.schema.names
+    if wanted.n_columns == table.schema.n_columns == 1:
+        table = Table(table.values, replace(table.schema, names=wanted.names))
+    elif names and wanted.names and len(names) > len(wanted.names):
+        plain = {name.strip().casefold() for name in wanted.names}
+        kept = [j for j, name in enumerate(names) if name in wanted.names]
+        if len(kept) < len(wanted.names):
+            kept = [
+                j for j, name in enumerate(names) if name.strip().casefold() in plain
+            ]
+        table = select_columns(table, kept, tuple(names[j] for j in kept))
+    return match_columns(table, wanted)
+
+
+def _values_of_levels(
+    levels: tuple[str, ...] | None, j: int, schema: Schema, wanted: Schema
+) -> Floats:
+    cells = {level: read_text(level) for level in levels or ()}
+    blanks = wanted.blanks.get(j, ())
+    odd = [v for v, c in cells.items() if c.kind != wanted.kind(j) and v not in blanks]
+    if levels is None or odd:
+        first, second = sorted([schema.kind(j), wanted.kind(j)])
+        raise ValueError(
+            f"Column {(wanted if wanted.names else schema).name(j)!r} holds "
+            f"{_KIND_WORDS[first]} in one table and {_KIND_WORDS[second]} in another"
+            f"{f', such as {odd[0]!r}' if odd else ''}. Give it one type in both."
+        )
+    return np.array([*(cell.value for cell in cells.values()), np.nan])
+
+
+def _in_order(table: Table, wanted: Schema) -> Table:
+    schema = table.schema
+    if not (schema.names and wanted.names) or schema.names == wanted.names:
+        if schema.n_columns != wanted.n_columns:
+            raise ValueError(
+                "The samples must have the same columns; one has "
+                f"{wanted.n_columns} and another has {schema.n_columns}."
+            )
+        return table
+    return select_columns(table, order_of(wanted.names, schema.names), wanted.names)
+
+
+def select_columns(
+    table: Table, columns: Sequence[int], names: tuple[str, ...] | None
+) -> Table:
+    """Return some columns of a table, in the order given and under new names."""
+    schema, new = table.schema, {j: at for at, j in enumerate(columns)}
+    selected = Schema(
+        len(columns),
+        names,
+        {new[j]: levels for j, levels in schema.levels.items() if j in new},
+        frozenset(new[j] for j in schema.dates if j in new),
+        frozenset(new[j] for j in schema.empty if j in new),
+        {new[j]: style for j, style in schema.styles.items() if j in new},
+        {new[j]: words for j, words in schema.blanks.items() if j in new},
+        schema.is_parsed,
+    )
+    return Table(table.values[:, list(columns)], selected)
+
+
+def read_pooled(data: object) -> Table:
+    """Read one table that holds all the rows there are."""
+    return data if isinstance(data, Table) else align_tables([read_table(data)])[0]
+
+
+def align_tables(tables: Sequence[Table], *, is_settled: bool = False) -> list[Table]:
+    """Return the tables with one schema, in the first one's column order.
+
+    `is_settled` says that they are parts of tables whose kinds have been decided.
+    """
+    first = next((t.schema for t in tables if t.schema.names), tables[0].schema)
+    tables = [_in_order(table, first) for table in tables]
+    schemas = [table.schema for table in tables]
+    common = Schema(
+        first.n_columns,
+        first.names,
+        {j: () for schema in schemas for j in sorted(schema.levels)},
+        empty=frozenset.intersection(*(schema.empty for schema in schemas)),
+        styles=dict(sorted(item for s in schemas for item in s.styles.items())),
+        blanks={j: words for s in schemas for j, words in s.blanks.items()},
+    )
+    dates = {j for schema in schemas for j in schema.dates} - set(common.levels)
+    for j in [] if is_settled else list(common.levels):
+        if (found := _measurement(tables, j)) and common.styles.get(j) != CATEGORY:
+            del common.levels[j]
+            kind, common.blanks[j] = found
+            dates |= {j} if kind == "date" else set()
+    common = replace(common, dates=frozenset(dates))
+    tables = [match_columns(table, common) for table in tables]
+    levels = {
+        j: tuple(sorted({v for t in tables for v in t.schema.levels.get(j, ())}))
+        for j in sorted(common.levels)
+    }
+    is_parsed = any(table.schema.is_parsed for table in tables)
+    common = replace(common, levels=levels, is_parsed=is_parsed)
+    return [_recode(table, common) for table in tables]
+
+
+def words_among(levels: Sequence[str]) -> list[int]:
+    """Return some levels that are no number or date: one more than may be blanks."""
+    found = (i for i, v in enumerate(reversed(levels)) if read_text(v).kind == "text")
+    return [len(levels) - 1 - i for i in islice(found, MOST_BLANK_WORDS + 1)]
+
+
+def _measurement(
+    tables: Sequence[Table], j: int
+) -> tuple[Kind, tuple[str, ...]] | None:
+    """Return the kind and the words of a column that is text only by a few words."""
+    all_levels = [table.schema.levels.get(j, ()) for table in tables]
+    words = {levels[i] for levels in all_levels for i in words_among(levels)}
+    if not 0 < len(words) <= MOST_BLANK_WORDS:
+        return None
+    cells = {
+        read_text(v)[:2] for levels in all_levels for v in levels if v not in words
+    }
+    for table in tables:
+        if j not in table.schema.levels:
+            values = np.unique(dense(table.values[:, [j]]))
+            some = values[~np.isnan(values)][: MOST_CODES + 1].tolist()
+            cells |= {(table.schema.kind(j), value) for value in some}
+    kinds = {kind for kind, _ in cells}
+    is_measured = len(kinds) == 1 and len(cells) > MOST_CODES
+    return (kinds.pop(), tuple(sorted(words))) if is_measured else None
+
+
+def _recode(table: Table, common: Schema) -> Table:
+    own = table.schema.levels
+    stale = [j for j in own if own[j] != common.levels[j]]
+    values = table.values.copy() if stale else table.values
+    for j in stale:
+        position = {level: i for i, level in enumerate(common.levels[j])}
+        lookup = np.array([*(position[level] for level in own[j]), np.nan])
+        values[:, j] = lookup[np.nan_to_num(values[:, j], nan=-1).astype(np.intp)]
+    return Table(values, common)
+
+
+def stack_tables(tables: Sequence[Table]) -> Table:
+    """Join the rows of tables, after aligning them."""
+    aligned = align_tables(tables, is_settled=True)
+    return Table(stack_rows([table.values for table in aligned]), aligned[0].schema)
+
+
+def drop_unused_levels(table: Table) -> Table:
+    """Return a table whose schema lists only the categories that its rows hold."""
+    if not table.schema.levels:
+        return table
+    values, levels = table.values.copy(), {}
+    for j, names in table.schema.levels.items():
+        filled = ~np.isnan(values[:, j])
+        used, values[filled, j] = np.unique(values[filled, j], return_inverse=True)
+        levels[j] = tuple(names[int(code)] for code in used)
+    return Table(values, replace(table.schema, levels=levels))

@@ -1,0 +1,168 @@
+"""Turn a table into finite numbers, without looking at labels."""
+
+from bisect import bisect_left
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..._core.matrices import dense, is_sparse
+from ..._core.memory import slices
+from ..._core.scaling import robust_units
+from ..._storage import stored
+from ..._typing import Floats, Ints, Matrix
+from .alignment import match_columns
+from .tables import Table
+
+MOST_LEVELS = 64
+
+
+@stored("Encoder")
+class Encoder:
+    """Fill and flag empty cells, one-hot the categories, and drop what is constant.
+
+    Numbers keep their units. Dates are standardised, as seconds would drown all else.
+
+    Attributes
+    ----------
+    sources : the input column behind each output column.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        repeats: Floats | None = None,
+        most_levels: int = MOST_LEVELS,
+    ) -> None:
+        """Fit rows that each occur once, or as often as `repeats` says."""
+        values, schema = table.values, table.schema
+        self._is_sparse = is_sparse(values)
+        missing = _missing(values)
+        n_missing = np.asarray(missing.sum(axis=0)).ravel()
+        self._flagged = np.flatnonzero((n_missing > 0) & (n_missing < len(table)))
+
+        varies = _varies(values)
+        varies[list(schema.levels)] = False
+        self._numeric = np.flatnonzero(varies)
+        self._fills = np.zeros(len(self._numeric))
+        self._dates = np.flatnonzero(np.isin(self._numeric, list(schema.dates)))
+        if not self._is_sparse:
+            gaps = n_missing[self._numeric] > 0
+            # Empty cells in other rows may be the first that a column has.
+            for cut in slices(len(self._numeric), len(values), 2**20):
+                self._fills[cut] = np.median(values[:, self._numeric[cut]], axis=0)
+            self._fills[gaps] = np.nanmedian(values[:, self._numeric[gaps]], axis=0)
+            dates = values[:, self._numeric[self._dates]]
+            dates = np.where(np.isnan(dates), self._fills[self._dates], dates)
+            self._date_centres, self._date_units = robust_units(dates)
+
+        levels, self._pooled = {}, []
+        for j, names in schema.levels.items():
+            common, has_rare = _common_levels(values[:, j], repeats, most_levels)
+            levels[j] = tuple(names[code] for code in common)
+            if has_rare and len(common):
+                self._pooled.append(j)
+        self._schema = replace(schema, levels=levels)
+        one_hot = [j for j, names in levels.items() for _ in names]
+        parts: list[Any] = [self._numeric, self._flagged, one_hot, self._pooled]
+        self.sources: Ints = np.concatenate(parts).astype(np.intp)
+
+    def lean(self, table: Table, *, as_single: bool) -> Matrix:
+        """Encode with little memory. The result may be the table's own array.
+
+        With `as_single`, numbers are taken from their medians, in single precision.
+        """
+        values, n_numbers = table.values, len(self._numeric)
+        if self._is_sparse:
+            return self(table)
+        if as_single:
+            encoded = np.empty((len(table), len(self.sources)), np.float32)
+            for rows in slices(*encoded.shape, 2**20):
+                block = self(table.take(rows))
+                block[:, :n_numbers] -= np.where(
+                    np.isin(np.arange(n_numbers), self._dates), 0, self._fills
+                )
+                encoded[rows] = np.clip(block, -1e30, 1e30)
+            return encoded
+        is_same = (
+            n_numbers == len(self.sources) == values.shape[1]
+            and not is_sparse(values)
+            and values.dtype == np.float64
+        )
+        return values if is_same and is_plain(table) else self(table)
+
+    def _filled(self, values: Matrix) -> Floats:
+        numbers = np.asarray(values[:, self._numeric], dtype=np.float64)
+        np.copyto(numbers, self._fills, where=np.isnan(numbers))
+        return numbers
+
+    def __call__(self, table: Table) -> Matrix:
+        """Encode rows that have the fitted columns. Sparse rows stay sparse."""
+        table = match_columns(table, self._schema)
+        if self._is_sparse:
+            rows = sparse.csr_array(table.values)
+            numbers = rows[:, self._numeric].astype(np.float64)
+            numbers.data[np.isnan(numbers.data)] = 0
+            flags = _missing(rows[:, self._flagged]).astype(np.float64)
+            return sparse.hstack([numbers, flags], format="csr")
+
+        values = dense(table.values)
+        numbers = self._filled(values)
+        numbers[:, self._dates] -= self._date_centres
+        numbers[:, self._dates] /= self._date_units
+        if numbers.shape[1] == len(self.sources):
+            return numbers
+        one_hot = {
+            j: values[:, [j]] == _codes_of(names, table.schema.levels.get(j, ()))
+            for j, names in self._schema.levels.items()
+        }
+        rare = [~one_hot[j].any(axis=1) & ~np.isnan(values[:, j]) for j in self._pooled]
+        flags = np.isnan(values[:, self._flagged])
+        return np.column_stack([numbers, flags, *one_hot.values(), *rare])
+
+
+def _missing(values: Matrix) -> Matrix:
+    if not is_sparse(values):
+        return np.isnan(values)
+    return sparse.csr_array(
+        (np.isnan(values.data), values.indices, values.indptr), values.shape
+    )
+
+
+def _varies(values: Matrix) -> np.ndarray:
+    """Tell which columns have two different values besides their empty cells."""
+    if is_sparse(values):
+        values = values.astype(np.float64)
+        values.data[np.isnan(values.data)] = 0
+        return np.asarray(dense(values.max(axis=0)) > dense(values.min(axis=0))).ravel()
+    return np.asarray(np.fmax.reduce(values) > np.fmin.reduce(values))
+
+
+def _common_levels(
+    cells: Floats, repeats: Floats | None, most_levels: int
+) -> tuple[Ints, bool]:
+    """Return the codes that get a column of their own, and whether others occur."""
+    counts = np.bincount(np.nan_to_num(cells, nan=-1).astype(np.intp) + 1, repeats)[1:]
+    if np.count_nonzero(counts) < 2:
+        return np.empty(0, np.intp), False
+    commonest = np.argsort(-counts, kind="stable")[:most_levels]
+    common = commonest[counts[commonest] >= max(2, len(cells) / 2000)]
+    return np.sort(common), bool(len(common) < np.count_nonzero(counts))
+
+
+def _codes_of(names: tuple[str, ...], levels: tuple[str, ...]) -> list[int]:
+    """Find each name among a table's sorted levels; -1 if it is absent."""
+    places = [(bisect_left(levels, name), name) for name in names]
+    return [at if levels[at : at + 1] == (name,) else -1 for at, name in places]
+
+
+def is_plain(table: Table) -> bool:
+    """Tell whether a table holds nothing but finite numbers."""
+    schema = table.schema
+    return not (
+        schema.levels
+        or schema.dates
+        or schema.is_parsed
+        or _missing(table.values).sum()
+    )

@@ -1,0 +1,85 @@
+"""Frames and Series of any library, through narwhals."""
+
+import reprlib
+from collections import Counter
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.exceptions import DuplicateError
+from sklearn.utils.validation import check_array, validate_data
+
+from ..._typing import Ints, TableLike
+
+
+def is_dask(data: object) -> bool:
+    """Tell whether `data` is a Dask collection."""
+    return hasattr(type(data), "__dask_graph__")
+
+
+def as_narwhals(data: TableLike) -> Any:
+    """Return a narwhals frame or Series, or None for any other kind of data."""
+    if is_dask(data):
+        return None
+    if is_pandas_vector(data):
+        data = nw.dependencies.get_pandas().Series(data)
+    elif type(data).__name__ == "RecordBatch":
+        return nw.from_arrow(data, backend="pyarrow")
+    try:
+        wrapped = nw.from_native(data, allow_series=True, pass_through=True)
+    except DuplicateError:
+        raise repeated_name(getattr(data, "column_names", data.columns)) from None
+    if isinstance(wrapped, nw.LazyFrame):
+        raise TypeError(f"Cannot read a {type(data).__name__}; collect it first.")
+    return wrapped if isinstance(wrapped, nw.DataFrame | nw.Series) else None
+
+
+def is_pandas_vector(data: object) -> bool:
+    """Tell whether `data` is a pandas Index or array, which narwhals does not wrap."""
+    pd = nw.dependencies.get_pandas()
+    return pd is not None and isinstance(
+        data, (pd.Index, pd.api.extensions.ExtensionArray)
+    )
+
+
+def repeated_name(names: Any) -> ValueError:
+    """Return the error for columns that share a name."""
+    name = Counter(map(str, names)).most_common(1)[0][0]
+    return ValueError(f"Column names must be unique; got {name!r} twice.")
+
+
+def column_as_array(data: Any) -> Any:
+    """Return a vector as a NumPy array, with text, dates and categories as objects."""
+    series = as_narwhals(data)
+    if not isinstance(series, nw.Series):
+        return np.asarray(data)
+    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
+        return series.to_numpy()
+    return np.fromiter(series.to_list(), object, len(series))
+
+
+def take_rows(data: TableLike, rows: Ints) -> TableLike:
+    """Return some rows of the user's data, in the same type."""
+    if hasattr(data, "tocsr"):
+        return data.tocsr()[rows].asformat(data.format)
+    wrapped = None if is_pandas_vector(data) else as_narwhals(data)
+    return data[rows] if wrapped is None else wrapped[rows].to_native()
+
+
+def validate(estimator: Any, X: TableLike, *, reset: bool = True, **checks: Any) -> Any:
+    """Do as `validate_data`, which misses polars 2's names before scikit-learn 1.9."""
+    is_named = reset or hasattr(estimator, "feature_names_in_")
+    if not (is_named and nw.dependencies.is_polars_dataframe(X)):
+        return validate_data(estimator, X, reset=reset, **checks)
+    if reset:
+        estimator.n_features_in_ = len(X.columns)
+        estimator.feature_names_in_ = np.array(X.columns, dtype=object)
+    elif X.columns != (fitted := estimator.feature_names_in_.tolist()):
+        raise ValueError(
+            "The feature names should match those that were passed during fit, in the "
+            f"same order: expected {reprlib.repr(fitted)}, got "
+            f"{reprlib.repr(X.columns)}."
+        )
+    if checks.pop("skip_check_array", False):
+        return X
+    return check_array(X, input_name="X", estimator=estimator, **checks)

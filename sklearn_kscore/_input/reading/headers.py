@@ -1,0 +1,138 @@
+"""Match the columns of tables by name, and explain it when that fails."""
+
+import re
+from collections.abc import Collection, Sequence
+from difflib import get_close_matches
+from numbers import Integral
+from typing import Any
+
+from ..notes import warn_user
+
+_MOST_LISTED = 8
+_SEPARATORS = ";\t|,"
+# What pandas, polars and pyarrow call a column whose header cell is empty.
+_UNNAMED = re.compile(r"|Unnamed: \d+|_duplicated_\d+|__UNNAMED__\d+")
+
+
+def _loosely(name: Any) -> str:
+    return re.sub(r"[\s_\ufeff\u200b]+", " ", str(name)).strip(" \"'").casefold()
+
+
+def find_column(name: Any, names: Sequence[Any]) -> int | None:
+    """Return a name's position, or that of the one that differs only in spelling."""
+    if name in names:
+        return list(names).index(name)
+    alike = [j for j, other in enumerate(names) if _loosely(other) == _loosely(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def read_columns(parameter: str, given: Any, names: Sequence[str], n: int) -> list[int]:
+    """Return the distinct positions of some of `n` columns, given by name or place."""
+    if given is None:
+        return []
+    is_single = isinstance(given, str) or not isinstance(given, Collection)
+    positions = []
+    for column in [given] if is_single else given:
+        if isinstance(column, str) and (at := find_column(column, names)) is not None:
+            positions.append(at)
+        elif isinstance(column, str):
+            close = get_close_matches(column, names, 1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            raise ValueError(
+                f"{parameter} names {str(column)!r}, which is no column of X."
+                + (hint if names else " X has no column names, so give positions.")
+            )
+        elif isinstance(column, Integral) and not isinstance(column, bool):
+            if not -n <= int(column) < n:
+                raise ValueError(
+                    f"{parameter} has the position {column}, but X has {n} columns."
+                )
+            positions.append(int(column) % n)
+        else:
+            raise ValueError(
+                f"{parameter} must hold column names or positions; got {column!r}."
+            )
+    return list(dict.fromkeys(positions))
+
+
+def order_of(
+    wanted: Sequence[str],
+    names: Sequence[str],
+    owners: tuple[str, str] = ("the first table", "another"),
+) -> list[int]:
+    """Find each `wanted` column among `names`. Case and spaces may differ."""
+    position = {name: j for j, name in enumerate(names)}
+    spare: dict[str, list[int]] = {}
+    for name in position.keys() - set(wanted):
+        spare.setdefault(_loosely(name), []).append(position[name])
+    order = []
+    for name in wanted:
+        alike = [position[name]] if name in position else spare.pop(_loosely(name), [])
+        order.append(alike[0] if len(alike) == 1 else -1)
+    missing = [name for name, j in zip(wanted, order, strict=True) if j < 0]
+    extra = [names[j] for j in sorted(set(range(len(names))) - set(order))]
+    if missing or extra:
+        sides = zip(owners, (missing, extra), strict=True)
+        raise ValueError(
+            "The samples must have the same columns, but "
+            + ", and ".join(f"only {who} has {_listed(n)}" for who, n in sides if n)
+            + "."
+            + (
+                _likely_cause(owners[1], names, wanted)
+                or _likely_cause(owners[0], wanted, names)
+            )
+        )
+    return order
+
+
+def check_headers(
+    headers: Sequence[Sequence[str] | None], owners: Sequence[str]
+) -> None:
+    """Raise unless the tables that have names match, and tell of other spellings."""
+    named = [(h, who) for h, who in zip(headers, owners, strict=True) if h]
+    for names, who in named[1:]:
+        wanted, first = named[0]
+        order = order_of(wanted, names, (first, who))
+        pairs = [
+            (w, names[j]) for w, j in zip(wanted, order, strict=True) if w != names[j]
+        ]
+        if pairs:
+            warn_user(
+                f"Column {_listed([w for w, _ in pairs])} of {first} is spelled "
+                f"{_listed([n for _, n in pairs])} in {who}, and was matched all the "
+                "same. Give the columns the same names to silence this."
+            )
+
+
+def _listed(names: Sequence[str]) -> str:
+    rest = len(names) - _MOST_LISTED
+    shown = ", ".join(f"{name!r:.80}" for name in names[:_MOST_LISTED])
+    return shown + f" and {rest:,} more" * (rest > 0)
+
+
+def separator_in(names: Sequence[str]) -> str | None:
+    """Return the separator that a lone header still holds, if it does."""
+    found = max(_SEPARATORS, key=names[0].count)
+    return found if len(names) == 1 and found in names[0] else None
+
+
+def _likely_cause(who: str, names: Sequence[str], others: Sequence[str]) -> str:
+    known = set(map(_loosely, others))
+    n_shared = sum(_loosely(name) in known for name in names)
+    n_unnamed = sum(bool(_UNNAMED.fullmatch(name)) for name in names)
+    separator = separator_in(names)
+    if separator and known & set(map(_loosely, names[0].split(separator))):
+        return f" Read {who} again, with {separator!r} as the separator."
+    if n_unnamed and n_shared == len(others):
+        return (
+            " A column without a name is often a saved index, or follows a last "
+            f"separator: drop it from {who}."
+        )
+    is_data = sum(name[:1].isdigit() for name in names) * 3 > len(names)
+    is_title = 2 * n_unnamed >= len(names) or len(names) == 1 < len(others)
+    if not n_shared and (is_title or is_data):
+        return (
+            f" The header of {who} looks like a title row or a row of data: read it "
+            "again, from the row that holds the names."
+        )
+    return ""

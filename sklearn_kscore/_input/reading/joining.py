@@ -1,0 +1,125 @@
+"""Stack the user's samples for the user's own estimator, in the type that they have."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+
+from ..._core.matrices import is_sparse, stack_rows
+from ..._typing import TableLike
+from .frames import as_narwhals, is_pandas_vector
+from .headers import order_of
+from .tables import Table, read_table
+
+
+def join_samples(given: Sequence[TableLike], pooled: Table) -> TableLike:
+    """Return all rows. `pooled` is how the test reads them."""
+    first = given[0]
+    if all(map(is_sparse, given)) and len(first.shape) == 2:
+        return first if len(given) == 1 else type(first)(sparse.vstack(list(given)))
+    frames = [as_narwhals(sample) for sample in given]
+    libraries = {None if frame is None else frame.implementation for frame in frames}
+    if len(libraries) == 1 and None not in libraries:
+        return _join_frames(first, frames, pooled)
+    tables = [read_table(sample, literal=True) for sample in given]
+    if not any(table.schema.levels or table.schema.dates for table in tables):
+        is_named = len(libraries) > 1
+        return pooled.values if is_named else stack_rows([t.values for t in tables])
+    if len(libraries) > 1:
+        raise ValueError(
+            "With your own estimator, samples that hold text or dates must all be of "
+            "one type: pandas, polars, pyarrow or arrays."
+        )
+    is_typed = all(isinstance(s, np.ndarray) and s.dtype == first.dtype for s in given)
+    return stack_rows(
+        [np.asarray(s, dtype=None if is_typed else object) for s in given]
+    )
+
+
+def _join_frames(first: TableLike, frames: list[Any], pooled: Table) -> TableLike:
+    if len(frames) == 1 and isinstance(frames[0], nw.DataFrame):
+        return first
+    is_vector = all(isinstance(frame, nw.Series) for frame in frames)
+    frames = [
+        f.alias(pooled.schema.name(0)).to_frame() if isinstance(f, nw.Series) else f
+        for f in frames
+    ]
+    names = frames[0].columns
+    for i, frame in enumerate(frames):
+        if frame.columns != names:
+            frame = frame[:, order_of([*map(str, names)], [*map(str, frame.columns)])]
+            frames[i] = frame.rename(dict(zip(frame.columns, names, strict=True)))
+    frames = [nw.maybe_reset_index(frame) for frame in frames]
+    dtypes = zip(*(frame.schema.dtypes() for frame in frames), strict=True)
+    starts = np.cumsum([0, *map(len, frames)])
+    for j, own in enumerate(dtypes):
+        if len(set(own)) > 1 or own[0] == nw.Categorical:
+            parts = _in_one_type([frame[:, j] for frame in frames], pooled, j, starts)
+            frames = [f.with_columns(p) for f, p in zip(frames, parts, strict=True)]
+    joined = nw.maybe_reset_index(nw.concat(frames))
+    dtype = joined.schema.dtypes()[0]
+    # A vector of documents stays one. A vector of numbers is a table's one column.
+    if (
+        not is_vector
+        or dtype.is_numeric()
+        or dtype.is_temporal()
+        or dtype == nw.Boolean
+    ):
+        return joined.to_native()
+    series = joined[:, 0].to_native()
+    if is_pandas_vector(first):
+        is_index = isinstance(first, nw.dependencies.get_pandas().Index)
+        return type(first)(series, name=first.name) if is_index else series.array
+    return series
+
+
+def _in_one_type(parts: list[Any], pooled: Table, j: int, starts: Any) -> list[Any]:
+    """Give each sample's part of column `j` the same type."""
+    dtypes, schema = [part.dtype for part in parts], pooled.schema
+    declared = [p for p in parts if p.dtype in (nw.Categorical, nw.Enum)]
+    library = parts[0].implementation
+    if declared and library.is_pandas_like():
+        # Only pandas has categories that are not text, and it compares them by value.
+        natives = [part.to_native().astype("category") for part in parts]
+        lists = [native.cat.categories for native in natives]
+        shared = lists[0].append(lists[1:]).unique()
+        is_same_reading = (
+            len(set(map(str, (c.inferred_type for c in lists if len(c))))) == 1
+        )
+        if is_same_reading:
+            is_ordered = natives[0].cat.ordered
+            recoded = [
+                n.cat.set_categories(shared, ordered=is_ordered) for n in natives
+            ]
+            return [nw.from_native(native, series_only=True) for native in recoded]
+    elif all(dtype == nw.Enum for dtype in dtypes):
+        union = nw.Enum(list(dict.fromkeys(c for t in dtypes for c in t.categories)))
+        return [part.cast(nw.String).cast(union) for part in parts]
+    elif declared and all(t in (nw.Categorical, nw.Enum, nw.String) for t in dtypes):
+        return [part.cast(nw.String).cast(nw.Categorical) for part in parts]
+    elif all(dtype.is_numeric() for dtype in dtypes):
+        is_whole = all(t.is_integer() for t in dtypes) and not any(
+            p.null_count() for p in parts
+        )
+        return [part.cast(nw.Int64 if is_whole else nw.Float64) for part in parts]
+    # Nothing but the test's own reading fits all samples.
+    values = pooled.values[:, j]
+    cells: Any = values
+    dtype: Any = nw.Float64
+    if j in schema.levels:
+        shown = [schema.show(j, i) for i in range(len(schema.levels[j]))]
+        cells = np.array([*shown, None])[
+            np.nan_to_num(values, nan=-1).astype(int)
+        ].tolist()
+        dtype = None if library.is_pandas_like() else nw.String
+    elif j in schema.dates:
+        cells, dtype = np.round(values * 1e6).astype("datetime64[us]"), None
+    whole = nw.new_series(parts[0].name, cells, dtype, backend=library)
+    whole = whole.cast(nw.Categorical) if declared and j in schema.levels else whole
+    return [
+        nw.maybe_reset_index(whole[start:stop])
+        for start, stop in pairwise(starts.tolist())
+    ]

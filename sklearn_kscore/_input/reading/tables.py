@@ -1,0 +1,238 @@
+"""Read any table as one matrix of numbers plus a description of its columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+
+from ..._core.matrices import is_sparse
+from ..._format import format_value
+from ..._storage import stored
+from ..._typing import Matrix, TableLike
+from .cells import Kind, read_text
+from .columns import CATEGORY, Column, read_array, read_series
+from .frames import as_narwhals, is_dask, repeated_name, validate
+
+_CELLS_PER_SCAN = 2**22
+
+
+@stored("Schema")
+@dataclass(frozen=True)
+class Schema:
+    """What a table's columns are called and what they hold.
+
+    `names` is None for a table without names. `levels` has an entry for each text
+    or category column, by position. `empty` lists the columns of a frame that hold
+    no value, and therefore fit any kind. `styles` has those of `Column`. `blanks` has
+    the words, such as "n/a", that count as empty cells among numbers or dates.
+    `is_parsed` says that some numbers came as text.
+    """
+
+    n_columns: int
+    names: tuple[str, ...] | None = None
+    levels: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    dates: frozenset[int] = frozenset()
+    empty: frozenset[int] = frozenset()
+    styles: dict[int, str] = field(default_factory=dict)
+    blanks: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    is_parsed: bool = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Release 0.1.0 stored only the first five fields.
+        vars(self).update(vars(Schema(0)) | state)
+
+    def name(self, column: int) -> str:
+        """Return a column's name, or scikit-learn's stand-in for one."""
+        return f"x{column}" if self.names is None else self.names[column]
+
+    def show(self, column: int, value: float | str) -> str:
+        """Return a number, or a category by code or name, as the table shows it."""
+        kind, style = self.kind(column), self.styles.get(column, "")
+        if kind != "text":
+            return format_value(float(value), kind, style)
+        level = value if isinstance(value, str) else self.levels[column][int(value)]
+        cell = read_text(level)
+        is_plain = cell.kind == "text" or style in ("", CATEGORY)
+        return level if is_plain else format_value(cell.value, cell.kind, style)
+
+    def kind(self, column: int) -> Kind:
+        """Return what a column holds."""
+        if column in self.levels:
+            return "text"
+        return "date" if column in self.dates else "number"
+
+
+@stored("Table")
+@dataclass(frozen=True)
+class Table:
+    """Rows as numbers: NaN for an empty cell, seconds for a date, a code for text.
+
+    `values` is a CSR array or a dense array of any real type. It may be the
+    caller's own array or memory map, so it is never written to.
+    """
+
+    values: Matrix
+    schema: Schema
+
+    def __len__(self) -> int:
+        return int(self.values.shape[0])
+
+    def take(self, rows: Any) -> "Table":
+        """Return the table of some rows."""
+        return Table(self.values[rows], self.schema)
+
+
+def read_table(data: TableLike, *, literal: bool = False) -> Table:
+    """Read a frame, Series, list, array or sparse matrix. A vector is one column.
+
+    With `literal`, text is taken as it stands, and never as a number or a date.
+    """
+    if isinstance(data, Table):
+        return data
+    table = _read(data, literal)
+    if table.schema.n_columns == 0:
+        raise ValueError(
+            f"Found a table with 0 feature(s) (shape={table.values.shape}) while a "
+            "minimum of 1 is required."
+        )
+    _refuse_infinity(table)
+    return table
+
+
+def check_features(estimator: Any, X: TableLike, *, reset: bool) -> TableLike:
+    """Record or check the columns as scikit-learn does. Return `X` with a shape."""
+    if is_dask(X):
+        raise TypeError(
+            f"{type(estimator).__name__} takes rows in memory; got a Dask collection. "
+            "Compute it first, or pass it to two_sample_test."
+        )
+    if as_narwhals(X) is None and not hasattr(X, "shape"):
+        X = _as_array(X)
+    if len(getattr(X, "shape", [0])) == 1:
+        raise ValueError(
+            "Expected a table with rows and columns, got a 1D array. Reshape your data "
+            "with X.reshape(-1, 1), or X.to_frame(), if it is a single column."
+        )
+    if not X.shape[0]:
+        raise ValueError(f"X has no rows: its shape is {X.shape}.")
+    validate(estimator, X, reset=reset, skip_check_array=True)
+    return X
+
+
+def _read(data: TableLike, literal: bool) -> Table:
+    if is_sparse(data):
+        return _read_sparse(data)
+    if (frame := as_narwhals(data)) is not None:
+        return _read_frame(frame, literal)
+    array = _as_array(data)
+    if array.dtype.names:
+        columns = [read_array(array[name], name, literal) for name in array.dtype.names]
+        return _assemble(columns, array.dtype.names, len(array))
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2:
+        raise ValueError(
+            f"Expected a table of rows and columns; got a {type(data).__name__} of "
+            f"shape {array.shape}."
+        )
+    if array.dtype.kind in "biuf":
+        return Table(array, Schema(array.shape[1]))
+    columns = [read_array(column, f"x{j}", literal) for j, column in enumerate(array.T)]
+    return _assemble(columns, None, len(array))
+
+
+def _as_array(data: TableLike) -> Any:
+    if isinstance(data, np.ma.MaskedArray):
+        cells = data.data.astype(np.float64 if data.dtype.kind in "biuf" else object)
+        cells[np.ma.getmaskarray(data)] = np.nan
+        return cells
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"The rows must all have one length: {error}") from None
+    if array.dtype.kind in "US" and isinstance(data, list | tuple):
+        # NumPy has turned the numbers of mixed rows into text.
+        return np.array(data, dtype=object)
+    return array
+
+
+def _read_sparse(data: Matrix) -> Table:
+    if data.dtype.kind == "c":
+        raise ValueError("Complex data not supported, in a sparse matrix.")
+    values = sparse.csr_array(data.reshape(-1, 1) if data.ndim == 1 else data)
+    if not values.has_canonical_format:
+        # SciPy would otherwise sort the caller's arrays in place.
+        values = values.copy()
+        values.sum_duplicates()
+    return Table(values, Schema(values.shape[1]))
+
+
+def _read_frame(frame: Any, literal: bool) -> Table:
+    if isinstance(frame, nw.Series):
+        name = str(frame.name) if frame.name not in (None, "") else None
+        column = read_series(frame, name or "x0", literal)
+        return _assemble([column], (name,) if name else None, len(frame))
+    names = tuple(map(str, frame.columns))
+    if len(set(names)) < len(names):
+        raise repeated_name(names)
+    if names and all(t.is_float() or t.is_integer() for t in frame.schema.dtypes()):
+        # Thousands of columns are far quicker to take at once.
+        values = frame.to_numpy()
+        if values.dtype.kind in "iuf":
+            values = values.astype(np.float64, copy=False)
+            schema = Schema(len(names), names, empty=_empty_columns(values))
+            return Table(values, schema)
+    pairs = zip(frame.iter_columns(), names, strict=True)
+    columns = [read_series(series, name, literal) for series, name in pairs]
+    return _assemble(columns, names, len(frame))
+
+
+def _empty_columns(values: Matrix) -> frozenset[int]:
+    return frozenset(np.flatnonzero(np.isnan(values).all(axis=0)).tolist())
+
+
+def _assemble(
+    columns: Sequence[Column], names: tuple[str, ...] | None, n_rows: int
+) -> Table:
+    values = np.empty((n_rows, len(columns)), order="F")
+    for j, column in enumerate(columns):
+        values[:, j] = column.values
+    levels = {j: c.levels for j, c in enumerate(columns) if c.kind == "text"}
+    dates = frozenset(j for j, c in enumerate(columns) if c.kind == "date")
+    styles = {j: c.style for j, c in enumerate(columns) if c.style}
+    is_parsed = any(c.is_parsed for c in columns)
+    schema = Schema(
+        len(columns),
+        names,
+        levels,
+        dates,
+        _empty_columns(values),
+        styles,
+        {},
+        is_parsed,
+    )
+    return Table(values, schema)
+
+
+def _refuse_infinity(table: Table) -> None:
+    values, schema = table.values, table.schema
+    if values.dtype.kind != "f":
+        return
+    if is_sparse(values):
+        found = values.indices[np.isinf(values.data)]
+    else:
+        has_infinity = np.zeros(schema.n_columns, dtype=bool)
+        step = max(1, _CELLS_PER_SCAN // schema.n_columns)
+        for start in range(0, len(values), step):
+            infinite = np.isinf(values[start : start + step])
+            if infinite.any():
+                has_infinity |= infinite.any(axis=0)
+        found = np.flatnonzero(has_infinity)
+    if found.size:
+        raise ValueError(
+            f"Column {schema.name(int(found.min()))!r} contains infinity. Replace it "
+            "with a finite value, or with NaN to count it as missing."
+        )

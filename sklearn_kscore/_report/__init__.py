@@ -1,0 +1,1 @@
+"""Present an answer: its findings, its text and its pictures."""

@@ -1,0 +1,1 @@
+"""Pictures of plain numbers, for results and displays alike."""

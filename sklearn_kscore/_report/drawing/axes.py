@@ -1,0 +1,88 @@
+"""What all pictures share: the colours, the axes, and text that stays text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._typing import Bools, Floats
+
+MARKED, PLAIN = "#D55E00", "#9AA5B1"
+# Users' names must not be read as TeX or mathtext.
+_LITERAL = {"parse_math": False, "usetex": False}
+_LONGEST_LABEL = 36
+
+
+def pyplot() -> Any:
+    """Import matplotlib, or say how to install it."""
+    try:
+        import matplotlib.pyplot as plt
+    except ImportError as error:
+        raise ImportError(
+            "Plotting needs matplotlib: run `pip install matplotlib`, or "
+            '`pip install ".[plot]"` in a clone of sklearn-kscore.'
+        ) from error
+    return plt
+
+
+def panels(count: int) -> tuple[Any, list[Any]]:
+    """Return a new figure with axes in two columns. An odd first one takes both."""
+    names = [0] * (count % 2) + list(range(count))
+    rows = np.reshape(names, (-1, 2)).tolist()
+    size = 11, 0.5 + 3.7 * len(rows)
+    figure, axes = pyplot().subplot_mosaic(rows, figsize=size, layout="constrained")
+    return figure, [axes[i] for i in range(count)]
+
+
+def trim(ax: Any) -> None:
+    """Remove the frame's top and right."""
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _shorten(name: object) -> str:
+    text = " ".join(str(name).splitlines())
+    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+
+
+def draw_bars(ax: Any, names: Sequence[Any], lengths: Floats, marked: Bools) -> Any:
+    """Draw named horizontal bars, the first at the top."""
+    places = np.arange(len(names))
+    bars = ax.barh(places, lengths, color=np.where(marked, MARKED, PLAIN).tolist())
+    ax.set_yticks(places, list(map(_shorten, names)), **_LITERAL)
+    # Axes that share this one show the same names, on ticks of their own.
+    for sibling in ax.get_shared_y_axes().get_siblings(ax):
+        for tick in sibling.yaxis.get_major_ticks(len(names)):
+            tick.label1.set(**_LITERAL)
+            tick.label2.set(**_LITERAL)
+    ax.set_ylim(max(len(names), 5) - 0.4, -0.6)
+    ax.set_xlim(left=0)
+    return bars
+
+
+def draw_legend(
+    ax: Any, handles: Sequence[Any], names: Sequence[Any], **style: Any
+) -> None:
+    """Add a legend. The names are set late, or those with a leading _ would vanish."""
+    legend = ax.legend(handles, [" "] * len(handles), frameon=False, **style)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=_shorten(name), **_LITERAL)
+
+
+def label_axes(ax: Any, x: str, y: str) -> None:
+    """Name the axes after a user's columns."""
+    ax.set_xlabel(x, **_LITERAL)
+    ax.set_ylabel(y, **_LITERAL)
+
+
+def set_ticks(
+    ruler: Any, places: Sequence[float], texts: Sequence[str], **style: Any
+) -> None:
+    """Put a user's values along one axis."""
+    ruler.set_ticks(
+        places, list(map(_shorten, texts)), fontsize="small", **_LITERAL, **style
+    )
+
+
+def set_title(ax: Any, text: str) -> None:
+    """Give a title that quotes the user's names and values."""
+    ax.set_title(text, fontsize="medium", **_LITERAL)

@@ -1,0 +1,1 @@
+"""Reduce the slices and smooth changes that stand out to a few sentences."""

@@ -1,0 +1,135 @@
+"""One thing that changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..._core.equality import equalise
+from ..._features.slices.base import Cells, Rule
+from ..._features.slices.rules import rows_of
+from ..._format import Line, format_pvalue
+from ..._input.reading.alignment import pick_columns
+from ..._input.reading.frames import is_dask
+from ..._input.reading.tables import Schema, Table, read_table
+from ..._storage import stored
+from ..._typing import Bools, TableLike
+
+_MOST_PRINTED = 5
+
+
+@stored("Finding")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Finding:
+    """One thing that changed, in the table's own names and values.
+
+    Findings come from ``result.findings``; do not build one yourself.
+
+    Attributes
+    ----------
+    description : str
+        Such as ``"age = -999: 1.0% of b, none of a"``.
+    kind : str
+        For a set of rows: ``"value"``, ``"empty"``, ``"tail"``, ``"range"``,
+        ``"round"``, ``"segment"``, ``"relation"`` or ``"copies"``. For a smooth change:
+        ``"location"``, ``"spread"``, ``"shape"``, ``"correlation"`` or ``"levels"``.
+        A monitor adds ``"unseen"``, for new categories, and ``"size"``. Later releases
+        may add kinds.
+    columns : tuple of str
+        The columns that it names. Copies name none.
+    shares : tuple of float or None
+        The share of each sample's rows in the set, for ``a`` and then ``b``; None for
+        a smooth change. The set was picked for its gap, so that gap errs high.
+    pvalue : float
+        Adjusted for everything that was searched.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_kscore import two_sample_test
+    >>> a, b = np.random.default_rng(0).normal(size=(2, 1000, 3))
+    >>> b[:20, 1] = -999
+    >>> finding = two_sample_test(a, b, random_state=0).findings[0]
+    >>> finding.description
+    'x1 = -999: 2.0% of b, none of a'
+    >>> len(b[finding.mask(b)])
+    20
+    """
+
+    description: str
+    kind: str
+    columns: tuple[str, ...]
+    shares: tuple[float, float] | None
+    pvalue: float
+    _rule: Rule = field(repr=False)
+    _picture: dict[str, Any] = field(repr=False)
+    # How the rows were read: the columns without their levels, and those in single
+    # precision.
+    _schema: Schema = field(repr=False)
+    _single: tuple[int, ...] = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.description
+
+    def mask(self, table: TableLike) -> Bools:
+        """Mark the rows that the finding is about.
+
+        Parameters
+        ----------
+        table : array, data frame or sparse matrix of shape (n_rows, n_columns)
+            Any rows with the columns that were tested. Other named columns are ignored.
+            Copies are sought within this table.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_rows,)
+            For ``table[finding.mask(table)]``, or ``table.filter(...)`` in polars.
+        """
+        if self.shares is None:
+            raise ValueError(
+                f"A finding of kind {self.kind!r} is about all rows together, so it "
+                f"has no mask: {self.description}. Those with a mask have `shares`."
+            )
+        if is_dask(table):
+            raise TypeError(
+                "mask takes rows in memory. For a Dask frame, use "
+                "table.map_partitions(lambda part: part[finding.mask(part)])."
+            )
+        read = pick_columns(read_table(table), self._schema)
+        single = np.isin(np.arange(self._schema.n_columns), self._single)
+        cells = Cells(Table(equalise(read.values, single), read.schema))
+        return rows_of(self._rule, cells)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the attributes as plain values that :func:`json.dumps` accepts.
+
+        Returns
+        -------
+        dict
+            The values, by the attributes' names.
+        """
+        return {
+            "description": self.description,
+            "kind": self.kind,
+            "columns": list(self.columns),
+            "shares": self.shares and list(self.shares),
+            "pvalue": self.pvalue,
+        }
+
+
+def numbered(heading: str, findings: Sequence[Finding], alpha: float) -> Line:
+    """List the first findings, one to a line."""
+    lines = [
+        f"  {i}. {' '.join(f.description.splitlines())} (p = "
+        f"{format_pvalue(f.pvalue, alpha)})"
+        for i, f in enumerate(findings[:_MOST_PRINTED], 1)
+    ]
+    if rest := len(findings) - len(lines):
+        lines.append(f"  and {rest} more in `findings`.")
+    return heading, "\n" + "\n".join(lines)
+
+
+def pictures_of(findings: Sequence[Finding]) -> list[dict[str, Any]]:
+    """Return what `draw_finding` needs of each finding."""
+    return [{"title": finding.description, **finding._picture} for finding in findings]

@@ -1,0 +1,88 @@
+"""Add a second condition to a slice, if its surplus rows all meet one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.stats import binom
+
+from ..._features.slices.base import FEWEST_ROWS, Rule
+from ..._features.slices.segments import segment_of
+from ..._features.slices.tails import coarse_tail
+from ..._typing import Bools, Floats
+from .rows import Compared
+
+_MOST_COLUMNS = 64
+_TAIL_SHARES = (0.03, 0.06, 0.12, 0.25, 0.5)
+# The condition must hold this much of the surplus, and at most this much of like rows.
+_LEAST_COVERED, _MOST_USUAL = 0.9, 0.6
+# The chance that some condition would hold so many of the slice's rows by accident.
+_BY_CHANCE = 1e-3
+_NEIGHBOURS = 40
+
+
+def narrowed(rule: Rule, rows: Compared) -> Rule:
+    """Return a segment such as ``state = TX and income below 900``, or else `rule`."""
+    if rule["kind"] not in ("value", "empty", "tail", "range", "round", "relation"):
+        return rule
+    inside, shares = rows.mask(rule), rows.shares(rule)
+    side = int(shares.argmax())
+    own = inside & (rows.sides[side] > 0)
+    if shares.max() < 2 * shares.min() or own.sum() < 2 * FEWEST_ROWS:
+        return rule
+    surplus = (rows.sides[side] - rows.sides[1 - side]) * inside
+    others, alike = rows.sides[1 - side], _like_rows(rule, rows, inside, side)
+    conditions = list(_conditions(rule, rows, own))
+    best, least = rule, np.log(_BY_CHANCE / max(len(conditions), 1))
+    for condition in conditions:
+        meets = rows.mask(condition)
+        if surplus @ meets < _LEAST_COVERED * surplus.sum():
+            continue
+        # Large diamonds are dear: that is no news about which prices changed.
+        usual = max(others @ meets, (meets[alike].sum() + 1) / (alike.sum() + 2))
+        n_met = np.count_nonzero(meets & own)
+        chance = max(binom.logsf(n_met - 1, own.sum(), usual), n_met * np.log(usual))
+        if usual <= _MOST_USUAL and chance < least:
+            best, least = segment_of(condition, rule), chance
+    return best
+
+
+def _like_rows(rule: Rule, rows: Compared, inside: Bools, side: int) -> Bools:
+    """Mark the other sample's rows in the slice or, failing those, nearest to it."""
+    others: Bools = rows.sides[1 - side] > 0
+    j = rule["columns"][0]
+    if np.count_nonzero(others & inside) >= _NEIGHBOURS:
+        return np.asarray(others & inside)
+    if rule["kind"] in ("empty", "round") or j in rows.cells.schema.levels:
+        return others
+    numbers = rows.cells[j] / 2
+    centre, own = np.median(numbers[inside]), numbers[~others]
+    distances: Floats = np.abs(numbers - centre)
+    # A pile at the end of a column stands for the values beyond it.
+    for end, beyond in (
+        (np.nanmax(own), numbers > centre),
+        (np.nanmin(own), numbers < centre),
+    ):
+        distances[beyond & (centre == end)] = 0
+    distances[~others | np.isnan(distances)] = np.inf
+    reach = np.sort(distances)[:_NEIGHBOURS][-1]
+    return np.asarray(others & (distances <= reach))
+
+
+def _conditions(rule: Rule, rows: Compared, own: Bools) -> Iterator[Rule]:
+    """Yield each other column's commonest value among the `own` rows, and its tails."""
+    schema = rows.cells.schema
+    for j in range(min(schema.n_columns, _MOST_COLUMNS)):
+        if j in rule["columns"]:
+            continue
+        values, counts = np.unique(rows.cells[j][own], return_counts=True)
+        value = float(values[counts.argmax()])
+        if np.isnan(value):
+            yield {"kind": "empty", "columns": (j,)}
+        elif counts.max() >= FEWEST_ROWS:
+            name = schema.levels[j][int(value)] if j in schema.levels else value
+            yield {"kind": "value", "columns": (j,), "value": name}
+        if j not in schema.levels and len(rows.tally(j).values) > 2:
+            for share in _TAIL_SHARES:
+                for side in 1, -1:
+                    tail = coarse_tail(j, rows.tally(j), j in schema.dates, share, side)
+                    yield from [tail] if tail else []

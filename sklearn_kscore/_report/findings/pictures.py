@@ -1,0 +1,95 @@
+"""The bins of a finding's picture. They are plain data, and point at no single row."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..._core.equality import round_off
+from ..._features.slices.base import FEWEST_ROWS, Cells, Rule, Tally, find_sorted
+from ..._input.reading.tables import Schema
+from ..._typing import Floats, Ints
+
+# "name", "size", "ticks" as (place, text), and "edges" or "values" to bin by. The last
+# bin is for empty cells.
+Axis: TypeAlias = dict[str, Any]
+
+_MOST_VALUES = 12
+_TICKS = 5
+_DATE_STEPS = np.array([1, 60, 600, 3600, 21600, *(86400 * np.array([1, 7, 28, 364]))])
+
+
+def axis_of(j: int, tally: Tally, schema: Schema, rule: Rule, n_bins: int) -> Axis:
+    """Return about `n_bins` bins for a column, or one per common value."""
+    named = [
+        p["value"]
+        for p in rule.get("parts", [rule])
+        if p["columns"] == (j,) and "value" in p
+    ]
+    if j in schema.levels or len(tally.values) <= _MOST_VALUES:
+        order = np.argsort(-tally.counts, kind="stable")[:_MOST_VALUES]
+        values = tally.values[order[tally.counts[order] >= FEWEST_ROWS]].tolist()
+        values += [value for value in named if value not in values]
+        values = values if j in schema.levels else sorted(values)
+        if values or j in schema.levels or len(tally.values) < 2:
+            texts = [*(schema.show(j, value) for value in values), "other", "empty"]
+            ticks = list(enumerate(texts))
+            return {
+                "name": schema.name(j),
+                "size": len(texts),
+                "ticks": ticks,
+                "values": values,
+            }
+    edges = _edges(tally, j in schema.dates, n_bins).tolist()
+    marks, every = [schema.show(j, edge) for edge in edges], -(-len(edges) // _TICKS)
+    inner = [(i + 0.5, marks[i]) for i in range(every // 2, len(edges), every)]
+    ends = (
+        (0, f"< {marks[0]}"),
+        (len(edges), f"≥ {marks[-1]}"),
+        (len(edges) + 1, "empty"),
+    )
+    return {
+        "name": schema.name(j),
+        "size": len(edges) + 2,
+        "ticks": [*inner, *ends],
+        "edges": edges,
+    }
+
+
+def _edges(tally: Tally, is_date: bool, n_bins: int) -> Floats:
+    """Cover the bulk of the values. The far ones go in the end bins."""
+    reach = tally.weights.cumsum() / tally.weights.sum()
+    for cut in 0.1, 0.01, 0:
+        near, far = tally.values[np.searchsorted(reach, [cut, 1 - cut - 1e-12])] / 4
+        if far > near:
+            break
+    low, high = tally.values[np.searchsorted(reach, [0.003, 0.997])] / 4
+    fence = 1.5 * (far - near)
+    bulk = (
+        tally.values[
+            (tally.values / 4 >= near - fence) & (tally.values / 4 <= far + fence)
+        ]
+        / 4
+    )
+    low, high = max(min(low, near), bulk[0]), min(max(high, far), bulk[-1])
+    wanted = max((high - low) / n_bins, np.diff(bulk).min(), 1e-300) * 4
+    steps = 10 ** np.floor(np.log10(wanted)) * np.array([1, 2, 5, 10])
+    if is_date and wanted >= 1:
+        steps = np.outer(_DATE_STEPS, [1, 2, 3]).ravel() * 1.0
+    step = steps[np.abs(np.log(steps / wanted)).argmin()]
+    step *= max(np.round(wanted / step), 1)
+    first, last = np.floor(low / step * 4), np.floor(high / step * 4) + 1
+    return np.asarray(round_off((first + np.arange(last - first + 1)) * step + 0.0))
+
+
+def bins_of(axis: Axis, j: int, cells: Cells) -> Ints:
+    """Return each row's bin."""
+    at: Ints
+    if "edges" in axis:
+        at = np.searchsorted(axis["edges"], cells[j], side="right")
+    elif j in cells.schema.levels:
+        at = cells.places(j, {name: i for i, name in enumerate(axis["values"])})
+    else:
+        at = find_sorted(np.array(axis["values"], dtype=np.float64), cells[j])
+    return np.where(
+        np.isnan(cells[j]), axis["size"] - 1, np.where(at < 0, axis["size"] - 2, at)
+    )

@@ -1,0 +1,1 @@
+"""Draw the labelings that a design allows, and combine p-values."""

@@ -1,0 +1,33 @@
+"""Check the rows of a test for what would make its answer mislead."""
+
+import numpy as np
+
+from .._core.memory import LARGE_CELLS
+from .._input.audit.identifiers import audit_identifiers
+from .._input.audit.rows import (
+    audit_empty_columns,
+    audit_empty_rows,
+    audit_shared_rows,
+)
+from .._input.audit.text import audit_text
+from .._typing import Bools
+from .layout import Layout
+from .samples import Samples
+
+# Of a very wide pilot, only so many rows are copied for the checks.
+_FEWEST_ROWS = 200
+
+
+def audit(samples: Samples, layout: Layout, moved: Bools, *, is_encoded: bool) -> None:
+    """Warn of each problem that the pilot shows. `moved` marks columns that differ."""
+    n_rows = max(LARGE_CELLS // samples.source.width, _FEWEST_ROWS)
+    order = np.argsort(layout.positions[:n_rows])
+    table, labels = layout.pilot.take(order), layout.design.labels[layout.units[order]]
+    tables = samples.names if samples.labels is None else ("X",)
+    counts = dict(zip(tables, samples.source.n_empty_rows, strict=True))
+    audit_empty_rows(table, layout.n_rows, counts)
+    audit_empty_columns(table, labels, samples.names)
+    audit_text(table, labels, samples.names, is_encoded=is_encoded)
+    audit_identifiers(table, labels, layout.n_rows, moved)
+    share = len(table) / layout.n_rows
+    audit_shared_rows(table, labels, share, samples.names, samples.strata is not None)

@@ -1,0 +1,84 @@
+"""How much each row counts when the samples are described."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from .._input.reading.tables import Table
+from .._typing import Floats, Ints
+from .bins import BinAssignment
+from .chunks import Sums
+from .layout import Layout
+from .samples import Samples
+
+# Gives the labels and the weights of one chunk's rows.
+_Reader = Callable[[], tuple[Ints, Floats]]
+
+
+@dataclass(frozen=True)
+class Balance:
+    """The `labels` and `weights` of the pilot's rows, and a way to those of all rows.
+
+    With strata, the weights give both samples the same mix of them.
+    """
+
+    layout: Layout
+    labels: Ints
+    weights: Floats
+    _readers: Sequence[_Reader]
+
+    @classmethod
+    def of(cls, samples: Samples, layout: Layout, second: int = 1) -> "Balance":
+        """Weigh the rows by the design. Sample `second` is set against the rest."""
+        labels, sizes = (layout.design.labels == second) * 1, samples.source.chunk_sizes
+        by_unit = np.ones(len(labels))
+        readers: list[_Reader]
+        if layout.weights is not None:
+            readers = [partial(_as_weighted, labels, a) for a in layout.assignments]
+            return cls(layout, labels[layout.units], layout.weights, readers)
+        if samples.strata is not None:
+            by_unit = np.abs(layout.design.contrasts(labels[:, None] * 1.0))[:, 0]
+            readers = [
+                partial(_of_units, labels, by_unit, a) for a in layout.assignments
+            ]
+        elif samples.labels is None:
+            readers = [
+                partial(_of_rows, int(c == second), n)
+                for c, part in enumerate(sizes)
+                for n in part
+            ]
+        else:
+            parts = np.split(samples.labels, np.cumsum(list(chain(*sizes)))[:-1])
+            readers = [partial(_of_rows, part, len(part)) for part in parts]
+        return cls(layout, labels[layout.units], by_unit[layout.units], readers)
+
+    def add_up(self, function: Callable[[Table, Ints, Floats], Sums]) -> Sums:
+        """Add up a function of rows, their labels and their weights, over all rows."""
+        if not self.layout.scores_other_rows:
+            return function(self.layout.pilot, self.labels, self.weights)
+        return self.layout.source.add_up(partial(_apply, function), self._readers)
+
+
+def _of_rows(labels: Ints | int, n_rows: int) -> tuple[Ints, Floats]:
+    return np.broadcast_to(labels, n_rows), np.ones(n_rows)
+
+
+def _as_weighted(labels: Ints, assignment: BinAssignment) -> tuple[Ints, Floats]:
+    assert assignment.weights is not None
+    return labels[assignment()[0]], assignment.weights
+
+
+def _of_units(
+    labels: Ints, weights: Floats, assignment: BinAssignment
+) -> tuple[Ints, Floats]:
+    units, used = assignment()
+    return labels[units], weights[units] * used
+
+
+def _apply(
+    function: Callable[[Table, Ints, Floats], Sums], chunk: Table, read: _Reader
+) -> Sums:
+    return function(chunk, *read()) if len(chunk) else {}

@@ -1,0 +1,149 @@
+"""Where the rows are: tables in this process, seen as a sequence of chunks."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+
+from .._core.equality import equalise
+from .._core.matrices import is_sparse
+from .._core.memory import slices
+from .._input.audit.rows import count_empty_rows
+from .._input.reading.encoding import MOST_LEVELS
+from .._input.reading.tables import Table
+from .._typing import Bools, Floats, Ints, Matrix
+from .progress import track
+
+T = TypeVar("T")
+Sums: TypeAlias = dict[Any, Matrix]
+# Work on one chunk: it gets the rows and that chunk's entry of a list of arguments.
+Task: TypeAlias = Callable[[Table, Any], T]
+
+_CHUNK_ROWS = 2**16
+_CHUNK_CELLS = 2**22
+
+
+class Source(Protocol):
+    """Rows that can be visited chunk by chunk, as often as needed.
+
+    `chunk_sizes` has one list per table. `width` is about the number of cells that
+    a row will have once encoded. `n_empty_rows` has one count per table. Chunks come
+    with their columns in one order and of one kind, and with their numbers equalised.
+    """
+
+    chunk_sizes: list[list[int]]
+    n_empty_rows: list[int]
+    width: int
+    is_local: bool
+
+    @property
+    def single(self) -> Bools:
+        """Which columns are compared in single precision."""
+
+    def collect(self, task: Task[T], arguments: Sequence[Any]) -> list[T]:
+        """Return the task's result on every chunk."""
+        ...
+
+    def add_up(self, task: Task[Sums], arguments: Sequence[Any]) -> Sums:
+        """Return the sum of the task's results."""
+        ...
+
+    def per_row(self, task: Task[Floats], arguments: Sequence[Any]) -> Any:
+        """Return the task's results end to end: one number per row."""
+        ...
+
+    def select(self, tables: Sequence[int]) -> "Source":
+        """Return the source of some of the tables."""
+        ...
+
+
+def chunk_labels(source: Source) -> Ints:
+    """Return the table that each chunk belongs to."""
+    return np.repeat(
+        np.arange(len(source.chunk_sizes)), list(map(len, source.chunk_sizes))
+    )
+
+
+def add_sums(left: Sums, right: Sums) -> Sums:
+    """Add two results. A chunk with no row in the test gives an empty one."""
+    return (
+        {key: left[key] + right[key] for key in left}
+        if left and right
+        else left or right
+    )
+
+
+def equalised(table: Table, single: Bools) -> Table:
+    """Return a table in which values that differ only by their storage are equal."""
+    return Table(equalise(table.values, single), table.schema)
+
+
+def encoded_width(table: Table) -> int:
+    """Estimate the cells of a row after encoding."""
+    if is_sparse(table.values):
+        return 1 + int(table.values.nnz) // max(len(table), 1)
+    levels = table.schema.levels.values()
+    return table.schema.n_columns + sum(
+        min(len(names), MOST_LEVELS) for names in levels
+    )
+
+
+class LocalSource:
+    """Tables in memory or in memory maps. No chunk is copied before it is needed."""
+
+    is_local = True
+
+    def __init__(
+        self, tables: Sequence[Table], verbose: int, single: Bools | None = None
+    ) -> None:
+        """`single` marks the columns to compare in single precision."""
+        self.single = (
+            np.zeros(tables[0].schema.n_columns, bool) if single is None else single
+        )
+        self.n_empty_rows = list(map(count_empty_rows, tables))
+        self.tables, self._verbose = tables, verbose
+        self.width = max(map(encoded_width, tables))
+        cells = max(self.width, _CHUNK_CELLS // _CHUNK_ROWS)
+        self._cuts = [list(slices(len(table), cells, _CHUNK_CELLS)) for table in tables]
+        self.chunk_sizes = [
+            [cut.stop - cut.start for cut in cuts] for cuts in self._cuts
+        ]
+
+    def _run(self, task: Task[T], arguments: Sequence[Any]) -> Iterable[T]:
+        pairs = zip(self.tables, self._cuts, strict=True)
+        chunks = (
+            equalised(table.take(cut), self.single)
+            for table, cuts in pairs
+            for cut in cuts
+        )
+        verbose = self._verbose * (len(arguments) > len(self.tables))
+        # Threads over the chunks compete with those of BLAS, and measure slower.
+        return track(map(task, chunks, arguments), len(arguments), "Rows", verbose)
+
+    def collect(self, task: Task[T], arguments: Sequence[Any]) -> list[T]:
+        return list(self._run(task, arguments))
+
+    def add_up(self, task: Task[Sums], arguments: Sequence[Any]) -> Sums:
+        return reduce(add_sums, self._run(task, arguments))
+
+    def per_row(self, task: Task[Floats], arguments: Sequence[Any]) -> Floats:
+        return np.concatenate(self.collect(task, arguments))
+
+    def select(self, tables: Sequence[int]) -> "LocalSource":
+        return LocalSource([self.tables[i] for i in tables], self._verbose, self.single)
+
+    def blanked(self, columns: Sequence[int]) -> "LocalSource":
+        """Return a copy of the tables in which some columns hold one value."""
+        tables = []
+        for table in self.tables:
+            values, schema = table.values.copy(), table.schema
+            if is_sparse(values):
+                values.data[np.isin(values.indices, columns)] = 0
+                values.eliminate_zeros()
+            else:
+                values[:, columns] = 0
+            levels = schema.levels | {j: ("",) for j in columns if j in schema.levels}
+            tables.append(Table(values, replace(schema, levels=levels)))
+        return LocalSource(tables, self._verbose, self.single)

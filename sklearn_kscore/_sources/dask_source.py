@@ -1,0 +1,285 @@
+"""Rows in Dask collections. Tasks go to the chunks, and only their results return.
+
+A chunk is computed anew at each pass, and after a merge or a shuffle its rows may come
+in any order. So each pass sorts them by their hashes, and checks that they are the same
+rows.
+
+This module is imported only when a sample is a Dask collection.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
+
+import dask.array as da
+import numpy as np
+from dask.base import compute
+from dask.delayed import delayed
+
+from .._core.equality import hash_rows, scramble, single_precision_columns
+from .._input.arguments.ids import read_ids, split_off
+from .._input.audit.rows import count_empty_rows
+from .._input.reading.alignment import (
+    MOST_CODES,
+    align_tables,
+    drop_unused_levels,
+    match_columns,
+    words_among,
+)
+from .._input.reading.frames import is_dask
+from .._input.reading.headers import check_headers, order_of
+from .._input.reading.tables import Schema, Table, read_table
+from .._typing import Bools, Floats, Ints, TableLike
+from .allocator import reusing_memory
+from .chunks import Sums, Task, add_sums, equalised
+from .progress import track
+
+T = TypeVar("T")
+_WAVES = 10
+_FAN_IN = 4
+_CELLS_PER_TEXT_COLUMN = 16
+_SKETCH_ROWS = 4 * MOST_CODES
+
+
+class _Survey(NamedTuple):
+    """What the first pass learns of a chunk. `sketch` is enough to tell its kinds.
+
+    `ids` have one entry per run of rows that share them, and `runs` are the lengths.
+    """
+
+    n_rows: int
+    checksum: int
+    sketch: Table
+    ids: list[Any]
+    runs: Ints
+    single: Bools
+    n_empty_rows: int
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Reads a chunk in the same way at every pass.
+
+    `id_names` are the columns of groups and strata. With `keeps_order` the rows are
+    not sorted, because something beside them is matched by position.
+    """
+
+    id_names: Sequence[Any]
+    roles: Sequence[str]
+    keeps_order: bool
+    is_vector: bool
+    schema: Schema | None = None
+    single: Bools | None = None
+
+    def _read(
+        self, chunk: TableLike
+    ) -> tuple[Table, tuple[list[Any], Ints], Ints, int]:
+        features, ids = split_off(chunk, self.id_names)
+        table = read_table(features)
+        if self.is_vector:
+            table = Table(table.values, replace(table.schema, names=None))
+        # Sums that were added up in another order must not change a row's place.
+        hashes = hash_rows(
+            equalised(table, np.zeros(table.schema.n_columns, bool)).values
+        )
+        codes = list(map(_in_name_order, ids, self.roles))
+        order = (
+            np.arange(len(table)) if self.keeps_order else np.lexsort((hashes, *codes))
+        )
+        is_first = np.arange(len(table)) == 0
+        for column in codes:
+            is_first[1:] |= np.diff(column[order]) != 0
+        places = np.arange(len(table), dtype=np.uint64)
+        checksum = int(
+            scramble(
+                hashes[order] ^ places ^ is_first.astype(np.uint64) << np.uint64(63)
+            ).sum()
+        )
+        return table, (ids, np.flatnonzero(is_first)), order, checksum
+
+    @reusing_memory()
+    def survey(self, chunk: TableLike) -> _Survey:
+        table, (ids, starts), order, checksum = self._read(chunk)
+        rows = [order[:_SKETCH_ROWS]]
+        for j, levels in table.schema.levels.items():
+            rows += [
+                np.flatnonzero(table.values[:, j] == i)[:1] for i in words_among(levels)
+            ]
+        return _Survey(
+            len(table),
+            checksum,
+            drop_unused_levels(table.take(np.concatenate(rows))),
+            [column[order[starts]] for column in ids],
+            np.diff(np.r_[starts, len(table)]),
+            single_precision_columns(table.values),
+            count_empty_rows(table),
+        )
+
+    @reusing_memory()
+    def run(
+        self,
+        task: Task[Any],
+        is_per_row: bool,
+        chunk: TableLike,
+        argument: tuple[int, Any],
+    ) -> Any:
+        assert self.schema is not None and self.single is not None
+        table, _, order, checksum = self._read(chunk)
+        if checksum != argument[0]:
+            raise ValueError(
+                "A Dask partition gave other rows, or another order, when it was "
+                "computed again. Call .persist() on the samples, and pass groups and "
+                "strata as names of their columns."
+            )
+        table = match_columns(table.take(order), self.schema)
+        # A text column is still one where this partition leaves it empty.
+        levels = dict.fromkeys(self.schema.levels, ()) | table.schema.levels
+        settled = replace(self.schema, levels=levels, empty=table.schema.empty)
+        result = task(equalised(Table(table.values, settled), self.single), argument[1])
+        return result[np.argsort(order)] if is_per_row else result
+
+
+@dataclass
+class DaskSource:
+    """Each sample as a list of delayed chunks, with what the first pass found."""
+
+    chunks: list[list[Any]]
+    checksums: list[list[int]]
+    chunk_sizes: list[list[int]]
+    n_empty_rows: list[int]
+    width: int
+    reader: _Reader
+    verbose: int = 0
+    is_local: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        samples: Sequence[TableLike],
+        owners: Sequence[str],
+        named: Mapping[str, Sequence[Any]],
+        keeps_order: bool,
+        verbose: int,
+    ) -> tuple["DaskSource", list[list[Any]], list[Ints]]:
+        """Take Dask arrays, frames and Series; a sample in memory is one chunk.
+
+        Also return each chunk's `named` columns by run, and its runs' lengths.
+        """
+        is_vector = all(getattr(sample, "ndim", 2) == 1 for sample in samples)
+        is_renamed = is_vector and len({getattr(s, "name", None) for s in samples}) > 1
+        reader = _Reader(
+            list(chain(*named.values())),
+            [role for role in named for _ in named[role]],
+            keeps_order,
+            is_renamed,
+        )
+        chunks = list(map(_split, samples))
+        survey = delayed(reader.survey, traverse=False)
+        surveys: list[list[_Survey]] = compute([list(map(survey, c)) for c in chunks])[
+            0
+        ]
+        check_headers([part[0].sketch.schema.names for part in surveys], owners)
+        everyone = list(chain(*surveys))
+        schema = align_tables(
+            [s.sketch for s in everyone if s.n_rows] or [everyone[0].sketch]
+        )[0].schema
+        single = np.zeros(schema.n_columns, dtype=bool)
+        for part in filter(lambda s: s.n_rows, everyone):
+            names = part.sketch.schema.names
+            is_named = names and schema.names
+            single |= (
+                part.single[order_of(schema.names or (), names or ())]
+                if is_named
+                else part.single
+            )
+        source = cls(
+            chunks,
+            [[s.checksum for s in part] for part in surveys],
+            [[s.n_rows for s in part] for part in surveys],
+            [sum(s.n_empty_rows for s in part) for part in surveys],
+            schema.n_columns + _CELLS_PER_TEXT_COLUMN * len(schema.levels),
+            replace(reader, schema=schema, single=single),
+            verbose,
+        )
+        return source, [s.ids for s in everyone if s.n_rows], [s.runs for s in everyone]
+
+    @property
+    def single(self) -> Bools:
+        assert self.reader.single is not None
+        return self.reader.single
+
+    def _tasks(
+        self, task: Task[Any], arguments: Sequence[Any], is_per_row: bool = False
+    ) -> list[Any]:
+        shared = delayed(partial(self.reader.run, task, is_per_row), traverse=False)
+        pairs = zip(chain(*self.checksums), arguments, strict=True)
+        return [
+            shared(chunk, _as_it_is(pair))
+            for chunk, pair in zip(chain(*self.chunks), pairs, strict=True)
+        ]
+
+    def collect(self, task: Task[T], arguments: Sequence[Any]) -> list[T]:
+        return [
+            part for tasks in self._waves(task, arguments) for part in compute(*tasks)
+        ]
+
+    def _waves(self, task: Task[Any], arguments: Sequence[Any]) -> Iterable[list[Any]]:
+        """Return the tasks all at once or, to show progress, in a few waves."""
+        tasks = self._tasks(task, arguments)
+        size = max(-(-len(tasks) // _WAVES), _FAN_IN) if self.verbose else len(tasks)
+        waves = [tasks[at : at + size] for at in range(0, len(tasks), size)]
+        return track(waves, len(waves), "Rows", self.verbose)
+
+    def add_up(self, task: Task[Sums], arguments: Sequence[Any]) -> Sums:
+        total: Sums = {}
+        for level in self._waves(task, arguments):
+            while len(level) > 1:
+                starts = range(0, len(level), _FAN_IN)
+                level = [delayed(_add_all)(*level[at : at + _FAN_IN]) for at in starts]
+            total = add_sums(total, level[0].compute())
+        return total
+
+    def per_row(self, task: Task[Floats], arguments: Sequence[Any]) -> Any:
+        tasks = self._tasks(task, arguments, is_per_row=True)
+        pairs = zip(tasks, chain(*self.chunk_sizes), strict=True)
+        return da.concatenate([da.from_delayed(t, (n,), np.float64) for t, n in pairs])
+
+    def select(self, tables: Sequence[int]) -> "DaskSource":
+        fields = "chunks", "checksums", "chunk_sizes", "n_empty_rows"
+        parts: dict[str, Any] = {
+            f: [getattr(self, f)[i] for i in tables] for f in fields
+        }
+        return replace(self, **parts)
+
+
+def _in_name_order(ids: Any, role: str) -> Ints:
+    """Number groups or strata in a way that the order of the rows cannot change."""
+    if ids.dtype.kind != "O":
+        return np.unique(ids, return_inverse=True)[1]
+    codes, names = read_ids(ids, len(ids), role)
+    return np.argsort(np.argsort(list(map(repr, names))))[codes]
+
+
+def _identity(value: T) -> T:
+    return value
+
+
+def _as_it_is(value: Any) -> Any:
+    """Delay a value without letting Dask look into it."""
+    return delayed(partial(_identity, value), traverse=False)()
+
+
+def _add_all(*parts: Sums) -> Sums:
+    return reduce(add_sums, parts)
+
+
+def _split(sample: TableLike) -> list[Any]:
+    """Return a sample's delayed chunks of whole rows."""
+    if not is_dask(sample):
+        return [_as_it_is(sample)]
+    if isinstance(sample, da.Array):
+        whole_rows = sample.rechunk({1: -1}) if sample.ndim == 2 else sample
+        return list(whole_rows.to_delayed().ravel())
+    return list(sample.to_delayed())

@@ -1,0 +1,243 @@
+"""How the rows enter the test: one by one, or summed in bins beside a random pilot."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._core.matrices import dense, is_sparse, stack_rows
+from .._core.memory import slices
+from .._core.permutation.labelings import Design, membership
+from .._input.arguments.design import RowDesign
+from .._input.reading.alignment import drop_unused_levels, stack_tables
+from .._input.reading.tables import Table
+from .._typing import Floats, Ints, Matrix
+from .bins import BinAssignment, bin_counts, bin_units, split_assignment
+from .chunks import Source, Sums, chunk_labels, encoded_width
+
+Features: TypeAlias = Callable[[Table], Sums]
+_OfRows: TypeAlias = Callable[[Table, Ints, Floats | None], Sums]
+
+_PILOT_CELLS = 2**22
+_PILOT_ROWS = (5000, 2**15)
+_BLOCK_ROWS = 1024
+
+
+def pilot_capacity(width: int) -> int:
+    """Return how many rows of this width are held and worked on at once."""
+    return int(np.clip(_PILOT_CELLS // width, *_PILOT_ROWS))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A design, the assignments that assign rows to its units, and the pilot.
+
+    The pilot is a label-blind choice of the rows that take part, in random order.
+    `units` and `positions` give each pilot row's unit and its place in the input.
+    Because the order is random, rounding and tie-breaking cannot favour the observed
+    labeling. `weights` are those of the pilot's rows, if rows have any.
+    """
+
+    source: Source
+    design: Design
+    assignments: Sequence[BinAssignment]
+    pilot: Table
+    units: Ints
+    positions: Ints
+    weights: Floats | None = None
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows given, whether they take part or not."""
+        return sum(map(sum, self.source.chunk_sizes))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the pilot holds every row that takes part."""
+        return len(self.pilot) == self.design.n_rows
+
+    @property
+    def is_rowwise(self) -> bool:
+        """Whether unit i is pilot row i, with no weight."""
+        is_plain = self.is_whole and self.weights is None
+        return is_plain and np.array_equal(self.units, np.arange(len(self.units)))
+
+    @property
+    def pilot_sizes(self) -> Floats:
+        """The pilot's rows in each unit, or their weight."""
+        return np.bincount(self.units, self.weights, len(self.design.labels)) * 1.0
+
+    @property
+    def scores_other_rows(self) -> bool:
+        """Whether some rows lie outside the pilot."""
+        return len(self.pilot) < self.n_rows
+
+    def sum_pilot(self, features: Sums) -> Sums:
+        """Sum features of the pilot rows by unit."""
+        if self.is_rowwise:
+            return features
+        by_unit = membership(self.units, len(self.design.labels), weights=self.weights)
+        return {key: by_unit @ values for key, values in features.items()}
+
+    def sum_rows(self, features: Features) -> Sums:
+        """Sum features by unit over all rows that take part."""
+        if self.is_whole:
+            return self.sum_pilot(features(self.pilot))
+        task = partial(_sum_chunk, features, len(self.design.labels))
+        return self.source.add_up(task, self.assignments)
+
+    def gather(self, function: _OfRows) -> Sums:
+        """Add up a function of rows, units and weights, over all rows in the test."""
+        if self.is_whole:
+            return function(self.pilot, self.units, self.weights)
+        return self.source.add_up(partial(_of_used_rows, function), self.assignments)
+
+    def total(self, function: Callable[[Table], Matrix]) -> Matrix:
+        """Add up a function of blocks of rows, over all rows that take part."""
+        return self.gather(partial(_total_of_blocks, function))[0]
+
+    def sum_pairs(self, matrix: Matrix) -> Matrix:
+        """Sum a matrix between pilot rows into one between units."""
+        if self.is_rowwise:
+            return matrix
+        by_unit = membership(self.units, len(self.design.labels), weights=self.weights)
+        summed = by_unit @ (by_unit @ matrix).T
+        # Products with a sparse matrix are only faster while under a twentieth is set.
+        if isinstance(summed, np.ndarray) or summed.nnz < summed.shape[0] ** 2 / 20:
+            return summed
+        return dense(summed + summed.T) / 2
+
+
+def _lay_out_rows(source: Source, rows: RowDesign, rng: np.random.Generator) -> Layout:
+    """Keep the design as it is, with every kept row in the pilot."""
+    sizes = list(chain(*source.chunk_sizes))
+    assignments = split_assignment(rows.units, rows.kept, sizes)
+    pilot, _, positions = draw_pilot(source, assignments, 1.0, rng)
+    shuffled = rows.take(positions)
+    renamed = np.zeros(len(rows.design.labels), dtype=np.intp)
+    renamed[rows.units[positions]] = shuffled.units
+    assignments = split_assignment(renamed[rows.units], rows.kept, sizes)
+    return Layout(
+        source, shuffled.design, assignments, pilot, shuffled.units, positions
+    )
+
+
+def lay_out_bins(
+    source: Source,
+    design: Design,
+    assignments: Sequence[BinAssignment],
+    rng: np.random.Generator,
+) -> Layout:
+    """Draw a pilot beside rows that have been dealt."""
+    share = pilot_capacity(source.width) / design.sizes.sum()
+    return Layout(
+        source, design, assignments, *draw_pilot(source, assignments, share, rng)
+    )
+
+
+def lay_out(
+    source: Source, rows: RowDesign | None, limit: float, rng: np.random.Generator
+) -> Layout:
+    """Take the rows one by one if at most `limit` take part, and else in bins.
+
+    Without `rows`, each table is an independent sample.
+    """
+    sizes = list(chain(*source.chunk_sizes))
+    if rows is None:
+        labels = chunk_labels(source)
+        return lay_out_bins(
+            source, *bin_counts(np.array(sizes), labels, 0 * labels, rng), rng
+        )
+    if rows.kept.sum() <= limit:
+        return _lay_out_rows(source, rows, rng)
+    return lay_out_bins(source, *bin_units(rows, sizes, rng), rng)
+
+
+def draw_pilot(
+    source: Source,
+    assignments: Sequence[BinAssignment],
+    share: float,
+    rng: np.random.Generator,
+) -> tuple[Table, Ints, Ints]:
+    """Return a `share` of the rows in use, shuffled, with their units and positions."""
+    seeds = rng.integers(2**63, size=len(assignments)).tolist()
+    arguments = list(zip(assignments, seeds, strict=True))
+    parts = source.collect(partial(_pick_rows, share), arguments)
+    tables, units, places = zip(*parts, strict=True)
+    starts = np.cumsum([0, *chain(*source.chunk_sizes)])
+    positions = np.concatenate(
+        [at + start for at, start in zip(places, starts[:-1], strict=True)]
+    )
+    order = rng.permutation(len(positions))
+    return (
+        stack_tables(tables).take(order),
+        np.concatenate(units)[order],
+        positions[order],
+    )
+
+
+def _pick_rows(
+    share: float, chunk: Table, argument: tuple[BinAssignment, int]
+) -> tuple[Table, Ints, Ints]:
+    assignment, seed = argument
+    units, used = assignment()
+    rows = np.flatnonzero(
+        used & (np.random.default_rng(seed).random(len(used)) < share)
+    )
+    return drop_unused_levels(chunk.take(rows)), units[rows], rows
+
+
+def row_blocks(chunk: Table, rows: Ints) -> list[Ints]:
+    """Cut some rows of a chunk into blocks whose features take little memory."""
+    cells = max(encoded_width(chunk), _PILOT_CELLS // 4 // _BLOCK_ROWS)
+    return [rows[cut] for cut in slices(len(rows), cells, _PILOT_CELLS // 4)]
+
+
+def _sum_chunk(
+    features: Features, n_units: int, chunk: Table, assignment: BinAssignment
+) -> Sums:
+    units, used = assignment()
+    rows = np.flatnonzero(used)
+    if not len(rows):
+        return {}
+    # In order of their bins, the rows of a block fall into only a few.
+    found, parts = [], []
+    for block in row_blocks(chunk, rows[np.argsort(units[rows], kind="stable")]):
+        present, codes = np.unique(units[block], return_inverse=True)
+        weights = None if assignment.weights is None else assignment.weights[block]
+        by_unit = membership(codes, len(present), weights=weights)
+        found.append(present)
+        parts.append(
+            {
+                key: _sum_by(by_unit, values)
+                for key, values in features(chunk.take(block)).items()
+            }
+        )
+    by_unit = membership(np.concatenate(found), n_units, np.float64)
+    return {
+        key: by_unit @ stack_rows([part[key] for part in parts]) for key in parts[0]
+    }
+
+
+def _of_used_rows(function: _OfRows, chunk: Table, assignment: BinAssignment) -> Sums:
+    units, used = assignment()
+    if not used.any():
+        return {}
+    weights = None if assignment.weights is None else assignment.weights[used]
+    return function(chunk if used.all() else chunk.take(used), units[used], weights)
+
+
+def _total_of_blocks(
+    function: Callable[[Table], Matrix], table: Table, *_: object
+) -> Sums:
+    blocks = row_blocks(table, np.arange(len(table)))
+    return {0: sum(function(table.take(block)) for block in blocks)}
+
+
+def _sum_by(by_unit: Any, values: Any) -> Any:
+    # SciPy would first copy features that are stored column by column.
+    is_by_column = not is_sparse(values) and not values.flags.c_contiguous
+    return (by_unit.toarray() if is_by_column else by_unit) @ values

@@ -1,0 +1,240 @@
+"""The samples of one test, from either of the two ways to pass them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, compress
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._core.equality import single_precision_columns
+from .._core.matrices import is_sparse
+from .._input.arguments.ids import (
+    align_with_rows,
+    join_ids,
+    named_columns,
+    read_ids,
+    split_off,
+)
+from .._input.reading.alignment import align_tables, stack_tables
+from .._input.reading.frames import as_narwhals, is_dask
+from .._input.reading.headers import check_headers
+from .._input.reading.joining import join_samples
+from .._input.reading.tables import Table, read_table
+from .._typing import Ints, TableLike
+from .chunks import LocalSource, Source, chunk_labels
+
+# Enough of a sample's rows to tell how its numbers were stored.
+_ROWS_FOR_PRECISION = 1000
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Rows, and what each belongs to.
+
+    Either `labels` marks the samples within one table, or it is None and each table
+    of `source` is a sample. `given` refers to the user's own objects, which only the
+    user's own estimator reads. `is_blanked` says that `source` has lost some columns'
+    values, because they are covariates. With `runs`, groups and strata have one entry
+    per run of a chunk's rows, and those are the lengths.
+    """
+
+    source: Source
+    given: Sequence[TableLike]
+    classes: Any
+    labels: Ints | None = None
+    groups: Any = None
+    strata: Any = None
+    weights: Any = None
+    is_blanked: bool = False
+    given_names: tuple[str, ...] = ()
+    runs: Sequence[Ints] | None = None
+
+    def __post_init__(self) -> None:
+        if min(self.sizes) < 2:
+            raise ValueError(
+                "Each sample needs at least 2 rows; got samples of "
+                f"{' and '.join(map(str, self.sizes))} rows."
+            )
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        """The number of rows in each sample."""
+        if self.labels is not None:
+            return tuple(np.bincount(self.labels).tolist())
+        return tuple(map(sum, self.source.chunk_sizes))
+
+    @property
+    def tables(self) -> Sequence[Table]:
+        """The tables as they were read, if they are in this process."""
+        assert isinstance(self.source, LocalSource)
+        return self.source.tables
+
+    @classmethod
+    def from_labels(
+        cls,
+        X: TableLike,
+        table: Table,
+        classes: Any,
+        labels: Ints,
+        groups: Any,
+        strata: Any,
+        weights: Any,
+        verbose: int,
+    ) -> "Samples":
+        """Take one table whose rows have `labels`."""
+        firsts = [np.flatnonzero(labels == c)[:_ROWS_FOR_PRECISION] for c in (0, 1)]
+        single = [single_precision_columns(table.values[rows]) for rows in firsts]
+        return cls(
+            LocalSource([table], verbose, np.any(single, axis=0)),
+            [X],
+            classes,
+            labels,
+            align_with_rows(groups, [X], "groups"),
+            align_with_rows(strata, [X], "strata"),
+            align_with_rows(weights, [X], "sample_weight"),
+        )
+
+    @classmethod
+    def from_tables(
+        cls,
+        given: Sequence[TableLike],
+        groups: Any,
+        strata: Any,
+        verbose: int,
+        weights: Any = None,
+        names: Sequence[Any] | None = None,
+    ) -> "Samples":
+        """Take one table per sample. The other arrays may be columns' names."""
+        ids = {"groups": groups, "strata": strata, "sample_weight": weights}
+        named = {role: named_columns(ids[role], given, role) for role in ids}
+        beside = [role for role in ids if ids[role] is not None and not named[role]]
+        for role in beside:
+            ids[role] = align_with_rows(ids[role], given, role)
+        id_names, owners = (
+            list(chain(*named.values())),
+            tuple(map(str, names or _owners(len(given)))),
+        )
+        source: Source
+        runs = None
+        if any(map(is_dask, given)):
+            from .dask_source import DaskSource
+
+            source, parts, runs = DaskSource.of(
+                given, owners, named, bool(beside), verbose
+            )
+        else:
+            pairs = [split_off(sample, id_names) for sample in given]
+            given, parts = [rest for rest, _ in pairs], [part for _, part in pairs]
+            source = _read_in_memory(given, owners, verbose)
+        start = 0
+        for role, own in named.items():
+            cut, start = slice(start, start + len(own)), start + len(own)
+            if own and role == "sample_weight":
+                ids[role] = np.concatenate([np.squeeze(part[cut], 0) for part in parts])
+            elif own:
+                ids[role] = join_ids([part[cut] for part in parts], role)
+        if runs and (beside or not id_names):
+            lengths, runs = np.concatenate(runs), None
+            ids |= {role: ids[role].repeat(lengths) for role in named if named[role]}
+        groups, strata, weights = ids.values()
+        classes = np.arange(len(given))
+        return cls(
+            source, given, classes, None, groups, strata, weights, False, owners, runs
+        )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What the samples are called in messages."""
+        if self.labels is None:
+            return self.given_names
+        return tuple(map(str, self.classes))
+
+    def row_labels(self) -> Ints:
+        """Return each row's sample, in input order."""
+        if self.labels is not None:
+            return self.labels
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def pair(self, first: int, second: int) -> "Samples":
+        """Return two of the samples of `from_tables`."""
+        chosen, owners = [first, second], chunk_labels(self.source)
+        counts = list(
+            map(len, self.runs) if self.runs else chain(*self.source.chunk_sizes)
+        )
+
+        def of_pair(ids: Any, role: str) -> Any:
+            if ids is None:
+                return None
+            return read_ids(ids, sum(counts), role)[0][
+                np.isin(owners, chosen).repeat(counts)
+            ]
+
+        return replace(
+            self,
+            source=self.source.select(chosen),
+            given=[self.given[i] for i in chosen],
+            classes=np.arange(2),
+            runs=self.runs and list(compress(self.runs, np.isin(owners, chosen))),
+            given_names=tuple(self.names[i] for i in chosen),
+            groups=of_pair(self.groups, "groups"),
+            strata=of_pair(self.strata, "strata"),
+            weights=None
+            if self.weights is None
+            else np.asarray(self.weights)[np.isin(self.row_labels(), chosen)],
+        )
+
+    def ids_by_row(self) -> tuple[Any, Any]:
+        """Return the groups and the strata, with one entry per row."""
+        if self.runs is None:
+            return self.groups, self.strata
+        lengths = np.concatenate(self.runs)
+        groups, strata = (
+            ids if ids is None else ids.repeat(lengths)
+            for ids in (self.groups, self.strata)
+        )
+        return groups, strata
+
+    def blanked(self, columns: Sequence[int]) -> "Samples":
+        """Return the samples with some columns constant, and all in their places."""
+        assert isinstance(self.source, LocalSource)
+        return replace(self, source=self.source.blanked(columns), is_blanked=True)
+
+    def table(self) -> Table:
+        """Return all rows as they were read."""
+        return self.tables[0] if len(self.tables) == 1 else stack_tables(self.tables)
+
+    def joined(self) -> TableLike:
+        """Return all rows in the user's own format, for the user's own estimator."""
+        return join_samples(self.given, self.table())
+
+
+def _owners(n_samples: int) -> tuple[str, ...]:
+    return (
+        ("a", "b") if n_samples == 2 else tuple(f"sample {i}" for i in range(n_samples))
+    )
+
+
+def _read_in_memory(
+    given: Sequence[TableLike], owners: Sequence[str], verbose: int
+) -> LocalSource:
+    tables = [read_table(sample) for sample in given]
+    # Two Series are compared whatever they are called.
+    is_vector = all(hasattr(as_narwhals(sample), "to_frame") for sample in given)
+    if is_vector and len({table.schema.names for table in tables}) > 1:
+        tables = [Table(t.values, replace(t.schema, names=None)) for t in tables]
+    check_headers([table.schema.names for table in tables], owners)
+    # With an empty sample, its size is the fault to report, not its columns.
+    if not all(map(len, tables)):
+        return LocalSource(tables, verbose)
+    tables = align_tables(tables)
+    if any(is_sparse(table.values) for table in tables):
+        tables = [_as_sparse(table) for table in tables]
+    single = [single_precision_columns(table.values) for table in tables]
+    return LocalSource(tables, verbose, np.any(single, axis=0))
+
+
+def _as_sparse(table: Table) -> Table:
+    return Table(sparse.csr_array(table.values), table.schema)

@@ -1,1 +1,0 @@
-"""Where the rows are, how they enter a test, and their features."""

@@ -1,1 +1,0 @@
-"""The labelings that a test compares, and the rules that combine their statistics."""
