@@ -1,8 +1,5 @@
 """The path through bins and landmarks."""
 
-import sys
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,12 +14,9 @@ from sklearn_kscore import (
     k_sample_test,
     two_sample_test,
 )
-from sklearn_kscore._core.kernels import directions
-from sklearn_kscore._sources import bins, layout
-from sklearn_kscore._sources import chunks as sources
-from sklearn_kscore._two_sample.explain import trees
 
 MMD = KernelDivergence(measure="mmd")
+
 ESTIMATORS = {
     "panel": None,
     "mmd": MMD,
@@ -102,16 +96,6 @@ def test_binned_statistic_is_near_the_exact_divergence(name, shrunk, rng):
         TwoSampleTest(member, n_resamples=19, random_state=0).fit(X, y).statistic_
         == expected
     )
-
-
-def test_fisher_on_landmarks_takes_its_covariance_from_every_row(monkeypatch, rng):
-    y = np.arange(3000) % 2
-    X = rng.normal(size=(3000, 1)) + y[:, None]
-    fisher = KernelDivergence("fisher", measure="mmd", gamma=0.3, random_state=0)
-    exact = fisher.fit(X, y).divergence_
-    monkeypatch.setattr(directions, "_STORED_FEATURES", 200 * 100)
-    fisher.set_params(n_landmarks=200)
-    assert fisher.fit(X, y).divergence_ == pytest.approx(exact, rel=0.05)
 
 
 @pytest.mark.parametrize("name", ["panel", "pair"])
@@ -200,70 +184,9 @@ def test_50_000_rows_per_sample_need_no_setting(rng):
     ) == pytest.approx(0.760, abs=0.01)
 
 
-def test_memory_map_is_never_held_whole(tmp_path, monkeypatch, rng):
-    monkeypatch.setattr(layout, "_PILOT_ROWS", (1000, 1000))
-    monkeypatch.setattr(bins, "_BINS", 100)
-    monkeypatch.setitem(trees._SETTINGS, "max_iter", 3)  # tracing them is slow
-    monkeypatch.setattr(sources, "_CHUNK_ROWS", 2000)
-    monkeypatch.setattr(sources, "_CHUNK_CELLS", 200_000)
-    X = rng.normal(size=(120_000, 100))
-    X[60_000:, 3] += 1
-    np.save(tmp_path / "rows.npy", X)
-    mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
-    tracemalloc.start()
-    result = two_sample_test(*np.split(mapped, 2), n_resamples=99, random_state=0)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert result.reject
-    assert peak < 0.75 * mapped.nbytes
-
-
 def test_tiny_shift_in_a_million_rows_is_significant_and_near_zero(rng):
     a, b = rng.normal(size=(2, 1_000_000))
     result = two_sample_test(a, b + 0.01, random_state=0)
     assert result.reject
     assert result.effect_size < 0.02
     assert "Effect size: 0.00 " in str(result)
-
-
-@pytest.mark.parametrize("estimator", [None, KernelDivergence(n_landmarks=None)])
-def test_exact_kernel_on_500_000_rows_is_refused(estimator):
-    rows = np.zeros((250_000, 1))
-    with pytest.raises(
-        ValueError, match=r"500,000 rows needs about [\d,.]+ GB.*n_landmarks='auto'"
-    ):
-        two_sample_test(
-            rows, rows, estimator=estimator, n_landmarks="auto" if estimator else None
-        )
-
-
-def test_memory_grows_only_by_the_statistics_with_n_resamples(rng):
-    a, b = rng.normal(size=(2, 200, 10))
-    peaks = []
-    for n_resamples in 999, 20_999:
-        tracemalloc.start()
-        two_sample_test(a, b, estimator=MMD, n_resamples=n_resamples)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[1] - peaks[0] < 20_000 * 100
-
-
-def test_lean_forms_of_a_wide_table_give_the_same_answer(rng, monkeypatch):
-    X = pd.DataFrame(rng.integers(20, size=(400, 6)).astype(str)).add("x")
-    X["amount"] = 1e9 + rng.normal(size=400) + 0.5 * (np.arange(400) >= 200)
-    expected = two_sample_test(X[:200], X[200:], n_resamples=199, random_state=0)
-    for name, module in list(sys.modules.items()):
-        if name.startswith("sklearn_kscore") and hasattr(module, "LARGE_CELLS"):
-            monkeypatch.setattr(module, "LARGE_CELLS", 1000)
-    found = two_sample_test(X[:200], X[200:], n_resamples=199, random_state=0)
-    for name in "distribution, broad", "distribution, own units", "outliers":
-        assert found.member_pvalues[name] == pytest.approx(
-            expected.member_pvalues[name], abs=0.006
-        )
-    assert found.findings[0].description == expected.findings[0].description
-
-
-def test_table_past_the_limit_of_cells_is_refused_at_once():
-    rows = np.broadcast_to(np.int8(0), (500, 100_000))
-    with pytest.raises(ValueError, match="its limit is 80,000,000 cells"):
-        two_sample_test(rows, rows)

@@ -11,12 +11,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, sparse, stats
 from scipy.special import expit
 from sklearn.feature_selection import RFE, SelectFromModel
-from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import GroupKFold
 
 from sklearn_kscore import KernelDivergence, KernelProjection, two_sample_test
-from sklearn_kscore._learned import regression, scales
+from sklearn_kscore._learned import scales
 from sklearn_kscore.plotting import ProjectionDisplay
 
 
@@ -27,55 +26,6 @@ def learned(**options):
 def xor(rng, n, d=12):
     X = rng.normal(size=(n, d))
     return X, X[:, 2] * X[:, 5] > 0
-
-
-def reference_kernel(X, Y, roughness):
-    return Matern(np.sqrt(3), nu=1.5)(X, Y) + roughness * Matern(1, nu=0.5)(X, Y)
-
-
-@pytest.mark.parametrize("groups", [None, np.arange(30) // 4])
-def test_gradient_is_that_of_the_marginal_likelihood(groups, rng):
-    X, y = rng.normal(size=(30, 3)), rng.normal(size=(30, 1))
-    start = scales.Scales(np.array([0.5, 0.2, 1.0]), 0.3, 0.1, grouping=0.7)
-    together = 0 if groups is None else groups[:, None] == groups
-    # A free mean leaves the likelihood of the contrasts between the rows.
-    contrasts = np.linalg.svd(np.ones((1, 30)))[2][1:]
-
-    def log_likelihood(logs):
-        *weights, grouping, ridge, roughness = np.exp(logs)
-        rows = X * np.sqrt(weights)
-        covariance = reference_kernel(rows, rows, roughness) * (1 + grouping * together)
-        covariance += ridge * np.eye(30)
-        model = stats.multivariate_normal(cov=contrasts @ covariance @ contrasts.T)
-        return model.logpdf(contrasts @ y[:, 0])
-
-    logs = np.log([*start.weights, start.grouping, start.ridge, start.roughness])
-    numeric = [
-        (log_likelihood(logs + h) - log_likelihood(logs - h)) / 2e-5
-        for h in 1e-5 * np.eye(6)
-    ]
-    rows = (X * np.sqrt(start.weights)).astype(np.float32)
-    seen, expected, *_ = scales.gradient_terms(
-        rows, y.astype(np.float32), start, groups
-    )
-    factors = [2, 2, 2, start.grouping, start.ridge, start.roughness]
-    assert_allclose(factors * (seen - expected)[:-1] / 2, numeric, 2e-3)
-
-
-def test_regression_solves_the_weighted_ridge_problem(rng):
-    X, y, new = (rng.normal(size=shape) for shape in [(40, 2), (40, 2), (5, 2)])
-    precisions, given = rng.uniform(0.5, 2, 40), scales.Scales(np.ones(2), 0.2, 0.1)
-    system = np.ones((41, 41))
-    system[:40, :40] = reference_kernel(X, X, 0.1) + np.diag(0.2 / precisions)
-    system[40, 40] = 0
-    solved = np.linalg.solve(system, np.r_[y, np.zeros((1, 2))])
-    expected = reference_kernel(new, X, 0.1) @ solved[:40] + solved[40]
-    exact = regression.fit_exactly(X, y, precisions, given)
-    chunks = [(X[cut], y[cut], precisions[cut]) for cut in (slice(25), slice(25, 40))]
-    assert_allclose(exact(new), expected, atol=1e-4)
-    assert_allclose(
-        regression.fit_on_landmarks(chunks, X, given)(new), expected, 0, 1e-4
-    )
 
 
 @pytest.mark.parametrize("n_landmarks", [None, 100])

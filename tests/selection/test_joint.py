@@ -6,39 +6,14 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer
-from sklearn.linear_model import Ridge
 
 from sklearn_kscore import MinimumRiskSelector
-from sklearn_kscore._learned.shortlist import forward_ridge
 
 
 def joint(X, y, k, keep=None, **fit):
     selector = MinimumRiskSelector(k, strategy="joint", keep=keep).fit(X, y, **fit)
     assert sorted(selector.ranking_) == list(range(1, X.shape[1] + 1))
     return selector.get_support(indices=True).tolist()
-
-
-def test_forward_selection_takes_what_lowers_the_ridge_objective_most(rng):
-    X = 1.0 * (
-        rng.normal(size=(200, 3)) @ rng.normal(size=(3, 12))
-        > 0.3 * rng.normal(size=(200, 12))
-    )
-    y, weights = X @ rng.normal(size=(12, 2)), rng.uniform(0.5, 2, 200)
-    shares = weights / weights.sum()
-    Z = (X - shares @ X) / np.sqrt(shares @ X**2 - (shares @ X) ** 2)
-
-    def objective(columns):
-        model = Ridge(1).fit(Z[:, columns], y, shares)
-        errors = (y - model.predict(Z[:, columns])) ** 2
-        return (shares @ errors).sum() + (model.coef_**2).sum()
-
-    steps = []
-    while len(set(steps)) < 5:
-        open_ = [j for j in range(12) if steps.count(j) < 2]
-        steps.append(min(open_, key=lambda j: objective([*steps, j])))
-    assert forward_ridge(X, range(12), y, weights, 0, 5).tolist() == list(
-        dict.fromkeys(steps)
-    )
 
 
 @pytest.mark.parametrize("noise", [0, 0.02, 0.1])

@@ -1,0 +1,28 @@
+"""Tables that are read one chunk at a time."""
+
+import tracemalloc
+
+import numpy as np
+
+from sklearn_kscore import two_sample_test
+from sklearn_kscore._sources import bins, layout
+from sklearn_kscore._sources import chunks as sources
+from sklearn_kscore._two_sample.explain import trees
+
+
+def test_memory_map_is_never_held_whole(tmp_path, monkeypatch, rng):
+    monkeypatch.setattr(layout, "_PILOT_ROWS", (1000, 1000))
+    monkeypatch.setattr(bins, "_BINS", 100)
+    monkeypatch.setitem(trees._SETTINGS, "max_iter", 3)  # tracing them is slow
+    monkeypatch.setattr(sources, "_CHUNK_ROWS", 2000)
+    monkeypatch.setattr(sources, "_CHUNK_CELLS", 200_000)
+    X = rng.normal(size=(120_000, 100))
+    X[60_000:, 3] += 1
+    np.save(tmp_path / "rows.npy", X)
+    mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
+    tracemalloc.start()
+    result = two_sample_test(*np.split(mapped, 2), n_resamples=99, random_state=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.reject
+    assert peak < 0.75 * mapped.nbytes

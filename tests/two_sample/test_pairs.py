@@ -1,0 +1,62 @@
+"""More than two samples, and the pairs among them."""
+
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import stats
+from simulated import people
+
+from sklearn_kscore import (
+    KernelDivergence,
+    k_sample_test,
+)
+
+
+def test_k_samples_name_only_the_pairs_that_differ(rng):
+    a, b, c, d = rng.normal(size=(4, 60, 3))
+    result = k_sample_test(a, b, c * 3, d, random_state=0)
+    assert result.pvalue == 0.001
+    differing = {pair: p for pair, p in result.pair_pvalues.items() if p <= 0.05}
+    assert differing == pytest.approx(dict.fromkeys([(0, 2), (1, 2), (2, 3)], 0.001))
+    assert "0 and 2" in str(result)
+
+
+def test_k_sample_linear_mmd_is_the_analysis_of_variance(rng):
+    samples = [rng.normal(shift, size=3) for shift in (0, 0.5, 2)]
+    expected = stats.permutation_test(
+        samples,
+        lambda *x, axis: stats.f_oneway(*x, axis=axis).statistic,
+        n_resamples=np.inf,
+        alternative="greater",
+    )
+    linear = KernelDivergence(measure="mmd", kernel="linear")
+    with pytest.warns(UserWarning, match="Too few labelings"):
+        result = k_sample_test(*samples, estimator=linear, n_resamples=1999)
+    assert result.pvalue == pytest.approx(expected.pvalue)
+
+
+def test_k_sample_limits_are_explained():
+    with pytest.raises(ValueError, match=r"got 1\. Pass a dict"):
+        k_sample_test([[1, 2], [3, 4]])
+    with pytest.raises(ValueError, match="Sample 2 shares no stratum"):
+        k_sample_test([1, 2], [3, 4], [5, 6], strata=[0, 0, 0, 0, 1, 1])
+
+
+@pytest.mark.parametrize(("k", "n"), [(3, 150), (16, 70), (6, 1000)])
+def test_named_samples_give_names_sizes_and_the_one_that_stands_out(rng, k, n):
+    tables = {f"site {i}": people(rng, n) for i in range(k)}
+    tables["site 1"]["height"] += 18
+    result = k_sample_test(tables, n_resamples=199, alpha=0.02, random_state=0)
+    assert result.names == tuple(tables)
+    assert result.findings[0].description.startswith("height is higher in site 1")
+    differ = {pair for pair, p in result.pair_pvalues.items() if p <= 0.02}
+    assert differ == {pair for pair in result.pair_pvalues if 1 in pair}
+    sizes = result.effect_sizes
+    assert_array_equal(sizes, sizes.T)
+    # The total variation of a shift by two standard deviations.
+    assert np.delete(sizes[1], 1).mean() == pytest.approx(0.683, abs=0.1)
+    assert np.delete(np.delete(sizes, 1, 0), 1, 1).mean() < 0.08
+    assert "site 1" in [t.get_text() for t in result.plot().axes[0].get_yticklabels()]
+    assert json.loads(json.dumps(result.to_dict()))["names"][0] == "site 0"

@@ -1,0 +1,33 @@
+"""Tests of a difference larger than a tolerance."""
+
+import numpy as np
+import pytest
+
+from sklearn_kscore import TwoSampleTest, k_sample_test, two_sample_test
+
+
+def test_tolerance_lets_a_tiny_shift_pass(rng):
+    a, b = rng.normal(size=(2, 20_000))
+    small = two_sample_test(a, b + 0.08, tolerance=0.05, n_resamples=99, random_state=0)
+    assert (small.reject, small.findings, small.is_exact) == (False, (), False)
+    assert "For any difference at all, it is 0.01" in str(small)
+    X, y = np.r_[a[:3000], b[:3000] + 0.5][:, None], np.repeat([0, 1], 3000)
+    test = TwoSampleTest(tolerance=0.05, n_resamples=99, random_state=0).fit(X, y)
+    assert test.effect_size_interval_[0] > 0.05
+    assert str(test.result_).startswith(
+        "The samples differ in more than 5% of their rows"
+    )
+    many = k_sample_test(
+        a[:3000],
+        b[:3000] + 0.1,
+        b[3000:6000] + 0.6,
+        tolerance=0.05,
+        n_resamples=99,
+        random_state=0,
+    )
+    assert [pair for pair, p in many.pair_pvalues.items() if p <= 0.05] == [
+        (0, 2),
+        (1, 2),
+    ]
+    with pytest.raises(ValueError, match="tolerance must be"):
+        two_sample_test(a, b, tolerance=5)
