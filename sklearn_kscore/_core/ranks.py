@@ -1,12 +1,12 @@
 """Features that describe each column by its ranks: location, scale and shape."""
 
 import numpy as np
-from scipy.special import ndtri
 
 from .._typing import Floats, Ints
 from .buckets import Buckets
 from .matrices import count_below
 from .memory import LARGE_CELLS, slices
+from .scores import normal_scores
 
 _GRID = 512
 # From this many rows on, a table of the grid pays for itself.
@@ -52,8 +52,9 @@ class Ranker:
         self.graded: Ints = np.flatnonzero(n_values > 2)
 
         # A position is twice the mid-rank, from 0 to twice the size of the grid.
-        shares = (np.arange(2 * len(picks) + 1) + 0.5) / (2 * len(picks) + 1)
-        self._normal_scores: Floats = ndtri(shares).astype(dtype)
+        positions = np.arange(2.0 * len(picks) + 1)
+        self._normal_scores: Floats = normal_scores(positions).astype(dtype)
+        shares = (positions + 0.5) / len(positions)
         self._cells = (shares * _SHAPE_CELLS).astype(np.intp)
         own = count_below(self._grid, self._grid) + self._run_ends
         scores = self._normal_scores[own]
@@ -73,7 +74,7 @@ class Ranker:
         waves = np.sqrt(2) * np.cos(
             np.pi * np.outer(centres, 1 + np.arange(self.n_terms))
         )
-        scores = ndtri(centres)
+        scores = normal_scores(centres)
         trends = np.column_stack([np.ones(_SHAPE_CELLS), scores, scores**2])
         flat = (cells + _SHAPE_CELLS * np.arange(len(cells))[:, None]).ravel()
         counts = np.bincount(flat, minlength=_SHAPE_CELLS * len(cells))

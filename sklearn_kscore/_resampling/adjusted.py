@@ -5,13 +5,12 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
-from scipy.stats import rankdata
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import SplineTransformer
 
 from .._core.equality import equalise, hash_rows
 from .._core.matrices import dense
+from .._core.scores import normal_scores
 from .._input.notes import add_note, warn_user
 from .._input.reading.alignment import stack_tables
 from .._input.reading.encoding import MOST_LEVELS, Encoder
@@ -106,7 +105,7 @@ def overlap_weighting(covariates: Table, labels: Ints) -> Weighting:
         raise _no_overlap(covariates)
     odds = np.log(propensities[:, 1:] / propensities[:, :1])
     if len(sizes) == 2 and np.ptp(odds) > 0:
-        basis = np.column_stack([basis, _curves(_normal_scores(odds), 4)])
+        basis = np.column_stack([basis, _curves(normal_scores(odds), 4)])
     weights = 1 / (1 / propensities).sum(axis=1) / propensities[rows, labels]
     effective = " and ".join(f"{n:,.0f}" for n in effective_sizes(weights, labels))
     is_poor = overlap < _POOR_OVERLAP
@@ -153,7 +152,7 @@ def _basis(covariates: Table, n_rows: int) -> Floats:
         (encoded[:, ~is_graded] > encoded[:, ~is_graded].min(axis=0)) * 1.0,
         encoded[:, is_graded],
     )
-    scores, n_graded = _normal_scores(numbers), numbers.shape[1]
+    scores, n_graded = normal_scores(numbers), numbers.shape[1]
     numbers = numbers / np.abs(numbers).max(axis=0)
     standard = (numbers - numbers.mean(axis=0)) / numbers.std(axis=0)
     parts = [flags, np.clip(standard, -_WIDEST, _WIDEST)]
@@ -172,10 +171,6 @@ def _basis(covariates: Table, n_rows: int) -> Floats:
     if len(pairs) <= room:
         parts += [factors[:, i] * factors[:, j] for i, j in pairs]
     return np.column_stack(parts)
-
-
-def _normal_scores(numbers: Floats) -> Floats:
-    return np.asarray(ndtri((rankdata(numbers, axis=0) - 0.5) / len(numbers)))
 
 
 def _curves(scores: Floats, n_knots: int) -> Floats:

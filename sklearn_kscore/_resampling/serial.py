@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import fft
-from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from .._core.permutation.labelings import Design
+from .._core.scores import normal_scores
 from .._features.slices.base import Cells
 from .._input.arguments.design import RowDesign
 from .._input.notes import add_note, warn_user
@@ -126,8 +126,7 @@ def _traits(column: Floats, is_text: bool) -> Iterator[Floats]:
         for code in np.argsort(-counts, kind="stable")[:_MOST_LEVELS]:
             yield (column == code) * 1.0
         return
-    scores = np.zeros(len(column))
-    scores[filled] = ndtri((rankdata(column[filled]) - 0.5) / max(filled.sum(), 1))
+    scores = normal_scores(column)
     yield scores
     yield scores**2
 

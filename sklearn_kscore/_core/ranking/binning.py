@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtri
 
 from ..._typing import Floats, Ints, Matrix
 from ..equality import round_off
 from ..matrices import count_below, is_sparse
 from ..memory import slices
+from ..scores import scores_of_shares
 
 BINNINGS = ("quantile", "uniform")
 _MOST_CATEGORIES = 200
@@ -84,9 +84,7 @@ class Binned:
         )[..., 0]
         sizes[:, -1] = 0
         filled = np.maximum(sizes.sum(axis=1, keepdims=True), 1)
-        scores = ndtri(
-            np.where(sizes > 0, (sizes.cumsum(axis=1) - sizes / 2) / filled, 0.5)
-        )
+        scores = np.where(sizes > 0, scores_of_shares(sizes / filled), 0)
         parts: list[Matrix] = []
         for table in scores, scores**2:
             table[:, -1] = (table * sizes).sum(axis=1) / filled[:, 0]

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import ndtri
 from sklearn.utils.parallel import Parallel, delayed
 
 from ..._typing import Floats, Ints, Matrix
 from ..matrices import is_sparse
 from ..permutation.labelings import Design, membership, pool_units
 from ..permutation.sums import FeatureSums, Labelings
+from ..scores import scores_of_shares
 from .binning import Binned, Binning
 from .histograms import NEGLIGIBLE, HistogramRisk, Labelled
 
@@ -39,7 +39,7 @@ class ColumnPvalues(NamedTuple):
 def class_scores(totals: Floats) -> Floats:
     """Return the normal scores of ordered classes, with mean 0 and variance 1."""
     shares = totals / totals.sum()
-    scores = ndtri(shares.cumsum() - shares / 2)
+    scores = scores_of_shares(shares)
     scores -= shares @ scores
     return np.asarray(scores / np.sqrt(shares @ scores**2))
 

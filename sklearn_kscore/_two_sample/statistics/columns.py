@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._core.permutation.sums import Labelings
+from ..._features.ranks import Location, Ranks, Shape, Spread
 from ..._features.views import Encoded
 from ..._typing import Floats, Ints
 from .bayes_factors import square_as_log_bayes_factor
-from .marginal import Location, Ranks, Shape, Spread
 from .workspace import Workspace
 
 # The prior weight of all these, beside that of the slices.

@@ -1,193 +1,35 @@
 """Any difference, at four scales: the maximum mean discrepancy of Gaussian kernels.
 
-The statistic is that of Gretton and others. The kernels are between any rows and a
-basis: all pilot rows, or landmarks, which then give Nyström features.
+The statistic is that of Gretton and others. With landmarks, it is computed from Nyström
+features.
 """
 
-import math
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.distances import median_positive, squared_distances, upper_strips
-from ..._core.kernels.kernel import decay, inverse_root
-from ..._core.memory import slices
+from ..._core.distances import squared_distances
+from ..._core.kernels.kernel import inverse_root
 from ..._core.permutation.sums import Labelings, soft_maximum
-from ..._features.maps import Pilot, Rows
-from ..._features.views import CommonScale, OwnUnits
-from ..._typing import Floats, Matrix
+from ..._features.kernels import (
+    Broad,
+    Crowding,
+    Fine,
+    Gaussian,
+    InOwnUnits,
+    Medium,
+    gaussian,
+)
+from ..._typing import Floats
 from .base import Part, Statistic
-from .geometry import Distances, neighbours_of
 from .witnesses import LinearWitness, Weigh
 from .workspace import Workspace, pooled_squares, quadratic_form
 
-# Bandwidths come from this many rows at any sample size, so that they do not jump
-# where landmarks take over. Finer detail is left to the neighbour graphs.
-_BANDWIDTH_ROWS = 400
-# The finest kernel's width is at most this share of the median squared distance.
-_FINEST = 1 / 16
-# Smaller kernel values would have denormal squares in single precision, which are slow.
-_LOG_FLOOR = -40
-# A power multiplies the relative rounding error by itself.
-_HIGHEST_POWER = 16
 # Directions with a smaller share of the top eigenvalue are lost in single precision.
 _WHITENING_CUTOFF = 1e-5
 # Enough rows of a kernel to tell the size of its entries.
 _SCALE_ROWS = 256
-
-
-def _gaussian(distances: Floats, width: float, out: Floats | None = None) -> Floats:
-    out = np.empty_like(distances) if out is None else out
-    return decay(distances, 1 / width, _LOG_FLOOR, out)
-
-
-def _without_self(kernel: Floats, rows: Rows, is_exact: bool) -> Floats:
-    """Drop the basis rows' kernel with themselves, the same for every labeling."""
-    if is_exact and isinstance(rows, Pilot):
-        np.fill_diagonal(kernel, 0)
-    return kernel
-
-
-class _Rungs(NamedTuple):
-    kernels: list[Floats]
-    crowding: Floats
-
-
-class _Ladder:
-    """Three kernels on the common scale, and the sums of the two finer ones."""
-
-    def fit(self, pilot: Pilot) -> None:
-        self.distances = pilot.fitted(Distances)
-        pilot.once(neighbours_of)  # while the distances are at hand
-        some = squared_distances(pilot.values(CommonScale)[:_BANDWIDTH_ROWS])
-        widest = median_positive([some])
-        third = np.sort(np.where(some > 0, some, np.inf))[:, min(2, len(some) - 1)]
-        narrowest = min(widest * _FINEST, float(np.median(third)))
-        # With whole octaves between them, one kernel follows from another by squaring.
-        octaves = np.round(np.log2(widest / narrowest) * np.arange(1, 4) / 3)
-        self.widths: list[float] = (widest / 2**octaves).tolist()
-        self._basis_roots: Floats | None = None
-        if self.distances.is_exact:
-            rungs = pilot[self]
-            self._basis_roots = _roots(rungs.crowding).T
-            rungs.kernels[1] /= self._basis_roots
-        else:
-            self._is_unique = np.count_nonzero(pilot[self.distances] == 0, axis=0) == 1
-            self.distances.width = self.widths[-1]
-
-    def transform(self, rows: Rows) -> _Rungs:
-        distances, is_exact = rows[self.distances], self.distances.is_exact
-        rows.forget(self.distances)
-        kernels = [_without_self(k, rows, is_exact) for k in self._climb(distances)]
-        ones = np.ones(distances.shape[1], distances.dtype)
-        crowding = np.column_stack([kernel @ ones for kernel in kernels[1:]])
-        # Dividing by the crowding gives thin regions as much say as dense ones.
-        kernels[1] /= _roots(crowding)
-        if self._basis_roots is not None:
-            kernels[1] /= self._basis_roots
-        if not is_exact:
-            # A landmark is not crowded by itself.
-            nearest = distances.argmin(axis=1)
-            is_landmark = distances[np.arange(len(nearest)), nearest] == 0
-            for row in np.flatnonzero(is_landmark & self._is_unique[nearest]):
-                others = np.delete(distances[row], nearest[row])[None]
-                crowding[row] = [_gaussian(others, w).sum() for w in self.widths[1:]]
-        return _Rungs(kernels, crowding)
-
-    def _climb(self, distances: Floats) -> list[Floats]:
-        """Return the kernels from the broadest on, with few exponentials."""
-        kernels = [_gaussian(distances, self.widths[0])]
-        for wider, width in pairwise(self.widths):
-            power = round(wider / width)
-            if power > _HIGHEST_POWER:
-                kernels.append(_gaussian(distances, width))
-                continue
-            kernel, floor = np.empty_like(distances), math.exp(_LOG_FLOOR / power)
-            for cut in slices(*distances.shape):
-                block = kernels[-1][cut]
-                block = np.maximum(block, floor) if block.min() < floor else block
-                for _ in range(power.bit_length() - 1):
-                    block = np.square(block, out=kernel[cut])
-            kernels.append(kernel)
-        return kernels
-
-
-def _roots(crowding: Floats) -> Floats:
-    return np.asarray(np.sqrt(crowding[:, :1] + 1e-9))
-
-
-class Gaussian:
-    """One kernel, exp(-squared distance / `width`), on a `view` of the columns."""
-
-    view: str
-    width: float
-    basis: Matrix
-
-    def fit(self, pilot: Pilot) -> None:
-        raise NotImplementedError
-
-    def transform(self, rows: Rows) -> Matrix:
-        raise NotImplementedError
-
-
-class _Rung(Gaussian):
-    view = "common"
-    step: int
-
-    def fit(self, pilot: Pilot) -> None:
-        self._ladder = ladder = pilot.fitted(_Ladder)
-        self.width, self.basis = ladder.widths[self.step], ladder.distances.basis
-
-    def transform(self, rows: Rows) -> Matrix:
-        return rows[self._ladder].kernels[self.step]
-
-
-class _Broad(_Rung):
-    step = 0
-
-
-class _Medium(_Rung):
-    step = 1
-
-
-class _Fine(_Rung):
-    step = 2
-
-
-class _InOwnUnits(Gaussian):
-    view = "own"
-
-    def fit(self, pilot: Pilot) -> None:
-        self._own, self._dtype = pilot.fitted(OwnUnits), pilot.dtype
-        distances, own = pilot.fitted(Distances), pilot[self._own]
-        self._is_exact = distances.is_exact
-        self.width = median_positive(upper_strips(own[:_BANDWIDTH_ROWS]))
-        # An exact kernel seldom meets other rows, so its basis is not kept ready.
-        self._pilot = pilot.table if self._is_exact else None
-        self.basis = None if self._is_exact else own[distances.chosen]
-
-    def transform(self, rows: Rows) -> Matrix:
-        own, is_pilot = rows[self._own], isinstance(rows, Pilot)
-        rows.forget(self._own)
-        basis = self.basis
-        if self._pilot is not None:
-            basis = own if is_pilot else Rows(self._pilot)[self._own]
-        distances = squared_distances(
-            own, basis, self._dtype, width=0 if is_pilot else self.width
-        )
-        kernel = _gaussian(distances, self.width, out=distances)
-        return _without_self(kernel, rows, self._is_exact)
-
-
-class _Crowding:
-    def fit(self, pilot: Pilot) -> None:
-        self._ladder = pilot.fitted(_Ladder)
-
-    def transform(self, rows: Rows) -> Matrix:
-        return rows[self._ladder].crowding
 
 
 class Discrepancy(Statistic):
@@ -204,7 +46,7 @@ class Discrepancy(Statistic):
             scale = np.sqrt(np.mean(values[:_SCALE_ROWS].astype(np.float64) ** 2))
             inner = quadratic_form(space, values, float(scale))
         else:
-            among = _gaussian(squared_distances(kernel.basis), kernel.width)
+            among = gaussian(squared_distances(kernel.basis), kernel.width)
             whitening = inverse_root(among, _WHITENING_CUTOFF)
             totals = space.totals(kind, pooled=True, whitening=whitening)
             inner = pooled_squares(space, totals)
@@ -227,12 +69,12 @@ def _by_landmarks(whitening: Floats, values: Floats, contrasts: Floats) -> Float
     return whitening @ (whitening.T @ (values.T @ contrasts))
 
 
-own_units = partial(Discrepancy, _InOwnUnits, 9)
-broad = partial(Discrepancy, _Broad, 10)
-medium = partial(Discrepancy, _Medium, 11)
-fine = partial(Discrepancy, _Fine, 12)
+own_units = partial(Discrepancy, InOwnUnits, 9)
+broad = partial(Discrepancy, Broad, 10)
+medium = partial(Discrepancy, Medium, 11)
+fine = partial(Discrepancy, Fine, 12)
 
 
 def crowding(space: Workspace) -> Statistic | None:
     """One sample lying where kernel sums are higher."""
-    return pooled_squares(space, space.totals(_Crowding), soft_maximum)
+    return pooled_squares(space, space.totals(Crowding), soft_maximum)

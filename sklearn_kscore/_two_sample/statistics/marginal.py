@@ -1,83 +1,11 @@
-"""Changes in single columns: of location, of spread and of shape.
+"""Statistics for changes in single columns: of location, of spread and of shape."""
 
-Ranks would fill a sparse matrix in. There, location is the softened value, spread is
-whether the cell is not zero, and there is no shape.
-"""
-
-import numpy as np
-
-from ..._core.matrices import is_sparse
 from ..._core.permutation.sums import soft_maximum
-from ..._core.ranks import Ranker
-from ..._features.maps import Pilot, Rows
-from ..._features.views import CommonScale, Encoded
-from ..._typing import Floats, Ints, Matrix
+from ..._features.ranks import Location, Shape, Spread
+from ..._features.views import CommonScale
 from .base import Statistic
 from .witnesses import by_gaps
 from .workspace import Workspace, pooled_squares
-
-
-class Ranks:
-    """Each encoded value's position in its column. `ranker` is None for sparse rows.
-
-    `graded` lists the encoded columns that have a spread.
-    """
-
-    def fit(self, pilot: Pilot) -> None:
-        self.encoded = pilot.fitted(Encoded)
-        values = pilot[self.encoded]
-        self.ranker: Ranker | None = None
-        self.graded: Ints = np.arange(values.shape[1])
-        if not is_sparse(values):
-            self.ranker = Ranker(values, pilot.shape_terms, pilot.dtype)
-            self.graded = self.ranker.graded
-
-    def transform(self, rows: Rows) -> Matrix:
-        assert self.ranker is not None
-        return self.ranker.positions(rows[self.encoded])
-
-
-class _OfRanks:
-    def fit(self, pilot: Pilot) -> None:
-        self._ranks, self._dtype = pilot.fitted(Ranks), pilot.dtype
-
-
-class Location(_OfRanks):
-    """Normal scores of the ranks, as in van der Waerden's test."""
-
-    def fit(self, pilot: Pilot) -> None:
-        super().fit(pilot)
-        if self._ranks.ranker is None:
-            self._common = pilot.fitted(CommonScale)
-
-    def transform(self, rows: Rows) -> Matrix:
-        if self._ranks.ranker is None:
-            return rows[self._common].astype(self._dtype)
-        return self._ranks.ranker.location(rows[self._ranks])
-
-
-class Spread(_OfRanks):
-    """Squared normal scores, as in Klotz's test."""
-
-    def transform(self, rows: Rows) -> Matrix:
-        if self._ranks.ranker is None:
-            return (rows[self._ranks.encoded] != 0).astype(self._dtype)
-        return self._ranks.ranker.scale(rows[self._ranks])
-
-
-class Shape(_OfRanks):
-    """Cosines of the ranks, as in Neyman's smooth test, beyond location and spread."""
-
-    def transform(self, rows: Rows) -> Matrix:
-        ranker = self._ranks.ranker
-        if ranker is None or not ranker.n_terms:
-            return rows.nothing()
-        return ranker.shape(rows[self._ranks])
-
-    def by_column(self, squares: Floats) -> Floats:
-        """Pool the features' squared z-scores into one per graded column."""
-        assert self._ranks.ranker is not None
-        return self._ranks.ranker.shape_evidence(squares)
 
 
 def location_of_few(space: Workspace) -> Statistic | None:

@@ -5,11 +5,10 @@ The graphs are a weighted form of Schilling's and Henze's nearest-neighbour test
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
+from ..._core.scores import normal_scores
+from ..._features.distances import neighbours_of
 from .base import Statistic
-from .geometry import neighbours_of
 from .witnesses import LinearWitness
 from .workspace import Workspace, pooled_squares, quadratic_form
 
@@ -51,7 +50,5 @@ def wider_neighbourhoods(space: Workspace) -> Statistic | None:
 
 def local_density(space: Workspace) -> Statistic | None:
     """One sample lying where rows are closer together."""
-    # Newer SciPy ranks in the precision of its input, too coarse for the ties here.
-    reach = space.pilot.once(neighbours_of).reach().astype(np.float64)
-    scores = ndtri((rankdata(reach) - 0.5) / len(reach))
+    scores = normal_scores(space.pilot.once(neighbours_of).reach())
     return pooled_squares(space, space.pilot_totals((scores - scores.mean())[:, None]))

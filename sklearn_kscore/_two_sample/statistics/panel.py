@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.permutation.sums import Labelings
+from ..._features.moments import Whitened
 from ..._features.views import Encoded
 from ..._typing import Floats
 from . import joint, kernel, marginal, neighbours, radial, slices
@@ -78,7 +79,7 @@ def build_panel(space: Workspace, members: Sequence[Member]) -> list[Statistic]:
     """Return the statistics of the members that apply to these rows."""
     n_columns = space.pilot.values(Encoded).shape[1]
     is_wide = n_columns > space.layout.design.n_rows
-    is_lone = not n_columns or not space.pilot.fitted(joint.Whitened).applies
+    is_lone = not n_columns or not space.pilot.fitted(Whitened).applies
     statistics = []
     for member in members:
         if (member.needs_numbers and not n_columns) or (

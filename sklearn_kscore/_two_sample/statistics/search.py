@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._core.permutation.sums import Labelings
+from ..._features.moments import Products
+from ..._features.ranks import Ranks
 from ..._features.views import Encoded
 from ..._report.findings.rows import Candidate
 from ..._typing import Floats, Ints
 from .bayes_factors import square_as_log_bayes_factor
 from .columns import SmoothColumns
-from .joint import Pairs
-from .marginal import Ranks
 from .slices import NO_EVIDENCE, Scan
 from .workspace import Workspace
 
@@ -31,10 +31,13 @@ class Search:
         owners = self._scan.owners
         self.tested: Ints = np.unique(owners[owners >= 0])
         if pilot.values(Encoded).shape[1]:
-            self._smooth, self._pair_totals = SmoothColumns(space), space.totals(Pairs)
+            self._smooth, self._pair_totals = (
+                SmoothColumns(space),
+                space.totals(Products),
+            )
             self.tested = np.union1d(self.tested, self._smooth.tested)
         if self._pair_totals is not None:
-            pairs = pilot.fitted(Pairs).correlations.pairs
+            pairs = pilot.fitted(Products).correlations.pairs
             self._is_named = np.isin(pairs, pilot.fitted(Ranks).graded).all(axis=1)
             self._pairs = pilot.fitted(Encoded).encoder.sources[pairs[self._is_named]]
             self._pair_prior = float(np.log(_PAIRS_WEIGHT / max(len(self._pairs), 1)))

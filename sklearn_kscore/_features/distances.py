@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..._core.distances import squared_distances
-from ..._core.neighbors import Neighbors
-from ..._features.maps import Pilot, Rows
-from ..._features.views import CommonScale
-from ..._typing import Ints, Matrix
+from .._core.distances import squared_distances
+from .._core.neighbors import Neighbors
+from .._typing import Ints, Matrix
+from .maps import Pilot, Rows
+from .views import CommonScale
 
 # Neighbourhoods grow as the root of the rows, the usual rate, up to what is affordable.
 _NEIGHBOURS_PER_ROOT = 1.4
