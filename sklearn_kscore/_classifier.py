@@ -26,10 +26,11 @@ from ._input.reading.frames import validate
 from ._storage import stored
 from ._typing import Floats, TableLike
 
+# A budget for time and memory, which grow with the square of the rows.
 _MOST_ROWS = 20_000
-# At so many rows the kernel's variance is the total variance, twice SVC's, and C is
-# _REFERENCE_C. The rows are a convention. The other two come from a grid of powers of
-# 2 on 13 tables of KEEL, with and without columns of noise.
+# At this number of rows, a convention, the kernel's variance is the rows' total
+# variance (twice that of SVC), and C is _REFERENCE_C. Both were chosen from a grid of
+# powers of 2 on 13 tables of KEEL, with and without added columns of noise.
 _REFERENCE_ROWS = 100
 _REFERENCE_C = 4
 

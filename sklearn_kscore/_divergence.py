@@ -217,10 +217,8 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         if weights is not None:
             kept = weights > 0
             sides = (weights[:, None] * side for side in (1 - members, members))
-            projected, samples = (
-                projected[kept],
-                SampleCounts(*(side[kept] for side in sides)),
-            )
+            projected = projected[kept]
+            samples = SampleCounts(*(side[kept] for side in sides))
 
         self._density = measure.fit(projected, samples, floor)
         self._risk = measure.risk

@@ -19,6 +19,7 @@ from ._input.reading.frames import validate
 from ._storage import stored
 from ._typing import Floats, Ints, TableLike
 
+# A time budget, since the time grows with the square of the rows.
 _MOST_ROWS = 50_000
 
 
@@ -145,7 +146,7 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
             is_one = self.nu == 1 and self.nu is not True
             return [1.0 if is_one else check_fraction("nu", self.nu, "'auto', 1")]
         if is_auto(self.bandwidth):
-            # A truncation gives a cluster of outliers the height of the ordinary rows.
+            # With a truncation, a cluster of outliers would score like ordinary rows.
             return [1.0]
         # All the mass outside the set must lie below the truncation.
         outside = 1 - self.mass if self.level is None else 0
@@ -155,8 +156,9 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         """Return the log of the highest level that is clear of the truncation."""
         if nu == 1 or (self.level is not None and not is_auto(self.nu)):
             return density.log_truncation
-        # At the truncation the estimate is a plateau. Leaving a row out lowers its
-        # score by its own bump, which must not pass for being below the plateau.
+        # At the truncation the estimate is flat. A row there scores slightly lower when
+        # its own kernel is left out, so the ceiling leaves room for that. The further
+        # margin of 3% is a rule of thumb.
         own_bump = min(np.exp(-density.log_truncation) / n_rows, 0.25)
         return float(density.log_truncation + np.log(0.97 - own_bump))
 
@@ -173,8 +175,8 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
             self._varying, d = 1.0 * varies, max(int(varies.sum()), 1)
             distinct = np.unique(centred / self.scale_[varies], axis=0)
             self.bandwidth_ = neighbor_bandwidth(distinct, n, d)
-            # At this bandwidth a row's own bump can outweigh all the others. It would
-            # put every training row inside, and its copies would raise the level.
+            # At this bandwidth a row's own kernel can outweigh all the others. It would
+            # put every training row inside the set, and copies would raise the level.
             copies = most_copies(distinct, n)
         else:
             self.bandwidth_ = float(self.bandwidth)
@@ -189,7 +191,8 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         if self.level is not None:
             return float(np.log(self.level)) - self._log_constant
         stretch = held_out_stretch(rows) if is_auto(self.bandwidth) else None
-        # A new row is as likely to take any of the n + 1 places among these.
+        # A new row is equally likely to take any of the n + 1 ranks among the held-out
+        # scores, which is what Weibull's quantile assumes.
         held_out = density.log_density(rows, leave_one_out=True, stretch=stretch)
         if not np.isfinite(held_out).all():
             return -np.inf

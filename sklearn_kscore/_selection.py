@@ -39,7 +39,8 @@ from ._storage import stored
 from ._typing import Bools, Floats, Ints, Seed, TableLike
 from .risks import Risk
 
-# An ID or a timestamp that tells the classes apart is among the very best columns.
+# Only this many of the best columns are checked for IDs and timestamps, because one
+# that tells the classes apart ranks near the top.
 _MOST_AUDITED = 10
 
 
@@ -261,12 +262,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         self._support = np.zeros(len(order), dtype=bool)
         self._support[chosen] = True
         leading = np.isin(np.arange(len(order)), chosen[:_MOST_AUDITED])
-        audit_identifiers(
-            table,
-            data.labels,
-            len(rows),
-            leading & (self.scores_ > 0),
-        )
+        audit_identifiers(table, data.labels, len(rows), leading & (self.scores_ > 0))
         self.ranking_ = np.empty(len(order), dtype=np.intp)
         self.ranking_[_first_of_each(chosen, order)] = 1 + np.arange(len(order))
         return self

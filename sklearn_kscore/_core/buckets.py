@@ -1,4 +1,4 @@
-"""Place many values in sorted grids, with a table in place of most of the search."""
+"""Find where values lie in sorted grids, mostly by looking them up in a table."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ _BUCKETS_PER_POINT = 16
 
 
 class Buckets:
-    """Cuts the span of each row of a finite `grid` evenly."""
+    """A lookup table that cuts the range of each row of a finite `grid` evenly."""
 
     def __init__(self, grid: Floats) -> None:
         self._grid, self._size = grid, _BUCKETS_PER_POINT * grid.shape[1]
@@ -20,7 +20,7 @@ class Buckets:
             self._place(grid).ravel(), minlength=len(grid) * self._size
         )
         self._steps = int(counts.max())
-        # A last point that no value passes ends each row.
+        # Each row ends with infinity, so that no search runs on into the next row.
         self._padded = np.column_stack([grid, np.full(len(grid), np.inf)]).ravel()
         self._starts = np.arange(len(grid))[:, None] * (grid.shape[1] + 1)
         self._firsts = counts.cumsum() - counts + np.arange(len(counts)) // self._size
@@ -35,7 +35,7 @@ class Buckets:
 
     def count_below(self, values: Floats) -> Ints:
         """Return how many points of each row lie below each of that row's `values`."""
-        # Ties and long tails crowd the buckets, and then halving takes fewer steps.
+        # If ties or long tails crowd one bucket, binary search is quicker.
         if 2**self._steps > self._grid.shape[1]:
             return count_below(self._grid, values)
         found = self._firsts.take(self._place(values))

@@ -5,11 +5,15 @@ import numpy as np
 from .._typing import Floats, Ints
 from .memory import slices
 
+# These are time budgets. With more columns than the first, or more columns than rows,
+# the components come from a subset of the rows, bounded by the other two.
 _WIDEST_COVARIANCE = 1024
 _ROWS_IF_WIDER, _CELLS_IF_WIDER = 512, 2**22
-# As a share of the mean variance. Without it, axes of mere rounding would count fully.
+# The ridge, as a share of the mean variance. Without it, axes that hold only rounding
+# error would count fully. Its size is empirical.
 _RIDGE = 0.03
-_MOST_PAIRS = 2016  # all those of 64 columns
+# A time budget, which covers all pairs of 64 columns.
+_MOST_PAIRS = 2016
 
 
 class Components:
@@ -26,16 +30,16 @@ class Components:
         if not is_tall:
             axes = rows.T @ (axes / np.sqrt(squares))
         variances = squares / len(rows)
-        self._axes = (axes / np.sqrt(variances + _RIDGE * variances.mean())).astype(
-            X.dtype
-        )
-        # An axis is arbitrary where its variance ties with a neighbour's. A statistic
-        # on it would tell apart labelings that the data cannot.
+        spreads = np.sqrt(variances + _RIDGE * variances.mean())
+        self._axes = (axes / spreads).astype(X.dtype)
+        # Axes with equal variance could be rotated at will. They are left out, because
+        # a statistic on them would break ties between labelings arbitrarily.
         close = np.diff(squares) < 1e-6 * squares[1:]
         self.distinct: Ints = np.flatnonzero(
             ~(np.r_[close, False] | np.r_[False, close])
         )
-        # Changes of dependence show most at the two ends of the spectrum.
+        # Changes of dependence show most at the two ends of the spectrum, so those get
+        # the most prior weight. The exponent is empirical.
         from_end = np.minimum(self.distinct + 1, len(squares) - self.distinct)
         self.priors: Floats = from_end**-1.5
 
@@ -55,13 +59,13 @@ class Correlations:
         first, second = np.triu_indices(len(columns), 1)
         halves = (rows.T @ rows)[first, second] / (2 * len(X))
         if len(halves) > _MOST_PAIRS:
-            # A correlation in one sample shows in the pooled rows, unless the other
-            # has its opposite. So half are the strongest, and half evenly spread.
-            strongest = np.argpartition(-np.abs(halves), _MOST_PAIRS // 2)[
-                : _MOST_PAIRS // 2
-            ]
+            # A correlation in one sample shows in the pooled rows too, unless the other
+            # sample has the opposite one. So half of the pairs kept are the most
+            # correlated, and the others are spread evenly over the rest.
+            count = _MOST_PAIRS // 2
+            strongest = np.argpartition(-np.abs(halves), count)[:count]
             rest = np.delete(np.arange(len(halves)), strongest)
-            spread = rest[np.linspace(0, len(rest) - 1, _MOST_PAIRS // 2).astype(int)]
+            spread = rest[np.linspace(0, len(rest) - 1, count).astype(int)]
             kept = np.sort(np.r_[strongest, spread])
             first, second, halves = first[kept], second[kept], halves[kept]
         self._columns, places = np.unique(

@@ -10,16 +10,18 @@ from .memory import slices
 
 # Expanding |x - y|^2 leaves an error of about this share of |x|^2.
 _ROUNDING, _SINGLE_ROUNDING = 1e-12, 2e-6
-# Squared lengths up to this many widths leave a kernel four digits in single precision.
+# If no squared length exceeds this many kernel widths, single precision still gives the
+# kernel four correct digits.
 _SINGLE_REACH = 200
+# Rows with more columns than this are multiplied in parts, to save memory.
 _WIDE = 1024
 
 
 def origin_of(X: Matrix) -> Floats | None:
-    """Return a point amid the rows, or None for sparse rows, which cannot be moved.
+    """Return the columns' medians, or None for sparse rows, which cannot be centred.
 
-    Distances expanded around a far origin lose their digits. The median stays amid
-    the rows whatever the outliers do.
+    Distances that are computed from products lose their digits if the rows lie far from
+    the origin. The median stays among the rows even if there are outliers.
     """
     return None if is_sparse(X) else np.asarray(np.median(X, axis=0), np.float64)
 
@@ -41,16 +43,14 @@ def squared_distances(
 ) -> Floats:
     """Return all squared distances between centred rows; exactly 0 between copies.
 
-    If they are for a kernel of some `width`, and that is large beside the rounding of
-    single precision, the products are taken in it.
+    `width` is that of the kernel that they are for. If it is large compared with the
+    rounding error of single precision, the products are computed in single precision.
     """
     Y = X if Y is None else Y
     x_squares, y_squares = refuse_overflow(X), refuse_overflow(Y)
     distances: Floats = np.empty((X.shape[0], Y.shape[0]), dtype)
-    rounding, is_padded = (
-        _ROUNDING,
-        not (is_sparse(X) or is_sparse(Y) or X.shape[1] > _WIDE),
-    )
+    rounding = _ROUNDING
+    is_padded = not (is_sparse(X) or is_sparse(Y) or X.shape[1] > _WIDE)
     if is_padded:
         reach = max(x_squares.max(initial=0), y_squares.max(initial=0))
         is_single = 1e-20 < reach < min(_SINGLE_REACH * width, 1e20)
@@ -59,12 +59,10 @@ def squared_distances(
         )
         # Two more columns let one product add the squares as well.
         X = np.column_stack([X, x_squares, np.ones(len(X))]).astype(kind, copy=False)
-        right = np.vstack([-2 * Y.T, np.ones(len(Y)), y_squares]).astype(
-            kind, copy=False
-        )
+        right = np.vstack([-2 * Y.T, np.ones(len(Y)), y_squares], dtype=kind)
     elif is_sparse(X) or is_sparse(Y):
         right = (-2 * Y.T).tocsr() if is_sparse(Y) else -2 * Y.T
-    # Wide rows make the product the main cost, and it wants taller blocks.
+    # For wide rows the product is the main cost, and it is quicker on larger blocks.
     for rows in slices(X.shape[0], Y.shape[0], 2**17 if X.shape[1] < 128 else 2**21):
         if is_padded or is_sparse(X) or is_sparse(Y):
             block = dense(X[rows] @ right)
@@ -121,7 +119,7 @@ def median_positive(strips: Iterable[Floats]) -> float:
 
 
 def weighted_median_positive(distances: Floats, weights: Floats) -> float:
-    """Return what `median_positive` would, were each row there `weights` times."""
+    """Return the median positive distance if each row occurs `weights` times."""
     first, second = np.triu_indices(len(weights), 1)
     pairs, amounts = distances[first, second], weights[first] * weights[second]
     kept = np.flatnonzero((pairs > 0) & (amounts > 0))

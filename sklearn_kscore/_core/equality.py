@@ -7,11 +7,10 @@ from .._typing import Bools, Floats, Matrix
 from .matrices import is_sparse
 from .memory import slices
 
-# Doubles keep 36 of their 52 bits, about 11 digits. In binary, short decimals and
-# simple fractions repeat, which keeps them far from the points where this rounding
-# jumps.
+# Doubles keep 36 of their 52 bits, about 11 digits. The bits of short decimals and
+# simple fractions repeat, so those never lie near a tie in this rounding.
 _DROPPED_BITS = 16
-# Large numbers, such as times and IDs, are never rounded to more than this step.
+# Large numbers, such as times and IDs, are never rounded more coarsely than this.
 _COARSEST_STEP = 2.0**-20
 _EXACT_IN_SINGLE = 2**24
 # Single precision has 23 bits. Halves, quarters and the like leave the last 8 unset.

@@ -56,6 +56,11 @@ def column_dots(left: Floats, right: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->j", left, right))
 
 
+def count_distinct(ordered: Floats) -> Ints:
+    """Return the number of distinct values in each sorted row."""
+    return np.asarray(1 + np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1))
+
+
 def count_below(ordered: Floats, values: Floats, *, or_equal: bool = False) -> Ints:
     """Run `searchsorted` on each row of `ordered` with that row of `values`."""
     n_rows, length = ordered.shape

@@ -1,4 +1,4 @@
-"""Keep work inside memory: cut it into slices, or refuse it at once."""
+"""Keep work within the memory: cut it into slices, or refuse it before it starts."""
 
 import os
 from collections.abc import Iterator

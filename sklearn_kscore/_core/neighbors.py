@@ -11,8 +11,9 @@ from .distances import squared_distances
 from .matrices import count_below, dense
 from .memory import slices
 
+# Neighbours are searched within cells of at most this many rows, a time budget.
 _CELL_ROWS = 2048
-# The local density is judged from this many neighbours.
+# The local density is estimated from this many neighbours, a rule of thumb.
 _DENSITY_NEIGHBORS = 10
 
 
@@ -65,9 +66,10 @@ class Neighbors:
         return np.r_[peaks, np.delete(np.arange(len(reach)), peaks)][:count]  # type: ignore[no-any-return]
 
     def graph(self, k: int) -> Matrix:
-        """Return edges that fade with the rank and reach 0 at the `k`-th neighbour.
+        """Return a graph whose weights fall linearly with rank, to 0 at neighbour `k`.
 
-        Tied neighbours share their last rank, so the order of the rows never matters.
+        Tied neighbours all get their highest rank, so the order of the rows never
+        matters.
         """
         nearest = np.ascontiguousarray(self.distances[:, :k])
         weights = 1 - count_below(nearest, nearest, or_equal=True) / k

@@ -4,19 +4,25 @@ import numpy as np
 
 from .._typing import Floats, Ints
 from .buckets import Buckets
-from .matrices import count_below
+from .matrices import count_below, count_distinct
 from .memory import LARGE_CELLS, slices
+from .permutation.sums import chi2_as_square
 from .scores import normal_scores
 
+# Values are ranked among this many quantiles, a budget for time and memory.
 _GRID = 512
-# From this many rows on, a table of the grid pays for itself.
+# From this many rows on, a lookup table is quicker than a binary search of the grid.
 _TALL = 10_000
+# The cosines of the rank are tabulated at this many points, a memory budget.
 _SHAPE_CELLS = 128
+# A column gets one cosine for this many rows, a rule of thumb.
 _ROWS_PER_TERM = 12
+# The most cosines in all columns together, a time budget.
 _MOST_SHAPE_FEATURES = 2048
-# A cosine is dropped if ties, location and scale leave less than this of its variance.
+# A combination of cosines is dropped if ties, location and scale leave it less than
+# this share of its variance. The share is a rule of thumb.
 _LEAST_VARIANCE = 0.2
-# 2 log 2: how much higher a two-sided z^2 lies than a one-sided one of the same p.
+# Far in the tail, a two-sided z^2 exceeds a one-sided one with the same p by 2 log 2.
 _OTHER_SIDE = 1.4
 
 
@@ -41,12 +47,9 @@ class Ranker:
         for cut in slices(X.shape[1], len(X), 2**20):
             ordered = np.sort(X[:, cut].T)
             self._grid[cut] = ordered[:, picks]
-            n_values[cut] = 1 + np.count_nonzero(
-                ordered[:, 1:] != ordered[:, :-1], axis=1
-            )
-        self._run_ends = count_below(self._grid, self._grid, or_equal=True).astype(
-            np.int16
-        )
+            n_values[cut] = count_distinct(ordered)
+        run_ends = count_below(self._grid, self._grid, or_equal=True)
+        self._run_ends = run_ends.astype(np.int16)
         is_tall = len(X) >= _TALL and X.shape[1] <= _GRID // 4
         self._buckets = Buckets(self._grid) if is_tall else None
         self.graded: Ints = np.flatnonzero(n_values > 2)
@@ -71,18 +74,16 @@ class Ranker:
     def _fit_shapes(self, cells: Ints, dtype: type) -> None:
         """Tabulate cosines of the rank, orthonormal on each column's own values."""
         centres = (np.arange(_SHAPE_CELLS) + 0.5) / _SHAPE_CELLS
-        waves = np.sqrt(2) * np.cos(
-            np.pi * np.outer(centres, 1 + np.arange(self.n_terms))
-        )
+        frequencies = 1 + np.arange(self.n_terms)
+        waves = np.sqrt(2) * np.cos(np.pi * np.outer(centres, frequencies))
         scores = normal_scores(centres)
         trends = np.column_stack([np.ones(_SHAPE_CELLS), scores, scores**2])
         flat = (cells + _SHAPE_CELLS * np.arange(len(cells))[:, None]).ravel()
         counts = np.bincount(flat, minlength=_SHAPE_CELLS * len(cells))
         roots = np.sqrt(counts / cells.shape[1]).reshape(len(cells), -1, 1)
-        # What location and scale explain is taken out, so that shape means shape.
-        waves = waves - trends @ (
-            np.linalg.pinv(roots * trends, 1e-6) @ (roots * waves)
-        )
+        # Regress out location and scale, so that the cosines see only other changes.
+        slopes = np.linalg.pinv(roots * trends, 1e-6) @ (roots * waves)
+        waves = waves - trends @ slopes
         seen = roots * waves
         variances, axes = np.linalg.eigh(seen.swapaxes(1, 2) @ seen)
         kept = variances > _LEAST_VARIANCE
@@ -103,9 +104,8 @@ class Ranker:
                 else count_below(grid, values)
             )
             at = np.minimum(below, size - 1) + size * np.arange(len(values))[:, None]
-            up_to = np.where(
-                grid.take(at) == values, self._run_ends[cut].take(at), below
-            )
+            is_tied = grid.take(at) == values
+            up_to = np.where(is_tied, self._run_ends[cut].take(at), below)
             positions[:, cut] = (below + up_to).T
         return positions
 
@@ -126,10 +126,8 @@ class Ranker:
         cells += _SHAPE_CELLS * np.arange(len(self.graded))
         return self._shapes.take(cells, axis=0).reshape(len(positions), -1)
 
-    def shape_evidence(self, squares: Floats) -> Floats:
-        """Pool each column's squared z-scores of shape into one like a single z^2."""
+    def pool_shapes(self, squares: Floats) -> Floats:
+        """Pool each column's squared z-scores of shape, on the scale of one z^2."""
         df = np.maximum(self.shape_ranks, 1)[:, None].astype(squares.dtype)
         chi2 = squares.reshape(len(df), self.n_terms, -1).sum(axis=1)
-        # Wilson and Hilferty's z is one-sided.
-        z = (np.cbrt(chi2 / df) - 1 + 2 / (9 * df)) * np.sqrt(4.5 * df)
-        return np.asarray(np.maximum(z, 0) ** 2 + _OTHER_SIDE)
+        return chi2_as_square(chi2, df) + _OTHER_SIDE

@@ -8,9 +8,9 @@ from .matrices import is_sparse
 from .memory import LARGE_CELLS, slices
 
 _NORMAL_90 = 1.645  # nine in ten standard normal values lie within this of 0
-# Softened values stay within this many units, where normal ones hardly ever reach.
+# Outliers are pulled in to this many units, which normal values hardly ever reach.
 _SOFT_LIMIT = 5
-# Rows further out than this many units are all simply far away.
+# Values are clipped at this many units, so that their squares cannot overflow.
 _FARTHEST = 1e9
 
 
@@ -31,9 +31,8 @@ def _robust_units(X: Floats) -> tuple[Floats, Floats]:
     units = deviations[:, round(0.9 * (n - 1))] / _NORMAL_90
     flat = (units == 0) & (deviations[:, -1] > 0)
     largest = deviations[flat, -1:]
-    units[flat] = largest[:, 0] * np.sqrt(
-        ((deviations[flat] / largest) ** 2).mean(axis=1)
-    )
+    mean_squares = ((deviations[flat] / largest) ** 2).mean(axis=1)
+    units[flat] = largest[:, 0] * np.sqrt(mean_squares)
     return centres, np.where(units > 0, 2 * np.minimum(units, 1e307), 1.0)
 
 
@@ -52,7 +51,7 @@ class Scaler:
             self._units: Floats = np.bincount(X.indices, np.abs(X.data), n) / stored
             return
         self._centres, self._units = robust_units(X)
-        # A yes/no column counts for its range, so that a category with many rare
+        # The unit of a yes/no column is its range, so that a category with many rare
         # levels does not outweigh the other columns.
         low, high = X.min(axis=0), X.max(axis=0)
         is_binary = ((X == low) | (X == high)).all(axis=0) & (high > low)

@@ -8,7 +8,8 @@ from .._typing import Ints, Matrix
 from .maps import Pilot, Rows
 from .views import CommonScale
 
-# Neighbourhoods grow as the root of the rows, the usual rate, up to what is affordable.
+# The number of neighbours grows as the square root of the rows, the usual rate. The
+# factor is empirical, and the upper bound is a time budget.
 _NEIGHBOURS_PER_ROOT = 1.4
 _NEIGHBOURS = (3, 64)
 
@@ -16,7 +17,8 @@ _NEIGHBOURS = (3, 64)
 class Distances:
     """Squared distances to a basis: the pilot's rows at `chosen`, all or landmarks."""
 
-    # That of the finest kernel, once the pilot's own distances are known.
+    # The finest kernel's width, which decides whether single precision is enough. It is
+    # set once the pilot's own distances are known.
     width = 0.0
 
     def fit(self, pilot: Pilot) -> None:

@@ -10,43 +10,42 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.distances import median_positive, squared_distances, upper_strips
-from .._core.kernels.kernel import decay
+from .._core.kernels.kernel import SINGLE_LOG_FLOOR, decay
 from .._core.memory import slices
 from .._typing import Floats, Matrix
 from .distances import Distances, neighbours_of
 from .maps import Pilot, Rows
 from .views import CommonScale, OwnUnits
 
-# Bandwidths come from this many rows at any sample size, so that they do not jump
-# where landmarks take over. Finer detail is left to the neighbour graphs.
+# Bandwidths come from this many rows at any sample size, so that they do not jump when
+# the test switches to landmarks. The neighbour graphs cover finer detail.
 _BANDWIDTH_ROWS = 400
-# The finest kernel's width is at most this share of the median squared distance.
+# An empirical bound on the finest width, as a share of the median squared distance.
 _FINEST = 1 / 16
-# Smaller kernel values would have denormal squares in single precision, which are slow.
-_LOG_FLOOR = -40
-# A power multiplies the relative rounding error by itself.
+# Raising a kernel to the power p multiplies its relative rounding error by p. Beyond
+# this power, a kernel is computed from the distances instead.
 _HIGHEST_POWER = 16
 
 
 def gaussian(distances: Floats, width: float, out: Floats | None = None) -> Floats:
     out = np.empty_like(distances) if out is None else out
-    return decay(distances, 1 / width, _LOG_FLOOR, out)
+    return decay(distances, 1 / width, SINGLE_LOG_FLOOR, out)
 
 
 def _without_self(kernel: Floats, rows: Rows, is_exact: bool) -> Floats:
-    """Drop the basis rows' kernel with themselves, the same for every labeling."""
+    """Set each row's kernel with itself to 0, since no labeling changes it."""
     if is_exact and isinstance(rows, Pilot):
         np.fill_diagonal(kernel, 0)
     return kernel
 
 
-class _Rungs(NamedTuple):
+class _LadderValues(NamedTuple):
     kernels: list[Floats]
-    crowding: Floats
+    densities: Floats
 
 
 class _Ladder:
-    """Three kernels on the common scale, and the sums of the two finer ones."""
+    """Three kernels on the common scale, and density estimates from the finer two."""
 
     def fit(self, pilot: Pilot) -> None:
         self.distances = pilot.fitted(Distances)
@@ -55,36 +54,36 @@ class _Ladder:
         widest = median_positive([some])
         third = np.sort(np.where(some > 0, some, np.inf))[:, min(2, len(some) - 1)]
         narrowest = min(widest * _FINEST, float(np.median(third)))
-        # With whole octaves between them, one kernel follows from another by squaring.
+        # The widths differ by powers of 2, so that squaring gives the next kernel.
         octaves = np.round(np.log2(widest / narrowest) * np.arange(1, 4) / 3)
         self.widths: list[float] = (widest / 2**octaves).tolist()
         self._basis_roots: Floats | None = None
         if self.distances.is_exact:
             rungs = pilot[self]
-            self._basis_roots = _roots(rungs.crowding).T
+            self._basis_roots = _roots(rungs.densities).T
             rungs.kernels[1] /= self._basis_roots
         else:
             self._is_unique = np.count_nonzero(pilot[self.distances] == 0, axis=0) == 1
             self.distances.width = self.widths[-1]
 
-    def transform(self, rows: Rows) -> _Rungs:
+    def transform(self, rows: Rows) -> _LadderValues:
         distances, is_exact = rows[self.distances], self.distances.is_exact
         rows.forget(self.distances)
         kernels = [_without_self(k, rows, is_exact) for k in self._climb(distances)]
         ones = np.ones(distances.shape[1], distances.dtype)
-        crowding = np.column_stack([kernel @ ones for kernel in kernels[1:]])
-        # Dividing by the crowding gives thin regions as much say as dense ones.
-        kernels[1] /= _roots(crowding)
+        densities = np.column_stack([kernel @ ones for kernel in kernels[1:]])
+        # This division gives regions of low density as much weight as dense ones.
+        kernels[1] /= _roots(densities)
         if self._basis_roots is not None:
             kernels[1] /= self._basis_roots
         if not is_exact:
-            # A landmark is not crowded by itself.
+            # A row that is itself a landmark must not count towards its own density.
             nearest = distances.argmin(axis=1)
             is_landmark = distances[np.arange(len(nearest)), nearest] == 0
             for row in np.flatnonzero(is_landmark & self._is_unique[nearest]):
                 others = np.delete(distances[row], nearest[row])[None]
-                crowding[row] = [gaussian(others, w).sum() for w in self.widths[1:]]
-        return _Rungs(kernels, crowding)
+                densities[row] = [gaussian(others, w).sum() for w in self.widths[1:]]
+        return _LadderValues(kernels, densities)
 
     def _climb(self, distances: Floats) -> list[Floats]:
         """Return the kernels from the broadest on, with few exponentials."""
@@ -94,7 +93,7 @@ class _Ladder:
             if power > _HIGHEST_POWER:
                 kernels.append(gaussian(distances, width))
                 continue
-            kernel, floor = np.empty_like(distances), math.exp(_LOG_FLOOR / power)
+            kernel, floor = np.empty_like(distances), math.exp(SINGLE_LOG_FLOOR / power)
             for cut in slices(*distances.shape):
                 block = kernels[-1][cut]
                 block = np.maximum(block, floor) if block.min() < floor else block
@@ -104,8 +103,8 @@ class _Ladder:
         return kernels
 
 
-def _roots(crowding: Floats) -> Floats:
-    return np.asarray(np.sqrt(crowding[:, :1] + 1e-9))
+def _roots(densities: Floats) -> Floats:
+    return np.asarray(np.sqrt(densities[:, :1] + 1e-9))
 
 
 class Gaussian:
@@ -154,7 +153,8 @@ class InOwnUnits(Gaussian):
         distances, own = pilot.fitted(Distances), pilot[self._own]
         self._is_exact = distances.is_exact
         self.width = median_positive(upper_strips(own[:_BANDWIDTH_ROWS]))
-        # An exact kernel seldom meets other rows, so its basis is not kept ready.
+        # An exact kernel is rarely applied to other rows, so its basis is recomputed
+        # when needed instead of stored.
         self._pilot = pilot.table if self._is_exact else None
         self.basis = None if self._is_exact else own[distances.chosen]
 
@@ -172,8 +172,10 @@ class InOwnUnits(Gaussian):
 
 
 class Crowding:
+    """Two kernel estimates of the density at each row."""
+
     def fit(self, pilot: Pilot) -> None:
         self._ladder = pilot.fitted(_Ladder)
 
     def transform(self, rows: Rows) -> Matrix:
-        return rows[self._ladder].crowding
+        return rows[self._ladder].densities

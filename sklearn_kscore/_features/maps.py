@@ -1,4 +1,7 @@
-"""Maps from rows to features, which are fitted on the pilot and never see labels."""
+"""Maps from rows to features, which are fitted on the pilot and never see labels.
+
+The pilot is a random subset of the pooled rows, or all of them if they are few.
+"""
 
 from collections.abc import Callable, Hashable
 from typing import Any, Protocol, TypeVar, cast
@@ -11,13 +14,14 @@ from .._typing import Matrix
 T = TypeVar("T")
 F = TypeVar("F", bound="FeatureMap")
 
-# From here on, single precision is worth its wider tolerance for ties.
+# From this many rows on, the speed of single precision is worth its rounding error.
 SINGLE_PRECISION_ROWS = 256
+# Statistics that are this close, relative to their size, count as tied.
 _TOLERANCES = {np.float32: 2e-5, np.float64: 1e-9}
 
 
 class FeatureMap(Protocol):
-    """Rows to features. It travels to workers, so it must be small and must pickle.
+    """Turns rows into features. It is sent to workers, so it must be small and pickle.
 
     A map builds on another by keeping ``pilot.fitted(Other)`` in `fit`, and reading
     ``rows[other]`` in `transform`. Rows that tie must get equal features.
@@ -75,7 +79,7 @@ class Pilot(Rows):
         self._known: dict[Hashable, Any] = {}
 
     def fitted(self, kind: Callable[[], F]) -> F:
-        """Return the one fitted map of a class."""
+        """Return the fitted map of a class, which is fitted at the first request."""
         if kind not in self._known:
             features = kind()
             features.fit(self)

@@ -45,16 +45,22 @@ class _OfWhitened(_OfScores):
 
 
 class SquaredComponents(_OfWhitened):
+    """The square of each principal component."""
+
     def _transform(self, rows: Rows) -> Matrix:
         return rows[self._whitened][:, self._whitened.components.distinct] ** 2
 
 
 class WhitenedLength(_OfWhitened):
+    """Each row's Mahalanobis distance from the centre."""
+
     def _transform(self, rows: Rows) -> Matrix:
         return np.sqrt(row_squares(rows[self._whitened]))[:, None]
 
 
 class RowSum(_OfScores):
+    """The sum of each row's normal scores."""
+
     def _transform(self, rows: Rows) -> Matrix:
         return rows[self._location].sum(axis=1, keepdims=True)
 

@@ -46,6 +46,5 @@ class TablePreparation(TransformerMixin, BaseEstimator):
             return np.zeros((encoded.shape[0], 1))
         if self.scaler_ is None:
             return encoded
-        return (self.scaler_.own if self.view == "own" else self.scaler_.common)(
-            encoded
-        )
+        rescale = self.scaler_.own if self.view == "own" else self.scaler_.common
+        return rescale(encoded)

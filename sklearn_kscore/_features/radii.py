@@ -9,6 +9,7 @@ from .._typing import Floats, Matrix
 from .maps import Pilot, Rows
 from .views import CommonScale
 
+# The share of rows that count as lying in the tail, a rule of thumb.
 _TAIL_SHARE = 0.2
 
 

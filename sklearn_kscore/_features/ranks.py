@@ -73,4 +73,4 @@ class Shape(_OfRanks):
     def by_column(self, squares: Floats) -> Floats:
         """Pool the features' squared z-scores into one per graded column."""
         assert self._ranks.ranker is not None
-        return self._ranks.ranker.shape_evidence(squares)
+        return self._ranks.ranker.pool_shapes(squares)

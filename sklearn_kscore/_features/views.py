@@ -13,7 +13,7 @@ class Encoded:
     def fit(self, pilot: Pilot) -> None:
         self.encoder = Encoder(pilot.table)
         width = len(self.encoder.sources)
-        # Indicators make a small table large, and lose nothing in single precision.
+        # Indicators can make a table large, and are exact in single precision.
         self._as_single = (
             width > 2 * pilot.table.schema.n_columns
             and width * len(pilot) > LARGE_CELLS

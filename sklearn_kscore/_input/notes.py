@@ -1,4 +1,4 @@
-"""Tell the user: warn at their own line, and keep the words for the result."""
+"""Warn at the line of the user's own code, and keep the messages for the result."""
 
 import inspect
 import warnings
@@ -13,7 +13,7 @@ _NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 @contextmanager
 def collect_notes() -> Iterator[list[str]]:
-    """Gather what is said within the block. Nothing is said twice there."""
+    """Collect the notes and warnings of a block, each only once."""
     notes: list[str] = []
     token = _NOTES.set(notes)
     try:
@@ -23,7 +23,7 @@ def collect_notes() -> Iterator[list[str]]:
 
 
 def add_note(message: str) -> bool:
-    """Record what was done to the input, without a warning. Tell whether it is news."""
+    """Record a note without a warning, and return whether it is new."""
     notes = _NOTES.get()
     is_new = notes is None or message not in notes
     if notes is not None and is_new:

@@ -1,4 +1,4 @@
-"""Learned directions whose projections of the training rows can be trusted."""
+"""Cross-fitted directions, which project each training row without having seen it."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from .._typing import Floats, Ints
 from .direction import LearnedDirection
 from .rows import Target
 
+# As many folds as scikit-learn takes by default.
 _FOLDS = 5
 
 

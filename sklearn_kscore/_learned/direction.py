@@ -17,9 +17,10 @@ from .scales import learn_scales
 from .screening import screen_columns
 from .steps import Bins, fit_steps
 
-# The features and the scales are fitted on a sample of at most this many rows.
+# The features and the scales are fitted on at most this many rows, a time budget.
 _SAMPLE_ROWS = 8000
-# The exact solution takes as long as that on these landmarks at about this many rows.
+# The number of landmarks is a time budget. They become quicker than the exact solution
+# at about the second number of rows.
 _LANDMARKS, _EXACT_ROWS = 1000, 2500
 _CHUNK_ROWS = 2048
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.matrices import dense
+from .._core.matrices import count_distinct, dense
 from .._core.scaling import Scaler
 from .._input.reading.alignment import match_columns, select_columns
 from .._input.reading.encoding import Encoder
@@ -46,7 +46,7 @@ class Features:
         encoded, sources = self._encoder(table), self._encoder.sources
         self._scaler = Scaler(encoded)
         ordered = np.sort(encoded.T)
-        n_values = 1 + np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1)
+        n_values = count_distinct(ordered)
         self._ranked = np.flatnonzero(n_values > 2)
         self._knots = [_knots(ordered[j]) for j in self._ranked]
 
@@ -63,7 +63,8 @@ class Features:
         views = self._views(encoded)
         self._means = views.mean(axis=0)
         variances = np.bincount(self.parts, views.var(axis=0))
-        # A yes/no feature is measured by its range, so that a rare one is not far away.
+        # A yes/no feature gets at least the variance of a fair coin, so that
+        # standardising does not put a rare value far from all other rows.
         is_binary = np.r_[n_values <= 2, np.zeros(len(self._ranked), bool)]
         is_binary = is_binary[self._order[first]]
         variances[is_binary] = np.maximum(variances[is_binary], 0.25)

@@ -7,9 +7,10 @@ import numpy as np
 from .._core.matrices import row_squares
 from .._typing import Floats, Ints
 
-# These many gradients, or pairs of rows for one column, give about one digit.
+# This many gradients, or pairs of rows for one column, give about one correct digit.
 _GRADIENTS, _PAIRS = 512, 48
-# The other columns have such long length scales that the function is linear in them.
+# To save time, only this many of the most important columns are measured on pairs of
+# rows. The others have long length scales, so their gradients describe them well.
 _MOST_CURVED = 24
 
 
@@ -40,7 +41,7 @@ def total_effects(
         moves = rows[np.ix_(second, own)] - rows[np.ix_(first, own)]
         if not (lengths := row_squares(moves)).any():
             continue
-        # Pairs are drawn by their squared distance, so that a rare value has its turn.
+        # Pairs are drawn by their squared distance, so that rare values are seen.
         places = (np.arange(_PAIRS) + 0.5) / _PAIRS * lengths.sum()
         order = np.argsort(lengths, kind="stable")
         drawn = order[np.searchsorted(lengths[order].cumsum(), places)]

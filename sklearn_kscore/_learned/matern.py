@@ -6,7 +6,8 @@ from .._typing import Floats
 
 # Beyond this distance the kernel is below 1e-11. Smaller values are slow to multiply.
 _FARTHEST = 30
-# The rough term has a cusp at distance 0. Its slope is taken at this distance or more.
+# The Matérn 1/2 term has a cusp at distance 0, where its slope by r² is infinite. So
+# the slope is taken at this distance or more, which is a rule of thumb.
 _CUSP = 0.03
 
 

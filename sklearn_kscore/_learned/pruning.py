@@ -24,12 +24,13 @@ from .scales import (
     summed_terms,
 )
 
-# Each round keeps this share of the columns, after some rounds that only learn.
+# Each round keeps this share of the columns, after this many rounds that drop none.
+# Both are empirical; benchmarks/selection.py checks them.
 _SURVIVORS, _FIRST_ROUNDS = 0.8, 2
-# The first round takes one block of rows, and each later one another, up to this many.
+# Each round takes one more block of rows than the last, up to this time budget.
 _MOST_BLOCKS = 6
-# Beside a heavier column, a column is worth 1 - r^16 of its weight, for a correlation
-# r. That is 0.8 at r = 0.9, and 0.15 at 0.99.
+# A column with the correlation r to a more important one keeps 1 - r^16 of its
+# importance: 0.8 at r = 0.9, and 0.15 at 0.99. This power of r² is empirical.
 _OVERLAP_POWER = 8
 
 
@@ -79,7 +80,7 @@ def _reliability(scales: Scales, parts: Ints, n_rows: int) -> Floats:
     """Return the share of each part's effect that so many rows can estimate.
 
     A column of many categories spreads its weight over as many effects. It then acts
-    like noise, and the likelihood hardly minds if its weight stays high.
+    like noise, and the likelihood changes little if its weight stays high.
     """
     errors = (np.bincount(parts) - 1) * (1 + scales.ridge) / n_rows
     return np.asarray(scales.weights / (scales.weights + errors))

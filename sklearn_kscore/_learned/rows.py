@@ -26,8 +26,8 @@ class Target:
 class DistinctRows:
     """Rows with equal cells, merged into one that has their weight and mean target.
 
-    Repeated rows would otherwise pass for proof that the target has no noise. The
-    rows come in the order of their hashes, so the order of the input does not matter.
+    Without merging, repeated rows would suggest that the target has no noise. The rows
+    come in the order of their hashes, so the order of the input does not matter.
 
     Attributes
     ----------
@@ -35,7 +35,7 @@ class DistinctRows:
     weights : the sum of the weights of its copies.
     outputs : the mean of their class indicators, or of their target, centred and
         scaled to a total variance of 1. Two classes need only one indicator.
-    draw_weights : how much each row is wanted in a draw, so that all classes are alike.
+    draw_weights : each row's weight in a random draw that balances the classes.
     spreads : each output's standard deviation among the rows as they were given.
     """
 
@@ -61,10 +61,8 @@ class DistinctRows:
             values = values / max(np.abs(values).max(), np.finfo(float).tiny)
             values -= shares @ values
             outputs = (np.bincount(merged, weights * values) / totals)[:, None]
-            variances, draw_weights = (
-                np.array([shares @ values**2]),
-                np.ones(len(totals)),
-            )
+            variances = np.array([shares @ values**2])
+            draw_weights = np.ones(len(totals))
         else:
             shape = len(totals), target.n_classes
             outputs = sparse.coo_array((weights, (merged, values)), shape).toarray()
@@ -83,7 +81,7 @@ class DistinctRows:
 
     @property
     def presence(self) -> Floats:
-        """How much of one row each counts for, from 0 to 1.
+        """The fraction of a whole row that each row counts as, from 0 to 1.
 
         Weights of 1 or more are whole rows. If all are small, as when they add up to
         1, the weight of a typical heavy row stands for a whole one.
@@ -99,9 +97,10 @@ class DistinctRows:
 
     @property
     def inclusion(self) -> Floats:
-        """Chances of being drawn that follow the weights, and are 1 for heavy rows.
+        """Inclusion probabilities, which follow the weights and are 1 for heavy rows.
 
-        The heaviest fiftieth is capped, or one much repeated row would crowd out all.
+        The top 2% of the weights are capped, or one often repeated row would crowd out
+        the rest.
         """
         capped = np.minimum(self.weights, np.quantile(self.weights, 0.98))
         capped /= capped.max()
@@ -118,7 +117,7 @@ class DistinctRows:
         )
 
     def sample(self, size: int, rng: np.random.Generator) -> Ints:
-        """Draw up to `size` rows. A light row is left out in proportion."""
+        """Draw up to `size` rows, each of which takes part with its `presence`."""
         present = np.flatnonzero(rng.random(len(self)) < self.presence + 1e-9)
         return present[draw(self.draw_weights[present], size, rng)]
 

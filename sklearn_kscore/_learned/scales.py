@@ -3,7 +3,7 @@
 The outputs are modelled as a Gaussian process with a free mean. The gradient of its log
 marginal likelihood by the log of any weight is the difference of two positive terms:
 what the weight is seen to explain, and what the model expects it to. A fixed-point
-step multiplies the weight by their ratio, as in MacKay's evidence procedure.
+step multiplies the weight by their ratio, as in MacKay's update rule.
 """
 
 from dataclasses import dataclass
@@ -19,15 +19,18 @@ from .rows import draw
 # A step inverts blocks of this many rows, or of up to twice as many if there are no
 # more. Larger blocks cost more for each row and were no more accurate.
 _BLOCK_ROWS = 500
-# The most blocks in each step. Early steps only need the direction of the change.
+# The most blocks in each step, a time budget. Early steps take fewer, because they only
+# need the direction of the change.
 SCHEDULE = (1, 1, 2, 2, 4, 4, 8, 8)
-# No step changes anything by more than this factor.
+# No step changes a parameter by more than this factor, which is empirical.
 _LARGEST_STEP = 5.0
-# The strength of the prior that pulls each column's log weight towards the mean of
-# them all. Its pull is bounded, so that a column with clear evidence escapes it.
+# The strength of the prior that pulls each column's log weight towards the mean of them
+# all. The pull is bounded, so a column with a clear effect escapes it. The strength is
+# empirical; benchmarks/learned.py checks it.
 _PULL = 0.5
 # Below this ridge, or above this weight, single precision is not enough.
 _LEAST_RIDGE, _MOST_WEIGHT = 1e-3, 10.0
+# These bounds only keep the parameters finite and positive.
 _MOST_RIDGE, _LEAST_WEIGHT = 1e3, 1e-9
 # The places of these parameters in a gradient, after those of the features.
 GROUPING, RIDGE, ROUGHNESS, VARIANCE = range(-4, 0)
@@ -151,7 +154,7 @@ def step(
     logs = np.log(scales.weights / shares)
     relative = np.exp(logs - np.average(logs, weights=shares))
     pull = 2 * _PULL * shares / (1 + relative)
-    # The prior binds the weights to each other, and leaves their common factor free.
+    # The prior pulls the weights together, and leaves their common factor free.
     common = _ratio(seen.sum(), expected.sum())
     weights = scales.weights * _ratio(seen + common * pull, expected + relative * pull)
     return Scales(

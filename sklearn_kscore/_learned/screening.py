@@ -11,10 +11,11 @@ from .._typing import Floats, Ints, Matrix
 
 # Normal scores of this many bins keep 98% of the variance of a normal column.
 _BINNING = Binning(20, "quantile")
-# A difference in spread is the rarer kind, so it counts for less than one in location.
+# By a rule of thumb, a difference in spread counts half as much as one in location.
 SPREAD_WEIGHT = 0.5
-# The kernel takes all columns if they are no more than the rows, within these bounds.
-# Among more, a column's evidence is too diluted to learn from.
+# The columns are screened if they outnumber the rows, with the number of rows clipped
+# to these bounds. Among more columns, the kernel cannot find the few that matter. The
+# lower bound is empirical, and the upper one a time budget.
 _UNSCREENED = 200, 2000
 
 

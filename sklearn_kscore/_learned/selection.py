@@ -14,14 +14,15 @@ from .pruning import prune
 from .rows import DistinctRows, Target
 from .shortlist import forward_ridge
 
-# The kernel chooses at most so many columns, and is fitted on at most so many rows.
+# The most columns that the kernel chooses, and the most rows for it: time budgets.
 _MOST_CHOSEN, _SAMPLE_ROWS = 500, 8000
-# Forward selection looks at the best columns by risk. Among the others, what seems to
-# add to the model is mostly chance.
+# The next three are empirical; benchmarks/selection.py checks them. Forward selection
+# looks at this many of the best columns by risk. Further down, a column that seems to
+# add to the model mostly does so by chance.
 _MOST_FORWARD = 2000
-# For each column that is wanted, it lists this many.
+# Forward selection shortlists this many columns for each one that is wanted.
 _FORWARD_FACTOR = 3
-# A short list would not let the kernel correct the other two methods.
+# The shortlist is made for at least this many columns, so that the kernel has a choice.
 _SHORTEST = 10
 
 

@@ -8,8 +8,8 @@ from .._core.matrices import dense, stack_rows
 from .._typing import Floats, Ints, Matrix
 from .screening import rank_features
 
-# On features of variance 1. So strong a ridge lets related columns confirm each other,
-# where least squares would fit the noise of a few rows.
+# The ridge, for features of variance 1, is empirical. It is strong so that correlated
+# columns support each other, where least squares would fit the noise of a few rows.
 _RIDGE = 1.0
 # A kept column is regressed out almost wholly, so that its proxies have nothing to add.
 _KEPT_RIDGE = 0.01

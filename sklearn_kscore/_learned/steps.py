@@ -1,4 +1,4 @@
-"""Step functions of single columns, for the detail that landmarks are too few to show.
+"""Step functions of single columns, which add detail that the landmarks miss.
 
 Many rows can show that one exact amount or one rare category matters. Each bin of a
 column gets a random effect, fitted to what the kernel has left unexplained.
@@ -13,9 +13,11 @@ from .._typing import Floats, Ints
 
 # As many bins as scikit-learn's boosted trees use, so that a code fits in one byte.
 _BINS = 255
-# A bin's mean is shrunk as if it held this many more rows with a residual of 0.
+# A bin's mean is shrunk as if it held this many more rows with a residual of 0. Each
+# column takes the most likely of these values.
 _PRIOR_ROWS = np.geomspace(1, 10_000, 9)[:, None]
-# Twice the log likelihood ratio that a column needs: chance gives more once in 100.
+# Twice the log likelihood ratio that a column needs. This is the 1% point for testing a
+# variance component, whose null distribution is half 0 and half chi-squared.
 _LEAST_GAIN = 5.4
 
 
@@ -58,7 +60,7 @@ def fit_steps(
         weighted = precisions[:, None] * residuals
         sizes = np.bincount(own, precisions, _BINS + 1)
         sums = np.column_stack([np.bincount(own, r, _BINS + 1) for r in weighted.T])
-        # What chance gives a bin's squared sum for each unit of its size.
+        # The expected squared sum of a bin under pure noise, per unit of its size.
         noise = np.vdot(weighted, weighted) / sizes.sum() + 1e-300
         squares = (sums**2).sum(axis=1) / noise
         gains = squares / (sizes + _PRIOR_ROWS) - np.log1p(sizes / _PRIOR_ROWS)

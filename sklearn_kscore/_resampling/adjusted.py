@@ -1,4 +1,4 @@
-"""Make samples alike in covariates: by exact cells, or by Li's overlap weights."""
+"""Adjust for covariates, by exact matching or by Li's overlap weights."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -20,13 +20,20 @@ from .._sources.samples import Samples
 from .._sources.weights import Weighting, effective_sizes
 from .._typing import Floats, Ints
 
-# Cells are used if those that hold every sample have this share of the rows.
+# A cell is a set of rows with equal covariates. Matching is exact if the cells that
+# contain every sample hold this share of the smallest one. The share is a convention.
 _LEAST_IN_CELLS = 0.9
+# The most numbers and categories in the propensity model, which bounds its time.
 _MOST_TERMS = 250
-# Curves and products are added while the smallest sample has this many rows per term.
+# Splines and products are added while the smallest sample has this many rows per term,
+# up to this many terms. Both are empirical; benchmarks/designs.py checks them.
 _ROWS_PER_TERM, _MOST_WITH_CURVES = 4, 100
+# By convention, an overlap below this share gets a warning. The test is refused if the
+# propensity model puts fewer than this many rows in a sample other than their own.
 _POOR_OVERLAP, _FEWEST_OVERLAPPING = 0.25, 5
-_WIDEST = 4  # standard deviations
+# Covariates are clipped at this many standard deviations, a convention that keeps one
+# outlier from steering the propensity model.
+_WIDEST = 4
 
 
 def find_covariates(adjust_for: Any, schema: Schema) -> list[int]:
@@ -67,7 +74,7 @@ def covariates_of(samples: Samples, columns: Sequence[int]) -> Table:
 
 
 def exact_cells(covariates: Table, labels: Ints) -> Ints | None:
-    """Number the rows by their covariates, if enough have their like in each sample."""
+    """Return each row's cell, or None if too few rows can be matched exactly."""
     cells = np.unique(hash_rows(covariates.values), return_inverse=True)[1]
     k = int(labels.max()) + 1
     counts = np.bincount(cells * k + labels, minlength=(cells.max() + 1) * k)
@@ -75,7 +82,7 @@ def exact_cells(covariates: Table, labels: Ints) -> Ints | None:
     shared = counts[counts.all(axis=1)].sum(axis=0)
     shares = shared / counts.sum(axis=0)
     is_one_category = covariates.schema.n_columns == len(covariates.schema.levels) == 1
-    # The rows of the smallest sample are the ones that cannot be spared.
+    # Only the smallest sample counts, because losing its rows costs the most power.
     if shares[counts.sum(axis=0).argmin()] < _LEAST_IN_CELLS and not is_one_category:
         return None
     if not shared.any():
@@ -89,7 +96,10 @@ def exact_cells(covariates: Table, labels: Ints) -> Ints | None:
 
 
 def overlap_weighting(covariates: Table, labels: Ints) -> Weighting:
-    """Weigh each row by how well it could have been in the other samples."""
+    """Return overlap weights, from the propensity scores of a logistic regression.
+
+    A row weighs more the more likely it was to be in one of the other samples.
+    """
     sizes = np.bincount(labels)
     basis = _basis(covariates, int(sizes.min()))
     model = LogisticRegression(solver="newton-cholesky").fit(basis, labels)
@@ -130,7 +140,7 @@ def _no_overlap(covariates: Table) -> ValueError:
 
 
 def _basis(covariates: Table, n_rows: int) -> Floats:
-    """Return indicators and numbers and, if the rows allow, curves and products."""
+    """Return the propensity model's terms, with splines and products if they fit."""
     schema = covariates.schema
     encoder = Encoder(covariates)
     encoded = encoder(covariates)
@@ -144,14 +154,12 @@ def _basis(covariates: Table, n_rows: int) -> Floats:
     if encoded.shape[1] > most:
         raise ValueError(
             f"adjust_for has {encoded.shape[1]} numbers and categories, and the limit "
-            "is "
-            f"{most}: at most {_MOST_TERMS}, and half the rows of the smallest sample."
+            f"is {most}: at most {_MOST_TERMS}, and half the rows of the smallest "
+            "sample."
         )
     is_graded = np.array([len(np.unique(c)) > 2 for c in encoded.T], dtype=bool)
-    flags, numbers = (
-        (encoded[:, ~is_graded] > encoded[:, ~is_graded].min(axis=0)) * 1.0,
-        encoded[:, is_graded],
-    )
+    flags = (encoded[:, ~is_graded] > encoded[:, ~is_graded].min(axis=0)) * 1.0
+    numbers = encoded[:, is_graded]
     scores, n_graded = normal_scores(numbers), numbers.shape[1]
     numbers = numbers / np.abs(numbers).max(axis=0)
     standard = (numbers - numbers.mean(axis=0)) / numbers.std(axis=0)
@@ -174,10 +182,10 @@ def _basis(covariates: Table, n_rows: int) -> Floats:
 
 
 def _curves(scores: Floats, n_knots: int) -> Floats:
-    """Return quadratic splines, with knots where the rows are."""
+    """Return quadratic splines of normal scores, with evenly spaced knots."""
     knots = np.linspace(-2.5, 2.5, n_knots)[:, None].repeat(scores.shape[1], axis=1)
     splines = SplineTransformer(
         degree=2, knots=knots, extrapolation="linear", include_bias=False
     )
-    # Their size sets how little the model's penalty holds them back.
+    # Scaling the splines up weakens the ridge penalty on them. The factor is empirical.
     return np.asarray(3 * splines.fit_transform(scores))

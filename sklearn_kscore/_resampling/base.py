@@ -11,7 +11,7 @@ from .._typing import Ints, Matrix
 
 
 class Resampler(Protocol):
-    """What else the labels of a design's units might have been, were nothing changed.
+    """Draws the labels that a design's units could have had under the null hypothesis.
 
     `is_exact` says that the observed labeling is exactly as likely as each other one.
     """

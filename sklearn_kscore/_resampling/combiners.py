@@ -1,6 +1,8 @@
 """Make one statistic of several, by rules that treat all labelings alike.
 
-Each takes values of shape (members, labelings) whose ties have been merged.
+Each rule takes values of shape (members, labelings) whose ties have been merged.
+Because all labelings are treated alike, the constants here affect power but not the
+level.
 """
 
 from typing import Any
@@ -15,19 +17,20 @@ from .._input.arguments.seeding import seeded_clone
 from .._typing import Floats
 
 COMBINERS = ("harmonic", "nearest-neighbor")
+# Distances are taken to at most this many labelings, which keeps the time linear.
 _MOST_REFERENCES = 2000
-# The log of the factor by which the fitted tail may lower a rank's p-value.
+# The most that the fitted tail may add to the surprisal of a rank. It is empirical.
 _MOST_TAIL_GAIN = 2
 
 
 def combine(
     values: Floats,
-    evidence: Floats,
+    surprisals: Floats,
     weights: Floats,
     rule: Any,
     rng: np.random.Generator,
 ) -> Floats:
-    """Return one statistic per labeling. `evidence` is each value's `log_evidence`.
+    """Return one statistic per labeling, given the values and their `tail_surprisals`.
 
     "harmonic" is the log of the weighted mean of 1/p: Wilson's harmonic mean p-value,
     calibrated by the labelings themselves.
@@ -35,7 +38,7 @@ def combine(
     if len(values) == 1 or values.shape[1] == 1:
         return np.asarray(values[0])
     if rule == "harmonic":
-        combined = logsumexp(evidence, axis=0, b=(weights / weights.sum())[:, None])
+        combined = logsumexp(surprisals, axis=0, b=(weights / weights.sum())[:, None])
     else:
         order = rng.permutation(values.shape[1])
         points = _excesses(values).T[order]
@@ -47,12 +50,13 @@ def combine(
     return merge_ties(combined, 1e-9 * (1 + np.abs(combined)))
 
 
-def log_evidence(values: Floats) -> Floats:
-    """Return -log p for each labeling, with an exponential tail in the top tenth.
+def tail_surprisals(values: Floats) -> Floats:
+    """Return each labeling's surprisal, -log p, with an exponential tail fitted.
 
-    Ranks alone could not tell an overwhelming value from one that is merely largest.
+    The tail is fitted to the top tenth of the values. Ranks alone could not tell an
+    overwhelming value from one that is merely the largest.
     """
-    evidence = -np.log(rank_pvalues(values))
+    surprisals = -np.log(rank_pvalues(values))
     n_top = max(len(values) // 10, min(9, len(values) // 3))
     ordered = np.sort(values)
     threshold, top = ordered[-n_top - 1], ordered[len(values) - n_top :]
@@ -60,20 +64,21 @@ def log_evidence(values: Floats) -> Floats:
     # The largest value is left out of the fit, together with those that tie with it.
     fitted = excesses[excesses < excesses.max(initial=0)]
     if np.count_nonzero(fitted[1:] > fitted[:-1]) < 2:
-        return evidence
+        return surprisals
     above = values > threshold
     tail = (values[above] - threshold) / fitted.mean() - np.log(above.mean())
-    # Where the tail is in clumps, the curve would make many labelings look extreme.
-    # Only the largest value, with the mirror image that ties with it, may run free.
+    # If the top values come in clumps, the fitted tail would make many labelings look
+    # extreme, so its effect is capped. Only the largest value is exempt, together with
+    # the labeling that swaps the two samples and so ties with it.
     is_free = (values[above] == top[-1]) & (len(excesses) - len(fitted) <= 2)
-    evidence[above] = np.where(
-        is_free, tail, np.minimum(tail, evidence[above] + _MOST_TAIL_GAIN)
+    surprisals[above] = np.where(
+        is_free, tail, np.minimum(tail, surprisals[above] + _MOST_TAIL_GAIN)
     )
-    return evidence
+    return surprisals
 
 
 def _excesses(values: Floats) -> Floats:
-    """Standardise each member. Only large values are evidence, so small ones are 0."""
+    """Standardise each member, and set the values below its median to 0."""
     centred = values - np.median(values, axis=1, keepdims=True)
     spread = np.abs(centred).mean(axis=1, keepdims=True) * np.sqrt(np.pi / 2)
     return np.asarray(np.maximum(centred, 0) / np.where(spread > 0, spread, 1))
@@ -100,8 +105,8 @@ def _outlier_scores(points: Floats, detector: Any, rng: np.random.Generator) -> 
     if np.isnan(scores).any():
         raise ValueError(f"combine={detector!r} gave NaN from score_samples.")
     scores = np.clip(scores, -1e300, 1e300)
-    # A detector that sees the point itself scores all lone points nearly alike,
-    # however far out they are. Those are put in order of their largest excess.
+    # A detector that was fitted on the isolated points scores them all nearly alike,
+    # however far out they lie. So they are ordered by their largest excess.
     tolerance = 1e-3 * (scores.max() - np.median(scores))
     is_lone = scores >= scores.max() - tolerance
     return np.where(is_lone, scores.max() + points.max(axis=1), scores)

@@ -9,6 +9,7 @@ from .._core.permutation.labelings import Design, ranks_within
 from .._core.permutation.sums import FeatureSums, Labelings
 from .._typing import Ints, Matrix
 
+# The folds for cross-fitting, as many as scikit-learn takes by default.
 _FOLDS = 5
 
 
@@ -33,7 +34,7 @@ class Exchangeable:
 
     def folds(self, rng: np.random.Generator) -> tuple[Ints, int]:
         design = self.design
-        # Each part of a stratum must hold both samples.
+        # A stratum is cut into only as many parts as can each hold both samples.
         parts = np.minimum(design.counts.min(axis=1), _FOLDS)
         order = rng.permutation(len(parts))
         first = np.empty_like(parts)

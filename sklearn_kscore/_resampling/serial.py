@@ -1,4 +1,8 @@
-"""Rows in time order: measure their memory, and cut them into blocks with gaps."""
+"""Cut rows in time order into blocks that are long enough to be permuted.
+
+Lengths are multiples of the integrated autocorrelation time, `tau`: the number of
+consecutive rows that hold as much information as one independent row.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,37 +19,42 @@ from .._input.reading.tables import Table
 from .._sources.samples import Samples
 from .._typing import Floats, Ints
 
-# A block and its gap span this many memories, if the rows allow.
-_MEMORIES_PER_BLOCK = 3
-# Blocks in the shortest sample. Fewer have little power, and more would gain none.
+# The next three lines are empirical. The series of benchmarks/designs.py check them. A
+# block and the gap after it span this many autocorrelation times, if the rows allow.
+_TIMES_PER_BLOCK = 3
+# The bounds on the number of blocks in the shortest sample. With fewer blocks the test
+# has little power, and with more it would gain none.
 _FEWEST_BLOCKS, _MOST_BLOCKS = 8, 100
-# The shortest sample must span the first number of memories, and should the second.
-_NEEDED, _WANTED = 6, 14
+# A sample that spans fewer autocorrelation times than the first number is refused, and
+# one that spans fewer than the second gets a warning.
+_TIMES_NEEDED, _TIMES_WANTED = 6, 14
+# To bound the time, autocorrelation is measured in at most this many columns, and in
+# this many of a column's commonest categories.
 _MOST_COLUMNS, _MOST_LEVELS = 200, 4
-# The check of rows that were not declared to be in order reads this corner of a table.
+# Rows that were not declared to be in order are checked for autocorrelation too. To
+# keep that quick, the check reads only this many rows and columns.
 _CHECKED_ROWS, _CHECKED_COLUMNS = 2000, 30
 
 
 def blocks_of(samples: Samples) -> RowDesign:
     """Return the design whose units are blocks of one length."""
     labels, shortest = samples.row_labels(), min(samples.sizes)
-    memory, column = _longest_memory(_by_sample(samples))
+    tau, column = _longest_time(_by_sample(samples))
     cause = (
-        f"Column {column!r} remembers about {memory:,.0f} rows, and the shortest "
-        f"sample has {shortest:,}."
+        f"Column {column!r} has an autocorrelation time of about {tau:,.0f} rows, and "
+        f"the shortest sample has {shortest:,}."
     )
     cure = (
-        f"About {_WANTED * memory:,.0f} rows per sample are needed. If it is a time, "
-        "an "
-        "ID or a trend, leave it out or pass its changes from row to row."
+        f"About {_TIMES_WANTED * tau:,.0f} rows per sample are needed. If it is a "
+        "time, an ID or a trend, leave it out or pass its changes from row to row."
     )
-    if shortest < max(_NEEDED * memory, _FEWEST_BLOCKS):
+    if shortest < max(_TIMES_NEEDED * tau, _FEWEST_BLOCKS):
         raise ValueError(f"Too few blocks for ordered=True. {cause} {cure}")
-    if shortest < _WANTED * memory:
+    if shortest < _TIMES_WANTED * tau:
         warn_user(f"The blocks are short, so p may be too small. {cause} {cure}")
-    wanted = shortest / (_MEMORIES_PER_BLOCK * memory)
+    wanted = shortest / (_TIMES_PER_BLOCK * tau)
     span = shortest // int(np.clip(wanted, _FEWEST_BLOCKS, _MOST_BLOCKS))
-    length = span - int(min(memory / 2, span / 4))
+    length = span - int(min(tau / 2, span / 4))
 
     counts = np.array(samples.sizes) // span
     units, kept = np.empty(len(labels), np.intp), np.empty(len(labels), bool)
@@ -55,7 +64,7 @@ def blocks_of(samples: Samples) -> RowDesign:
         units[labels == c] = counts[:c].sum() + blocks
         kept[labels == c] = np.arange(n) - np.searchsorted(blocks, blocks) < length
     add_note(
-        f"Rows are in order, with a memory of about {memory:,.0f}. "
+        f"Rows are in order, with an autocorrelation time of about {tau:,.0f}. "
         f"{' + '.join(f'{n:,}' for n in counts)} blocks of {length:,} rows were "
         f"permuted, and {np.count_nonzero(~kept):,} rows between them were left out."
     )
@@ -69,24 +78,24 @@ def warn_of_autocorrelation(samples: Samples) -> None:
     tables = _by_sample(samples, _CHECKED_ROWS)
     schema = tables[0].schema
     for j in _spread_out(schema.n_columns, _CHECKED_COLUMNS):
-        if all(_follows_itself(table, j) for table in tables):
+        if all(_is_autocorrelated(table, j) for table in tables):
             warn_user(
                 f"Neighbouring rows are alike in {schema.name(j)!r}. If the rows are "
-                "in "
-                "time order, that alone can cause this result: pass ordered=True. If "
-                "they come in clusters, pass groups."
+                "in time order, that alone can cause this result: pass ordered=True. "
+                "If they come in clusters, pass groups."
             )
             return
 
 
-def _follows_itself(table: Table, j: int) -> bool:
+def _is_autocorrelated(table: Table, j: int) -> bool:
     column = Cells(table)[j]
     column = column[~np.isnan(column)]
     steps = np.diff(column)
     if len(column) < 20 or (steps >= 0).all() or (steps <= 0).all():
         return False
     ranks = rankdata(column) - (len(column) + 1) / 2
-    # Ties make chance reach further than its standard error says.
+    # Ask for a lag-1 correlation of four standard errors, and at least 0.2. Where most
+    # values tie, its tails are heavier than normal, so the rows count for fewer.
     varying = len(column) - np.unique(column, return_counts=True)[1].max()
     least = max(0.2, 4 / np.sqrt(min(len(column), 4 * varying)))
     return bool(ranks[1:] @ ranks[:-1] > least * (ranks @ ranks))
@@ -103,20 +112,26 @@ def _spread_out(n_columns: int, most: int) -> range:
     return range(0, n_columns, -(-n_columns // most))
 
 
-def _longest_memory(tables: Sequence[Table]) -> tuple[float, str]:
-    """Return the longest `_memory` of any trait, in rows, and its column."""
-    schema, memories = tables[0].schema, {}
+def _longest_time(tables: Sequence[Table]) -> tuple[float, str]:
+    """Return the longest autocorrelation time of any column, and that column's name."""
+    schema, times = tables[0].schema, {}
     for j in _spread_out(schema.n_columns, _MOST_COLUMNS):
-        # The k-th trait of one sample need not be that of another: each is
-        # standardised.
-        by_sample = [_traits(Cells(table)[j], j in schema.levels) for table in tables]
-        memories[j] = max(map(_memory, zip(*by_sample, strict=True)))
-    longest = max(memories, key=memories.__getitem__)
-    return memories[longest], schema.name(longest)
+        # The k-th commonest category may differ between the samples. Pooling them is
+        # still sound, because each series is standardised first.
+        by_sample = [
+            _series_of(Cells(table)[j], j in schema.levels) for table in tables
+        ]
+        times[j] = max(map(autocorrelation_time, zip(*by_sample, strict=True)))
+    longest = max(times, key=times.__getitem__)
+    return times[longest], schema.name(longest)
 
 
-def _traits(column: Floats, is_text: bool) -> Iterator[Floats]:
-    """Yield the empty cells, and then the common categories or the level and spread."""
+def _series_of(column: Floats, is_text: bool) -> Iterator[Floats]:
+    """Yield the series in which a column's autocorrelation is measured.
+
+    The first marks the filled cells. Text then gives an indicator for each common
+    category, and numbers give their normal scores and the squares of those.
+    """
     filled = ~np.isnan(column)
     yield filled * 1.0
     if is_text:
@@ -131,11 +146,14 @@ def _traits(column: Floats, is_text: bool) -> Iterator[Floats]:
     yield scores**2
 
 
-def _memory(series: Sequence[Floats]) -> float:
-    """Sum the mean autocorrelations by Geyer's initial monotone sequence.
+def autocorrelation_time(series: Sequence[Floats]) -> float:
+    """Estimate the integrated autocorrelation time that some series share.
 
-    Noise lowers that sum but not the lags that it reaches, which decide what a block
-    misses. So twice their mean counts if it is more; without noise the two are alike.
+    Their mean autocorrelations are summed by Geyer's initial monotone sequence.
+    Independent noise on top of a slow process lowers that sum, but the dependence still
+    reaches as far, and blocks must cover that distance. So the result is at least twice
+    the mean lag, weighted by the autocorrelations. For an autoregressive series without
+    added noise, the two estimates nearly agree.
     """
     n_lags = min(map(len, series)) // 2 * 2
     sums, total = np.zeros(n_lags), 0
@@ -147,6 +165,6 @@ def _memory(series: Sequence[Floats]) -> float:
             total += len(values)
     pairs = np.minimum.accumulate(sums.reshape(-1, 2).sum(axis=1)) / max(total, 1)
     pairs = pairs[pairs > 0]
-    worth = max(2 * float(pairs.sum()) - 1, 1)
-    mean_lag = 4 * float(np.arange(len(pairs)) @ pairs) / worth
-    return max(worth, 2 * mean_lag)
+    integrated = max(2 * float(pairs.sum()) - 1, 1)
+    mean_lag = 4 * float(np.arange(len(pairs)) @ pairs) / integrated
+    return max(integrated, 2 * mean_lag)

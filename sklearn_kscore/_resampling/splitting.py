@@ -9,7 +9,8 @@ from .._typing import Bools
 def split_units(design: Design, test_size: float, rng: np.random.Generator) -> Bools:
     """Return which units are tested. The others train.
 
-    A stratum with two or more units of every sample is cut; any other goes whole.
+    A stratum with two or more units of every sample is divided between the two parts.
+    Any other stratum goes to one part as a whole.
     """
     counts = design.counts
     quotas = np.clip(np.round(test_size * counts), 1, counts - 1)

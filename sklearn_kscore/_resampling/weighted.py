@@ -1,9 +1,10 @@
-"""Random signs on the units' contributions, for rows that have weights.
+"""The wild bootstrap, for rows that have weights.
 
-The weighted gap in a feature is a sum of independent terms. Once the feature is
-centred, and freed of any covariates, each has mean 0 under the null hypothesis. Random
-signs then imitate the sum's distribution: the wild bootstrap. The centring is moved
-from the features to the contrasts, so that no statistic needs to know of it.
+The weighted difference between the samples in a feature is a sum of independent terms,
+one per unit. Once the feature is centred and the covariates are regressed out, each
+term has mean 0 under the null hypothesis. Giving the terms random signs then imitates
+the distribution of their sum. The regression is applied to the contrasts instead of the
+features, which gives the same sums, so no statistic needs to know of it.
 """
 
 from collections.abc import Iterator
@@ -16,15 +17,18 @@ from .._core.permutation.sums import FeatureSums, Labelings
 from .._typing import Floats, Ints, Matrix
 from .exchangeable import Exchangeable
 
-# Residuals are scaled up by their leverage, as in MacKinnon and White's HC3.
+# Residuals are divided by 1 - leverage, as in MacKinnon and White's HC3. The cap is a
+# convention, which keeps that factor at 2 or less.
 _MOST_LEVERAGE = 0.5
-# A sample tends to lack some of the rare, heavy rows that it could have had. So a unit
-# with a twentieth of the variance, or more, counts three times.
-_CAUTION = 40
+# A sample tends to lack some of the rare, heavy rows that it could have had, so the
+# bootstrap underestimates the variance. A unit whose share of the variance exceeds the
+# mean share therefore has it inflated, with this slope and up to this factor. Both are
+# empirical, and the weighted designs of benchmarks/designs.py check them.
+_INFLATION_SLOPE, _MOST_INFLATION = 40, 3
 
 
 class _Contrasts(Labelings):
-    """Labelings that exist only as one matrix of contrasts per compared class."""
+    """Bootstrap draws, which have contrasts for each compared class but no labels."""
 
     def __init__(self, design: Design, contrasts: list[Floats]) -> None:
         shape = contrasts[0].shape
@@ -60,19 +64,21 @@ class WildBootstrap:
         self._observed = self._project(design.labels[:, None] == design.compared)
         shares = (self._observed * design.sizes[:, None]) ** 2
         excess = (shares - shares.mean(axis=0)) / np.maximum(shares.sum(axis=0), 1e-300)
-        caution = np.sqrt(1 + np.clip(_CAUTION * excess, 0, 2))
-        self._sizes = self._observed * caution / (1 - leverages)[:, None]
-        # A feature's variance is a weighted sum of its squared residuals per weight.
-        # The first weights give that of the flips. The second give what it would be if
-        # the feature had nothing to do with the weights.
-        as_flipped = self._sizes.T**2 * design.sizes
+        inflation = np.sqrt(np.clip(1 + _INFLATION_SLOPE * excess, 1, _MOST_INFLATION))
+        self._amplitudes = self._observed * inflation / (1 - leverages)[:, None]
+        # A feature's variance is a weighted sum of its squared residuals, and `_loads`
+        # holds two sets of weights for it. The first gives the variance under the
+        # random signs. The second gives the variance that the feature would have if it
+        # were independent of the rows' weights.
+        as_bootstrapped = self._amplitudes.T**2 * design.sizes
         as_pooled = (
-            design.squares @ self._sizes**2 / (design.squares / design.sizes).sum()
+            design.squares @ self._amplitudes**2 / (design.squares / design.sizes).sum()
         )
-        self._loads = np.vstack([as_flipped, np.outer(as_pooled, np.ones(len(basis)))])
+        as_pooled = np.outer(as_pooled, np.ones(len(basis)))
+        self._loads = np.vstack([as_bootstrapped, as_pooled])
 
     def _project(self, contrasts: Matrix) -> Floats:
-        """Make contrasts blind to whatever the covariates predict."""
+        """Regress the covariates out of the contrasts, by weighted least squares."""
         fitted = self._axes @ (self._axes.T @ (contrasts * self._roots))
         return np.asarray(contrasts - fitted / self._roots)
 
@@ -84,8 +90,8 @@ class WildBootstrap:
     ) -> Iterator[Labelings]:
         for start in range(0, n_resamples + 1, size):
             count = min(size, n_resamples + 1 - start)
-            signs = np.where(rng.random((count, len(self._sizes))) < 0.5, -1.0, 1.0).T
-            contrasts = [self._project(signs * own[:, None]) for own in self._sizes.T]
+            signs = np.where(rng.random((count, len(self._roots))) < 0.5, -1.0, 1.0).T
+            contrasts = [self._project(signs * a[:, None]) for a in self._amplitudes.T]
             if not start:
                 for contrast, observed in zip(contrasts, self._observed.T, strict=True):
                     contrast[:, 0] = observed
@@ -99,7 +105,8 @@ class WildBootstrap:
     def _variances(self, sums: Matrix) -> Floats:
         """Return the larger of the two variances of each feature.
 
-        The flips alone would trust a rare value that only light rows happen to have.
+        The bootstrap's variance alone would be too small for a rare value that happens
+        to occur only in rows of little weight.
         """
         sums, axes, roots = sums.astype(np.float64), self._axes, self._roots
         slopes = (axes / roots).T @ sums

@@ -4,17 +4,13 @@ import numpy as np
 
 from .._core.memory import LARGE_CELLS
 from .._input.audit.identifiers import audit_identifiers
-from .._input.audit.rows import (
-    audit_empty_columns,
-    audit_empty_rows,
-    audit_shared_rows,
-)
+from .._input.audit.rows import audit_empty_columns, audit_empty_rows, audit_shared_rows
 from .._input.audit.text import audit_text
 from .._typing import Bools
 from .layout import Layout
 from .samples import Samples
 
-# Of a very wide pilot, only so many rows are copied for the checks.
+# The checks copy only part of a very wide pilot, but at least this many rows.
 _FEWEST_ROWS = 200
 
 

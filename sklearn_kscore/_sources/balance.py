@@ -20,7 +20,7 @@ _Reader = Callable[[], tuple[Ints, Floats]]
 
 @dataclass(frozen=True)
 class Balance:
-    """The `labels` and `weights` of the pilot's rows, and a way to those of all rows.
+    """The `labels` and `weights` of the pilot's rows, and readers for all other rows.
 
     With strata, the weights give both samples the same mix of them.
     """

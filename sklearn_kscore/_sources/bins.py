@@ -1,9 +1,11 @@
-"""Deal the rows of large samples into bins, whose permutations keep the test exact.
+"""Assign the rows of large samples at random to bins, which are permuted exactly.
 
-Within each stratum, units are matched at random into tuples: one unit of the rarest
-sample with its share of the others. Tuples of one make-up are then stacked into a
-set of bins, one bin per place in the tuple. The bins of a set are exchangeable, so
-each set is a stratum of the binned design. Pairs are the case of two places.
+Within each stratum, units are matched at random into tuples. A tuple has one unit of
+the smallest sample and a proportional number from each other sample; those numbers are
+its composition. Many tuples of one composition are then added up, place by place, into
+a set of bins. For example, pairs give a set of two bins, one with the first rows and
+one with the second. The bins of a set are exchangeable under the null hypothesis, so
+each set is a stratum of the binned design.
 """
 
 from collections.abc import Sequence
@@ -16,6 +18,8 @@ from .._core.permutation.labelings import Design, ranks_within
 from .._input.arguments.design import RowDesign
 from .._typing import Bools, Floats, Ints
 
+# The test is exact for any values of the next three. The number of bins to aim for is a
+# time budget, and the other two make sure that enough distinct labelings exist.
 _BINS = 1024
 _FEWEST_SETS = 48
 _FEWEST_UNITS = 4096
@@ -69,7 +73,7 @@ def split_assignment(
 def bin_units(
     rows: RowDesign, chunk_sizes: Sequence[int], rng: np.random.Generator
 ) -> tuple[Design, list[BinAssignment]]:
-    """Deal the units of any design. A few units are their own bins."""
+    """Assign the units of any design to bins. If they are few, each is its own bin."""
     design = rows.design
     n_tuples, counts = _match(design.counts)
     if len(design.labels) <= _BINS:
@@ -77,11 +81,8 @@ def bin_units(
     k = design.n_classes
     if not n_tuples.any():
         # No stratum holds two samples, so no label can move.
-        fixed = Design(
-            np.arange(k),
-            np.arange(k),
-            np.bincount(design.labels, design.sizes).astype(np.intp),
-        )
+        sizes = np.bincount(design.labels, design.sizes).astype(np.intp)
+        fixed = Design(np.arange(k), np.arange(k), sizes)
         return fixed, split_assignment(rows.labels, rows.kept, chunk_sizes)
 
     ranks = ranks_within(design.strata * k + design.labels, rng)
@@ -90,30 +91,33 @@ def bin_units(
     place, within = np.divmod(ranks[used], n_tuples[strata])
     starts = n_tuples.cumsum() - n_tuples
     owners = np.repeat(np.arange(len(n_tuples)), n_tuples)
-    make_ups = _make_ups(
+    compositions = _compositions(
         counts[owners], n_tuples[owners], np.arange(len(owners)) - starts[owners]
     )
     kinds = np.zeros(len(owners), dtype=np.intp)
-    for column in make_ups.T:
+    for column in compositions.T:
         keys = kinds * (column.max() + 1) + column
         _, examples, kinds = np.unique(keys, return_index=True, return_inverse=True)
 
-    n_sets, set_make_ups = _stack(make_ups[examples], np.bincount(kinds))
+    n_sets, set_compositions = _stack(compositions[examples], np.bincount(kinds))
     sets = (n_sets.cumsum() - n_sets)[kinds] + ranks_within(kinds, rng) % n_sets[kinds]
-    first_bins = set_make_ups.cumsum() - set_make_ups.ravel()
+    first_bins = set_compositions.cumsum() - set_compositions.ravel()
     bins = np.zeros(len(ranks), dtype=np.int32)
     bins[used] = first_bins[sets[starts[strata] + within] * k + labels] + place
     sizes = np.bincount(bins[used], design.sizes[used]).astype(np.intp)
     assignments = split_assignment(
         bins[rows.units], used[rows.units] & rows.kept, chunk_sizes
     )
-    return _design_of(set_make_ups, sizes), assignments
+    return _design_of(set_compositions, sizes), assignments
 
 
 def bin_counts(
     sizes: Ints, labels: Ints, strata: Ints, rng: np.random.Generator
 ) -> tuple[Design, list[BinAssignment]]:
-    """Deal independent rows from the `sizes` of parts of one label and stratum."""
+    """Assign independent rows to bins, knowing only the `sizes` of their parts.
+
+    All rows of a part have the same label and stratum.
+    """
     totals = np.zeros((strata.max() + 1, labels.max() + 1), np.int64)
     np.add.at(totals, (strata, labels), sizes)
     if totals.max() >= _MOST_ROWS:
@@ -130,28 +134,26 @@ def bin_counts(
     per_kind = np.concatenate(
         [np.diff(np.r_[f, n]) for f, n in zip(firsts, n_tuples, strict=True)]
     )
-    make_ups = _make_ups(counts[owners], n_tuples[owners], np.concatenate(firsts))
-    n_sets, set_make_ups = _stack(make_ups, per_kind)
-    heights = np.concatenate(
-        [
-            n // sets + (np.arange(sets) < n % sets)
-            for n, sets in zip(per_kind, n_sets, strict=True)
-        ]
+    compositions = _compositions(
+        counts[owners], n_tuples[owners], np.concatenate(firsts)
     )
-    design = _design_of(set_make_ups, np.repeat(heights, set_make_ups.sum(axis=1)))
+    n_sets, set_compositions = _stack(compositions, per_kind)
+    pairs = zip(per_kind, n_sets, strict=True)
+    heights = np.concatenate([n // k + (np.arange(k) < n % k) for n, k in pairs])
+    design = _design_of(
+        set_compositions, np.repeat(heights, set_compositions.sum(axis=1))
+    )
     of_bins = np.repeat(owners, n_sets)[design.strata]
 
     assignments: dict[int, BinAssignment] = {}
     for stratum, label in np.ndindex(*totals.shape):
-        bins = np.flatnonzero((design.labels == label) & (of_bins == stratum)).astype(
-            np.int32
-        )
-        room = np.append(
-            design.sizes[bins], totals[stratum, label] - counts[stratum, label]
-        )
+        is_own = (design.labels == label) & (of_bins == stratum)
+        bins = np.flatnonzero(is_own).astype(np.int32)
+        n_unused = totals[stratum, label] - counts[stratum, label]
+        room = np.append(design.sizes[bins], n_unused)
         for part in np.flatnonzero((strata == stratum) & (labels == label)).tolist():
-            # The deal must be uniform over the whole sample. Spreading each chunk
-            # evenly would make the bins of sorted rows too much alike.
+            # The assignment must be uniform over the whole sample. If the rows are
+            # sorted, spreading each chunk evenly would make the bins too much alike.
             drawn = rng.multivariate_hypergeometric(room, sizes[part])
             room = room - drawn
             assignments[part] = _Drawn(bins, drawn, int(rng.integers(2**63)))
@@ -169,22 +171,22 @@ def _match(counts: Ints) -> tuple[Ints, Ints]:
     return n_tuples, np.minimum(counts, ratio * n_tuples[:, None])
 
 
-def _make_ups(counts: Ints, n_tuples: Ints, numbers: Ints) -> Ints:
+def _compositions(counts: Ints, n_tuples: Ints, numbers: Ints) -> Ints:
     """Return the units by class in the tuples with these `numbers` in their stratum."""
     each, extra = np.divmod(counts, n_tuples[:, None])
     return np.asarray(each + (numbers[:, None] < extra))
 
 
-def _stack(make_ups: Ints, n_tuples: Ints) -> tuple[Ints, Ints]:
-    """Return the number of sets for each kind of tuple, and each set's make-up."""
+def _stack(compositions: Ints, n_tuples: Ints) -> tuple[Ints, Ints]:
+    """Return the number of sets for each kind of tuple, and each set's composition."""
     share = max(
-        _BINS / (n_tuples @ make_ups.sum(axis=1)), _FEWEST_SETS / n_tuples.sum()
+        _BINS / (n_tuples @ compositions.sum(axis=1)), _FEWEST_SETS / n_tuples.sum()
     )
     n_sets = np.clip(np.round(share * n_tuples), 1, n_tuples).astype(np.intp)
-    return n_sets, np.repeat(make_ups, n_sets, axis=0)
+    return n_sets, np.repeat(compositions, n_sets, axis=0)
 
 
-def _design_of(set_make_ups: Ints, sizes: Ints) -> Design:
-    cells = np.repeat(np.arange(set_make_ups.size), set_make_ups.ravel())
-    strata, labels = np.divmod(cells, set_make_ups.shape[1])
+def _design_of(set_compositions: Ints, sizes: Ints) -> Design:
+    cells = np.repeat(np.arange(set_compositions.size), set_compositions.ravel())
+    strata, labels = np.divmod(cells, set_compositions.shape[1])
     return Design(labels, strata, sizes)

@@ -21,6 +21,7 @@ Sums: TypeAlias = dict[Any, Matrix]
 # Work on one chunk: it gets the rows and that chunk's entry of a list of arguments.
 Task: TypeAlias = Callable[[Table, Any], T]
 
+# The most rows and cells in a chunk, a memory budget.
 _CHUNK_ROWS = 2**16
 _CHUNK_CELLS = 2**22
 
@@ -68,11 +69,9 @@ def chunk_labels(source: Source) -> Ints:
 
 def add_sums(left: Sums, right: Sums) -> Sums:
     """Add two results. A chunk with no row in the test gives an empty one."""
-    return (
-        {key: left[key] + right[key] for key in left}
-        if left and right
-        else left or right
-    )
+    if not (left and right):
+        return left or right
+    return {key: left[key] + right[key] for key in left}
 
 
 def equalised(table: Table, single: Bools) -> Table:
@@ -119,7 +118,7 @@ class LocalSource:
             for cut in cuts
         )
         verbose = self._verbose * (len(arguments) > len(self.tables))
-        # Threads over the chunks compete with those of BLAS, and measure slower.
+        # More threads here would compete with those of BLAS, and be slower.
         return track(map(task, chunks, arguments), len(arguments), "Rows", verbose)
 
     def collect(self, task: Task[T], arguments: Sequence[Any]) -> list[T]:

@@ -1,6 +1,7 @@
-"""Deal rows whose groups and strata stay on Dask's workers.
+"""Assign rows to bins while their groups and strata stay on Dask's workers.
 
-A chunk's rows are read in runs that share both, so only the runs' lengths travel.
+A chunk's rows are sorted into runs that share a group and a stratum, so the workers
+send back only one entry per run.
 """
 
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from .chunks import chunk_labels
 from .layout import Layout, lay_out_bins
 from .samples import Samples
 
-# Each stratum gets bins of its own.
+# Each stratum gets bins of its own here, so more strata would make too many bins.
 _MOST_STRATA = 200
 
 
@@ -65,7 +66,8 @@ def lay_out_runs(samples: Samples, rng: np.random.Generator) -> Layout | None:
         groups = replace(
             runs.design, sizes=np.bincount(runs.units, lengths).astype(np.intp)
         )
-        # If they are to be thinned, the same check must say so again.
+        # Thinning needs each row's group, so the caller then starts again. The
+        # generator is copied so that the caller's own check comes to the same answer.
         if sizes_differ(groups, deepcopy(rng)):
             return None
         design, parts = bin_units(replace(runs, design=groups), counts, rng)

@@ -37,16 +37,21 @@ from .chunks import Sums, Task, add_sums, equalised
 from .progress import track
 
 T = TypeVar("T")
+# To show progress, the tasks are computed in this many waves.
 _WAVES = 10
+# The partial sums that one task adds up.
 _FAN_IN = 4
+# A guess at the indicators of a text column, whose categories are not known yet.
 _CELLS_PER_TEXT_COLUMN = 16
+# Enough rows of a chunk to tell measurements from codes.
 _SKETCH_ROWS = 4 * MOST_CODES
 
 
 class _Survey(NamedTuple):
-    """What the first pass learns of a chunk. `sketch` is enough to tell its kinds.
+    """What the first pass learns of a chunk.
 
-    `ids` have one entry per run of rows that share them, and `runs` are the lengths.
+    `sketch` has enough of its rows to tell each column's kind. `ids` has one entry for
+    each run of rows with the same group and stratum, and `runs` has their lengths.
     """
 
     n_rows: int
@@ -80,10 +85,10 @@ class _Reader:
         table = read_table(features)
         if self.is_vector:
             table = Table(table.values, replace(table.schema, names=None))
-        # Sums that were added up in another order must not change a row's place.
-        hashes = hash_rows(
-            equalised(table, np.zeros(table.schema.n_columns, bool)).values
-        )
+        # Values are rounded first, so that a column that Dask summed in another order
+        # does not change how the rows are sorted.
+        rounded = equalised(table, np.zeros(table.schema.n_columns, bool))
+        hashes = hash_rows(rounded.values)
         codes = list(map(_in_name_order, ids, self.roles))
         order = (
             np.arange(len(table)) if self.keeps_order else np.lexsort((hashes, *codes))
@@ -92,11 +97,8 @@ class _Reader:
         for column in codes:
             is_first[1:] |= np.diff(column[order]) != 0
         places = np.arange(len(table), dtype=np.uint64)
-        checksum = int(
-            scramble(
-                hashes[order] ^ places ^ is_first.astype(np.uint64) << np.uint64(63)
-            ).sum()
-        )
+        flags = is_first.astype(np.uint64) << np.uint64(63)
+        checksum = int(scramble(hashes[order] ^ places ^ flags).sum())
         return table, (ids, np.flatnonzero(is_first)), order, checksum
 
     @reusing_memory()
@@ -177,9 +179,7 @@ class DaskSource:
         )
         chunks = list(map(_split, samples))
         survey = delayed(reader.survey, traverse=False)
-        surveys: list[list[_Survey]] = compute([list(map(survey, c)) for c in chunks])[
-            0
-        ]
+        (surveys,) = compute([list(map(survey, c)) for c in chunks])
         check_headers([part[0].sketch.schema.names for part in surveys], owners)
         everyone = list(chain(*surveys))
         schema = align_tables(

@@ -26,7 +26,7 @@ from .._input.reading.tables import Table, read_table
 from .._typing import Ints, TableLike
 from .chunks import LocalSource, Source, chunk_labels
 
-# Enough of a sample's rows to tell how its numbers were stored.
+# This many of a sample's rows are enough to tell the precision of its numbers.
 _ROWS_FOR_PRECISION = 1000
 
 
@@ -34,11 +34,11 @@ _ROWS_FOR_PRECISION = 1000
 class Samples:
     """Rows, and what each belongs to.
 
-    Either `labels` marks the samples within one table, or it is None and each table
-    of `source` is a sample. `given` refers to the user's own objects, which only the
-    user's own estimator reads. `is_blanked` says that `source` has lost some columns'
-    values, because they are covariates. With `runs`, groups and strata have one entry
-    per run of a chunk's rows, and those are the lengths.
+    Either `labels` marks the samples within one table, or it is None and each table of
+    `source` is a sample. `given` refers to the user's own objects, which only the
+    user's own estimator reads. `is_blanked` says that some columns of `source` were
+    made constant because they are covariates. If there are `runs`, they are the lengths
+    of runs of rows in each chunk, and groups and strata have one entry per run.
     """
 
     source: Source
@@ -113,10 +113,8 @@ class Samples:
         beside = [role for role in ids if ids[role] is not None and not named[role]]
         for role in beside:
             ids[role] = align_with_rows(ids[role], given, role)
-        id_names, owners = (
-            list(chain(*named.values())),
-            tuple(map(str, names or _owners(len(given)))),
-        )
+        id_names = list(chain(*named.values()))
+        owners = tuple(map(str, names or _owners(len(given))))
         source: Source
         runs = None
         if any(map(is_dask, given)):
@@ -168,9 +166,8 @@ class Samples:
         def of_pair(ids: Any, role: str) -> Any:
             if ids is None:
                 return None
-            return read_ids(ids, sum(counts), role)[0][
-                np.isin(owners, chosen).repeat(counts)
-            ]
+            codes = read_ids(ids, sum(counts), role)[0]
+            return codes[np.isin(owners, chosen).repeat(counts)]
 
         return replace(
             self,
@@ -198,7 +195,7 @@ class Samples:
         return groups, strata
 
     def blanked(self, columns: Sequence[int]) -> "Samples":
-        """Return the samples with some columns constant, and all in their places."""
+        """Return the samples with some columns made constant. No column is removed."""
         assert isinstance(self.source, LocalSource)
         return replace(self, source=self.source.blanked(columns), is_blanked=True)
 
@@ -226,7 +223,7 @@ def _read_in_memory(
     if is_vector and len({table.schema.names for table in tables}) > 1:
         tables = [Table(t.values, replace(t.schema, names=None)) for t in tables]
     check_headers([table.schema.names for table in tables], owners)
-    # With an empty sample, its size is the fault to report, not its columns.
+    # If a sample is empty, the error should be about its size and not its columns.
     if not all(map(len, tables)):
         return LocalSource(tables, verbose)
     tables = align_tables(tables)

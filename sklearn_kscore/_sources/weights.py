@@ -1,4 +1,4 @@
-"""Lay out rows that have weights. Their bins need only be independent."""
+"""Lay out weighted rows, whose bins need to be independent but not exchangeable."""
 
 from dataclasses import replace
 from itertools import chain
@@ -18,16 +18,17 @@ from .bins import split_assignment
 from .chunks import Source
 from .layout import Layout, draw_pilot, lay_out, pilot_capacity
 
+# A time budget, which gives two samples as many bins as they have without weights.
 _BINS_PER_SAMPLE = 512
 
 
 def effective_sizes(weights: Floats, labels: Ints) -> Floats:
-    """Return Kish's number of equal rows that are as precise, for each sample."""
+    """Return Kish's effective sample size for each sample."""
     return np.bincount(labels, weights) ** 2 / np.bincount(labels, weights**2)
 
 
 class Weighting(NamedTuple):
-    """Each row's weight, and the covariates that its features are to be freed of."""
+    """Each row's weight, and the covariates to regress out of its features."""
 
     weights: Floats
     covariates: Floats
@@ -41,9 +42,8 @@ class Weighting(NamedTuple):
         np.maximum.at(largest, labels, weights)
         weights = weights / largest[labels]
         weights[weights < 1e-12] = 0
-        weights *= (effective_sizes(weights, labels) / np.bincount(labels, weights))[
-            labels
-        ]
+        factors = effective_sizes(weights, labels) / np.bincount(labels, weights)
+        weights *= factors[labels]
         return cls(
             weights, np.empty((len(labels), 0)) if covariates is None else covariates
         )
@@ -78,7 +78,7 @@ def lay_out_weighted(
         by_unit @ covariates,
         heaviest,
     )
-    # The pilot's rows stand for the same share of each sample.
+    # Correct the pilot's weights for the different rates at which samples enter it.
     of_pilot = weights[layout.positions] * (rates.min() / rates)[labels[layout.units]]
     assignments = split_assignment(units, rows.kept, sizes, weights)
     return replace(layout, design=design, assignments=assignments, weights=of_pilot)

@@ -16,7 +16,7 @@ from .._sources.samples import Samples
 from .._typing import Floats
 from .engine import Outcome
 from .explain.columns import column_scores
-from .explain.effect import Verdict
+from .explain.effect import EffectRequest
 from .explain.scores import lifts_of
 from .options import Options
 from .plan import Plan
@@ -57,7 +57,7 @@ def verdict_fields(
         and len(outcome.statistics) == plan.resampler.design.n_labelings,
         "_tolerance": options.tolerance,
         "notes": tuple(notes),
-        "_strongest_member": plan.statistics[int(outcome.evidence.argmax())].name,
+        "_strongest_member": plan.statistics[int(outcome.surprisals.argmax())].name,
     }
 
 
@@ -94,12 +94,12 @@ def two_sample_result(
     samples = plan.samples
     balance = Balance.of(samples, plan.layout)
     findings, rules = _findings(outcome, balance, samples, options.alpha)
-    verdict = Verdict(
+    request = EffectRequest(
         outcome.pvalue <= options.alpha,
         lifts_of(rules, findings),
         verbose=options.verbose,
     )
-    effect, sample_scores = plan.estimate_effect(options.rng, verdict)
+    effect, sample_scores = plan.estimate_effect(options.rng, request)
     pvalue = outcome.pvalue
     if options.tolerance:
         pvalue = max(pvalue, effect.pvalue_beyond(options.tolerance))

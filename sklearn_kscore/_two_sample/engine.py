@@ -11,7 +11,7 @@ from .._core.permutation.pvalues import StepDownMaximum, merge_ties
 from .._core.permutation.sums import Labelings
 from .._report.findings.rows import Candidate
 from .._resampling.base import Resampler
-from .._resampling.combiners import combine, log_evidence
+from .._resampling.combiners import combine, tail_surprisals
 from .._sources.progress import track
 from .._typing import Floats
 from .options import Options
@@ -19,14 +19,15 @@ from .plan import Plan
 from .statistics.base import Statistic
 from .statistics.search import Search
 
+# The most cells in an array of one batch, a memory budget.
 BATCH_CELLS = 2**22
-# Products are at full speed by this width, and narrower arrays are reused, not new.
+# Matrix products reach full speed with this many labelings, so more only cost memory.
 _WIDEST_BATCH = 256
 _REFITS_PER_TASK = 16
 
 
 class Searched:
-    """Follows a search over the labelings, for the p-values of columns and findings."""
+    """Collects a search's results by labeling, for p-values of columns and findings."""
 
     def __init__(self, search: Search) -> None:
         self._search, self._maximum = search, StepDownMaximum(search.tolerance)
@@ -48,8 +49,8 @@ class Searched:
 
     def pvalue(self, evidence: float) -> float:
         """Return the share of labelings under which anything has this much evidence."""
-        slack = self._search.tolerance * (1 + abs(evidence))
-        return float(np.mean(self._largest >= evidence - slack))
+        tolerance = self._search.tolerance * (1 + abs(evidence))
+        return float(np.mean(self._largest >= evidence - tolerance))
 
     def candidates(self, alpha: float) -> tuple[list[Candidate], float]:
         """Return all that is significant, and the least evidence that would be."""
@@ -64,12 +65,12 @@ class Outcome:
     """What the labelings showed.
 
     `statistics` is the combined value of each labeling, the observed one first.
-    `evidence` is each member's -log p. `searched` is None if nothing was searched.
+    `surprisals` has each member's -log p. `searched` is None if nothing was searched.
     """
 
     statistics: Floats
     member_pvalues: dict[str, float]
-    evidence: Floats
+    surprisals: Floats
     searched: Searched | None
 
     @property
@@ -80,10 +81,8 @@ class Outcome:
 
 def run(plan: Plan, options: Options) -> Outcome:
     """Compute the p-value and, on the same labelings if possible, the columns'."""
-    statistics, searched = (
-        plan.statistics,
-        Searched(plan.search) if plan.search else None,
-    )
+    statistics = plan.statistics
+    searched = Searched(plan.search) if plan.search else None
     needs_refit = any(statistic.needs_refit for statistic in statistics)
     width = max(plan.width, *(statistic.width for statistic in statistics))
     # Refits are handed out a batch at a time, so wide batches keep more workers busy.
@@ -111,11 +110,11 @@ def run(plan: Plan, options: Options) -> Outcome:
     }
     weights = np.array([statistic.weight for statistic in statistics], dtype=float)
     values = np.array([*merged.values()])
-    evidence = np.array(list(map(log_evidence, values)))
+    surprisals = np.array(list(map(tail_surprisals, values)))
     return Outcome(
-        combine(values, evidence, weights, options.combine, options.rng),
+        combine(values, surprisals, weights, options.combine, options.rng),
         dict(zip(merged, (values >= values[:, :1]).mean(axis=1).tolist(), strict=True)),
-        evidence[:, 0],
+        surprisals[:, 0],
         searched,
     )
 

@@ -241,7 +241,7 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
             outcome = run(plan, options)
             result = two_sample_result(options, plan, outcome, notes)
 
-        self.estimator_ = plan.fit_predictor(outcome.evidence, options.rng)
+        self.estimator_ = plan.fit_predictor(outcome.surprisals, options.rng)
         self._kernel_columns = plan.kernel_columns
         self.classes_, self.result_ = classes, result
         self._copy_answers()

@@ -42,7 +42,7 @@ def _take_rows(X: TableLike, rows: Ints) -> TableLike:
 
 
 def _takers_of_groups(estimator: Any, prefix: str = "") -> dict[str, Any]:
-    """Return who takes `groups` without routing, by the name of `fit`'s argument."""
+    """Return the steps that take `groups` without routing, by their `fit` keyword."""
     if isinstance(estimator, Pipeline):
         return {
             key: taker
@@ -56,7 +56,7 @@ def _takers_of_groups(estimator: Any, prefix: str = "") -> dict[str, Any]:
 
 
 def _fit_with_groups(estimator: Any, X: TableLike, y: Any, groups: Any) -> Any:
-    """Fit a clone of ours, and hand `groups` to whatever in it can use them."""
+    """Fit an already cloned estimator, and pass `groups` to the parts that use them."""
     takers, parts = _takers_of_groups(estimator), list(parts_of(estimator))
     splitting = [p for p in parts if splits_by_groups(getattr(p, "cv", None))]
     if get_config()["enable_metadata_routing"]:
@@ -64,8 +64,8 @@ def _fit_with_groups(estimator: Any, X: TableLike, y: Any, groups: Any) -> Any:
             return estimator.fit(X, y, groups=groups)
         if not splitting:
             return estimator.fit(X, y)
-    # Without routing, groups reach RFECV in a pipeline. Only with it do they reach
-    # TunedThresholdClassifierCV, or a splitter within a search.
+    # Groups reach RFECV in a pipeline without metadata routing. They need routing to
+    # reach TunedThresholdClassifierCV, or a splitter within a search.
     needs_routing = not all(part in takers.values() for part in splitting)
     with config_context(enable_metadata_routing=needs_routing):
         if not needs_routing:

@@ -114,9 +114,8 @@ def _read_estimator(estimator: Any) -> list[Any]:
         if len(set(map(is_pairwise, members))) > 1:
             raise ValueError("Either every member has kernel='precomputed', or none.")
         return members
-    is_instance = hasattr(estimator, "__sklearn_tags__") and not isinstance(
-        estimator, type
-    )
+    has_tags = hasattr(estimator, "__sklearn_tags__")
+    is_instance = has_tags and not isinstance(estimator, type)
     if not (is_instance and is_classifier(estimator)):
         raise ValueError(
             "estimator must be None, a KernelDivergence, a list of them, or another "

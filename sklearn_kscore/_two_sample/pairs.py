@@ -10,13 +10,13 @@ import numpy as np
 from .._core.permutation.pvalues import pooled_step_down
 from .._input.notes import collect_notes
 from .._report.findings.finding import Finding
-from .._resampling.combiners import log_evidence
+from .._resampling.combiners import tail_surprisals
 from .._sources.progress import track
 from .._sources.samples import Samples
 from .answers import verdict_fields
 from .engine import Outcome, run
 from .explain.cross_fit import Effect, cross_fit
-from .explain.effect import Verdict, copy_numbers, witnesses_of
+from .explain.effect import EffectRequest, copy_numbers, witnesses_of
 from .explain.outstanding import outstanding
 from .options import Options
 from .plan import Plan, Planner
@@ -24,9 +24,10 @@ from .result import KSampleResult
 from .statistics.base import Part
 from .statistics.witnesses import LinearWitness
 
-# From this many samples on, their pairs share the panel's features.
+# To save time, pairs reuse the whole test's features from this many samples on.
 _FEWEST_SHARING = 5
-# Pairs are adjusted in each other's labelings, so each needs only this many over alpha.
+# Each pair gets this number divided by alpha as its resamples, a time budget. That is
+# enough for any number of pairs, because `pooled_step_down` adjusts the p-values.
 _RESAMPLES_BY_ALPHA = 10
 
 
@@ -43,16 +44,16 @@ def k_sample_result(
         tested = _sharing(planner, plan, options, pairs)
     else:
         tested = (_alone(samples.pair(*pair), options) for pair in pairs)
-    evidence, sizes, beyond = [], np.zeros((k, k)), np.zeros(len(pairs))
+    surprisals, sizes, beyond = [], np.zeros((k, k)), np.zeros(len(pairs))
     for i, (own, effect) in enumerate(
         track(tested, len(pairs), "Pairs", options.verbose)
     ):
-        evidence.append(log_evidence(own.statistics))
+        surprisals.append(tail_surprisals(own.statistics))
         sizes[pairs[i]] = effect.size
         if options.tolerance:
             beyond[i] = min(len(pairs) * effect.pvalue_beyond(options.tolerance), 1)
     pvalue = max(outcome.pvalue, float(beyond.min()))
-    adjusted = np.maximum(pooled_step_down(evidence), beyond)
+    adjusted = np.maximum(pooled_step_down(surprisals), beyond)
     findings: tuple[Finding, ...] = ()
     if pvalue > options.alpha:  # then no pair is said to differ either
         adjusted = np.maximum(adjusted, pvalue)
@@ -73,8 +74,8 @@ def k_sample_result(
 def _with_effect(
     plan: Plan, outcome: Outcome, options: Options
 ) -> tuple[Outcome, Effect]:
-    verdict = Verdict(outcome.pvalue <= options.alpha, (), wants_scores=False)
-    return outcome, plan.estimate_effect(options.rng, verdict)[0]
+    request = EffectRequest(outcome.pvalue <= options.alpha, (), wants_scores=False)
+    return outcome, plan.estimate_effect(options.rng, request)[0]
 
 
 def _alone(samples: Samples, options: Options) -> tuple[Outcome, Effect]:
@@ -85,7 +86,7 @@ def _alone(samples: Samples, options: Options) -> tuple[Outcome, Effect]:
 
 
 def _can_share(plan: Plan, options: Options) -> bool:
-    """Tell whether it is the panel, and no sample was cut down to match a tiny one."""
+    """Tell whether the test is the default panel, and uses half the rows or more."""
     is_panel = not options.estimators and options.test_size is None
     return is_panel and plan.layout.design.n_rows >= plan.layout.n_rows / 2
 

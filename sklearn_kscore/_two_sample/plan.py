@@ -10,11 +10,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from .._core.kernels.directions import (
-    EXACT_ROWS,
-    landmark_count,
-    require_kernel_memory,
-)
+from .._core.kernels.directions import EXACT_ROWS, landmark_count, require_kernel_memory
 from .._core.memory import require_memory
 from .._core.permutation.labelings import Design
 from .._divergence import KernelDivergence
@@ -37,7 +33,7 @@ from .._typing import Floats, Ints, TableLike
 from . import predictors
 from .explain.cross_fit import Effect
 from .explain.effect import (
-    Verdict,
+    EffectRequest,
     effect_of_panel,
     effect_of_pipeline,
     effect_on_held_out,
@@ -55,16 +51,21 @@ from .statistics.refit import RefittedDivergence
 from .statistics.search import Search
 from .statistics.workspace import Workspace
 
+# The number of landmarks in the default test, a time budget.
 _PANEL_LANDMARKS = 256
-# Landmarks, and then bins, take over about where they become the quicker way.
+# Above the first number of rows the kernels use landmarks, and above the second the
+# rows are summed in bins. Each switch is about where it starts to save time.
 _PANEL_EXACT_ROWS, _PANEL_UNBINNED_ROWS = 1200, 2000
-# Beyond this, the kernels' features would take most of the time.
+# Above this many rows the landmarks are halved, or they would take most of the time.
 _MANY_ROWS = 200_000
-# The rows at hand take about 30 bytes a cell, in all their forms.
+# A memory budget. With all of its features, the pilot takes about 30 bytes a cell.
 _MOST_CELLS = 80_000_000
+# The most cosines that describe a column's shape in the default test. It is empirical.
 _PANEL_SHAPE_TERMS = 16
-# Enough for skew and two modes. More would cost as much as the user's own statistic.
+# The same for the columns' p-values beside a user's estimator. These are enough for
+# skew and two modes, and more would take as long as the estimator itself.
 _COLUMN_SHAPE_TERMS = 4
+# By convention, half of the rows train a classifier and the other half test it.
 _HELD_OUT_SHARE = 0.5
 
 
@@ -75,11 +76,11 @@ class Plan:
     Attributes
     ----------
     samples, layout : the rows as they are tested, and those that take part.
-    statistics, resampler : what the verdict rests on.
+    statistics, resampler : what the p-value is computed from.
     estimate_effect : gives the effect size and every row's score.
     fit_predictor : gives a classifier, from each statistic's -log p.
     encodes_text : false if text goes to the user's estimator as it is.
-    search, search_resampler : the same pair for the columns and findings, if wanted.
+    search, search_resampler : the same for the columns and findings, if wanted.
     width : the cells per labeling that shared features take.
     kernel_columns : the rows that the predictor needs a precomputed kernel with, if
         not all.
@@ -89,7 +90,7 @@ class Plan:
     layout: Layout
     statistics: Sequence[Statistic]
     resampler: Resampler
-    estimate_effect: Callable[[np.random.Generator, Verdict], tuple[Effect, Any]]
+    estimate_effect: Callable[[np.random.Generator, EffectRequest], tuple[Effect, Any]]
     fit_predictor: Callable[[Floats, np.random.Generator], Any]
     encodes_text: bool = True
     search: Search | None = None
@@ -100,7 +101,7 @@ class Plan:
 
 @dataclass
 class Planner:
-    """Makes the plan, given the panel's `members` and another way to `resample`."""
+    """Makes the plan. `members` and `resample` override the panel and resampler."""
 
     samples: Samples
     options: Options
@@ -194,7 +195,8 @@ class Planner:
         rows, n_rows = self._read_rows(options.n_landmarks is None or limit == np.inf)
         layout = self._lay_out(rows, limit)
         on_pilot = resampler = self.resample_design(layout.design)
-        # With weights, a direction's own rows would give their sample away.
+        # A direction separates the rows that it was fitted on, and the wild bootstrap
+        # cannot refit it. So weighted rows take the path that holds some out.
         if n_rows <= limit and layout.weights is None:
             placed = place_divergences(estimators, settings, layout, options.rng)
             statistics = rowwise_divergences(placed, layout)
@@ -280,9 +282,8 @@ class Planner:
         if isinstance(first, KernelDivergence):
             names = member_names(estimators)
         inner = first.estimator if is_search(first) else first
-        takes_table = all(map(is_learned, estimators)) or all(
-            map(is_plain, samples.tables)
-        )
+        are_plain = map(is_plain, samples.tables)
+        takes_table = all(map(is_learned, estimators)) or all(are_plain)
         if isinstance(inner, KernelDivergence) and not takes_table:
             prepared = [make_pipeline(TablePreparation(), e) for e in estimators]
             return dict(zip(names, prepared, strict=True)), samples.table()
@@ -340,8 +341,9 @@ class Planner:
     def _read_rows(self, is_exact: bool) -> tuple[RowDesign | Layout | None, int]:
         """Return each row's place in the design, and the number of rows that take part.
 
-        Many independent rows, in one table per sample, need no design of their own.
-        Those in runs on Dask's workers are laid out at once.
+        Many independent rows, in one table per sample, need no design by row, which is
+        then None. Rows whose groups or strata are on Dask's workers get their layout at
+        once.
         """
         samples, n_rows = self.samples, sum(self.samples.sizes)
         if is_exact:

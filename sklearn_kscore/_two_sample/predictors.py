@@ -1,6 +1,7 @@
 """The classifier that a fitted `TwoSampleTest` predicts with.
 
-Each function ends with the same arguments: every statistic's -log p, and a generator.
+Each function takes the same last arguments: every statistic's surprisal (-log p), and a
+random generator.
 """
 
 import math
@@ -22,21 +23,21 @@ from .statistics.classifier import HeldOut
 from .statistics.divergence import PlacedDivergence
 from .statistics.kernel import Discrepancy
 
-# Past p = 0.01, more evidence is no reason to prefer a kernel to one listed before it.
-_ENOUGH_EVIDENCE = -math.log(0.01)
+# Of the kernels with p below 0.01, a conventional bound, the first listed is chosen.
+_ENOUGH_SURPRISAL = -math.log(0.01)
 
 
 def strongest_kernel(
     samples: Samples,
     layout: Layout,
     statistics: Sequence[Statistic],
-    evidence: Floats,
+    surprisals: Floats,
     rng: np.random.Generator,
 ) -> Any:
-    """Return a divergence on the panel's kernel that saw the most."""
+    """Return a divergence on the panel's kernel with the smallest p-value."""
     strengths = {
-        statistic.kernel: min(strength, _ENOUGH_EVIDENCE)
-        for statistic, strength in zip(statistics, evidence, strict=True)
+        statistic.kernel: min(strength, _ENOUGH_SURPRISAL)
+        for statistic, strength in zip(statistics, surprisals, strict=True)
         if isinstance(statistic, Discrepancy)
     }
     best = max(strengths, key=strengths.__getitem__, default=None)
@@ -49,11 +50,11 @@ def strongest_divergence(
     layout: Layout,
     estimators: Sequence[Any],
     placed: Sequence[PlacedDivergence],
-    evidence: Floats,
+    surprisals: Floats,
     rng: np.random.Generator,
 ) -> Any:
-    """Return the user's member that saw the most, fitted."""
-    best = int(evidence.argmax())
+    """Return the user's member with the smallest p-value, fitted."""
+    best = int(surprisals.argmax())
     estimator = seeded_clone(estimators[best], rng)
     if (
         not placed[best].takes_raw_rows
@@ -68,17 +69,17 @@ def strongest_divergence(
 
 
 def whole_pipeline(
-    trainer: Trainer, labels: Ints, evidence: Floats, rng: np.random.Generator
+    trainer: Trainer, labels: Ints, surprisals: Floats, rng: np.random.Generator
 ) -> Any:
     """Return the user's pipeline, fitted on all rows."""
     return trainer.fit(np.arange(len(labels)), labels == 1)
 
 
 def strongest_classifier(
-    held_out: HeldOut, evidence: Floats, rng: np.random.Generator
+    held_out: HeldOut, surprisals: Floats, rng: np.random.Generator
 ) -> Any:
-    """Return the classifier that saw the most, as it was tested."""
-    return held_out.fitted[int(evidence.argmax())][0]
+    """Return the classifier with the smallest p-value, as it was tested."""
+    return held_out.fitted[int(surprisals.argmax())][0]
 
 
 def _fit_on_pilot(

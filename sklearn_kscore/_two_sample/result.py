@@ -78,7 +78,7 @@ class _Result:
     def _details(self) -> Lines:
         raise NotImplementedError
 
-    def _draw_evidence(self, null: Any, members: Any) -> None:
+    def _draw_null_and_members(self, null: Any, members: Any) -> None:
         draw_null(null, self.null_distribution, self.statistic, self.pvalue, self.alpha)
         draw_members(members, self.member_pvalues, self.alpha, self.reject)
 
@@ -115,7 +115,7 @@ class TwoSampleResult(_Result):
     Attributes
     ----------
     statistic : float
-        The test's statistic. Larger is stronger evidence.
+        The test's statistic. It grows with the difference between the samples.
     pvalue : float
         The permutation p-value, in (0, 1].
     reject : bool
@@ -224,7 +224,7 @@ class TwoSampleResult(_Result):
             for ax, picture in zip(top, pictures, strict=True):
                 draw_finding(ax, **picture)
         else:
-            self._draw_evidence(*top)
+            self._draw_null_and_members(*top)
         draw_histograms(scores, scores_by_sample(self), SCORE_LABEL)
         low, high = self.effect_size_interval
         scores.set_title(
@@ -245,7 +245,7 @@ def scores_by_sample(result: TwoSampleResult) -> dict[str, Floats]:
 
 
 def leading_columns(result: TwoSampleResult, count: int) -> dict[str, Any]:
-    """Return what `draw_columns` needs of the columns with the most evidence."""
+    """Return what `draw_columns` needs of the columns that stand out most."""
     order = np.lexsort((-result.feature_scores, result.feature_pvalues))[:count]
     return {
         "feature_names": result.feature_names[order].tolist(),
@@ -279,7 +279,7 @@ class KSampleResult(_Result):
     Attributes
     ----------
     statistic : float
-        The test's statistic. Larger is stronger evidence.
+        The test's statistic. It grows with the difference between the samples.
     pvalue : float
         The permutation p-value for all samples having one distribution.
     reject : bool
@@ -325,9 +325,9 @@ class KSampleResult(_Result):
         lines = [
             words.pairs(self.pair_pvalues, self.names, self.effect_sizes, self.alpha)
         ]
-        return [numbered("What stands out", self.findings, self.alpha)] * bool(
-            self.findings
-        ) + lines
+        if self.findings:
+            return [numbered("What stands out", self.findings, self.alpha), *lines]
+        return lines
 
     def to_dict(self, *, full: bool = False) -> dict[str, Any]:
         """Return the attributes as plain values that :func:`json.dumps` accepts.

@@ -26,7 +26,8 @@ from .._sources.samples import Samples
 from .._sources.weights import Weighting, effective_sizes
 from .options import Options
 
-# Below this effective size, or this share of the rows, a few rows carry a sample.
+# A sample gets a warning if its effective size is below this number, or below this
+# share of its rows. Both are rules of thumb.
 _FEW_EFFECTIVE, _LOW_SHARE = 30, 0.05
 
 
@@ -76,8 +77,7 @@ def _with_checked_weights(samples: Samples) -> Samples:
     if counts.min() < 2:
         raise ValueError(
             f"sample_weight leaves {counts.min():.0f} rows with any weight in the "
-            "class "
-            f"or sample {samples.names[counts.argmin()]!r}; 2 are needed."
+            f"class or sample {samples.names[counts.argmin()]!r}; 2 are needed."
         )
     if all(np.ptp(weights[labels == c]) == 0 for c in range(len(counts))):
         add_note("sample_weight is constant within each sample, so it has no effect.")
@@ -113,7 +113,7 @@ def _refuse_combinations(samples: Samples, options: Options) -> None:
 
 
 def _weighted(samples: Samples, weighting: Weighting, options: Options) -> Scheme:
-    # Signs are flipped for whole groups, whose sizes then need not be alike.
+    # The wild bootstrap gives each group one sign, so groups may differ in size.
     rows = read_design(
         samples.row_labels(), samples.groups, None, options.rng, thin=False
     )

@@ -8,7 +8,7 @@ from simulated import series
 from sklearn_kscore import (
     two_sample_test,
 )
-from sklearn_kscore._resampling.serial import _memory
+from sklearn_kscore._resampling.serial import autocorrelation_time
 from sklearn_kscore.exceptions import DataWarning
 
 
@@ -18,7 +18,7 @@ def run(a, b, **options):
 
 @pytest.mark.parametrize("memory", [0, 0.5, 0.9])
 def test_memory_is_that_of_theory(rng, memory):
-    found = _memory([x[:, 0] for x in series(rng, 100_000, memory, 1)])
+    found = autocorrelation_time([x[:, 0] for x in series(rng, 100_000, memory, 1)])
     assert found == pytest.approx((1 + memory) / (1 - memory), rel=0.1)
 
 
@@ -26,7 +26,7 @@ def test_noise_does_not_hide_how_far_a_memory_reaches(rng):
     hidden = lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], rng.normal(size=1_000_000))
     noisy = hidden + np.sqrt(3) * rng.normal(size=len(hidden))
     # The correlations are 0.9^k / 4: their sum is 5.5, and that of lag times them 45.
-    assert _memory([noisy]) == pytest.approx(2 * 45 / 5.5, rel=0.15)
+    assert autocorrelation_time([noisy]) == pytest.approx(2 * 45 / 5.5, rel=0.15)
 
 
 def test_series_without_change_claims_no_effect(rng):
@@ -40,6 +40,6 @@ def test_series_without_change_claims_no_effect(rng):
     assert run(a, np.add(b, [0, 3]), ordered=True).findings[0].columns == ("x1",)
 
 
-def test_sorted_rows_get_no_note_of_memory(rng):
+def test_sorted_rows_get_no_note_of_autocorrelation(rng):
     a, b = np.sort(rng.normal(size=(2, 200)))
     assert run(a, b + 1).notes == ()

@@ -72,7 +72,8 @@ def test_data_that_cannot_support_a_design_say_why():
     with pytest.raises(ValueError, match="with Dask"):
         run(da.from_array(a), da.from_array(b), ordered=True)
     with pytest.raises(
-        ValueError, match=r"'x0' remembers .* rows per sample are needed"
+        ValueError,
+        match=r"'x0' has an autocorrelation time .* rows per sample are needed",
     ):
         run(np.arange(60.0), np.arange(60.0), ordered=True)
     with pytest.raises(ValueError, match="no overlap in x0"):

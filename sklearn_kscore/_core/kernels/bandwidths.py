@@ -22,20 +22,22 @@ def neighbor_bandwidth(distinct: Floats, n_rows: int, d: int) -> float:
     `distinct` has each row once, so that copies cannot bring the distances to 0.
     """
     m = len(distinct)
-    # n^(4 / (d + 4)) neighbours give the rate n^(-1 / (d + 4)), which minimises the
-    # squared error. With many columns that would be a single one, hence the root.
+    # Taking n^(4 / (d + 4)) neighbours gives a bandwidth that shrinks as n^(-1 / (d +
+    # 4)), the rate that minimises the squared error. With many columns that would be a
+    # single neighbour, so at least the square root of n is taken.
     k = min(int(m ** max(4 / (d + 4), 0.5)), m - 1)
     distance = _distance_to_neighbor(distinct, k) if k else 1.0
-    # Where further rows are only copies, the bandwidth must shrink all the same.
+    # The bandwidth must shrink with the number of rows even if the new ones are copies.
     shrinkage = (m / n_rows) ** (1 / (d + 4))
     return float(max(distance / _BANDWIDTHS_TO_NEIGHBOR * shrinkage, _NARROWEST))
 
 
 def held_out_stretch(rows: Floats) -> Floats:
-    """Return by what factor each row's squared distances grow, were it a new row.
+    """Return the factor by which each row's squared distances would grow if held out.
 
-    A row has a part in the standard deviations that scale it, and a new row has none.
-    With few rows in many columns, that would put most new rows outside the set.
+    A training row contributes to the standard deviations that scale it, and a new row
+    does not. With few rows and many columns, new rows therefore look further away, and
+    most of them would fall outside the level set.
     """
     n, deviations = len(rows), rows.std(axis=0)
     if not deviations.any():
@@ -59,7 +61,7 @@ def _distance_to_neighbor(rows: Floats, k: int) -> float:
     """
     n, queries = len(rows), rows
     if n > _MOST_QUERIES:
-        # Evenly from the centre outwards, so that the tails have their share.
+        # Pick rows evenly by their distance from the centre, to cover the tails.
         outwards = np.argsort(np.linalg.norm(rows, axis=1), kind="stable")
         places = (np.arange(_MOST_QUERIES) + 0.5) * n / _MOST_QUERIES
         queries = rows[outwards[places.astype(np.intp)]]

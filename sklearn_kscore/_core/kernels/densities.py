@@ -15,8 +15,9 @@ from ..._typing import Floats
 from ..matrices import column_dots
 
 DENSITIES = ("gaussian", "histogram", "kde")
+# The densities are computed on a grid of about this many cells, a time budget.
 _GRID_CELLS = 512
-# So flat that every probability is a half, but the rows keep their order.
+# At this slope every probability is close to 1/2, but the rows still keep their order.
 _LEAST_SLOPE = 1e-3
 
 
@@ -100,9 +101,9 @@ class Logistic:
         design = np.c_[(points - centre) / unit, np.ones(len(points))]
         sides = np.c_[samples.negative, samples.positive]
         # Laplace's rule of succession keeps the slope finite if the samples separate.
-        doubts = 1 / (np.count_nonzero(sides, axis=0).min() + 2)
+        smoothing = 1 / (np.count_nonzero(sides, axis=0).min() + 2)
         shares = sides / sides.sum(axis=0)
-        weights, positive = shares.sum(axis=1), shares @ [doubts, 1 - doubts]
+        weights, positive = shares.sum(axis=1), shares @ [smoothing, 1 - smoothing]
 
         def loss(parameters: Floats) -> tuple[float, Floats]:
             odds = design @ parameters
@@ -135,9 +136,8 @@ class Tabulated:
             return np.take_along_axis(self.table, cells, axis=0)
         cells, beyond = _between_centres(position, n_cells)
         left = np.take_along_axis(self.table, cells, axis=0)
-        return left + beyond * (
-            np.take_along_axis(self.table, cells + 1, axis=0) - left
-        )
+        right = np.take_along_axis(self.table, cells + 1, axis=0)
+        return left + beyond * (right - left)
 
 
 def _between_centres(position: Floats, n_cells: int) -> tuple[np.ndarray, Floats]:
@@ -169,7 +169,7 @@ def _tabulate(
         # The cosine transform reflects at the ends, so no mass is lost.
         spectrum = fft.dct(mass.reshape(n_cells, width) / size, axis=0)
         shares = fft.idct(spectrum * np.exp(-variance * frequencies**2 / 2), axis=0)
-        # A thin, even background keeps the odds finite, and even where no row is.
+        # A thin uniform background keeps the odds finite, and 1 far from all rows.
         shares = np.maximum(shares, 0) + 1 / (n_cells * samples.sizes.sum(axis=0))
         if n_bins is not None:
             shares = shares.reshape(n_bins, -1, width).sum(axis=1)

@@ -20,11 +20,15 @@ from ..memory import require_memory, slices
 from .kernel import Expansion, Kernel, inverse_root
 
 DIRECTIONS = ("means", "fisher", "svm")
+# These four are budgets for time and memory. Up to `EXACT_ROWS` the kernel matrix is
+# computed whole. Beyond that, the bandwidth and the SVM are fitted on subsets.
 EXACT_ROWS = 5000
 AUTO_LANDMARKS = 512
 _BANDWIDTH_ROWS = 2000
 _SVM_ROWS_PER_CLASS = 2500
+# Nyström features of up to this many cells are stored. Larger ones are recomputed.
 _STORED_FEATURES = 2**25
+# Single precision is used only if whitening magnifies its errors by less than this.
 _MOST_MAGNIFIED = 50
 
 
@@ -127,9 +131,8 @@ class ExactSpace(KernelSpace):
         if strength not in self._solvers:
             self._solvers[strength] = _solver(partial(self._ridged, strength))
         roots = np.sqrt(self._counts)[:, None]
-        coefficients = roots * self._solvers[strength](
-            contrasts / np.where(roots, roots, 1)
-        )
+        solve = self._solvers[strength]
+        coefficients = roots * solve(contrasts / np.where(roots, roots, 1))
         return np.asarray(
             coefficients - roots**2 * (coefficients.sum(axis=0) / self._total)
         )
@@ -217,12 +220,8 @@ class LandmarkSpace(KernelSpace):
     def covariance(self) -> Floats:
         """The features' covariance over all rows."""
         cuts = slices(self.n_rows, len(self.features.weights), 2**21)
-        return covariance_of(
-            sum(
-                moments_of(self._features_of(cut), self._weights_of(cut))
-                for cut in cuts
-            )
-        )
+        parts = (moments_of(self._features_of(c), self._weights_of(c)) for c in cuts)
+        return covariance_of(sum(parts))
 
     @cached_property
     def total_variance(self) -> float:
@@ -311,8 +310,9 @@ def covariance_of(moments: Any) -> Floats:
 def fisher_directions(covariance: Floats, ridge: float, gaps: Floats) -> Floats:
     """Turn gaps between mean features into Fisher's directions.
 
-    The covariance must come from every row behind the gaps. The ridge is tiny, so
-    where a subset has no rows, the noise of the others would take over the direction.
+    The covariance must come from all the rows that the gaps come from. The ridge is
+    tiny, so in a direction in which a subset does not vary, the noise of the other rows
+    would be magnified until it decided the result.
     """
     return np.linalg.solve(covariance + ridge * np.eye(len(gaps)), gaps)
 

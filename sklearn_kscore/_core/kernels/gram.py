@@ -12,7 +12,7 @@ from .kernel import decay
 
 
 class LeanGram:
-    """Rows are computed on demand. Products keep a triangle in single precision."""
+    """Computes rows on demand, and keeps one single-precision triangle for products."""
 
     def __init__(self, centred: Floats, gamma: float) -> None:
         self._rows, self._gamma, self._squares = centred, gamma, row_squares(centred)
@@ -26,15 +26,10 @@ class LeanGram:
     @cached_property
     def _strips(self) -> list[tuple[slice, Floats]]:
         X = self._rows
-        return [
-            (
-                cut,
-                decay(
-                    squared_distances(X[cut], X[cut.start :]), self._gamma, -80
-                ).astype(np.float32),
-            )
-            for cut in slices(len(X), len(X), 2**19)
-        ]
+        cuts = list(slices(len(X), len(X), 2**19))
+        distances = (squared_distances(X[cut], X[cut.start :]) for cut in cuts)
+        strips = (decay(d, self._gamma, -80).astype(np.float32) for d in distances)
+        return list(zip(cuts, strips, strict=True))
 
     def __matmul__(self, vector: Floats) -> Floats:
         product = np.zeros(len(vector))

@@ -19,8 +19,10 @@ from ..distances import (
 from ..matrices import dense, is_sparse, sklearn_rows
 from ..memory import slices
 
+# The cells of a kernel that are computed at once, a memory budget.
 _BLOCK_CELLS = 2**20
-_SINGLE_LOG_FLOOR = -40
+# Smaller kernel values would have denormal squares in single precision, which are slow.
+SINGLE_LOG_FLOOR = -40
 
 
 @stored("Kernel")
@@ -92,7 +94,7 @@ class Kernel:
         distances = squared_distances(
             self.shift(X), self.shift(Y), np.float32, width=1 / self.gamma
         )
-        return decay(distances, self.gamma, _SINGLE_LOG_FLOOR)
+        return decay(distances, self.gamma, SINGLE_LOG_FLOOR)
 
     def __call__(self, X: Matrix, Y: Matrix) -> Floats:
         """Return the kernel between the rows of `X` and those of `Y`."""

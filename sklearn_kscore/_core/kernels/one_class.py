@@ -16,11 +16,12 @@ _VOLUME_DRAWS = 20_000
 
 
 def most_copies(distinct: Floats, n_rows: int) -> int:
-    """Return how many equal rows may be one record, repeated; 0 if rows tie by chance.
+    """Return the most equal rows that count as copies of one record, or 0 for none.
 
-    Ties are expected if the columns' values have no more combinations than there are
-    pairs of rows. Otherwise only a point mass explains them. Its count grows as n,
-    and so passes the root of n.
+    If the columns' values have no more combinations than there are pairs of rows, ties
+    are expected by chance, and no rows count as copies. Otherwise equal rows are either
+    copies or a true point mass. The count of a point mass grows as n, so it eventually
+    exceeds the limit, which is the square root of n.
     """
     combinations = math.prod(len(np.unique(column)) for column in distinct.T)
     return math.isqrt(n_rows) if combinations > math.comb(len(distinct), 2) else 0
@@ -70,7 +71,7 @@ class TruncatedDensity:
         `stretch` multiplies each row's squared distances.
         """
         values = np.empty(len(rows))
-        # Each slice prepares the centres anew, which a few dozen rows must share.
+        # Each slice prepares the centres anew, so it takes at least 32 rows.
         budget = max(2**19, 32 * len(self.centres))
         for cut in slices(len(rows), len(self.centres), budget):
             terms = squared_distances(rows[cut], self.centres)
@@ -83,10 +84,8 @@ class TruncatedDensity:
             terms *= -0.5 if stretch is None else -0.5 * stretch[cut, None]
             terms += np.log(self.weights)
             if leave_one_out:
-                own = np.flatnonzero(
-                    (self.support >= cut.start) & (self.support < cut.stop)
-                )
-                terms[self.support[own] - cut.start, own] = -np.inf
+                is_own = (self.support >= cut.start) & (self.support < cut.stop)
+                terms[self.support[is_own] - cut.start, is_own] = -np.inf
             top = terms.max(axis=1)
             terms -= np.where(np.isfinite(top), top, 0)[:, None]
             np.exp(np.maximum(terms, -100, out=terms), out=terms)
@@ -103,12 +102,8 @@ class TruncatedDensity:
         nu, d = self.weights.sum(), len(varying)
         for cut in slices(_VOLUME_DRAWS, d, 2**20):
             n = cut.stop - cut.start
-            centres = self.centres[
-                rng.choice(len(self.centres), n, p=self.weights / nu)
-            ]
-            excess = (
-                self.log_density(centres + varying * rng.normal(size=(n, d)))
-                - log_level
-            )
+            drawn = rng.choice(len(self.centres), n, p=self.weights / nu)
+            points = self.centres[drawn] + varying * rng.normal(size=(n, d))
+            excess = self.log_density(points) - log_level
             total += np.exp(-excess[excess >= 0]).sum()
         return float(nu * total / _VOLUME_DRAWS)

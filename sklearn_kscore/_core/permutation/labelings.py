@@ -1,4 +1,4 @@
-"""The labelings that the null hypothesis makes equally likely, and their draw."""
+"""Define and draw the labelings that are equally likely under the null hypothesis."""
 
 import itertools
 import math
@@ -14,8 +14,9 @@ from scipy.special import gammaln
 from ..._typing import Floats, Ints, Matrix
 from ..memory import LARGE_CELLS, slices
 
-# With these many pools, in all and of each class, sums over them are as nearly normal
-# as sums over rows, so pooling costs no power.
+# Units are pooled only while about this many pools remain, in all and in each class.
+# Sums over so many pools are close to normal, so pooling costs little power. The
+# numbers are rules of thumb, and the test is exact for any others.
 _POOLS, _POOLS_PER_CLASS = 4000, 50
 
 
@@ -68,8 +69,8 @@ class Design:
         return int(self.sizes.sum())
 
     @property
-    def slack(self) -> float:
-        """The variance that a count may have beyond what its own rows show."""
+    def unseen_variance(self) -> float:
+        """What to add to a count's variance, for heavy rows that it happens to lack."""
         return 0.0
 
     @cached_property
@@ -106,15 +107,15 @@ class Design:
 
     @cached_property
     def n_labelings(self) -> float:
-        """The number of distinct labelings; infinite when it is past all use."""
+        """The number of distinct labelings; infinite if far too many to enumerate."""
         counts = self.counts
         log = gammaln(counts.sum(axis=1) + 1).sum() - gammaln(counts + 1).sum()
         return math.inf if log > 25 else round(math.exp(log))
 
     def smallest_pvalue(self, one_sided: bool) -> float:
         """Return the least p-value that any data can give."""
-        # Classes of one size in every stratum can trade names, which only a
-        # one-sided statistic notices.
+        # Swapping two classes that have the same size in every stratum leaves a
+        # two-sided statistic unchanged, so those labelings always tie.
         twins = Counter(column.tobytes() for column in self.counts.T).values()
         n_tied = 1 if one_sided else math.prod(map(math.factorial, twins))
         return 0.0 if math.isinf(self.n_labelings) else n_tied / self.n_labelings
@@ -170,7 +171,7 @@ class Design:
         yield from (x for x in vary(labels.copy(), 0) if not np.array_equal(x, labels))
 
     def centre(self, sums: Floats) -> Floats:
-        """Take from each unit's sums what its rows would add at the stratum's mean."""
+        """Subtract from each unit's sums its size times its stratum's mean per row."""
         means = self._mean_per_row(sums)
         if (
             sums.size > LARGE_CELLS
@@ -210,8 +211,9 @@ class Design:
 class WeightedDesign(Design):
     """Units whose rows have weights. `sizes` holds the sums of those, as floats.
 
-    Each unit also has its `row_counts`, its `heaviest` row, its weights' `squares`, and
-    the weighted sums of the `covariates` that the samples are to be alike in.
+    For each unit, `row_counts` is its number of rows, `heaviest` its largest weight,
+    `squares` the sum of its squared weights, and `covariates` the weighted sums of the
+    covariates that are adjusted for.
     """
 
     row_counts: Ints
@@ -220,8 +222,9 @@ class WeightedDesign(Design):
     heaviest: Floats
 
     @property
-    def slack(self) -> float:
+    def unseen_variance(self) -> float:
         # Heavy rows are rare, so a small slice may lack the one that would balance it.
+        # Allow for the variance that the heaviest row would add.
         shares = np.bincount(self.labels, self.sizes) / self.sizes.sum()
         excess = (1 - shares[self.labels]) ** 2 * (self.heaviest**2 - 1)
         return max(float(excess.max()), 0)
@@ -235,7 +238,7 @@ class WeightedDesign(Design):
 
 
 def pool_units(design: Design, rng: np.random.Generator) -> tuple[Design, Ints]:
-    """Deal many units into fewer and larger ones, and return each old unit's new one.
+    """Merge units at random into pools. Return their design and each unit's pool.
 
     Only units of one class and stratum are pooled, equally many at a time. The pools
     are exchangeable if the units were, so a test on them is still exact. The units that
@@ -252,9 +255,9 @@ def pool_units(design: Design, rng: np.random.Generator) -> tuple[Design, Ints]:
     is_left_over = ranks // per_pool == counts.ravel()[cells] // per_pool
     keys = cells * len(cells) + np.where(is_left_over, ranks, ranks - ranks % per_pool)
     _, first, pools = np.unique(keys, return_index=True, return_inverse=True)
-    strata = np.unique((2 * design.strata + is_left_over)[first], return_inverse=True)[
-        1
-    ]
+    _, strata = np.unique(
+        (2 * design.strata + is_left_over)[first], return_inverse=True
+    )
     sizes = np.bincount(pools, design.sizes).astype(np.intp)
     return Design(design.labels[first], strata, sizes), pools
 

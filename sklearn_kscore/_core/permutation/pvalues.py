@@ -21,21 +21,22 @@ def rank_pvalues(values: Floats) -> Floats:
     return (len(values) - np.searchsorted(np.sort(values), values)) / len(values)
 
 
-def pooled_step_down(evidence: Sequence[Floats]) -> Floats:
-    """Adjust several tests' p-values, given each one's evidence by labeling.
+def pooled_step_down(surprisals: Sequence[Floats]) -> Floats:
+    """Adjust several tests' p-values, given each one's surprisals by labeling.
 
-    It is Holm's method, with the union bound counted in all the tests' own labelings. A
-    clear result thus keeps its own p-value, however many tests there are.
+    This is Holm's method, except that each term of the union bound is estimated from
+    that test's own labelings. A result beyond all other tests' labelings therefore
+    keeps its unadjusted p-value, however many tests there are.
     """
-    observed = np.array([values[0] for values in evidence])
+    observed = np.array([values[0] for values in surprisals])
     order = np.argsort(-observed, kind="stable")
     levels, bounds = observed[order] - 1e-9, np.zeros(len(order))
     for place, i in enumerate(order):
-        others = np.sort(evidence[i][1:])
-        # A test competes with those whose evidence is no stronger.
+        others = np.sort(surprisals[i][1:])
+        # A test is adjusted for those whose observed surprisal is no larger.
         above = len(others) - np.searchsorted(others, levels[: place + 1])
         above[place] += 1
-        bounds[: place + 1] += above / len(evidence[i])
+        bounds[: place + 1] += above / len(surprisals[i])
     adjusted = np.empty(len(order))
     adjusted[order] = np.minimum(np.maximum.accumulate(bounds), 1)
     return adjusted
@@ -59,7 +60,7 @@ class StepDownMaximum:
             observed = statistics[self._order, :1]
             self._observed = observed - self._tolerance * (1 + np.abs(observed))
             self._hits = np.zeros(len(statistics), dtype=np.int64)
-        # A column competes with those whose observed statistic is no larger.
+        # A column is adjusted for those whose observed statistic is no larger.
         largest = np.maximum.accumulate(statistics[self._order], axis=0)
         self._hits += np.count_nonzero(largest >= self._observed, axis=1)
         self._n_draws += statistics.shape[1]

@@ -12,9 +12,9 @@ from ..memory import slices
 from .labelings import Design, membership
 
 T = TypeVar("T")
-# exp(z^2 / 2) would be the likelihood ratio of a shift of just the observed size, and
-# would all but ignore the runners-up. Averaged over a wide prior on the shift, four
-# times as variable as chance, the factor is 4 / (2 * 5).
+# The soft maximum adds up exp(softness * z^2). If a shift has a normal prior with v
+# times the variance of the noise, its Bayes factor grows as exp(z^2 v / (2 (v + 1))).
+# The wide prior v = 4, a convention, gives 0.4.
 _SOFTNESS = 0.4
 
 
@@ -60,7 +60,7 @@ class Labelings:
 
     @cached_property
     def energies(self) -> list[Floats]:
-        """For each compared class, the squared contrasts summed over rows."""
+        """For each compared class, the sum over rows of the squared contrasts."""
         design, energies = self.design, []
         rows = np.bincount(design.strata, design.sizes)[:, None]
         for c in design.compared:
@@ -78,12 +78,12 @@ class Labelings:
         return self.once(sums, lambda: sums.squares(self.contrasts(sums.dtype)))
 
     def single_squares(self, sums: "FeatureSums") -> Floats:
-        """Return the same as rare as one z^2 would be, however many the classes."""
+        """Return the squares on the scale of one z^2, for any number of classes."""
         df = self.design.n_classes - 1
         return self.squares(sums) if df == 1 else chi2_as_square(self.squares(sums), df)
 
     def quadratic(self, form: Callable[[Floats], Floats], dtype: type) -> Floats:
-        """Return a quadratic form of the contrasts over their energy."""
+        """Return a quadratic form of the contrasts, divided by their sum of squares."""
         terms = zip(
             self.design.class_weights, self.contrasts(dtype), self.energies, strict=True
         )
@@ -93,8 +93,9 @@ class Labelings:
 class FeatureSums:
     """Features summed by unit, with their exact variance over all labelings.
 
-    With `pooled`, the features keep their proportions and share one scale. A resampler
-    that does not permute gives its own `variances_of` the centred sums.
+    With `pooled`, all features are divided by one common scale instead of each by its
+    own. A resampler that does not permute passes `variances_of`, a function that
+    computes the variances from the centred sums.
     """
 
     def __init__(
@@ -185,7 +186,11 @@ def soft_maximum(squares: Floats, priors: Floats | None = None) -> Floats:
     return np.asarray(top + np.log(total) / _SOFTNESS)
 
 
-def chi2_as_square(chi2: Floats, df: float) -> Floats:
-    """Return the z^2 that is as rare as a chi-squared value, by Wilson and Hilferty."""
-    z = (np.cbrt(chi2 / df) - 1 + 2 / (9 * df)) * (4.5 * df) ** 0.5
-    return np.asarray(np.maximum(z, 0) ** 2)
+def chi2_as_z(chi2: Floats, df: Floats | float) -> Floats:
+    """Return the z with the same upper tail as chi-squared, by Wilson and Hilferty."""
+    return np.asarray((np.cbrt(chi2 / df) - 1 + 2 / (9 * df)) * (4.5 * df) ** 0.5)
+
+
+def chi2_as_square(chi2: Floats, df: Floats | float) -> Floats:
+    """Return the square of `chi2_as_z` where that is positive, and else 0."""
+    return np.asarray(np.maximum(chi2_as_z(chi2, df), 0) ** 2)

@@ -13,7 +13,9 @@ from ..memory import slices
 from ..scores import scores_of_shares
 
 BINNINGS = ("quantile", "uniform")
+# To bound the bins, a category needs one row in this many for a bin of its own.
 _MOST_CATEGORIES = 200
+# The cells that are binned at once, a memory budget.
 _BLOCK_CELLS = 2**18
 
 
@@ -64,7 +66,7 @@ class Binned:
         return sparse.csc_array((ones, (cells.ravel(), owners)), shape=shape)
 
     def with_zeros(self, stored: Floats | Ints, totals: Floats) -> Floats:
-        """Arrange counts by column and bin, and fill them up to `totals` with zeros."""
+        """Arrange counts by column and bin, and add the zeros of sparse columns."""
         counts = stored.astype(np.float64).reshape(-1, self.n_bins, len(totals))
         if self.zero_codes is not None:
             zeros = totals - counts.sum(axis=1)
@@ -73,10 +75,9 @@ class Binned:
         return counts
 
     def normal_scores(self) -> Matrix:
-        """Return the cells' normal scores, and in as many columns again their squares.
+        """Return the normal scores of all columns, followed by the squares of those.
 
-        An empty cell gets the mean. A sparse column is shifted so that
-        it stays sparse.
+        An empty cell gets the mean. A sparse column is shifted so that it stays sparse.
         """
         n_rows = self.codes.shape[1] if self.pattern is None else self.pattern.shape[0]
         sizes = self.count_classes(
@@ -202,7 +203,7 @@ class Binning:
             return np.asarray(np.arange(1, self.bins) * step[:, None] + low[:, None])
 
     def _edges_of_sorted(self, ordered: Floats) -> Floats:
-        """Return the least value of each bin but the first. Rows weigh the same."""
+        """Return the least value of each bin but the first, for unweighted rows."""
         filled = count_below(ordered, np.full((len(ordered), 1), np.inf))
         targets = filled * np.arange(1, self.bins)  # in units of 1 / bins rows
         pivots = np.take_along_axis(ordered, targets // self.bins, axis=1)

@@ -12,20 +12,24 @@ from sklearn.utils.parallel import Parallel, delayed
 from ..._typing import Floats, Ints, Matrix
 from ..matrices import is_sparse
 from ..permutation.labelings import Design, membership, pool_units
-from ..permutation.sums import FeatureSums, Labelings
+from ..permutation.sums import FeatureSums, Labelings, chi2_as_z
 from ..scores import scores_of_shares
 from .binning import Binned, Binning
 from .histograms import NEGLIGIBLE, HistogramRisk, Labelled
 
+# The most cells in a temporary array, a memory budget.
 _CELLS = 2**22
+# Percentiles stand in for ranks, because they are quicker and nearly as fine.
 FINE_BINS = Binning(100, "quantile")
-# The prior weights of location, spread and histogram. Shifts are the commonest change.
+# The prior weights of a change in location, in spread and in the histogram. They are
+# empirical, and favour shifts as the commonest change.
 _PRIORS = np.array([0.76, 0.16, 0.08])
-# Chance gives an ordinary column less evidence than this 99 times in 100.
+# About the 99% quantile of an ordinary column's surprisals under the null hypothesis.
 _USUAL_TOP = 4.0
-# A column's own labelings settle its p-value if this many of them reach it.
+# If this many of a column's own labelings reach its observed value, they give its
+# p-value to within about a quarter. With fewer, the other columns' labelings help.
 _ENOUGH_HITS = 20
-# The steps on which the evidence of all columns and labelings is counted.
+# The edges of the histogram in which the surprisals of all columns are pooled.
 _GRID = np.r_[-np.inf, np.arange(-3, 30, 0.005), np.geomspace(30, 1e9, 1000)]
 
 
@@ -46,7 +50,10 @@ def class_scores(totals: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class _Test:
-    """Row i lies in unit ``units[i]``. The labelings are kept as `planes` of bits."""
+    """The test of all columns, in which row i belongs to unit ``units[i]``.
+
+    To save memory, the labelings are packed into `planes`, one for each bit of a label.
+    """
 
     data: Labelled
     design: Design
@@ -57,19 +64,14 @@ class _Test:
     def _batches(self) -> Iterator[Labelings]:
         for planes in self.planes:
             bits = (
-                np.unpackbits(
-                    p,
-                    axis=1,
-                    count=len(self.design.labels),
-                )
-                for p in planes
+                np.unpackbits(p, axis=1, count=len(self.design.labels)) for p in planes
             )
             kind = np.min_scalar_type(self.design.n_classes)
             labels = sum(b.astype(kind) << i for i, b in enumerate(bits))
             yield Labelings(self.design, np.ascontiguousarray(np.transpose(labels)))
 
-    def evidence(self, block: Binned, fine: Binned) -> Floats:
-        """Return something like -log p, by column and labeling."""
+    def surprisals(self, block: Binned, fine: Binned) -> Floats:
+        """Return an approximate surprisal, -log p, by column and labeling."""
         by_unit = membership(self.units, len(self.design.labels), np.float64)
         sums = FeatureSums(self.design, by_unit @ fine.normal_scores(), np.float64)
         counts = block.by_unit(self.units, len(self.design.labels))
@@ -85,28 +87,26 @@ class _Test:
         roots -= roots.mean(axis=1, keepdims=True)
         spreads = roots.std(axis=1, keepdims=True)
         z = roots / np.where(spreads > 1e-9, spreads, np.inf)
-        evidence = _signed_square(z)
+        surprisals = _signed_square(z)
         if block.columns[0] not in self.data.categorical:
-            parts = np.array([*np.split(np.hstack(ranks), 2), evidence])
+            parts = np.array([*np.split(np.hstack(ranks), 2), surprisals])
             top = parts.max(axis=0)
-            evidence = top + np.log(np.tensordot(_PRIORS, np.exp(parts - top), 1))
-        # Rare values give a column a long tail, which would drown the other columns.
-        evidence /= np.maximum(
-            np.quantile(evidence, 0.99, axis=1, keepdims=True) / _USUAL_TOP, 1
+            surprisals = top + np.log(np.tensordot(_PRIORS, np.exp(parts - top), 1))
+        # Rare values give a column's surprisals a long tail, which would dominate the
+        # maximum over all columns. Such a column is scaled down.
+        surprisals /= np.maximum(
+            np.quantile(surprisals, 0.99, axis=1, keepdims=True) / _USUAL_TOP, 1
         )
-        is_fixed = np.ptp(evidence, axis=1) < 1e-7
-        evidence[is_fixed] = -np.inf
-        return evidence
+        is_fixed = np.ptp(surprisals, axis=1) < 1e-7
+        surprisals[is_fixed] = -np.inf
+        return surprisals
 
     def _of_ranks(self, sums: FeatureSums, batch: Labelings) -> Floats:
         design, df = self.design, self.design.n_classes - 1
         if df == 1:
             return batch.squares(sums) / 2
         if not self.data.is_ordered:
-            return _signed_square(
-                (np.cbrt(batch.squares(sums) / df) - 1 + 2 / (9 * df))
-                * np.sqrt(4.5 * df)
-            )
+            return _signed_square(chi2_as_z(batch.squares(sums), df))
         totals = design.counts.sum(axis=0) * 1.0
         variances = sums.variances.sum(axis=0) / (
             1 - totals @ totals / totals.sum() ** 2
@@ -126,9 +126,8 @@ class _Test:
             sides = (labels == c for c in self.design.compared)
         for side in sides:
             n_inside = np.einsum("i,ij->j", self.design.sizes * 1.0, side)
-            inside = block.with_zeros(counts @ side.astype(np.float32), n_inside)[
-                filled
-            ]
+            stored = counts @ side.astype(np.float32)
+            inside = block.with_zeros(stored, n_inside)[filled]
             total += self.risk.gains(inside, sizes[filled], n_inside, n_rows)  # type: ignore[assignment]
         gains = np.add.reduceat(total, np.r_[0, filled.sum(axis=1).cumsum()[:-1]])
         return np.where(gains > NEGLIGIBLE, gains, 0)
@@ -136,22 +135,26 @@ class _Test:
     def summarise(
         self, block: Binned, fine: Binned
     ) -> tuple[Ints, Floats, Ints, Floats, Ints]:
-        """Return the columns, their evidence and hits, and what all columns share."""
-        evidence = self.evidence(block, fine)
-        observed = evidence[:, 0] - 1e-7
-        hits = np.count_nonzero(evidence[:, 1:] >= observed[:, None], axis=1)
-        steps = np.searchsorted(_GRID, evidence[:, 1:].ravel(), "right") - 1
+        """Reduce a block's surprisals to what the p-values need.
+
+        That is its columns, their observed surprisals, how many other labelings reach
+        those, the largest surprisal under each labeling, and a histogram of them all.
+        """
+        surprisals = self.surprisals(block, fine)
+        observed = surprisals[:, 0] - 1e-7
+        hits = np.count_nonzero(surprisals[:, 1:] >= observed[:, None], axis=1)
+        steps = np.searchsorted(_GRID, surprisals[:, 1:].ravel(), "right") - 1
         return (
             block.columns,
             observed,
             hits,
-            evidence.max(axis=0),
+            surprisals.max(axis=0),
             np.bincount(steps, minlength=len(_GRID)),
         )
 
 
 def _signed_square(z: Floats) -> Floats:
-    """Put a one-sided z on the scale of z^2 / 2 for a two-sided one."""
+    """Turn a one-sided z into z^2 / 2 of a two-sided one. Negative z stay in order."""
     return np.asarray(np.where(z > 0, z * z / 2, z / 10) + 0.35)
 
 
@@ -167,8 +170,9 @@ def column_pvalues(
 ) -> ColumnPvalues:
     """Test every column on the same labelings.
 
-    Below what its own labelings can show, a column's p-value is counted in those of all
-    columns. It then holds on average over the columns, as error rates need it to.
+    A p-value that is too small to estimate from a column's own labelings is estimated
+    from those of all columns together. It is then valid on average over the columns,
+    which is what the control of error rates needs.
     """
     design, pools = pool_units(design, rng)
     units, n_units = pools[units], len(design.labels)
@@ -180,10 +184,8 @@ def column_pvalues(
         ]
         for batch in design.batches(n_resamples, rng, batch_size)
     ]
-    test, n_draws = (
-        _Test(data, design, units, risk, planes),
-        design.n_draws(n_resamples),
-    )
+    test = _Test(data, design, units, risk, planes)
+    n_draws = design.n_draws(n_resamples)
     most_columns = max(1, _CELLS // (n_resamples + 1) // binning.bins)
     tested, values = _without_empty_columns(data.values)
     coarse, fine = (
@@ -191,10 +193,8 @@ def column_pvalues(
         for b in (binning, FINE_BINS)
     )
     tasks = map(delayed(test.summarise), coarse, fine)
-    observed, hits = (
-        np.full(data.values.shape[1], -np.inf),
-        np.full(data.values.shape[1], n_draws - 1),
-    )
+    observed = np.full(data.values.shape[1], -np.inf)
+    hits = np.full(data.values.shape[1], n_draws - 1)
     largest, pooled = np.full(n_draws, -np.inf), np.zeros(len(_GRID))
     for columns, first, own, most, steps in Parallel(
         n_jobs, require="sharedmem", return_as="generator"

@@ -17,13 +17,17 @@ from .binning import Binning
 
 # Below this, a divergence is rounding error.
 NEGLIGIBLE = 1e-13
-# Weights that add up to more are no counts, and would defeat the log-gamma function.
+# Weights that add up to more are not read as counts of rows, because the log-gamma
+# function would lose its precision.
 _MOST_ROWS = 1e11
 
 
 @dataclass(frozen=True)
 class HistogramRisk:
-    """A risk on bins. A bin of m rows has its odds shrunk by m / (m + 2 smoothing)."""
+    """A risk computed from a histogram.
+
+    A bin of m rows has its class probability shrunk to 1/2 by m / (m + 2 smoothing).
+    """
 
     risk: Risk
     smoothing: float
@@ -49,7 +53,7 @@ class HistogramRisk:
         """Return 1/2 less the risk, and what shuffled labels would give on average.
 
         `counts` has shape (..., bins, classes). The comparisons of `data.sides` are
-        averaged. Without smoothing, nothing is put down to chance.
+        averaged. Without smoothing, the second result is 0.
         """
         sizes, total = counts @ np.ones(counts.shape[-1]), float(data.totals.sum())
         filled, n_inside = sizes > 0, data.sides(data.totals)
@@ -88,15 +92,12 @@ class HistogramRisk:
         averages = np.empty(len(sizes))
         for cut in slices(len(sizes), 2 * reach + 1):
             m = sizes[cut, None].astype(np.float64)
-            near = np.round(m * n1 / n) + strides[cut, None] * np.arange(
-                -reach, reach + 1
-            )
+            offsets = strides[cut, None] * np.arange(-reach, reach + 1)
+            near = np.round(m * n1 / n) + offsets
             k = np.clip(near, np.maximum(m - n0, 0), np.minimum(m, n1))
             log = -gammaln([k + 1, n1 - k + 1, m - k + 1, n0 - m + k + 1]).sum(axis=0)
             odds = np.exp(log - log.max(axis=1, keepdims=True)) * (k == near)
-            averages[cut] = (odds * self.gains(k, m, n1, n)).sum(axis=1) / odds.sum(
-                axis=1
-            )
+            averages[cut] = np.average(self.gains(k, m, n1, n), axis=1, weights=odds)
         return averages
 
 
@@ -124,7 +125,7 @@ class Labelled:
         return np.bincount(self.labels, self.weights).astype(np.float64)
 
     def sides(self, by_class: Floats) -> Floats:
-        """Return what is set against the rest: each class, or all below each cut."""
+        """Return the totals to set against the rest: by class, or below each cut."""
         if self.is_ordered:
             return by_class.cumsum(axis=-1)[..., :-1]
         return by_class[..., compared_classes(by_class.shape[-1])]
@@ -161,10 +162,8 @@ def as_counts(weights: Floats, labels: Ints) -> Floats | None:
         largest = np.zeros(labels.max() + 1)
         np.maximum.at(largest, labels, weights)
         weights = weights / largest[labels]
-        weights = (
-            weights
-            * (np.bincount(labels, weights) / np.bincount(labels, weights**2))[labels]
-        )
+        factors = np.bincount(labels, weights) / np.bincount(labels, weights**2)
+        weights = weights * factors[labels]
     return None if np.all(weights == 1) else weights
 
 

@@ -8,12 +8,14 @@ from .binning import Binning
 from .histograms import Labelled
 from .screening import MOST_SCREENED, screen_pairs, without_noisy_copies
 
+# The most columns that are searched for copies, whose time grows with the square.
 MOST_COLUMNS = 500
 # Below this many rows, most cells of a 4 x 4 table would be nearly empty.
 _ROWS_FOR_QUARTILES = 100
-# A column that another explains to this degree is a copy of it.
+# A column is a copy if another explains this share of its variation, a rule of thumb.
 _COPY_OVERLAP = 0.75
-# The share of alpha that goes to pairs.
+# Bonferroni's rule gives pairs this share of alpha, and single columns the rest. The
+# share is a convention.
 _PAIRS_SHARE = 0.1
 
 
@@ -43,9 +45,8 @@ def _goodman_kruskal(sizes: Floats) -> Floats:
     """Return how much of the second column's Gini variation the first explains."""
     shares = sizes / sizes.sum(axis=(2, 3), keepdims=True)
     purity = (shares.sum(axis=2) ** 2).sum(axis=-1)
-    given = ((shares**2).sum(axis=3) / np.maximum(shares.sum(axis=3), 1e-300)).sum(
-        axis=-1
-    )
+    by_bin = (shares**2).sum(axis=3) / np.maximum(shares.sum(axis=3), 1e-300)
+    given = by_bin.sum(axis=-1)
     varies = purity < 1 - 1e-12
     return np.where(varies, (given - purity) / np.where(varies, 1 - purity, 1), 1.0)
 

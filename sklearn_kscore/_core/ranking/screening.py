@@ -13,11 +13,15 @@ from .binning import Binning
 from .column_pvalues import FINE_BINS, class_scores
 from .histograms import Labelled
 
+# The most columns whose pairs are screened, a time budget.
 MOST_SCREENED = 10_000
 _HALVES = Binning(2, "quantile")
+# The most pairs that are returned, and the most classes that are tried: time budgets.
 _MOST_PAIRS, _MOST_CLASSES = 50, 6
+# The most cells that are read, and the columns in one product: memory budgets.
 _MOST_CELLS, _BLOCK_COLUMNS = 2**26, 256
-# A column can only be a copy of those whose ranks it follows this closely.
+# A column is tested for being a copy of at most this many others, whose normal scores
+# have at least this correlation with its own. Both are rules of thumb.
 _LEAST_CORRELATION, _MOST_ORIGINALS = 0.5, 3
 
 
@@ -33,9 +37,8 @@ def _targets(data: Labelled) -> Floats:
     totals = data.totals
     if data.is_ordered:
         return class_scores(totals)[data.labels, None]
-    largest = np.argsort(-totals, kind="stable")[
-        : _MOST_CLASSES if len(totals) > 2 else 1
-    ]
+    count = _MOST_CLASSES if len(totals) > 2 else 1
+    largest = np.argsort(-totals, kind="stable")[:count]
     return np.asarray(
         (data.labels[:, None] == largest) - totals[largest] / totals.sum()
     )
@@ -51,8 +54,10 @@ def screen_pairs(data: Labelled) -> ScreenedPairs:
     targets = _targets(data)[rows]
     n_sums, needed = d * d * targets.shape[1], 4 * np.log(d)
     if not data.is_ordered:
-        # A class with a share p has a z² of at most n p / (1 - p). With a tenth of the
-        # rows as exceptions, two thirds of that are left.
+        # `needed` is the z² at which Bonferroni's bound over d² pairs reaches 1. A
+        # class with a share p of the rows has a z² of at most n p / (1 - p), and two
+        # thirds of that if a tenth of its rows break the pattern. Skip classes that
+        # cannot reach it.
         sizes = np.count_nonzero(targets > 0, axis=0)
         sizes = np.minimum(sizes, n - sizes)
         targets = targets[:, n * sizes / (n - sizes) * 2 / 3 > needed]
@@ -65,7 +70,7 @@ def screen_pairs(data: Labelled) -> ScreenedPairs:
     own = None if data.weights is None else weights
     for block in _HALVES.blocks(data.values[rows], data.categorical, own, 512):
         codes = block.dense_codes()
-        # The commonest bin stands against the others.
+        # The sign says whether a cell is in the column's commonest bin.
         is_second = (codes == 1).sum(axis=1) > (codes == 0).sum(axis=1)
         signs[block.columns] = codes == is_second[:, None]
     # A side with fewer rows than this could not show the z² that is needed.
@@ -107,7 +112,7 @@ def _strongest_pairs(signs: Floats, targets: Floats) -> Ints:
 
 
 def without_noisy_copies(data: Labelled, alpha: float) -> list[int]:
-    """Keep, in their order, the columns that add to the earlier ones that they follow.
+    """Keep the columns that tell more of the target than similar, earlier ones do.
 
     The test is Shah and Peters' generalised covariance, on normal scores.
     """
@@ -137,7 +142,7 @@ def without_noisy_copies(data: Labelled, alpha: float) -> list[int]:
 
 
 def _adds(column: Floats, known: Floats, targets: Floats) -> float:
-    """Return the p-value for a column saying nothing that the `known` ones do not."""
+    """Test whether a column is independent of the target, given the `known` ones."""
     bends = [np.maximum(known - knot, 0) for knot in (-1, -0.3, 0.3, 1)]
     basis = np.column_stack([np.ones(len(column)), known, known**2, *bends])
     both = np.column_stack([column, column**2, targets])

@@ -12,8 +12,8 @@ from ...exceptions import DataWarning
 from ..notes import warn_user
 from .ids import read_ids
 
-# Generous, because unequal sizes that go unnoticed cause false alarms, while
-# needless thinning only costs power.
+# The test for unequal group sizes has this generous level, a convention. A miss causes
+# false alarms, while needless thinning only costs power.
 _SIZE_CHECK_LEVEL = 0.1
 _SIZE_CHECK_RESAMPLES = 199
 
@@ -32,9 +32,10 @@ class RowDesign:
         return self.design.labels[self.units]
 
     def take(self, rows: Ints) -> "RowDesign":
-        """Return the design of whole units' kept rows, numbered as they appear.
+        """Return the design of some rows, with the units numbered as they first appear.
 
-        If `rows` is in random order, the units' order then says nothing of labels.
+        `rows` must hold all kept rows of each of its units. If it is in random order,
+        the units' numbers then say nothing about their labels.
         """
         old, first, units = np.unique(
             self.units[rows], return_index=True, return_inverse=True

@@ -16,7 +16,7 @@ from .labels import refuse_missing
 
 
 def read_ids(ids: Any, n_rows: int, role: str) -> tuple[Ints, list[Any]]:
-    """Number groups or strata as they first appear, and say what each stands for."""
+    """Number groups or strata in order of appearance, and return their names too."""
     array = column_as_array(ids)
     if array.shape != (n_rows,):
         raise ValueError(
@@ -58,7 +58,8 @@ def named_columns(ids: Any, samples: Sequence[TableLike], role: str) -> list[Any
     if np.isscalar(ids) or (isinstance(ids, tuple) and ids in known[0]):
         names = [ids]
     elif isinstance(ids, list | tuple) and 0 < len(ids) < len(known[0]):
-        # Entries for the rows would repeat each other, or not be names.
+        # A short list could also have one entry per row. It is read as names if its
+        # entries are distinct and at least one of them is a column.
         is_names = len(set(map(str, ids))) == len(ids) and any(map(is_known, ids))
         names = list(ids) if is_names else []
     else:

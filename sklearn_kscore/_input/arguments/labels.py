@@ -15,8 +15,8 @@ from ..reading.frames import as_narwhals, column_as_array
 from .parameters import check_choice
 
 TARGETS = ("auto", "classes", "continuous")
-# Whole numbers are a quantity if they have more values than this, and if this share of
-# the values occur only once.
+# Whole numbers are a continuous target if they have more values than this, and if this
+# share of the values occur only once. Both are rules of thumb.
 _FEW_CLASSES, _SINGLE_SHARE = 20, 0.1
 
 

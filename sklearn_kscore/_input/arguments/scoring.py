@@ -13,7 +13,7 @@ from ..reading.tables import Table
 from .parameters import check_choice, check_integer, check_positive, check_sample_weight
 from .supervised import read_supervision
 
-# The cuts between these many classes keep 95% of what a normal target can show.
+# A normal target that is cut into this many classes keeps about 95% of its variance.
 _TARGET_BINS = 8
 
 

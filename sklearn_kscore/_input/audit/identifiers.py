@@ -1,4 +1,8 @@
-"""Columns that number or date the rows, and so describe the export and not the data."""
+"""Find IDs and timestamps, which describe the export rather than the data.
+
+The constants here decide only whether there is a warning. Those without a stated source
+are rules of thumb.
+"""
 
 import numpy as np
 
@@ -10,11 +14,10 @@ from ..reading.tables import Table
 _FEWEST_ROWS = 8
 # Running numbers span at most this many times the rows, so that some may be missing.
 _WIDEST_SPAN = 3
-# Measurements this crowded would tie at least this often; none doing so has chance
-# e^-7.
+# Distinct whole numbers are an ID if random ones in their range would have had this
+# many ties. The probability of having none is then at most e^-7.
 _EXPECTED_TIES = 7
-# Kolmogorov's distance times the root of the rows, which 99% of even samples stay
-# below.
+# The 1% critical value of Kolmogorov's test, here for a uniform distribution.
 _EVEN = 1.63
 _MOST_NAMED = 5
 # The share of IDs that may repeat, as they do in a faulty export.
@@ -22,7 +25,7 @@ _MOST_TIES = 0.02
 
 
 def audit_identifiers(table: Table, labels: Ints, n_rows: int, moved: Bools) -> None:
-    """Name such columns; they stay in use.
+    """Warn of columns that look like IDs or timestamps. They are still tested.
 
     `table` holds some or all of `n_rows` rows, in their order. `moved` marks the
     columns that differ between the samples.
@@ -38,7 +41,7 @@ def audit_identifiers(table: Table, labels: Ints, n_rows: int, moved: Bools) -> 
     order = np.argsort(labels, kind="stable")
     cuts = np.bincount(labels).cumsum()[:-1]
     for rows in np.split(order, cuts):
-        # In a wide table of counts, this spares the loop below nearly all columns.
+        # Ruling out columns with ties here makes the loop below short for counts.
         cells = np.sort(values[np.ix_(rows, is_serial)], axis=0)
         n_ties = np.count_nonzero(cells[1:] == cells[:-1], axis=0)
         is_serial[is_serial] = n_ties <= _MOST_TIES * len(rows)
@@ -63,7 +66,10 @@ def audit_identifiers(table: Table, labels: Ints, n_rows: int, moved: Bools) -> 
 
 
 def _dates_rows(parts: list[Floats], is_date: bool) -> bool:
-    """Tell whether the samples cover different periods, or follow one clock."""
+    """Tell whether a column is sorted or a date, and gives each sample a period.
+
+    A date that is sorted counts even if the periods overlap.
+    """
     lows, highs = [part.min() for part in parts], [part.max() for part in parts]
     # Two ranges may share an end: a day on which one export stops and the next starts.
     is_apart = min(highs) <= max(lows) and min(lows) < max(highs)
@@ -77,7 +83,7 @@ def _dates_rows(parts: list[Floats], is_date: bool) -> bool:
 
 
 def _numbers_rows(parts: list[Floats], n_rows: int, has_moved: bool) -> bool:
-    """Tell whether whole numbers never repeat, though crowded or evenly spread."""
+    """Tell whether a column holds distinct whole numbers, dense or evenly spread."""
     if any(
         (part % 1).any() or len(np.unique(part)) < (1 - _MOST_TIES) * len(part)
         for part in parts
@@ -91,6 +97,6 @@ def _numbers_rows(parts: list[Floats], n_rows: int, has_moved: bool) -> bool:
         np.abs((np.sort(part) - part.min()) / span - np.linspace(0, 1, len(part))).max()
         for part, span in zip(parts, spans, strict=True)
     ]
-    # With fewer rows, a bell curve would pass for even.
+    # With fewer rows, a normal distribution could pass for a uniform one.
     is_even = sizes.min() >= 100 and (distances * np.sqrt(sizes) < _EVEN).all()
     return bool(has_moved and is_even)

@@ -11,7 +11,9 @@ from ..._typing import Ints
 from ..notes import warn_user
 from ..reading.tables import Table
 
+# The checks need at least this many rows, a rule of thumb.
 _FEWEST_DISTINCT = 8
+# The level of the test for shared rows, so low that it hardly ever warns in vain.
 _BY_CHANCE = 1e-6
 
 
@@ -28,7 +30,7 @@ def count_empty_rows(table: Table) -> int:
 
 
 def audit_empty_rows(some: Table, n_rows: int, counts: dict[str, int]) -> None:
-    """Tell of more empty rows than the cells of `some` rows would give by chance."""
+    """Warn if more rows are wholly empty than the gaps in `some` rows explain."""
     if not any(counts.values()) or some.schema.n_columns == 1:
         return
     missing = np.isnan(some.values)
@@ -67,7 +69,7 @@ def audit_empty_columns(table: Table, labels: Ints, owners: Sequence[str]) -> No
 def audit_shared_rows(
     table: Table, labels: Ints, share: float, owners: Sequence[str], is_paired: bool
 ) -> None:
-    """Tell if two samples are not drawn apart. `table` has a `share` of the rows."""
+    """Warn if two samples have too many rows in common. `table` is a `share` of all."""
     codes = np.unique(hash_rows(table.values), return_inverse=True)[1]
     n_distinct = int(codes.max()) + 1
     if len(owners) != 2 or not _FEWEST_DISTINCT <= n_distinct < len(table):
@@ -75,7 +77,7 @@ def audit_shared_rows(
     first, second = (
         np.bincount(codes[labels == c], minlength=n_distinct) for c in (0, 1)
     )
-    # Of the rows that occur twice, chance puts this share into both samples.
+    # `chance` is the probability that a row's two copies fall into different samples.
     n_twice = np.count_nonzero(first + second == 2)
     n_split = np.count_nonzero((first == 1) & (second == 1))
     chance = 2 * first.sum() * second.sum() / (len(table) * (len(table) - 1))

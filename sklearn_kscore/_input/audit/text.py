@@ -1,4 +1,7 @@
-"""Text that can hardly be used, or that one sample spells another way."""
+"""Warn of text that can hardly be used, or that one sample spells another way.
+
+The constants here are rules of thumb, and decide only whether there is a warning.
+"""
 
 import re
 from collections.abc import Sequence
@@ -15,14 +18,15 @@ from ..reading.tables import Table
 
 # With fewer rows, most categories are seen once anyway.
 _FEWEST_ROWS = 10
-# A spelling counts as one sample's own if chance would put it all there this rarely.
+# A spelling is peculiar to one sample if all of its rows would fall there by chance
+# with less than this probability.
 _BY_CHANCE = 1e-3
 _MOST_SPELLINGS = 5000
 _PLACEHOLDERS = ("n/a", "na", "null", "none", "missing", "unknown", "#n/a", "#div/0!")
 
 
 def _quote(text: str, n_rows: int) -> str:
-    """Quote a value or, if it could point at single rows, only its form."""
+    """Quote a value, or only its pattern if it is rare enough to identify a row."""
     is_safe = n_rows >= FEWEST_QUOTED or text.strip().casefold() in _PLACEHOLDERS
     return (
         f"{text!r:.60}"
@@ -54,8 +58,8 @@ def audit_text(
         warn_user(
             f"Column {schema.name(j)!r} looks {looks} "
             f"but also holds {', '.join(_quote(w, 0) for w in words)}, which counted "
-            "as empty "
-            "cells. If that is wrong, replace the words, or make it a categorical."
+            "as empty cells. If that is wrong, replace the words, or make it a "
+            "categorical."
         )
     for j in schema.levels:
         counts = _level_counts(table, j, labels)
@@ -110,7 +114,7 @@ def _gist(level: str) -> str:
 
 
 def _spellings(levels: Sequence[str], counts: Ints) -> list[tuple[int, int]] | None:
-    """Return a sample and a level, and another pair that seems to mean the same."""
+    """Find two spellings of one value, each as a pair of a sample and a level."""
     sizes, pooled = counts.sum(axis=1), counts.sum(axis=0)
     for own in np.flatnonzero((sizes > 0) & (sizes < sizes.sum())).tolist():
         rest = pooled - counts[own]

@@ -14,9 +14,9 @@ from .headers import order_of
 from .tables import Schema, Table, read_table
 
 _KIND_WORDS = {"number": "numbers", "date": "dates", "text": "text or categories"}
-# More distinct numbers than this are measurements, and no codes. A few words among
-# them, such as "n/a" or "<0.1", count as empty cells, which keeps the order of the
-# rest.
+# By rules of thumb, a column with more distinct numbers than the first limit holds
+# measurements and not codes. Up to the second limit, its words, such as "n/a" or
+# "<0.1", then count as empty cells, so that the numbers keep their order.
 MOST_CODES = 20
 MOST_BLANK_WORDS = 3
 
@@ -149,7 +149,7 @@ def align_tables(tables: Sequence[Table], *, is_settled: bool = False) -> list[T
 
 
 def words_among(levels: Sequence[str]) -> list[int]:
-    """Return some levels that are no number or date: one more than may be blanks."""
+    """Return the levels that are words, up to one more than `MOST_BLANK_WORDS`."""
     found = (i for i, v in enumerate(reversed(levels)) if read_text(v).kind == "text")
     return [len(levels) - 1 - i for i in islice(found, MOST_BLANK_WORDS + 1)]
 
@@ -157,7 +157,7 @@ def words_among(levels: Sequence[str]) -> list[int]:
 def _measurement(
     tables: Sequence[Table], j: int
 ) -> tuple[Kind, tuple[str, ...]] | None:
-    """Return the kind and the words of a column that is text only by a few words."""
+    """If a column is numbers or dates but for a few words, return kind and words."""
     all_levels = [table.schema.levels.get(j, ()) for table in tables]
     words = {levels[i] for levels in all_levels for i in words_among(levels)}
     if not 0 < len(words) <= MOST_BLANK_WORDS:

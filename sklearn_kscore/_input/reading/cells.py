@@ -1,4 +1,4 @@
-"""What one cell means, and the one name of that value however it was typed."""
+"""Read one cell, and give equal values one name however they were typed."""
 
 import datetime as dt
 import math

@@ -15,6 +15,7 @@ from ..._typing import Floats, Ints, Matrix
 from .alignment import match_columns
 from .tables import Table
 
+# The most categories of a column that get an indicator, a budget for time and memory.
 MOST_LEVELS = 64
 
 
@@ -22,7 +23,8 @@ MOST_LEVELS = 64
 class Encoder:
     """Fill and flag empty cells, one-hot the categories, and drop what is constant.
 
-    Numbers keep their units. Dates are standardised, as seconds would drown all else.
+    Numbers keep their units. Dates are standardised, because in seconds they would
+    outweigh all other columns.
 
     Attributes
     ----------
@@ -49,7 +51,7 @@ class Encoder:
         self._dates = np.flatnonzero(np.isin(self._numeric, list(schema.dates)))
         if not self._is_sparse:
             gaps = n_missing[self._numeric] > 0
-            # Empty cells in other rows may be the first that a column has.
+            # Every column gets a fill value, since later rows may have empty cells.
             for cut in slices(len(self._numeric), len(values), 2**20):
                 self._fills[cut] = np.median(values[:, self._numeric[cut]], axis=0)
             self._fills[gaps] = np.nanmedian(values[:, self._numeric[gaps]], axis=0)
@@ -71,7 +73,8 @@ class Encoder:
     def lean(self, table: Table, *, as_single: bool) -> Matrix:
         """Encode with little memory. The result may be the table's own array.
 
-        With `as_single`, numbers are taken from their medians, in single precision.
+        With `as_single`, the result is in single precision, and numbers have their
+        medians subtracted so that they keep their digits.
         """
         values, n_numbers = table.values, len(self._numeric)
         if self._is_sparse:

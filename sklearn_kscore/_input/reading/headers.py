@@ -111,7 +111,7 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def separator_in(names: Sequence[str]) -> str | None:
-    """Return the separator that a lone header still holds, if it does."""
+    """If a table's only column has a separator in its name, return that separator."""
     found = max(_SEPARATORS, key=names[0].count)
     return found if len(names) == 1 and found in names[0] else None
 

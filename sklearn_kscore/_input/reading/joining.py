@@ -61,7 +61,7 @@ def _join_frames(first: TableLike, frames: list[Any], pooled: Table) -> TableLik
             frames = [f.with_columns(p) for f, p in zip(frames, parts, strict=True)]
     joined = nw.maybe_reset_index(nw.concat(frames))
     dtype = joined.schema.dtypes()[0]
-    # A vector of documents stays one. A vector of numbers is a table's one column.
+    # A vector of documents stays a vector, but one of numbers becomes a table.
     if (
         not is_vector
         or dtype.is_numeric()
@@ -101,19 +101,16 @@ def _in_one_type(parts: list[Any], pooled: Table, j: int, starts: Any) -> list[A
     elif declared and all(t in (nw.Categorical, nw.Enum, nw.String) for t in dtypes):
         return [part.cast(nw.String).cast(nw.Categorical) for part in parts]
     elif all(dtype.is_numeric() for dtype in dtypes):
-        is_whole = all(t.is_integer() for t in dtypes) and not any(
-            p.null_count() for p in parts
-        )
+        is_whole = all(p.dtype.is_integer() and not p.null_count() for p in parts)
         return [part.cast(nw.Int64 if is_whole else nw.Float64) for part in parts]
-    # Nothing but the test's own reading fits all samples.
+    # No type fits all samples, so the column is rebuilt from what the test read.
     values = pooled.values[:, j]
     cells: Any = values
     dtype: Any = nw.Float64
     if j in schema.levels:
         shown = [schema.show(j, i) for i in range(len(schema.levels[j]))]
-        cells = np.array([*shown, None])[
-            np.nan_to_num(values, nan=-1).astype(int)
-        ].tolist()
+        codes = np.nan_to_num(values, nan=-1).astype(int)
+        cells = np.array([*shown, None])[codes].tolist()
         dtype = None if library.is_pandas_like() else nw.String
     elif j in schema.dates:
         cells, dtype = np.round(values * 1e6).astype("datetime64[us]"), None

@@ -25,10 +25,10 @@ def draw_column_map(
     ax: Any, windows: Sequence[str], names: Sequence[str], pvalues: Floats, alpha: float
 ) -> None:
     """Shade the most unusual columns by window. `pvalues` has one row per window."""
-    surprise = -np.log10(np.maximum(pvalues, alpha / 10))
-    order = np.argsort(-(surprise**2).sum(axis=0), kind="stable")[:_MOST_COLUMNS]
+    surprisal = -np.log10(np.maximum(pvalues, alpha / 10))
+    order = np.argsort(-(surprisal**2).sum(axis=0), kind="stable")[:_MOST_COLUMNS]
     image = ax.imshow(
-        surprise[:, order].T,
+        surprisal[:, order].T,
         aspect="auto",
         cmap="Oranges",
         vmin=0,

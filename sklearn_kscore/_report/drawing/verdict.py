@@ -74,9 +74,8 @@ def draw_histograms(ax: Any, projections: Mapping[str, Floats], xlabel: str) -> 
     )
     handles = []
     for values in samples.values():
-        shares = np.histogram(np.clip(values, edges[0], edges[-1]), edges)[0] / len(
-            values
-        )
+        counts = np.histogram(np.clip(values, edges[0], edges[-1]), edges)[0]
+        shares = counts / len(values)
         handles.append(ax.stairs(shares, edges, fill=True, alpha=0.55))
     ax.set_ylim(top=1.2 * ax.get_ylim()[1])  # room for the legend
     draw_legend(ax, handles, list(samples))

@@ -19,11 +19,9 @@ def column_scores(balance: Balance) -> Floats:
     pilot, labels, weights = balance.layout.pilot, balance.labels, None
     if (balance.weights != 1).any():
         mixed = balance.weights > 0
-        pilot, labels, weights = (
-            pilot.take(mixed),
-            labels[mixed],
-            balance.weights[mixed],
-        )
+        pilot = pilot.take(mixed)
+        labels = labels[mixed]
+        weights = balance.weights[mixed]
     if len(np.unique(labels)) < 2:
         return np.zeros(pilot.schema.n_columns)
     weights = None if weights is None else as_counts(weights, labels)

@@ -1,4 +1,4 @@
-"""Judge witnesses on rows that they were not trained on."""
+"""Estimate the effect size by judging witnesses on rows that they did not train on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,10 +13,11 @@ from ..._sources.progress import track
 from ..._typing import Bools, Floats, Ints
 from ..statistics.base import Witness
 
-# A costly witness must stand a chance of beating the others by this much.
+# A costly witness is fitted on all folds only if, on the first, its gap comes within a
+# standard error of beating the others by this much. The margin is a rule of thumb.
 _WORTH_FITTING = 0.03
-# The standard errors that are taken off each gap when a rule is chosen.
-_CAUTION = 3
+# By a rule of thumb, rules are compared by their gap less this many standard errors.
+_PENALTY_ERRORS = 3
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,12 @@ class Effect:
     df: int = 1
 
     def pvalue_beyond(self, tolerance: float) -> float:
-        """Test for an effect of at most `tolerance`, in step with the interval."""
+        """Test for an effect of at most `tolerance`, consistently with the interval."""
         return min(2 * float(stdtr(self.df, (tolerance - self.size) / self.error)), 1)
 
     @classmethod
     def unknown(cls, n_rows: int, n_units: int) -> "Effect":
-        """Return the effect where nothing can be learnt: no bound but the trivial."""
+        """Return an effect of 0 with the interval (0, 1), if nothing can be learnt."""
         return cls(0.0, (0.0, 1.0), np.zeros(n_rows), np.zeros(n_units, np.intp), [])
 
 
@@ -64,13 +65,13 @@ def cross_fit(
 ) -> Effect:
     """Estimate how much probability mass moved, from rows that lie in `units`.
 
-    For each fold, the witness and its threshold are chosen on the other folds, by
-    scores that were in turn learnt without the rows that they score. Rows that are
-    not `counted` get a score and have no other part; it may also hold weights. Rows
-    with one number in `copies` never train for each other.
+    For each fold, the witness and its threshold are chosen on the other folds, from
+    scores that are themselves cross-fitted. `counted` marks the rows that take part, or
+    gives their weights; the others only get a score. Rows that share a number in
+    `copies` are never used to train for each other.
 
-    A `costly` witness is fitted once per fold, and only for as long as it promises to
-    matter. It counts as the last witness.
+    A `costly` witness is fitted only once per fold, and is dropped if the first fold
+    shows that it would not help. It counts as the last witness.
     """
     design, (unit_folds, n_folds) = resampler.design, resampler.folds(rng)
     folds, labels = unit_folds[units], design.labels[units]
@@ -105,10 +106,8 @@ def cross_fit(
                 standard[:, rows, columns], contrast[rows]
             )
         held_out = standard[best, folds == fold, fold]
-        scores[folds == fold], flagged[folds == fold] = (
-            held_out - middle,
-            held_out > threshold,
-        )
+        scores[folds == fold] = held_out - middle
+        flagged[folds == fold] = held_out > threshold
         scale = scales[best, fold]
         centre = centres[best, fold] + (middle * scale if np.isfinite(scale) else 0)
         rules.append(FoldRule(best, training[:, fold], centre, scale))
@@ -183,12 +182,12 @@ def _choose(scores: Floats, contrast: Floats) -> tuple[int, float, float]:
     cuts = gaps.round(9).argmax(axis=1)
     each, total = np.arange(len(scores)), np.abs(contrast).sum()
     best_gaps = gaps[each, cuts] / (total / 2)
-    # A rule that flags few rows has a surer gap. Without this, a chance gap among the
-    # many would hide a real one among the few.
+    # The gap of a rule that flags few rows has a smaller standard error. Without the
+    # penalty, the noise of a broad rule would hide the real gap of a narrow one.
     below = np.cumsum(np.abs(contrast)[order], axis=1)[each, cuts] / total
     errors = 2 * _error_of_gap(contrast) * np.sqrt(np.abs(below * (1 - below)))
-    sure = best_gaps - _CAUTION * errors
-    best = (sure if sure.max() > 0 else best_gaps).round(9).argmax()
+    penalised = best_gaps - _PENALTY_ERRORS * errors
+    best = (penalised if penalised.max() > 0 else best_gaps).round(9).argmax()
     cut = cuts[best]
     middle = np.average(scores[best], weights=np.abs(contrast))
     threshold = ordered[best, cut : cut + 2].mean() if gaps[best, cut] > 0 else np.inf
@@ -213,8 +212,9 @@ def _gap_and_error(
     n = int(n_blocks.min())
     if n < 2:
         return float(rates[1] - rates[0]), np.inf, 1
-    # The last term is one misjudged block per sample, so that a few rows that happen
-    # to be separated perfectly do not claim certainty.
+    # The last term adds one misclassified block per sample, so that the error is not 0
+    # when a few rows happen to be separated perfectly.
     variance = errors @ errors * n / (n - 1) + (1 / n_blocks**2).sum()
-    # The folds share training rows; doubling the variance allows for that.
+    # The folds share training rows, so their errors are correlated. Doubling the
+    # variance is a rule of thumb that allows for that.
     return float(rates[1] - rates[0]), float(np.sqrt(2 * variance)), n - 1

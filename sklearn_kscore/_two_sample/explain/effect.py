@@ -20,14 +20,19 @@ from .cross_fit import Effect, cross_fit
 from .scores import Lift, score_all_rows
 from .trees import FEWEST_ROWS, Trees
 
-# More copies than this are a common value, which may be learnt like any other.
+# A row that occurs more often than this is a common value and not a duplicate, so it
+# may be learnt like any other. The number is a rule of thumb.
 _MOST_COPIES = 10
-# Where both samples have more repeated rows than this, the data are discrete.
+# If more than this share of each sample's rows are repeated, the data are discrete and
+# no row counts as a duplicate. The share is a rule of thumb.
 _DISCRETE_SHARE = 0.75
 
 
-class Verdict(NamedTuple):
-    """Whether the test rejects, and the slices whose rows are to rank first."""
+class EffectRequest(NamedTuple):
+    """What the effect size needs to know of the test's outcome.
+
+    `lifts` are the slices whose rows are to get the highest scores.
+    """
 
     reject: bool
     lifts: Sequence[Lift]
@@ -40,12 +45,12 @@ def effect_of_panel(
     resampler: Resampler,
     statistics: Sequence[Statistic],
     rng: np.random.Generator,
-    verdict: Verdict,
+    request: EffectRequest,
 ) -> tuple[Effect, Any]:
     """Choose among the members' witnesses and, after a rejection, boosted trees."""
     witnesses, trees = witnesses_of(statistics), None
     sizes = np.bincount(layout.design.labels[layout.units], minlength=2)
-    if verdict.reject and sizes.min() >= FEWEST_ROWS:
+    if request.reject and sizes.min() >= FEWEST_ROWS:
         trees = Trees(layout.pilot, int(rng.integers(2**31)))
     effect = cross_fit(
         witnesses,
@@ -55,11 +60,11 @@ def effect_of_panel(
         layout.weights,
         copies=copy_numbers(layout),
         costly=trees,
-        verbose=verdict.verbose,
+        verbose=request.verbose,
     )
     witnesses += [trees] if trees else []
-    return effect, verdict.wants_scores and score_all_rows(
-        layout, effect, witnesses, verdict.lifts
+    return effect, request.wants_scores and score_all_rows(
+        layout, effect, witnesses, request.lifts
     )
 
 
@@ -86,21 +91,11 @@ def effect_on_pilot(
     resampler: Resampler,
     statistics: Sequence[Statistic],
     rng: np.random.Generator,
-    verdict: Verdict,
+    request: EffectRequest,
 ) -> tuple[Effect, Any]:
-    """Choose among the statistics' own witnesses."""
-    witnesses = witnesses_of(statistics)
-    effect = cross_fit(
-        witnesses,
-        resampler,
-        layout.units,
-        rng,
-        layout.weights,
-        copies=copy_numbers(layout),
-    )
-    return effect, verdict.wants_scores and score_all_rows(
-        layout, effect, witnesses, ()
-    )
+    """Choose among the statistics' own witnesses, without trees or slices."""
+    plain = request._replace(reject=False, lifts=())
+    return effect_of_panel(layout, resampler, statistics, rng, plain)
 
 
 def effect_of_pipeline(
@@ -108,7 +103,7 @@ def effect_of_pipeline(
     rows: RowDesign,
     resampler: Resampler,
     rng: np.random.Generator,
-    verdict: Verdict,
+    request: EffectRequest,
 ) -> tuple[Effect, Any]:
     """Fit the user's pipeline on each training set."""
     witness = partial(_refitted_scores, trainer)
@@ -130,7 +125,10 @@ def _refitted_scores(trainer: Trainer, contrasts: Floats) -> Floats:
 
 
 def effect_on_held_out(
-    held_out: HeldOut, resampler: Resampler, rng: np.random.Generator, verdict: Verdict
+    held_out: HeldOut,
+    resampler: Resampler,
+    rng: np.random.Generator,
+    request: EffectRequest,
 ) -> tuple[Effect, Any]:
     """Use the classifiers as they are: only the threshold is left to choose."""
     layout = held_out.layout

@@ -69,9 +69,8 @@ def changes(
         ]
     else:
         lines = [numbered("What changed", findings, alpha)]
-    if {name for name, _ in moved} - {
-        c for f in findings[:_MOST_NAMED] for c in f.columns
-    }:
+    named = {c for finding in findings[:_MOST_NAMED] for c in finding.columns}
+    if any(name not in named for name, _ in moved):
         lines.append(("Columns that moved", _listing(moved, alpha)))
     return lines
 
@@ -92,9 +91,8 @@ def pairs(
         size = "" if np.isnan(sizes[i, j]) else f": effect size {sizes[i, j]:.2f}"
         p = format_pvalue(pvalues[i, j], alpha)
         lines.append(f"\n  {names[i]} and {names[j]}{size} (p = {p})")
-    lines += [f"\n  and {len(found) - _MOST_NAMED:,} more."] * (
-        len(found) > _MOST_NAMED
-    )
+    if len(found) > _MOST_NAMED:
+        lines.append(f"\n  and {len(found) - _MOST_NAMED:,} more.")
     heading = f"Pairs that differ, {len(found):,} of {len(pvalues):,}"
     return heading, "".join(lines) or "no single pair stands out."
 

@@ -53,11 +53,13 @@ class Part:
 
 
 class Statistic(Protocol):
-    """A number for each labeling; larger is stronger evidence. Inherit the defaults.
+    """A number for each labeling, which grows with the difference between the samples.
+
+    Subclasses inherit the defaults below.
 
     Attributes
     ----------
-    name, weight : its key in `member_pvalues`, and its say beside the others.
+    name, weight : its key in `member_pvalues`, and its weight in the combination.
     width : the cells per labeling in its largest temporary array.
     needs_refit : whether each labeling takes a fit of its own. Such work is spread
         over `n_jobs`, so the statistic must pickle.

@@ -1,4 +1,4 @@
-"""`KernelDivergence` members on bins, where rows are too many to hold, or have weights.
+"""`KernelDivergence` members on bins, for rows that are too many or have weights.
 
 The gap of the means follows from the bins' sums, for every labeling. Any other measure
 needs each row's projection. Its direction is then fitted on half of the bins, and the
@@ -33,11 +33,12 @@ from ..._typing import Bools, Floats, Ints
 from .base import Statistic
 from .divergence import DivergenceStatistic, PlacedDivergence, Prepare, project_table
 
+# The cells of the histogram of the projections, a time budget.
 _CELLS = 512
 
 
 class _BinnedDivergence(DivergenceStatistic):
-    """`measures` has one function of the bins' two sides per compared class."""
+    """A member whose `measures`, one per compared class, take the batch's `sides`."""
 
     width = _CELLS
 

@@ -28,7 +28,7 @@ from ..._typing import Floats, Ints, Matrix
 from .base import Statistic
 
 Prepare = Callable[[Table], Matrix]
-# The SVM's solver stops long before rounding matters, so its ties need more room.
+# The SVM's solver is far less precise than rounding, so its ties get a wider tolerance.
 _SVM_TOLERANCE_FACTOR = 1e4
 
 
@@ -123,7 +123,7 @@ class _RowwiseDivergence(DivergenceStatistic):
 
 
 class _ScreenedMMD(Statistic):
-    """One MMD alone, whose p-value needs few values in double precision."""
+    """A lone MMD, computed in single precision except near the observed value."""
 
     def __init__(self, space: ExactSpace, labels: Ints) -> None:
         self._space = space

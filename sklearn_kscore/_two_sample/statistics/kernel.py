@@ -26,7 +26,7 @@ from .base import Part, Statistic
 from .witnesses import LinearWitness, Weigh
 from .workspace import Workspace, pooled_squares, quadratic_form
 
-# Directions with a smaller share of the top eigenvalue are lost in single precision.
+# Directions below this share of the top eigenvalue are lost in single precision.
 _WHITENING_CUTOFF = 1e-5
 # Enough rows of a kernel to tell the size of its entries.
 _SCALE_ROWS = 256
@@ -76,5 +76,5 @@ fine = partial(Discrepancy, Fine, 12)
 
 
 def crowding(space: Workspace) -> Statistic | None:
-    """One sample lying where kernel sums are higher."""
+    """One sample lying where the pooled density is higher."""
     return pooled_squares(space, space.totals(Crowding), soft_maximum)

@@ -1,4 +1,4 @@
-"""Local differences among the pilot's rows: who is whose neighbour, and how near.
+"""Statistics of the pilot's nearest neighbours: their samples and their distances.
 
 The graphs are a weighted form of Schilling's and Henze's nearest-neighbour test.
 """
@@ -13,22 +13,22 @@ from .witnesses import LinearWitness
 from .workspace import Workspace, pooled_squares, quadratic_form
 
 
-def _widest_reach(space: Workspace) -> int:
+def _most_neighbours(space: Workspace) -> int:
     return int(space.pilot.once(neighbours_of).indices.shape[1])
 
 
-def _near_reach(space: Workspace) -> int:
-    widest = _widest_reach(space)
+def _few_neighbours(space: Workspace) -> int:
+    widest = _most_neighbours(space)
     return min(max(widest // 3, 2), widest)
 
 
 def _shared_labels(
-    space: Workspace, reach: int, *, is_witness: bool = False
+    space: Workspace, k: int, *, is_witness: bool = False
 ) -> Statistic | None:
-    graph = space.pilot.once(neighbours_of).graph(reach)
+    graph = space.pilot.once(neighbours_of).graph(k)
     if not graph.nnz:
         return None
-    # This diagonal cancels the pull of rows that are neighbours of many.
+    # The diagonal keeps rows that are neighbours of many from dominating the sum.
     degrees = (graph.sum(axis=0) + graph.sum(axis=1)) / (len(space.pilot) - 2)
     matrix = sparse.csr_array(graph + sparse.diags_array(degrees))
     scale = np.sqrt((graph**2).sum()) / space.layout.design.sizes.sum()
@@ -39,13 +39,13 @@ def _shared_labels(
 
 
 def near_neighbours(space: Workspace) -> Statistic | None:
-    """Near rows sharing a sample."""
-    return _shared_labels(space, _near_reach(space))
+    """Rows being in the same sample as their nearest neighbours."""
+    return _shared_labels(space, _few_neighbours(space))
 
 
 def wider_neighbourhoods(space: Workspace) -> Statistic | None:
-    """The same, three times as far."""
-    return _shared_labels(space, _widest_reach(space), is_witness=True)
+    """The same, with three times as many neighbours."""
+    return _shared_labels(space, _most_neighbours(space), is_witness=True)
 
 
 def local_density(space: Workspace) -> Statistic | None:

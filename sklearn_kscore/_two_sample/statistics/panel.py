@@ -20,20 +20,22 @@ class Member(NamedTuple):
     name: str
     weight: float | None  # None if the statistic weighs itself
     build: Callable[[Workspace], Statistic | None]
-    # Its weight where there are more columns than rows, if that is another.
+    # Its weight if there are more columns than rows; None to keep `weight`.
     wide_weight: float | None = None
-    # Its weight where the columns cannot be decorrelated, if that is another.
+    # Its weight if the columns cannot be decorrelated; None to keep `weight`.
     lone_weight: float | None = None
     needs_numbers: bool = True
-    # Who is whose neighbour depends on the order of rows, and on how they were drawn.
+    # Neighbour graphs depend on the rows' order in time and on how they were drawn, so
+    # those members are valid only under exact permutations.
     needs_exchangeable: bool = False
 
 
-# A weight is a prior belief that the member will be the one to see the difference, with
-# 1 for an ordinary member. Doubling it is worth halving the member's p-value, so power
-# changes slowly with it. They are empirical: chosen for mean power on the problems and
-# gene sets of docs/benchmarks/power.md. Shifts are the commonest change. They have a
-# quarter of the weight, and the lone weights keep that share for them.
+# A weight is the prior belief that a member will be the one to detect the difference,
+# with 1 for an ordinary member. Doubling it has the effect of halving the member's
+# p-value, so power changes slowly with it, and the level not at all. The weights are
+# empirical: they were chosen for mean power on the problems and gene sets of
+# docs/benchmarks/power.md. Shifts are the commonest change and get a quarter of the
+# total. The lone weights keep that share when the decorrelated member does not apply.
 MEMBERS = (
     Member("distribution, broad", 1, kernel.broad),
     Member("distribution, own units", 1.5, kernel.own_units, wide_weight=6),
@@ -68,7 +70,7 @@ MEMBERS = (
 )
 
 
-class _NoEvidence(Statistic):
+class _Constant(Statistic):
     name = "no column varies"
 
     def __call__(self, batch: Labelings) -> Floats:
@@ -95,4 +97,4 @@ def build_panel(space: Workspace, members: Sequence[Member]) -> list[Statistic]:
                 or statistic.weight
             )
             statistics.append(statistic)
-    return statistics or [_NoEvidence()]
+    return statistics or [_Constant()]

@@ -66,7 +66,9 @@ class _Block:
         )
         self._share = counts.n_rows / design.sizes.sum()
         rows = np.bincount(design.labels, design.sizes)
-        variances = self.sums.variances + design.slack * (self.sums.variances > 0)
+        variances = self.sums.variances + design.unseen_variance * (
+            self.sums.variances > 0
+        )
         self._evidence = [
             BayesFactors(counts.sizes, own, counts.n_rows, rows[c] / rows.sum())
             for c, own in zip(design.compared, variances, strict=True)

@@ -13,16 +13,18 @@ from ..._typing import Floats, Ints, Matrix
 
 Weigh = Callable[[Matrix, Floats], Floats]
 
-# Where few features moved, those below this share of the largest gap are noise.
+# A witness of a few features drops those whose gap is below this share of the largest.
+# The share is a rule of thumb.
 _STRONGEST = 0.75
 
 
 @dataclass(frozen=True)
 class LinearWitness:
-    """`weigh` turns the features and contrasts into weights.
+    """A witness whose score is a weighted sum of features.
 
-    It is None for a kernel between the pilot's rows, whose weights are the contrasts.
-    `features` is None for what only the pilot has.
+    `weigh` turns the features and the contrasts into weights. It is None for a kernel
+    between the pilot's rows, whose weights are the contrasts themselves. `features` is
+    None if the features exist only for the pilot's rows.
     """
 
     features: FeatureMap | None
@@ -33,11 +35,8 @@ class LinearWitness:
     def _weights(self, contrasts: Floats) -> Floats:
         dtype = self.of_pilot.dtype
         contrasts = contrasts.astype(dtype)
-        return (
-            self.weigh(self.of_pilot, contrasts).astype(dtype)
-            if self.weigh
-            else contrasts
-        )
+        weights = self.weigh(self.of_pilot, contrasts) if self.weigh else contrasts
+        return weights.astype(dtype, copy=False)
 
     def among(self, rows: Ints) -> "LinearWitness":
         """Return the witness on some of the pilot's rows."""
