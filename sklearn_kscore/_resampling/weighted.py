@@ -23,7 +23,8 @@ _MOST_LEVERAGE = 0.5
 # A sample tends to lack some of the rare, heavy rows that it could have had, so the
 # bootstrap underestimates the variance. A unit whose share of the variance exceeds the
 # mean share therefore has it inflated, with this slope and up to this factor. Both are
-# empirical, and the weighted designs of benchmarks/designs.py check them.
+# empirical. Without them, the strong weights of benchmarks/designs.py get twice as many
+# false alarms.
 _INFLATION_SLOPE, _MOST_INFLATION = 40, 3
 
 
