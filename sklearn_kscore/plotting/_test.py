@@ -174,7 +174,7 @@ class FeatureDisplay(_TestDisplay):
     def from_result(
         cls, result: TwoSampleResult, *, ax: Any = None, max_features: int = 12
     ) -> Self:
-        """Draw the columns with the strongest evidence.
+        """Draw the columns that stand out most.
 
         Parameters
         ----------

@@ -51,7 +51,7 @@ def answer(a, b, **parts):
     samples = Samples.from_tables([a, b], None, None, 0)
     plan = Planner(samples, options, with_columns=True, **parts).plan()
     outcome = run(plan, options)
-    predictor = plan.fit_predictor(outcome.evidence, options.rng)
+    predictor = plan.fit_predictor(outcome.surprisals, options.rng)
     return two_sample_result(options, plan, outcome, []), plan, predictor
 
 

@@ -16,6 +16,7 @@ from .gram import LeanGram
 
 # A smooth loss gives its value and its first two derivatives at each margin.
 _Smooth = Callable[[Floats], tuple[Floats, Floats, Floats]]
+# A safeguard, at which the solver gives up with a warning.
 _MOST_NEWTON_STEPS = 200
 
 
