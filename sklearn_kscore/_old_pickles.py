@@ -7,6 +7,7 @@ more than those scores. Later releases pickle no paths; see `_storage.py`.
 
 import sys
 from collections.abc import Callable
+from dataclasses import fields
 from types import ModuleType
 from typing import Any
 
@@ -106,6 +107,62 @@ def _kernel(panel: Any, key: str, encoded: Matrix) -> Floats:
     return values
 
 
+class _Migrated:
+    """Becomes the stored class `now` when it gets its state, which it first updates."""
+
+    now: str
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(self.updated(state))
+        self.__class__ = CLASSES[self.now]
+
+    def updated(self, state: dict[str, Any]) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class _Finding(_Migrated):
+    now = "Finding"
+
+    def updated(self, state: dict[str, Any]) -> dict[str, Any]:
+        return state | {"_rule": _rule(state["_rule"], {})}
+
+
+class _Traits(_Migrated):
+    now = "Summaries"
+
+    def updated(self, state: dict[str, Any]) -> dict[str, Any]:
+        shared: dict[int, Any] = {}
+        return state | {"rules": [_rule(old, shared) for old in state["rules"]]}
+
+
+class _History(_Migrated):
+    now = "History"
+
+    def updated(self, state: dict[str, Any]) -> dict[str, Any]:
+        names = {"traits": "summaries", "usual": "baseline", "runs": "moving_sums"}
+        return {names.get(name, name): value for name, value in state.items()}
+
+
+def _rule(old: dict[str, Any], shared: dict[int, Any]) -> Any:
+    """Turn a dictionary of 0.2.0 into a rule. Parts that were `shared` stay so."""
+    state, name = dict(old), old["kind"].replace("round", "rounding").title()
+    if "parts" in old:
+        state["first"], state["second"] = (
+            shared.get(id(part)) or shared.setdefault(id(part), _rule(part, shared))
+            for part in old["parts"]
+        )
+    elif "terms" in old:
+        if id(old["terms"]) not in shared:
+            shared[id(old["terms"])] = [CLASSES["Term"](**t) for t in old["terms"]]
+        state["terms"] = shared[id(old["terms"])]
+    elif name in ("Tail", "Range"):
+        state["low"] = old.get("above", old.get("from", -np.inf))
+        state["high"], state["is_open"] = old.get("below", np.inf), "above" in old
+        state["is_isolated"] = old.get("is_odd", False)
+    known = state.keys() & {field.name for field in fields(CLASSES[name])}
+    return CLASSES[name](**{key: state[key] for key in known})
+
+
 # For each old module, what its names mean now. A text is the name of a stored class.
 # The modules at the top of the package keep their paths, and need no entry.
 PATHS: dict[str, dict[str, object]] = {
@@ -116,14 +173,14 @@ PATHS: dict[str, dict[str, object]] = {
     "_core.one_class": {"TruncatedDensity": "TruncatedDensity"},
     "_core.ranks": {"Ranker": Ranker},
     "_core.scaling": {"Scaler": "Scaler"},
-    "_findings.finding": {"Finding": "Finding"},
+    "_findings.finding": {"Finding": _Finding},
     "_input.encoding": {"Encoder": "Encoder"},
     "_input.tables": {"Schema": "Schema", "Table": "Table"},
     "_monitor.estimator": {"DriftMonitor": "DriftMonitor"},
-    "_monitor.history": {"History": "History"},
+    "_monitor.history": {"History": _History},
     "_monitor.report": {"DriftReport": "DriftReport"},
     "_monitor.runs": {"Runs": "MovingSums"},
-    "_monitor.traits": {"Traits": "Summaries"},
+    "_monitor.traits": {"Traits": _Traits},
     "_monitor.usual": {"Usual": "Baseline"},
     "_monitor.windows": {"Clock": "Clock"},
     "_two_sample.bins": {"_Drawn": _Drawn, "_Listed": _Listed},

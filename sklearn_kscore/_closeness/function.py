@@ -108,7 +108,7 @@ def closeness_test(
         gaps = Gaps.of(balance, samples.sizes)
         findings = _furthest_off(gaps, balance, alpha)
         off = [
-            r["columns"][0]
+            r.columns[0]
             for r, gap in zip(gaps.rules, gaps.gaps, strict=True)
             if gap > margin
         ]
@@ -140,14 +140,14 @@ def _furthest_off(gaps: Gaps, balance: Balance, alpha: float) -> tuple[Finding, 
     least = _LEAST_SHARE * sizes.max()
     is_kept = ((sizes >= least) & (pvalues <= alpha)) | (sizes == sizes.max())
     candidates = shortlist(
-        Candidate(gaps.rules[i] | {"pvalue": float(pvalues[i])}, float(sizes[i] ** 2))
-        for i in np.flatnonzero(is_kept & (sizes > 0))
+        Candidate(gaps.rules[i], float(sizes[i] ** 2), position=i)
+        for i in np.flatnonzero(is_kept & (sizes > 0)).tolist()
     )
     rows = Compared(balance.layout.pilot, balance.labels == 1, balance.weights)
     chosen = choose(candidates, rows, least**2, narrow=False, simplify=False)
-    rules = [candidate.rule for candidate in chosen[:_MOST_FINDINGS]]
-    return (
-        describe(rules, [r["pvalue"] for r in rules], rows, balance, ("a", "b"))
-        if rules
-        else ()
+    chosen = chosen[:_MOST_FINDINGS]
+    rules, own = (
+        [c.rule for c in chosen],
+        [pvalues.item(c.position or 0) for c in chosen],
     )
+    return describe(rules, own, rows, balance, ("a", "b")) if rules else ()

@@ -1,17 +1,21 @@
 """The largest difference in share over slices of one or two columns, and its bounds."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from .._features.slices.base import FEWEST_ROWS, Cells, Rule, Tally
-from .._features.slices.listing import RuleCounter, plain_slices
-from .._features.slices.segments import MOST_PAIRED
-from .._features.slices.tails import round_between
-from .._features.slices.tallies import count_values
+from .._features.bank import Bank, choose_slices
+from .._features.slices.base import Slice, Units
+from .._features.slices.cuts import Ends
+from .._features.slices.relations import Relation
+from .._features.slices.segments import MOST_PAIRED, Segment
+from .._features.slices.tails import Tail
+from .._features.slices.values import Empty
+from .._features.tallies import FEWEST_ROWS, Tallied
 from .._input.notes import add_note
 from .._input.reading.tables import Table
 from .._sources.balance import Balance
@@ -24,48 +28,41 @@ _CUTS = 100
 _LEAST_PVALUE = 1e-9
 
 
-def _even_tails(j: int, tally: Tally, is_date: bool) -> list[Rule]:
-    reach = tally.weights.cumsum()
-    ends = np.unique(np.searchsorted(reach, reach[-1] * np.arange(1, _CUTS) / _CUTS))
-    ends = ends[(ends < len(reach) - 1) & (reach[ends] >= FEWEST_ROWS)]
-    bounds = round_between(tally.values[ends], tally.values[ends + 1], is_date)
-    return [{"kind": "tail", "columns": (j,), "below": b} for b in bounds.tolist()]
+def _even_tails(pilot: Tallied) -> Iterator[Tail]:
+    for block in Ends.blocks(pilot.numbers, pilot.cells.schema):
+        ends, depths = block.even(_CUTS)
+        kept = block.rows(ends, depths) >= FEWEST_ROWS
+        yield from Tail.at(block, ends[kept], depths[kept])
 
 
-def _count(counter: RuleCounter, table: Table, labels: Ints, _: Floats) -> Sums:
-    return {c: counter(table.take(labels == c)) for c in (0, 1)}
+def _count(bank: Bank, table: Table, labels: Ints, _: Floats) -> Sums:
+    return {0: bank.totals(table, Units(labels.astype(np.intp), 2))}
 
 
 @dataclass(frozen=True)
 class Gaps:
     """The slices' `shares` of both samples, with shape (2, slices)."""
 
-    rules: list[Rule]
+    rules: list[Slice]
     shares: Floats
     sizes: Floats
 
     @classmethod
     def of(cls, balance: Balance, sizes: tuple[int, ...]) -> "Gaps":
         """Choose slices in the pooled pilot, and count them in all rows."""
-        cells = Cells(balance.layout.pilot)
-        schema = cells.schema
-        tallies = {
-            j: count_values(cells, j, j in schema.levels).tally()
-            for j in range(schema.n_columns)
-        }
-        rules = [s.rule for s in plain_slices(tallies, cells, with_halves=True)]
-        for j, tally in tallies.items():
-            if j not in schema.levels and len(tally.values) > 2:
-                rules += _even_tails(j, tally, j in schema.dates)
-        if len(tallies) > MOST_PAIRED:
+        table = balance.layout.pilot
+        pilot = Tallied.of(table, range(table.schema.n_columns))
+        listed = choose_slices(pilot, without=(Segment, Relation))
+        listed += Segment.choose(pilot, with_halves=True)
+        rules = [*(entry.rule for entry in listed), *_even_tails(pilot)]
+        if len(pilot.tallies) > MOST_PAIRED:
             add_note(
                 f"Each column is checked, but only the first {MOST_PAIRED} in pairs."
             )
         # Where the pilot is constant, a few other rows may still not be.
-        rules = rules or [{"kind": "empty", "columns": (0,)}]
-        counts = balance.add_up(partial(_count, RuleCounter(rules)))
+        rules = rules or [Empty((0,))]
         n = np.array(sizes, dtype=np.float64)[:, None]
-        return cls(rules, np.array([counts[0], counts[1]]) / n, n)
+        return cls(rules, balance.add_up(partial(_count, Bank(rules)))[0] / n, n)
 
     @cached_property
     def gaps(self) -> Floats:

@@ -9,16 +9,18 @@ from .._storage import stored
 from .._typing import Bools, Floats, Ints
 from .summaries import Summaries
 
-# Degrees of freedom of the tails. They fall as a trait's variance grows, because what
-# varies somewhat also has its rare storms.
-_STEADY_DF, _RESTLESS_DF, _FALL = 30, 2, 8
-# At most this share of a history is set aside, for this much evidence on steady traits.
+# The figures here are empirical, and were chosen on benchmarks/monitor.py.
+# A summary follows a t distribution. Its degrees of freedom fall as its overdispersion
+# grows, because a summary that varies beyond chance also has heavier tails.
+_STEADY_DF, _OVERDISPERSED_DF, _FALL = 30, 2, 8
+# At most this share of a history is set aside, for this much evidence of a fault.
 _MOST_BAD, _BAD_EVIDENCE = 0.1, 14
+# This share of the highest past scores gives the scale of the tail beyond them.
 _TAIL_SHARE = 0.2
 
 
 def deviations(values: Floats, sizes: Floats, means: Floats, n_counts: int) -> Floats:
-    """Return how far each window's traits are from `means`, in units of chance."""
+    """Return how far each window's summaries are from `means`, in units of chance."""
     n, p = sizes[:, None], means[..., :n_counts]
     k = values[:, :n_counts].astype(np.float64)
     deviance = 2 * (xlogy(k, k / (n * p)) + xlogy(n - k, (n - k) / (n * (1 - p))))
@@ -39,24 +41,24 @@ def _means(values: Floats, sizes: Floats, n_counts: int, *, leave_out: bool) -> 
 
 
 def _standardise(
-    traits: Summaries,
+    summaries: Summaries,
     gaps: Floats,
     variances: Floats,
     relative_sizes: Floats,
     n_others: int,
 ) -> tuple[Floats, Floats]:
-    """Return z-scores and their evidence. What exceeds chance grows with the rows."""
+    """Return z-scores and their evidence. Excess variance grows with the rows."""
     excess = np.maximum(variances - 1, 0)
     z = gaps / np.sqrt(1 + excess * relative_sizes[:, None])
-    restless = np.maximum(variances, variances[..., traits.leaders]).clip(0)
-    df = _RESTLESS_DF + min(_STEADY_DF, n_others) / (1 + _FALL * restless)
+    dispersion = np.maximum(variances, variances[..., summaries.leaders]).clip(0)
+    df = _OVERDISPERSED_DF + min(_STEADY_DF, n_others) / (1 + _FALL * dispersion)
     return z, (df + 1) / 2 * np.log1p(z**2 / df)
 
 
 @stored("Baseline")
 @dataclass(frozen=True)
 class Baseline:
-    """The traits' centres and variances, and the past windows' ordered `scores`."""
+    """The summaries' centres and variances, and the past windows' ordered `scores`."""
 
     means: Floats
     centres: Floats
@@ -66,33 +68,34 @@ class Baseline:
 
     @classmethod
     def of(
-        cls, traits: Summaries, values: Floats, sizes: Floats
+        cls, summaries: Summaries, values: Floats, sizes: Floats
     ) -> tuple["Baseline", Floats]:
         """Score each past window among the others. Also return their z-scores."""
-        n, n_counts = len(sizes), traits.n_counts
+        n, n_counts = len(sizes), summaries.n_counts
         x = deviations(
             values, sizes, _means(values, sizes, n_counts, leave_out=True), n_counts
         )
         centres, variances = x.mean(axis=0), x.var(axis=0, ddof=1)
         gaps = (x - centres) * n / (n - 1)
         others = (variances * (n - 1) - gaps**2 * (n - 1) / n) / (n - 2)
-        z, evidence = _standardise(traits, gaps, others, sizes / sizes.mean(), n - 1)
-        scores = np.sort(logsumexp(evidence + traits.log_priors, axis=1))
+        z, evidence = _standardise(summaries, gaps, others, sizes / sizes.mean(), n - 1)
+        scores = np.sort(logsumexp(evidence + summaries.log_priors, axis=1))
         means = _means(values, sizes, n_counts, leave_out=False)
         return cls(means, centres, variances, float(sizes.mean()), scores), z
 
     def judge(
-        self, traits: Summaries, values: Floats, size: int
+        self, summaries: Summaries, values: Floats, size: int
     ) -> tuple[Floats, Floats]:
-        """Return a new window's z-scores, and each trait's evidence with its prior."""
+        """Return a new window's z-scores, and each summary's evidence."""
         sizes = np.array([size], dtype=np.float64)
         gaps = (
-            deviations(values[None], sizes, self.means, traits.n_counts) - self.centres
+            deviations(values[None], sizes, self.means, summaries.n_counts)
+            - self.centres
         )
         z, evidence = _standardise(
-            traits, gaps, self.variances, sizes / self.size, len(self.scores)
+            summaries, gaps, self.variances, sizes / self.size, len(self.scores)
         )
-        return z[0], evidence[0] + traits.log_priors
+        return z[0], evidence[0] + summaries.log_priors
 
     def pvalue(self, score: float) -> float:
         """Rank a score among the past ones. Beyond them, follow an exponential tail."""
@@ -106,13 +109,15 @@ class Baseline:
         return float(np.exp(max((scores[-1] - score) / scale, -500)) / (n + 1))
 
 
-def bad_windows(traits: Summaries, values: Floats, sizes: Floats) -> tuple[Bools, Ints]:
-    """Mark the past windows that break a steady trait, and give each window's worst.
+def bad_windows(
+    summaries: Summaries, values: Floats, sizes: Floats
+) -> tuple[Bools, Ints]:
+    """Mark the past windows that break a steady summary, and give each window's worst.
 
-    Each trait's own worst windows are left out of its centre and variance, so that
+    Each summary's own worst windows are left out of its centre and variance, so that
     several with one fault do not hide each other.
     """
-    n, n_counts = len(sizes), traits.n_counts
+    n, n_counts = len(sizes), summaries.n_counts
     n_bad = max(int(_MOST_BAD * n), 1)
     x = deviations(
         values, sizes, _means(values, sizes, n_counts, leave_out=False), n_counts
@@ -127,8 +132,8 @@ def bad_windows(traits: Summaries, values: Floats, sizes: Floats) -> tuple[Bools
     x -= x.mean(axis=0, where=is_kept)
     # Without its outer tenth, a normal sample has 0.62 of its variance.
     variances = x.var(axis=0, where=is_kept) / 0.62
-    evidence = _standardise(traits, x, variances, sizes / sizes.mean(), n - n_bad)[1]
-    evidence += traits.log_priors
+    evidence = _standardise(summaries, x, variances, sizes / sizes.mean(), n - n_bad)[1]
+    evidence += summaries.log_priors
     scores = evidence.max(axis=1)
     least = max(_BAD_EVIDENCE, np.sort(scores)[-n_bad - 1] + 3)
     return scores > least, evidence.argmax(axis=1)

@@ -127,9 +127,9 @@ class DriftMonitor(BaseEstimator):
                     f"alpha={alpha:g}."
                 )
             notes.note_gaps(windows.clock, keys, is_scan=False)
-            traits, values = Summaries.of(windows, keys, self._seed)
+            summaries, values = Summaries.of(windows, keys, self._seed)
             self._clock, sizes = windows.clock, [windows.sizes[key] for key in keys]
-            self._learn(traits, keys, sizes, values, keys)
+            self._learn(summaries, keys, sizes, values, keys)
         self.notes_ = tuple(said)
         return self
 
@@ -153,12 +153,12 @@ class DriftMonitor(BaseEstimator):
         """
         if not hasattr(self, "_history"):
             return self.fit(X)
-        past, traits, rows = self._history, self._history.traits, []
+        past, summaries, rows = self._history, self._history.summaries, []
 
         def take_in(key: int, window: Table) -> None:
-            nonlocal traits
-            rows.append(traits.measure(key, window))
-            traits = traits.having_seen(window)
+            nonlocal summaries
+            rows.append(summaries.measure(key, window))
+            summaries = summaries.having_seen(window)
 
         with collect_notes() as said:
             windows = LocalWindows(
@@ -168,21 +168,25 @@ class DriftMonitor(BaseEstimator):
             windows.map(take_in, new)
             sizes = [*past.sizes, *(windows.sizes[key] for key in new)]
             self._learn(
-                traits, [*past.keys, *new], sizes, np.vstack([past.values, *rows]), new
+                summaries,
+                [*past.keys, *new],
+                sizes,
+                np.vstack([past.values, *rows]),
+                new,
             )
         self.notes_ = tuple(said)
         return self
 
     def _learn(
         self,
-        traits: Summaries,
+        summaries: Summaries,
         keys: list[int],
         sizes: list[Any],
         values: Floats,
         new: list[int],
     ) -> None:
         history = History.of(
-            traits, np.array(keys), np.array(sizes, np.float64), values, self._seed
+            summaries, np.array(keys), np.array(sizes, np.float64), values, self._seed
         )
         notes.note_history(history, self._clock, new)
         notes.note_length(history, self.alpha, may_warn=True)
@@ -236,9 +240,9 @@ class DriftMonitor(BaseEstimator):
                 )
             notes.note_gaps(clock, last + keys, is_scan=True)
             verdicts = windows.map(judge, keys)
-            notes.note_last_window(windows, history.usual.size)
+            notes.note_last_window(windows, history.baseline.size)
             notes.note_length(history, alpha, may_warn=False)
-        schema = history.traits.reference.schema
+        schema = history.summaries.reference.schema
         pvalues = np.array([verdict.pvalue for verdict in verdicts])
         return DriftReport(
             windows=clock.starts(np.array(keys)),
@@ -258,11 +262,11 @@ class DriftMonitor(BaseEstimator):
         )
 
     def _token(self) -> list[int]:
-        return [self._seed, len(self._history.traits.rules)]
+        return [self._seed, len(self._history.summaries.rules)]
 
     def _carried_over(self, after: DriftReport | None) -> tuple[list[int], Floats]:
         """Return the last window's key, if there is one, and the recent z-scores."""
-        width = len(self._history.runs.followed)
+        width = len(self._history.moving_sums.followed)
         if after is None:
             return [], np.empty((0, width))
         if (

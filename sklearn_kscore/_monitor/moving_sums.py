@@ -8,16 +8,18 @@ from .._storage import stored
 from .._typing import Floats, Ints
 from .summaries import Summaries
 
+# The numbers of windows that are summed.
 LENGTHS = (2, 4, 8)
 # One window counts for at most this many standard deviations.
 _MOST_Z = 3
-_MOST_TRAITS, _DRAWS = 300, 2000
+# These bound the time: the summaries that are followed, and the draws of the null.
+_MOST_FOLLOWED, _DRAWS = 300, 2000
 
 
 @stored("MovingSums")
 @dataclass(frozen=True)
 class MovingSums:
-    """The `followed` traits, their sums' `scales` by length, and the sums' null."""
+    """The `followed` summaries, their sums' `scales` by length, and the sums' null."""
 
     followed: Ints
     scales: Floats
@@ -25,12 +27,11 @@ class MovingSums:
     in_history: Floats
 
     @classmethod
-    def of(cls, traits: Summaries, z: Floats, seed: int) -> "MovingSums":
+    def of(cls, summaries: Summaries, z: Floats, seed: int) -> "MovingSums":
         """Calibrate on the past windows' z-scores: in their order, and shuffled."""
-        kinds = ("location", "spread", "value", "empty")
-        is_plain = np.array([rule["kind"] in kinds for rule in traits.rules])
-        order = np.argsort(-traits.log_priors, kind="stable")
-        followed = order[is_plain[order]][:_MOST_TRAITS]
+        is_plain = np.array([rule.is_followed for rule in summaries.rules])
+        order = np.argsort(-summaries.log_priors, kind="stable")
+        followed = order[is_plain[order]][:_MOST_FOLLOWED]
         z, n = np.clip(z[:, followed], -_MOST_Z, _MOST_Z), len(z)
         drawn = np.random.default_rng(seed).integers(n, size=(LENGTHS[-1], _DRAWS))
         null, in_history, scales = np.zeros(_DRAWS), np.zeros(n), []
@@ -53,7 +54,7 @@ class MovingSums:
         return np.vstack([recent, latest])[-LENGTHS[-1] :]
 
     def judge(self, recent: Floats) -> tuple[float, int, int, bool]:
-        """Return the p-value, the trait, the run's length, and whether it is upward."""
+        """Return the p-value, the summary, the sum's length, and whether it rose."""
         sums = np.array([recent[-n:].sum(axis=0) * (n <= len(recent)) for n in LENGTHS])
         sums /= self.scales
         i, j = np.unravel_index(np.abs(sums).argmax(), sums.shape)

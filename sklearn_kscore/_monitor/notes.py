@@ -7,15 +7,16 @@ from itertools import pairwise
 import numpy as np
 from scipy.stats import rankdata
 
+from .._features.rules import LocationChange
 from .._input.audit.text import audit_text
 from .._input.notes import add_note, warn_user
-from .explain import name_trait
 from .history import SINGLE_SHARE, History
 from .windows import Clock, LocalWindows
 
 _MOST_NAMED = 5
 # A history that is this many times too short for `alpha` gets a warning.
 _FAR_TOO_SHORT = 5
+# A level whose rank correlation with time is this high in so many windows is a trend.
 _STEADY_TREND, _FEWEST_FOR_TREND = 0.95, 10
 
 
@@ -30,33 +31,35 @@ def note_length(history: History, alpha: float, *, may_warn: bool) -> None:
     if n < needed:
         (warn_user if may_warn and n * _FAR_TOO_SHORT < needed else add_note)(
             f"With {n:,} past windows, p-values below {1 / (n + 1) / SINGLE_SHARE:.2g} "
-            "are "
-            f"approximate. To be exact at alpha={alpha:g}, {needed:,} are needed."
+            f"are approximate. To be exact at alpha={alpha:g}, {needed:,} are needed."
         )
 
 
 def note_history(history: History, clock: Clock, new: Sequence[int]) -> None:
     """Point out bad `new` windows, and columns that cannot be watched."""
-    traits, schema = history.traits, history.traits.reference.schema
+    summaries, schema = history.summaries, history.summaries.reference.schema
     bad = np.flatnonzero(~history.is_used & np.isin(history.keys, new))
     if len(bad):
         texts = [
             f"{clock.name(history.keys[i])}, for "
-            f"{name_trait(traits.rules[history.worst[i]], schema)}"
+            f"{summaries.rules[history.worst[i]].measure_name(schema)}"
             for i in bad
         ]
         warn_user(
             "Some past windows are far from ordinary, and were set aside: "
             f"{_listed(texts)}."
         )
-    audit_text(traits.reference, np.zeros(len(traits.reference), np.intp), None)
+    audit_text(summaries.reference, np.zeros(len(summaries.reference), np.intp), None)
     n = len(history.keys)
-    for rule, values in zip(traits.rules, history.values.T, strict=True):
-        if rule["kind"] == "location" and n >= _FEWEST_FOR_TREND and np.ptp(values):
+    for rule, values in zip(summaries.rules, history.values.T, strict=True):
+        if (
+            isinstance(rule, LocationChange)
+            and n >= _FEWEST_FOR_TREND
+            and np.ptp(values)
+        ):
             if abs(np.corrcoef(rankdata(values), np.arange(n))[0, 1]) > _STEADY_TREND:
                 warn_user(
-                    f"Column {schema.name(rule['columns'][0])!r} moves one way all "
-                    "through "
+                    f"Column {schema.name(rule.subject)!r} moves one way all through "
                     "the history, so new windows will alarm. If it is a time or an ID, "
                     "drop it."
                 )
@@ -88,6 +91,5 @@ def note_last_window(windows: LocalWindows, usual_size: float) -> None:
     if is_cut:
         warn_user(
             f"The last window, {clock.name(key)}, may be incomplete: it has {size:,} "
-            "rows, "
-            f"and {usual_size:,.0f} are usual. It was judged as it is."
+            f"rows, and {usual_size:,.0f} are usual. It was judged as it is."
         )

@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 
 from .._core.permutation.labelings import Design
 from .._core.scores import normal_scores
-from .._features.slices.base import Cells
+from .._features.cells import Cells
 from .._input.arguments.design import RowDesign
 from .._input.notes import add_note, warn_user
 from .._input.reading.tables import Table

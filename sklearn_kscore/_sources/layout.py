@@ -19,8 +19,10 @@ from .bins import BinAssignment, bin_counts, bin_units, split_assignment
 from .chunks import Source, Sums, chunk_labels, encoded_width
 
 Features: TypeAlias = Callable[[Table], Sums]
-_OfRows: TypeAlias = Callable[[Table, Ints, Floats | None], Sums]
+OfRows: TypeAlias = Callable[[Table, Ints, Floats | None], Sums]
 
+# These are budgets of memory: the pilot's cells, its least and most rows, and the rows
+# whose features are held at once.
 _PILOT_CELLS = 2**22
 _PILOT_ROWS = (5000, 2**15)
 _BLOCK_ROWS = 1024
@@ -86,10 +88,13 @@ class Layout:
         """Sum features by unit over all rows that take part."""
         if self.is_whole:
             return self.sum_pilot(features(self.pilot))
-        task = partial(_sum_chunk, features, len(self.design.labels))
-        return self.source.add_up(task, self.assignments)
+        return self.gather(self.summing(features))
 
-    def gather(self, function: _OfRows) -> Sums:
+    def summing(self, features: Features) -> OfRows:
+        """Return the function for `gather` that sums some features by unit."""
+        return partial(_sum_chunk, features, len(self.design.labels))
+
+    def gather(self, function: OfRows) -> Sums:
         """Add up a function of rows, units and weights, over all rows in the test."""
         if self.is_whole:
             return function(self.pilot, self.units, self.weights)
@@ -131,7 +136,7 @@ def lay_out_bins(
     assignments: Sequence[BinAssignment],
     rng: np.random.Generator,
 ) -> Layout:
-    """Draw a pilot beside rows that have been dealt."""
+    """Draw a pilot beside rows that have been assigned to bins."""
     share = pilot_capacity(source.width) / design.sizes.sum()
     return Layout(
         source, design, assignments, *draw_pilot(source, assignments, share, rng)
@@ -197,18 +202,14 @@ def row_blocks(chunk: Table, rows: Ints) -> list[Ints]:
 
 
 def _sum_chunk(
-    features: Features, n_units: int, chunk: Table, assignment: BinAssignment
+    features: Features, n_units: int, chunk: Table, units: Ints, weights: Floats | None
 ) -> Sums:
-    units, used = assignment()
-    rows = np.flatnonzero(used)
-    if not len(rows):
-        return {}
     # In order of their bins, the rows of a block fall into only a few.
     found, parts = [], []
-    for block in row_blocks(chunk, rows[np.argsort(units[rows], kind="stable")]):
+    for block in row_blocks(chunk, np.argsort(units, kind="stable")):
         present, codes = np.unique(units[block], return_inverse=True)
-        weights = None if assignment.weights is None else assignment.weights[block]
-        by_unit = membership(codes, len(present), weights=weights)
+        own = None if weights is None else weights[block]
+        by_unit = membership(codes, len(present), weights=own)
         found.append(present)
         parts.append(
             {
@@ -222,7 +223,7 @@ def _sum_chunk(
     }
 
 
-def _of_used_rows(function: _OfRows, chunk: Table, assignment: BinAssignment) -> Sums:
+def _of_used_rows(function: OfRows, chunk: Table, assignment: BinAssignment) -> Sums:
     units, used = assignment()
     if not used.any():
         return {}

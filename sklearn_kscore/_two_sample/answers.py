@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._features.slices.base import Rule
+from .._features.rules import Rule
 from .._format import format_pvalue
 from .._input.notes import add_note
 from .._report.findings.finding import Finding

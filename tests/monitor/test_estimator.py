@@ -12,11 +12,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn_kscore._features.slices.listing import RuleCounter
+from sklearn_kscore._features.slices.rules import rows_of
 
 from sklearn_kscore import DriftMonitor
 from sklearn_kscore._features.slices.base import Cells
-from sklearn_kscore._features.slices.listing import RuleCounter
-from sklearn_kscore._features.slices.rules import rows_of
 from sklearn_kscore._input.reading.tables import read_table
 from sklearn_kscore._monitor import history as history_module
 from sklearn_kscore.exceptions import DataWarning

@@ -4,88 +4,108 @@ Each column becomes a few terms: indicators, or a number's normal score, value a
 One inverse of their covariance holds the regression of every column on all the others.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from ..._input.reading.tables import Schema
+from ..._storage import stored
 from ..._typing import Bools, Floats
-from .base import FEWEST_ROWS, Cells, Rule, Slice, Tally, depths
+from ..cells import Cells
+from ..tallies import FEWEST_ROWS, Tallied
+from .base import Family, Listed, Slice, SliceCounter
+from .terms import Term, design_matrix
 
-Term = dict[str, Any]
-
-_FEWEST_PILOT_ROWS = 100
-_MOST_TERMS = 400
-_ROWS_PER_TERM = 4
-_MOST_LEVELS = 40
-_KNOT_SHARES = ndtr(np.linspace(-2.8, 2.8, 29))
+_RELATION = Family(1.5, 5.0)
+# The regressions need this many rows in all and for each term. Time bounds the terms.
+_FEWEST_PILOT_ROWS, _ROWS_PER_TERM, _MOST_TERMS = 100, 4, 400
+# This share of each variance is added, since a number's terms are nearly collinear.
 _RIDGE = 1e-4
-# A column that the others explain less than this has no line to be out of.
+# The other figures are empirical, and were chosen on benchmarks/incidents.py. A column
+# of which the others explain less than this has no line to be out of.
 _LEAST_EXPLAINED = 0.05
+# The largest slice has this share of the rows, and each next one this many times fewer.
 _DEEPEST_SHARE, _DEPTH_RATIO = 0.3, 1.5
 # The worst rows are left out of a second fit, or they would blunt a tight relation.
 _TRIMMED_SHARE = 0.08
 
 
-def _term_of(j: int, tally: Tally, is_text: bool) -> Term | None:
-    """Tabulate a column's terms by level or knot, and last for other cells."""
-    values, weights = tally.values, tally.weights
-    if len(values) < 2:
-        return None
-    if is_text:
-        common = np.sort(np.argsort(-weights, kind="stable")[:_MOST_LEVELS])
-        common = common[weights[common] >= max(FEWEST_ROWS, weights.sum() / 500)]
-        table = np.eye(len(common) + 1)[:, :-1]
-        term = {"column": j, "levels": values[common].tolist(), "table": table}
-        return term if len(common) > 1 else None
-    reach = weights.cumsum() / weights.sum()
-    at = np.unique(np.searchsorted(reach, _KNOT_SHARES))
-    knots = values[at]
-    if len(knots) < 2 or not 1e-100 < knots[-1] / 2 - knots[0] / 2 < 1e100:
-        return None
-    forms = [ndtri((reach - weights / weights.sum() / 2)[at])]
-    if len(knots) > 2:
-        forms.append((knots - knots.mean()) / np.ptp(knots))
-    if len(knots) > 3 and knots[0] > 0 and knots[-1] > 3 * knots[0]:
-        forms.append(np.log(knots))
-    table = np.column_stack(forms)
-    table = np.vstack([table, table[np.abs(forms[0]).argmin()]])
-    if tally.n_empty >= FEWEST_ROWS:
-        table = np.column_stack([table, np.arange(len(table)) == len(knots)])
-    return {"column": j, "knots": knots, "table": table, "n_forms": len(forms)}
+class _RelationCounter(SliceCounter):
+    def masks(self, cells: Cells) -> Iterator[Bools]:
+        design, subject = design_matrix(self.rules[0].terms, cells), None
+        for rule in self.rules:
+            if rule.subject != subject:
+                subject, misfits = rule.subject, rule.misfits(design, cells)
+            yield misfits[:, None] > rule.above
 
 
-def _evaluate(term: Term, cells: Cells) -> Floats:
-    j, table = term["column"], term["table"]
-    if "levels" in term:
-        positions = {name: i for i, name in enumerate(term["levels"])}
-        return np.asarray(table[cells.places(j, positions)])
-    values = np.column_stack(
-        [np.interp(cells[j], term["knots"], f) for f in table[:-1].T]
-    )
-    values[np.isnan(cells[j])] = table[-1]
-    return values
+@stored("Relation")
+@dataclass(frozen=True, eq=False)
+class Relation(Slice):
+    """The rows whose first column misfits by more than `above`.
 
+    `weights` turn the `terms` into residuals. The column's own terms begin at `start`.
+    `shares` are those of its categories, or None for a number.
+    """
 
-def _design(terms: list[Term], cells: Cells) -> Floats:
-    return np.hstack(
-        [*(_evaluate(term, cells) for term in terms), np.ones((len(cells), 1))]
-    )
+    terms: list[Term]
+    start: int
+    weights: Floats
+    shares: Floats | None = None
+    above: float = 0.0
 
+    kind, counter, is_costly, is_relation = "relation", _RelationCounter, True, True
 
-def _misfits(model: Rule, design: Floats, cells: Cells) -> Floats:
-    """Return how far out of line each row is; minus infinity if it has no value."""
-    residuals = design @ model["weights"]
-    if "shares" not in model:
-        is_empty = np.isnan(cells[model["columns"][0]])
-        return np.where(is_empty, -np.inf, np.abs(residuals[:, 0]))
-    own = design[:, model["start"] : model["start"] + residuals.shape[1]]
-    # How much less likely the other columns make the row's category than it is overall.
-    lifts = ((1 - residuals) * own) @ (1 / model["shares"])
-    return np.where(own.any(axis=1), -lifts, -np.inf)
+    @classmethod
+    def choose(cls, pilot: Tallied) -> list[Listed]:
+        cells, terms, starts = pilot.cells, [], [0]
+        room = min(_MOST_TERMS, len(cells) / _ROWS_PER_TERM)
+        for j, tally in pilot.tallies.items():
+            term = Term.of(j, tally) if len(cells) >= _FEWEST_PILOT_ROWS else None
+            if term and starts[-1] + term.table.shape[1] <= room:
+                terms.append(term)
+                starts.append(starts[-1] + term.table.shape[1])
+        if len(terms) < 2:
+            return []
+        design, listed = design_matrix(terms, cells), []
+        weights, covariance = _regressions(design, starts)
+        for i, term in enumerate(terms):
+            fit = _model(i, terms, starts, weights[i], covariance, design)
+            if fit is None:
+                continue
+            model, explained = fit
+            if term.knots is not None and explained > 0.7:
+                model = _trimmed(model, i, starts, design)
+            bounds = _bounds(model.misfits(design, cells)).tolist()
+            # The information that the other columns hold about this one, in nats.
+            information = min(-np.log1p(-min(explained, 0.999)) / 2, 1)
+            listed += [
+                Listed(
+                    replace(model, above=bound), _RELATION, information / len(bounds)
+                )
+                for bound in bounds
+            ]
+        return listed
+
+    def misfits(self, design: Floats, cells: Cells) -> Floats:
+        """Return how far out of line each row is; minus infinity if it has no value."""
+        residuals = design @ self.weights
+        if self.shares is None:
+            is_empty = np.isnan(cells[self.columns[0]])
+            return np.where(is_empty, -np.inf, np.abs(residuals[:, 0]))
+        own = design[:, self.start : self.start + residuals.shape[1]]
+        # The chance of the row's category given the others, over its overall share.
+        lifts = ((1 - residuals) * own) @ (1 / self.shares)
+        return np.where(own.any(axis=1), -lifts, -np.inf)
+
+    def rows(self, cells: Cells) -> Bools:
+        return self.misfits(design_matrix(self.terms, cells), cells) > self.above
+
+    def name(self, schema: Schema) -> str:
+        own, *others = map(schema.name, self.columns)
+        return f"{own} does not fit {' and '.join(others) or 'the other columns'}"
 
 
 def _regressions(design: Floats, starts: list[int]) -> tuple[list[Floats], Floats]:
@@ -103,45 +123,6 @@ def _regressions(design: Floats, starts: list[int]) -> tuple[list[Floats], Float
     return weights, covariance
 
 
-def relation_slices(
-    tallies: Mapping[int, Tally], cells: Cells
-) -> tuple[list[Slice], list[Bools]]:
-    """Return the slices, and the rows of each."""
-    terms, starts = [], [0]
-    for j, tally in tallies.items():
-        term = (
-            _term_of(j, tally, j in cells.schema.levels)
-            if len(cells) >= _FEWEST_PILOT_ROWS
-            else None
-        )
-        stop = starts[-1] + term["table"].shape[1] if term else np.inf
-        if term and stop <= min(_MOST_TERMS, len(cells) / _ROWS_PER_TERM):
-            terms.append(term)
-            starts.append(int(stop))
-    if len(terms) < 2:
-        return [], []
-    design = _design(terms, cells)
-    weights, covariance = _regressions(design, starts)
-    slices, masks = [], []
-    for i, term in enumerate(terms):
-        model, explained = _model(i, terms, starts, weights[i], covariance, design)
-        explained = 1 - (1 - explained) / (1 - starts[-1] / len(cells))
-        if explained < _LEAST_EXPLAINED + 3 * np.sqrt(2 * starts[-1]) / len(cells):
-            continue
-        if "knots" in term and explained > 0.7:
-            model = _trimmed(model, i, starts, design)
-        misfits = _misfits(model, design, cells)
-        bounds = _bounds(misfits)
-        # The information that the other columns hold about this one, in nats.
-        information = min(-np.log1p(-min(explained, 0.999)) / 2, 1)
-        for bound in bounds.tolist():
-            slices.append(
-                Slice(model | {"above": bound}, "relation", information / len(bounds))
-            )
-            masks.append(misfits > bound)
-    return slices, masks
-
-
 def _model(
     i: int,
     terms: list[Term],
@@ -149,81 +130,62 @@ def _model(
     weights: Floats,
     covariance: Floats,
     design: Floats,
-) -> tuple[Rule, float]:
-    """Return the rule for term `i`, and the share of its variance that is explained."""
-    term, own = terms[i], np.arange(starts[i], starts[i + 1])
-    model: Rule = {"kind": "relation", "terms": terms, "start": starts[i]}
+) -> tuple[Relation, float] | None:
+    """Return the rule for term `i` and its adjusted R², unless that is mere chance."""
+    term, own, n = terms[i], np.arange(starts[i], starts[i + 1]), len(design)
     variances = np.maximum(covariance.diagonal()[own], 1e-12)
     # What each term contributes to the explained share of each of the column's own.
     parts = -weights[:-1] * covariance[:, own] / variances
     parts[own] = 0
-    if "levels" in term:
-        model["shares"] = np.maximum(design[:, own].mean(axis=0), 1 / len(design))
-        parts = parts @ model["shares"] / model["shares"].sum()
+    explained = 1 - (1 - parts.sum(axis=0)) / (1 - starts[-1] / n)
+    least = _LEAST_EXPLAINED + 3 * np.sqrt(2 * starts[-1]) / n
+    if explained.max() < least:
+        return None
+    shares, best = None, 0
+    if term.knots is None:
+        shares = np.maximum(design[:, own].mean(axis=0), 1 / n)
+        mix = shares / shares.sum()
     else:
-        forms = slice(term["n_forms"])
-        typical = np.median(np.abs(design[:2000] @ weights[:, forms]), axis=0)
-        best = (
-            int((typical / np.sqrt(variances[forms])).argmin())
-            if len(term["knots"]) > 12
-            else 0
-        )
-        weights, parts, model["start"] = (
-            weights[:, [best]],
-            parts[:, best],
-            starts[i] + best,
-        )
-    by_column = np.add.reduceat(parts, starts[:-1])
+        if len(term.knots) > 12:  # take the form that the others predict best
+            forms = slice(term.n_forms)
+            typical = np.median(np.abs(design[:2000] @ weights[:, forms]), axis=0)
+            best = int((typical / np.sqrt(variances[forms])).argmin())
+        weights, mix = weights[:, [best]], np.eye(len(own))[best]
+    if explained @ mix < least:
+        return None
+    by_column = np.add.reduceat(parts @ mix, starts[:-1])
     leading = [
         k
         for k in np.argsort(-by_column)[:2].tolist()
         if k != i and by_column[k] >= by_column.max() / 5
     ]
-    columns = tuple(terms[k]["column"] for k in (i, *leading))
-    return model | {"columns": columns, "weights": weights}, float(parts.sum())
+    columns = tuple(terms[k].column for k in (i, *leading))
+    rule = Relation(columns, terms, starts[i] + best, weights, shares)
+    return rule, float(explained @ mix)
 
 
-def _trimmed(model: Rule, i: int, starts: list[int], design: Floats) -> Rule:
+def _trimmed(model: Relation, i: int, starts: list[int], design: Floats) -> Relation:
     """Refit a number without the rows that fit worst."""
     rows = design[:4000]
     others = np.r_[: starts[i], starts[i + 1] : design.shape[1]]
-    errors = np.abs(rows @ model["weights"][:, 0])
+    errors = np.abs(rows @ model.weights[:, 0])
     rows = rows[errors <= np.quantile(errors, 1 - _TRIMMED_SHARE)]
     gram = rows.T @ rows
     inner = gram[np.ix_(others, others)]
     inner[np.diag_indices(len(others))] *= 1 + _RIDGE
     weights = np.zeros((design.shape[1], 1))
-    weights[model["start"]] = 1
+    weights[model.start] = 1
     weights[others, 0] = -np.linalg.solve(
-        inner + 1e-6 * np.eye(len(others)), gram[others, model["start"]]
+        inner + 1e-6 * np.eye(len(others)), gram[others, model.start]
     )
-    return model | {"weights": weights}
+    return replace(model, weights=weights)
 
 
 def _bounds(misfits: Floats) -> Floats:
     """Return cuts at growing depths, each in a gap that rounding cannot bridge."""
     ordered = -np.sort(-misfits[np.isfinite(misfits)])
     gaps = np.flatnonzero(ordered[:-1] - ordered[1:] > 1e-7)
-    wanted = depths(2 * FEWEST_ROWS, _DEEPEST_SHARE * len(ordered), _DEPTH_RATIO)
-    at = np.unique(np.searchsorted(gaps, wanted))
+    wanted = _DEEPEST_SHARE * len(ordered) / _DEPTH_RATIO ** np.arange(64)
+    at = np.unique(np.searchsorted(gaps, wanted[wanted >= 2 * FEWEST_ROWS]))
     ends = gaps[at[at < len(gaps)]]
     return np.asarray(ordered[ends] / 2 + ordered[ends + 1] / 2)
-
-
-def out_of_line(rules: Sequence[Rule], cells: Cells) -> Bools:
-    """Mark the rows whose misfit exceeds each rule's. The rules share their terms."""
-    design = _design(rules[0]["terms"], cells)
-    models = {rule["columns"][0]: rule for rule in rules}
-    misfits = {j: _misfits(model, design, cells) for j, model in models.items()}
-    return np.array([misfits[rule["columns"][0]] > rule["above"] for rule in rules])
-
-
-def is_out_of_line(rule: Rule, cells: Cells) -> Bools:
-    """Mark the rows of one rule."""
-    return np.asarray(out_of_line([rule], cells)[0])
-
-
-def name_relation(rule: Rule, schema: Schema) -> str:
-    """Say ``price does not fit carat and x``."""
-    own, *others = map(schema.name, rule["columns"])
-    return f"{own} does not fit {' and '.join(others) or 'the other columns'}"

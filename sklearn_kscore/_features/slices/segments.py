@@ -1,95 +1,153 @@
 """Segments: the rows that meet a coarse condition on each of two columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from ..._core.memory import slices
 from ..._input.reading.tables import Schema
-from ..._typing import Bools, Ints
-from .base import FEWEST_ROWS, Rule, Slice, Tally
-from .tails import coarse_tail
+from ..._storage import stored
+from ..._typing import Bools, Floats
+from ..cells import Cells
+from ..tallies import FEWEST_ROWS, Tallied
+from .base import MASK_CELLS, Family, Listed, Slice, SliceCounter, Units
+from .tails import coarse_tails
+from .values import Empty, Value
 
-_MOST_SEGMENTS, _MOST_CORNERS = 2500, 200
-MOST_PAIRED = 48
-_LEAST_SHARE = 0.03
-# A number with no more values than this is treated as a category.
-_FEW_VALUES = 4
-_CORNER = 0.2
-
-
-def conditions_of(tallies: Mapping[int, Tally], schema: Schema) -> list[Rule]:
-    """Return the common categories, and the halves and outer fifths of the numbers."""
-    rules: list[Rule] = []
-    for j, tally in list(tallies.items())[:MOST_PAIRED]:
-        n_rows = tally.weights.sum() + tally.n_empty
-        least = max(_LEAST_SHARE * n_rows, FEWEST_ROWS)
-        if j in schema.levels or len(tally.values) <= _FEW_VALUES:
-            is_common = (tally.counts >= least) & (tally.counts <= n_rows - least)
-            rules += [
-                {"kind": "value", "columns": (j,), "value": v}
-                for v in tally.values[is_common].tolist()
-            ]
-        else:
-            for side in 1, -1:
-                corner, half = (
-                    coarse_tail(j, tally, j in schema.dates, s, side)
-                    for s in (_CORNER, 0.5)
-                )
-                rules += [corner] if corner else []
-                rules += [half | {"is_half": True}] if half and half != corner else []
-        if least <= tally.n_empty <= n_rows - least:
-            rules.append({"kind": "empty", "columns": (j,)})
-    return rules
+# The families of segments of which 0, 1 and 2 conditions are tails.
+_FAMILIES = tuple(Family(w, w, by_column=False) for w in (1.5, 8.0, 0.25))
+# These bound the time: columns, segments, and segments of two tails.
+MOST_PAIRED, _MOST_SEGMENTS, _MOST_CORNERS = 48, 2500, 200
+# A category needs this share of the rows. A number's tails are its outer fifths and its
+# halves, unless it has so few values that it is treated as a category.
+_LEAST_SHARE, _CORNER, _FEW_VALUES = 0.03, 0.2, 4
+# With this many rows per unit, one product of all conditions is the quicker way.
+_PRODUCT_ROWS = 64
 
 
-def segment_slices(
-    conditions: list[Rule], masks: Bools, *, with_halves: bool = False
-) -> tuple[list[Slice], Ints, Ints]:
-    """Return the segments and their two conditions, given the latter's masks."""
-    columns = np.array([rule["columns"][0] for rule in conditions], dtype=np.intp)
-    is_tail = np.array([rule["kind"] == "tail" for rule in conditions], dtype=bool)
-    is_half = np.array(["is_half" in rule for rule in conditions], dtype=bool)
-    indicators = masks.astype(np.float32)
-    together = indicators @ indicators.T
-    sizes = together.diagonal()
-    first, second = np.triu_indices(len(conditions), 1)
-    both, n_tails = together[first, second], 1 * is_tail[first] + is_tail[second]
-    is_useful = (
-        (columns[first] != columns[second])
-        & (both >= 2 * FEWEST_ROWS)
-        # Otherwise the segment is all but one of its conditions.
-        & (both < 0.9 * np.minimum(sizes[first], sizes[second]))
-        # The panel's correlations already see two numbers' halves.
-        & (with_halves | (n_tails < 2) | ~(is_half[first] | is_half[second]))
-    )
-    # Corners of two numbers have little prior, which many would spread too thin.
-    corners = np.flatnonzero(is_useful & (n_tails == 2) & (not with_halves))
-    is_useful[corners[np.argsort(-both[corners], kind="stable")[_MOST_CORNERS:]]] = (
-        False
-    )
-    kept = np.flatnonzero(is_useful)
-    if len(kept) > _MOST_SEGMENTS:
+class _SegmentCounter(SliceCounter):
+    def __init__(self, rules: Sequence["Segment"]) -> None:
+        places: dict[Slice, int] = {}
+        pairs = [places.setdefault(p, len(places)) for r in rules for p in r.parts]
+        self._first, self._second = np.reshape(pairs, (-1, 2)).T
+        self._conditions = list(places)
+
+    def _flags(self, cells: Cells) -> Bools:
+        return np.array([condition.rows(cells) for condition in self._conditions])
+
+    def masks(self, cells: Cells) -> Iterator[Bools]:
+        flags = self._flags(cells)
+        for cut in slices(len(self._first), len(cells), 4 * MASK_CELLS):
+            yield (flags[self._first[cut]] & flags[self._second[cut]]).T
+
+    def __call__(self, cells: Cells, units: Units) -> Floats:
+        if len(cells) < _PRODUCT_ROWS * units.count:
+            return np.asarray(super().__call__(cells, units))
+        flags = self._flags(cells)
+        counts = np.empty((units.count, len(self._first)), np.float32)
+        for unit in range(units.count):
+            rows = np.flatnonzero(units.of_rows == unit)
+            own = flags[:, rows].astype(np.float32)
+            weighted = own if units.weights is None else own * units.weights[rows]
+            counts[unit] = (weighted @ own.T)[self._first, self._second]
+        return counts
+
+
+@stored("Segment")
+@dataclass(frozen=True, eq=False)
+class Segment(Slice):
+    """The rows in both of two slices."""
+
+    first: Slice
+    second: Slice
+
+    kind, counter, is_costly, can_narrow = "segment", _SegmentCounter, True, False
+
+    @classmethod
+    def of(cls, one: Slice, other: Slice) -> "Segment":
+        """Join two conditions, with a category first."""
+        if one.is_span and not other.is_span:
+            one, other = other, one
+        return cls(one.columns + other.columns, one, other)
+
+    @classmethod
+    def choose(cls, pilot: Tallied, with_halves: bool = False) -> list[Listed]:
+        conditions, halves = (
+            _conditions(pilot) if len(pilot.tallies) > 1 else ([], set())
+        )
+        if not conditions:
+            return []
+        columns = np.array([rule.columns[0] for rule in conditions])
+        is_tail = np.array([rule.is_span for rule in conditions])
+        is_half = np.array([rule in halves for rule in conditions])
+        flags = np.array([rule.rows(pilot.cells) for rule in conditions], np.float32)
+        together = flags @ flags.T
+        sizes = together.diagonal()
+        first, second = np.triu_indices(len(conditions), 1)
+        both, n_tails = together[first, second], 1 * is_tail[first] + is_tail[second]
+        is_useful = (
+            (columns[first] != columns[second])
+            & (both >= 2 * FEWEST_ROWS)
+            # Otherwise the segment has nearly the same rows as one of its conditions.
+            & (both < 0.9 * np.minimum(sizes[first], sizes[second]))
+            # The panel's correlations already see two numbers' halves.
+            & (with_halves | (n_tails < 2) | ~(is_half[first] | is_half[second]))
+        )
+        # Corners of two numbers have little prior, which many would spread too thin.
+        corners = np.flatnonzero(is_useful & (n_tails == 2) & (not with_halves))
+        by_size = corners[np.argsort(-both[corners], kind="stable")]
+        is_useful[by_size[_MOST_CORNERS:]] = False
+        kept = np.flatnonzero(is_useful)
         # A number within a category comes first, and the larger segments of each sort.
         rank = np.array([1, 0, 2])[n_tails[kept]]
         kept = np.sort(kept[np.lexsort((-both[kept], rank))[:_MOST_SEGMENTS]])
-    families = ("categories", "number in category", "numbers")
-    slices = [
-        Slice(segment_of(conditions[i], conditions[j]), families[n])
-        for i, j, n in zip(
-            first[kept].tolist(),
-            second[kept].tolist(),
-            n_tails[kept].tolist(),
-            strict=True,
-        )
-    ]
-    return slices, first[kept], second[kept]
+        return [
+            Listed(cls.of(conditions[i], conditions[j]), _FAMILIES[n])
+            for i, j, n in np.c_[first, second, n_tails][kept].tolist()
+        ]
+
+    @property
+    def parts(self) -> tuple[Slice, Slice]:
+        return self.first, self.second
+
+    @property
+    def subject(self) -> int:
+        return self.columns[-1]
+
+    def rows(self, cells: Cells) -> Bools:
+        return self.first.rows(cells) & self.second.rows(cells)
+
+    def name(self, schema: Schema) -> str:
+        return f"{self.first.name(schema)} and {self.second.name(schema)}"
+
+    def quoted(self, j: int) -> list[float | str]:
+        return self.first.quoted(j) + self.second.quoted(j)
 
 
-def segment_of(one: Rule, other: Rule) -> Rule:
-    """Return the rule of both conditions, with a category first."""
-    parts = (other, one) if one["kind"] == "tail" != other["kind"] else (one, other)
-    return {
-        "kind": "segment",
-        "columns": parts[0]["columns"] + parts[1]["columns"],
-        "parts": parts,
+def _conditions(pilot: Tallied) -> tuple[list[Slice], set[Slice]]:
+    """Return the common categories and the coarse tails, and which are halves."""
+    tallies = dict(list(pilot.tallies.items())[:MOST_PAIRED])
+    graded = {
+        j: tally
+        for j, tally in pilot.numbers.items()
+        if j in tallies and len(tally.values) > _FEW_VALUES
     }
+    tails = coarse_tails(graded, pilot.cells.schema, (_CORNER, 0.5))
+    rules: list[Slice] = []
+    halves: set[Slice] = set()
+    for j, tally in tallies.items():
+        n_rows = tally.weights.sum() + tally.n_empty
+        least = max(_LEAST_SHARE * n_rows, FEWEST_ROWS)
+        if j not in graded:
+            is_common = (tally.counts >= least) & (tally.counts <= n_rows - least)
+            rules += [Value((j,), value) for value in tally.values[is_common].tolist()]
+        for sign in 1, -1:
+            corner, half = tails.get((j, sign, _CORNER)), tails.get((j, sign, 0.5))
+            rules += [corner] if corner else []
+            if half and not (corner and vars(half) == vars(corner)):
+                rules.append(half)
+                halves.add(half)
+        if least <= tally.n_empty <= n_rows - least:
+            rules.append(Empty((j,)))
+    return rules, halves

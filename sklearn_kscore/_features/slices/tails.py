@@ -1,131 +1,185 @@
-"""Tails at depths that grow geometrically, and ranges, with round bounds."""
+"""Tails at depths that grow geometrically, and ranges in the middle of a column."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..._core.equality import round_off
+from ..._core.buckets import Buckets
+from ..._core.memory import slices
 from ..._input.reading.tables import Schema
-from ..._typing import Bools, Floats
-from .base import FEWEST_ROWS, Cells, Rule, Slice, Tally, depths
+from ..._storage import stored
+from ..._typing import Bools, Floats, Ints
+from ..cells import Cells
+from ..tallies import FEWEST_ROWS, Tallied, Tally
+from .base import FULLY_SCANNED, MASK_CELLS, Family, Listed, Slice, SliceCounter, Units
+from .cuts import Ends
 
-# In an exponential tail, one gap in three thousand is this many times the usual one.
-# Deeper gaps are many, so they must be wider still.
-_ISOLATED = 8
-_RANGES = 12
-DATE_STEPS = (86400.0, 3600.0, 60.0, 1.0)
+ISOLATED = Family(2.0, 4.0)
+_TAIL, _RANGE = Family(0.5, 0.75), Family(0.1, 0.15)
+# Each tail holds this many times the rows of the last, in narrow and in wide tables.
+# Ranges are one or three of so many equal parts. These figures are empirical.
+_FINE_RATIO, _COARSE_RATIO, _PARTS = 1.6, 3.0, 12
+# With this many rows per unit, a histogram is quicker than a mask for every slice.
+_HISTOGRAM_ROWS = 4
 
 
-def tail_slices(j: int, tally: Tally, is_date: bool, ratio: float) -> list[Slice]:
-    """Return a column's ranges, and tails each `ratio` times as deep as the last."""
-    values, weights, slices = tally.values, tally.weights, []
-    if len(values) < 3:
-        return []
-    for side, isolated in zip((1, -1), isolated_ends(values), strict=True):
-        inward, reach = side * values[::side], weights[::side].cumsum()
-        # Where one value fills the middle, the tails on its far side still count.
-        wanted = depths(FEWEST_ROWS, reach[-1] / 2, ratio)
-        ends = np.unique(np.r_[np.searchsorted(reach, wanted), isolated - 1])
-        ends = np.unique(ends - (reach[ends] > 0.75 * reach[-1]))
-        # A tail of one value is that value's slice.
-        ends = ends[
-            (ends > 0) & (ends < len(values) - 1) & (reach[ends] >= FEWEST_ROWS)
-        ]
-        bounds = side * round_between(inward[ends], inward[ends + 1], is_date)
-        for end, bound in zip(ends.tolist(), bounds.tolist(), strict=True):
-            rule = {
-                "kind": "tail",
-                "columns": (j,),
-                "below" if side == 1 else "above": bound,
-            }
-            if end + 1 == isolated:
-                slices.append(Slice(rule | {"is_odd": True}, "isolated"))
-            else:
-                slices.append(Slice(rule, "tail"))
-    if ratio < 2 and reach[-1] >= 2 * _RANGES * FEWEST_ROWS:
-        reach = weights.cumsum()
-        ends = np.unique(
-            np.searchsorted(reach, reach[-1] * np.arange(1, _RANGES) / _RANGES)
+class _SpanCounter(SliceCounter):
+    def __init__(self, rules: Sequence["Span"]) -> None:
+        self._columns, self._owners = np.unique(
+            [rule.columns[0] for rule in rules], return_inverse=True
         )
-        ends = ends[ends < len(values) - 1]
-        cuts = round_between(values[ends], values[ends + 1], is_date).tolist()
-        slices += [
-            Slice(
-                {"kind": "range", "columns": (j,), "from": low, "below": high}, "range"
-            )
+        low, high = np.array([(rule.low, rule.high) for rule in rules]).T
+        is_open = [rule.is_open for rule in rules]
+        self._spans = np.array(
+            [np.where(is_open, np.nextafter(low, np.inf), low), high]
+        )
+
+    def masks(self, cells: Cells) -> Iterator[Bools]:
+        numbers = np.array([cells[j] for j in self._columns.tolist()])
+        for cut in slices(len(self._owners), len(cells), MASK_CELLS // 4):
+            own, (low, high) = numbers[self._owners[cut]], self._spans[:, cut, None]
+            yield ((own >= low) & (own < high)).T
+
+    def __call__(self, cells: Cells, units: Units) -> Floats:
+        if len(cells) < max(_HISTOGRAM_ROWS * units.count, 2**10):
+            return np.asarray(super().__call__(cells, units))
+        counts = np.empty((len(self._owners), units.count), np.float32)
+        for i, j in enumerate(self._columns.tolist()):
+            spans, numbers = self._spans[:, self._owners == i], cells[j]
+            edges = np.unique(spans[np.isfinite(spans)])
+            # Bin i has the rows from edge i - 1 up to edge i. Empty cells come last.
+            buckets = Buckets(np.nextafter(edges, -np.inf)[None])
+            bins = buckets.count_below(numbers[None])[0]
+            bins[np.isnan(numbers)] = len(edges) + 1
+            places = (bins + 1) * units.count + units.of_rows
+            below = np.bincount(places, units.weights, (len(edges) + 3) * units.count)
+            below = below.reshape(-1, units.count).cumsum(axis=0)
+            low, high = np.searchsorted(np.r_[-np.inf, edges, np.inf], spans)
+            counts[self._owners == i] = below[high] - below[low]
+        return counts.T
+
+
+@dataclass(frozen=True, eq=False)
+class Span(Slice):
+    """The values from `low` to below `high`; without `low` itself if `is_open`.
+
+    `is_isolated` says that they stand apart from the rest of the column.
+    """
+
+    low: float = -np.inf
+    high: float = np.inf
+    is_open: bool = False
+    is_isolated: bool = False
+
+    is_span, counter = True, _SpanCounter
+
+    @property
+    def is_gradual(self) -> bool:
+        return not self.is_isolated
+
+    def rows(self, cells: Cells) -> Bools:
+        numbers = cells[self.columns[0]]
+        is_above = numbers > self.low if self.is_open else numbers >= self.low
+        return is_above & (numbers < self.high)
+
+    def name(self, schema: Schema) -> str:
+        """Say ``price above 16,100``, or ``day from 2024-01-03 to before ...``."""
+        (j,) = self.columns
+        above, below = ("after", "before") if j in schema.dates else ("above", "below")
+        bounds = (above if self.is_open else "from", self.low), (below, self.high)
+        words = [f"{w} {schema.show(j, b + 0.0)}" for w, b in bounds if np.isfinite(b)]
+        return f"{schema.name(j)} {' to '.join(words)}"
+
+
+@stored("Tail")
+class Tail(Span):
+    """The values below or above a bound."""
+
+    kind = "tail"
+
+    @classmethod
+    def beyond(
+        cls, j: int, bound: float, sign: int, is_isolated: bool = False
+    ) -> "Tail":
+        """Return the lower tail if `sign` is 1, and the upper one if it is -1."""
+        if sign == 1:
+            return cls((j,), -np.inf, bound, False, is_isolated)
+        return cls((j,), bound, np.inf, True, is_isolated)
+
+    @classmethod
+    def at(
+        cls, block: Ends, ends: Ints, depths: Ints, is_isolated: Bools | bool = False
+    ) -> list["Tail"]:
+        """Return the tails that some cuts make."""
+        fields = np.broadcast_arrays(
+            block.columns[ends],
+            block.bounds(ends, depths),
+            block.signs[ends],
+            is_isolated,
+        )
+        return list(map(cls.beyond, *(field.tolist() for field in fields)))
+
+    @classmethod
+    def choose(cls, pilot: Tallied) -> list[Listed]:
+        ratio = _FINE_RATIO if len(pilot.tallies) <= FULLY_SCANNED else _COARSE_RATIO
+        tails = []
+        for block in Ends.blocks(pilot.numbers, pilot.cells.schema):
+            totals, last_isolated = block.totals[:, None], block.isolated() - 1
+            steps = np.arange(np.log(totals.max()) / np.log(ratio))
+            wanted = totals / 2 / ratio**steps
+            depths = np.where(wanted < FEWEST_ROWS, 0, block.depths(wanted))
+            depths = np.c_[depths, np.maximum(last_isolated, 0)]
+            # Where one value fills the middle, the tail stops short of it.
+            depths -= block.rows(np.c_[: len(totals)], depths) > 0.75 * totals
+            ends, depths = block.distinct(depths)
+            # A tail of one value is that value's slice.
+            kept = (depths > 0) & (block.rows(ends, depths) >= FEWEST_ROWS)
+            ends, depths = ends[kept], depths[kept]
+            tails += cls.at(block, ends, depths, depths == last_isolated[ends])
+        return [Listed(tail, ISOLATED if tail.is_isolated else _TAIL) for tail in tails]
+
+
+@stored("Range")
+class Range(Span):
+    """The values between two bounds."""
+
+    kind = "range"
+
+    @classmethod
+    def choose(cls, pilot: Tallied) -> list[Listed]:
+        if len(pilot.tallies) > FULLY_SCANNED:
+            return []
+        cuts = defaultdict(list)
+        for block in Ends.blocks(pilot.numbers, pilot.cells.schema):
+            ends, depths = block.even(_PARTS)
+            kept = block.totals[ends] >= 2 * _PARTS * FEWEST_ROWS
+            columns, bounds = block.columns[ends], block.bounds(ends, depths)
+            for j, bound in zip(
+                columns[kept].tolist(), bounds[kept].tolist(), strict=True
+            ):
+                cuts[j].append(bound)
+        return [
+            Listed(cls((j,), low, high), _RANGE)
+            for j, bounds in cuts.items()
             for width in (1, 3)
-            for low, high in zip(cuts, cuts[width:], strict=False)
+            for low, high in zip(bounds, bounds[width:], strict=False)
         ]
-    return slices
 
 
-def coarse_tail(
-    j: int, tally: Tally, is_date: bool, share: float, side: int
-) -> Rule | None:
-    """Return the lower (`side` 1) or upper (-1) tail nearest to `share` in size."""
-    inward, reach = side * tally.values[::side], tally.weights[::side].cumsum()
-    end = int(np.abs(reach[:-1] - share * reach[-1]).argmin())
-    if reach[end] < FEWEST_ROWS:
-        return None
-    bound = side * round_between(inward[[end]], inward[[end + 1]], is_date).item()
-    return {"kind": "tail", "columns": (j,), "below" if side == 1 else "above": bound}
-
-
-def isolated_ends(values: Floats) -> tuple[int, int]:
-    """Return how many distinct values stand apart at the low and the high end."""
-    low, high = _isolated(values), _isolated(-values[::-1])
-    # A few negative values in a column of amounts are codes, however near they lie.
-    n_negative = int(np.searchsorted(values, 0))
-    return low or n_negative * (n_negative == 1 and len(values) > 3), high
-
-
-def _isolated(values: Floats) -> int:
-    depth = np.arange(1, min(len(values) // 3, 4000) + 1)
-    if len(values) < 6:
-        return 0
-    far = np.minimum(3 * depth + 10, len(values) - 1)
-    halves = values / 2  # so that the widest range of floats cannot overflow
-    # In an exponential tail, the gap at a depth is a constant over that depth.
-    usual = (halves[far] - halves[depth]) / np.log((far + 1) / (depth + 1)) / depth
-    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-        ratios = (halves[depth] - halves[depth - 1]) / usual
-    # The deepest wide gap, so that a lone outlier does not hide a cluster within it.
-    wide = depth[ratios > _ISOLATED + 2 * np.log(depth)]
-    return int(wide[-1]) if len(wide) else 0
-
-
-def round_between(low: Floats, high: Floats, is_date: bool) -> Floats:
-    """Return the roundest number above each `low` and at most `high`."""
-    with np.errstate(all="ignore"):
-        powers = 10 ** np.floor(np.log10(high - low))[:, None]
-        steps = np.array(DATE_STEPS) if is_date else powers * [1000, 100, 10, 5, 1]
-        options = round_off(np.floor(high[:, None] / steps + 1e-9) * steps + 0.0)
-    options = np.column_stack([options, high])
-    fits = (options > low[:, None]) & (options <= high[:, None])
-    return np.asarray(options[np.arange(len(low)), fits.argmax(axis=1)])
-
-
-def span_of(rule: Rule) -> tuple[float, float]:
-    """Return the least value inside, and the least beyond."""
-    low = (
-        np.nextafter(rule["above"], np.inf)
-        if "above" in rule
-        else rule.get("from", -np.inf)
-    )
-    return float(low), rule.get("below", np.inf)
-
-
-def is_within(rule: Rule, cells: Cells) -> Bools:
-    """Mark the rows of a tail or a range."""
-    (low, high), numbers = span_of(rule), cells[rule["columns"][0]]
-    return (numbers >= low) & (numbers < high)
-
-
-def name_span(rule: Rule, schema: Schema) -> str:
-    """Say ``price above 16,100``, or ``day from 2024-01-03 to before 2024-02-01``."""
-    (j,) = rule["columns"]
-    words = {"above": "after", "below": "before"} if j in schema.dates else {}
-    parts = [
-        f"{words.get(key, key)} {schema.show(j, rule[key] + 0.0)}"
-        for key in ("from", "above", "below")
-        if key in rule
-    ]
-    return f"{schema.name(j)} {' to '.join(parts)}"
+def coarse_tails(
+    tallies: Mapping[int, Tally], schema: Schema, shares: Sequence[float]
+) -> dict[tuple[int, int, float], Tail]:
+    """Return the tail nearest to each share in size, by column, sign and share."""
+    found: dict[Any, Tail] = {}
+    for block in Ends.blocks(tallies, schema):
+        depths = block.nearest(np.array(shares))
+        ends, at = np.nonzero(block.rows(np.c_[: len(depths)], depths) >= FEWEST_ROWS)
+        keys = block.columns[ends], block.signs[ends], np.array(shares)[at]
+        tails = Tail.at(block, ends, depths[ends, at])
+        found |= dict(
+            zip(zip(*(k.tolist() for k in keys), strict=True), tails, strict=True)
+        )
+    return found

@@ -1,58 +1,148 @@
 """A value, a category, or the empty cells. Odd ones get more of the prior."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.ndimage import median_filter
 
 from ..._format import outline
 from ..._input.reading.tables import Schema
-from ..._typing import Bools, Floats, Ints
-from .base import FEWEST_ROWS, Cells, Rule, Slice, Tally
-from .tails import isolated_ends
+from ..._storage import stored
+from ..._typing import Bools, Floats, Ints, Matrix
+from ..cells import Cells, find_sorted
+from ..tallies import FEWEST_ROWS, Tallied, Tally
+from .base import FULLY_SCANNED, Family, Listed, Slice, SliceCounter, Units
+from .cuts import Ends
+from .tails import ISOLATED
 
+_PLAIN, _RARE = Family(0.5, 1.5), Family(1.0, 4.0)
+_SPIKE, _EMPTY = Family(1.0, 3.0), Family(1.0, 2.0)
+# To bound the time, a column has at most so many slices of one value.
 _MOST_NUMBERS, _MOST_NAMES = 100, 2000
-# A rare value has at most this share of the rows, or this many if that is more.
+# A rare value has at most this share of the rows, or this many if that is more. A spike
+# has this many times the rows of the values around it, and this many standard
+# deviations more. These figures only move prior weight, and are empirical.
 _RARE_SHARE, _RARE_ROWS = 0.025, 25
-# A spike has this many times the rows of the values around it, and this many standard
-# deviations more.
-_SPIKE_RATIO, _SPIKE_Z = 1.4, 2.5
-_NEIGHBOURS = 9
+_SPIKE_RATIO, _SPIKE_Z, NEIGHBOURS = 1.4, 2.5, 9
 
 
-def value_slices(j: int, tally: Tally, is_text: bool, most: float) -> list[Slice]:
-    """Return a column's slices, with the share `most` of the usual number at most."""
+class Indicators:
+    """Counts the rows of some sorted values in each of some columns, sparsely."""
+
+    def __init__(self, values: Mapping[int, Any]) -> None:
+        self.starts: Ints = np.cumsum([0, *map(len, values.values())])
+        self._values: dict[int, Any] = {
+            j: own if own.dtype.kind == "f" else {v: i for i, v in enumerate(own)}
+            for j, own in values.items()
+        }
+
+    def __call__(self, cells: Cells, units: Units) -> Matrix:
+        rows, places = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+        for start, (j, own) in zip(self.starts, self._values.items(), strict=False):
+            is_text = isinstance(own, dict)
+            at = cells.places(j, own) if is_text else find_sorted(own, cells[j])
+            rows.append(np.flatnonzero(at >= 0))
+            places.append(start + at[rows[-1]])
+        found = units.take(np.concatenate(rows))
+        amounts = (
+            np.ones(len(found.of_rows)) if found.weights is None else found.weights
+        )
+        entries = amounts.astype(np.float32), (found.of_rows, np.concatenate(places))
+        return sparse.csc_array(entries, (units.count, self.starts[-1]))
+
+
+class _ValueCounter(SliceCounter):
+    def __init__(self, rules: Sequence["Value"]) -> None:
+        pairs = [(rule.columns[0], rule.value) for rule in rules]
+        places = {pair: i for i, pair in enumerate(sorted(set(pairs)))}
+        by_column = defaultdict(list)
+        for j, value in places:
+            by_column[j].append(value)
+        self._places = np.array([places[pair] for pair in pairs])
+        self._indicators = Indicators(
+            {
+                j: np.array(own, object if isinstance(own[0], str) else np.float64)
+                for j, own in by_column.items()
+            }
+        )
+
+    def __call__(self, cells: Cells, units: Units) -> Matrix:
+        return self._indicators(cells, units)[:, self._places]
+
+
+@stored("Value")
+@dataclass(frozen=True, eq=False)
+class Value(Slice):
+    """The rows with one number, or with one category, which is given by name."""
+
+    value: float | str
+
+    kind, counter, is_point, is_followed = "value", _ValueCounter, True, True
+
+    @classmethod
+    def choose(cls, pilot: Tallied) -> list[Listed]:
+        schema, most = pilot.cells.schema, FULLY_SCANNED / max(len(pilot.tallies), 1)
+        tallies = {
+            j: tally
+            for j, tally in pilot.tallies.items()
+            if tally.counts.max(initial=0) >= FEWEST_ROWS
+        }
+        isolated: dict[int, Ints] = {}
+        numbers = {j: tally for j, tally in tallies.items() if j not in schema.levels}
+        for block in Ends.blocks(numbers, schema):
+            both_ends = block.isolated().reshape(-1, 2)
+            isolated |= zip(block.columns[::2].tolist(), both_ends, strict=True)
+        return [
+            Listed(cls((j,), value), family, share)
+            for j, tally in tallies.items()
+            for value, family, share in _weighed(tally, isolated.get(j), min(most, 1))
+        ]
+
+    def rows(self, cells: Cells) -> Bools:
+        if isinstance(self.value, str):
+            return np.asarray(cells.places(self.columns[0], {self.value: 0}) == 0)
+        return np.asarray(cells[self.columns[0]] == self.value)
+
+    def name(self, schema: Schema) -> str:
+        (j,) = self.columns
+        return f"{schema.name(j)} = {schema.show(j, self.value)}"
+
+    def quoted(self, j: int) -> list[float | str]:
+        return [self.value] * (j in self.columns)
+
+
+def _weighed(
+    tally: Tally, isolated: Ints | None, most: float
+) -> list[tuple[float | str, Family, float]]:
+    """Return values with their family and share; the share `most` of the usual many."""
     values, counts, weights, n_empty = tally
-    n_rows = weights.sum() + n_empty
-    slices = []
-    if FEWEST_ROWS <= n_empty < n_rows:
-        slices.append(Slice({"kind": "empty", "columns": (j,)}, "empty"))
+    n_rows, is_text = weights.sum() + n_empty, values.dtype == object
     is_usable = (counts >= FEWEST_ROWS) & (counts < n_rows)
     if len(values) == 2 and not n_empty and is_usable.all():
         is_usable[counts.argmax()] = False  # each is all but the other
-    if not is_usable.any():
-        return slices
-    families = np.full(len(values), "value", dtype=object)
+    families = np.full(len(values), _PLAIN, dtype=object)
     shares = np.ones(len(values))
     is_rare = counts <= min(max(_RARE_SHARE * n_rows, _RARE_ROWS), n_rows / 4)
     if is_text:
-        families[is_rare] = "rare level"
+        families[is_rare] = _RARE
         if len(values) <= _MOST_NAMES:
-            families[is_rare & _misfit_names(values)] = "isolated"
+            families[is_rare & _misfit_names(values)] = ISOLATED
     else:
         z = _spikes(counts)
-        families[z > 0], shares[z > 0] = "spike", z[z > 0] ** 2
-        for end, depth in zip((0, -1), isolated_ends(values), strict=True):
+        families[z > 0], shares[z > 0] = _SPIKE, z[z > 0] ** 2
+        for end, depth in zip(
+            (0, -1), (0, 0) if isolated is None else isolated, strict=True
+        ):
             if is_rare[end] and (depth == 1 or z[end] > 0):
-                families[end], shares[end] = "isolated", 1
-    order = np.lexsort((-counts, -shares, families == "value"))
+                families[end], shares[end] = ISOLATED, 1
+    order = np.lexsort((-counts, -shares, families == _PLAIN))
     limit = max(int(most * (_MOST_NAMES if is_text else _MOST_NUMBERS)), 8)
-    for at in order[is_usable[order]][:limit].tolist():
-        value = values[at] if is_text else float(values[at])
-        rule = {"kind": "value", "columns": (j,), "value": value}
-        slices.append(Slice(rule, families[at], shares[at]))
-    return slices
+    kept = order[is_usable[order]][:limit]
+    return list(zip(values[kept].tolist(), families[kept], shares[kept], strict=True))
 
 
 def _misfit_names(names: Sequence[str]) -> Bools:
@@ -65,46 +155,36 @@ def _misfit_names(names: Sequence[str]) -> Bools:
 
 def _spikes(counts: Ints) -> Floats:
     """Return how far each count stands above those around it; 0 if not clearly."""
-    if len(counts) < _NEIGHBOURS:
+    if len(counts) < NEIGHBOURS:
         return np.zeros(len(counts))
-    around = median_filter(counts, _NEIGHBOURS, mode="mirror")
+    around = median_filter(counts, NEIGHBOURS, mode="mirror")
     z = 2 * (np.sqrt(counts) - np.sqrt(around))
     is_spike = (counts > _SPIKE_RATIO * around) & (z > _SPIKE_Z)
-    # A spike that is tall needs no help, and must not starve the others.
+    # A tall spike is found anyway, and must not take the others' prior weight.
     return np.where(is_spike, np.minimum(z, 4 * _SPIKE_Z), 0)
 
 
-def has_value(rule: Rule, cells: Cells) -> Bools:
-    """Mark the rows with the rule's value."""
-    (j,), value = rule["columns"], rule["value"]
-    if isinstance(value, str):
-        return np.asarray(cells.places(j, {value: 0}) == 0)
-    return np.asarray(cells[j] == value)
+@stored("Empty")
+class Empty(Slice):
+    """The rows without a value."""
+
+    kind, is_point, is_followed, is_local = "empty", True, True, False
+
+    @classmethod
+    def choose(cls, pilot: Tallied) -> list[Listed]:
+        return [
+            Listed(cls((j,)), _EMPTY)
+            for j, tally in pilot.tallies.items()
+            if tally.n_empty >= FEWEST_ROWS and tally.weights.sum()
+        ]
+
+    def rows(self, cells: Cells) -> Bools:
+        return np.isnan(cells[self.columns[0]])
+
+    def name(self, schema: Schema) -> str:
+        return f"{schema.name(self.columns[0])} is empty"
 
 
-def is_empty(rule: Rule, cells: Cells) -> Bools:
-    """Mark the rows without a value."""
-    return np.isnan(cells[rule["columns"][0]])
-
-
-def name_value(rule: Rule, schema: Schema) -> str:
-    """Say ``age = -999``."""
-    (j,) = rule["columns"]
-    return f"{schema.name(j)} = {schema.show(j, rule['value'])}"
-
-
-def name_empty(rule: Rule, schema: Schema) -> str:
-    """Say ``age is empty``."""
-    return f"{schema.name(rule['columns'][0])} is empty"
-
-
-def is_unseen(rule: Rule, cells: Cells) -> Bools:
-    """Mark the rows whose category is not among the rule's "known" checksums."""
-    (j,) = rule["columns"]
-    is_new = ~np.isin(cells.checksums(j), rule["known"])
-    return np.asarray(np.r_[is_new, False][cells.names(j)[1]])
-
-
-def name_unseen(rule: Rule, schema: Schema) -> str:
-    """Say ``state has a new value``."""
-    return f"{schema.name(rule['columns'][0])} has a new value"
+def rows_like(cells: Cells, j: int, cell: float) -> Slice:
+    """Return the slice of the rows whose column `j` holds this cell."""
+    return Empty((j,)) if np.isnan(cell) else Value((j,), cells.value(j, float(cell)))

@@ -1,4 +1,4 @@
-"""Keep the few candidates that tell the story: one incident gives a line or two."""
+"""Keep the few candidates that explain the rest, so that one fault gives one line."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,17 +9,17 @@ from ..._typing import Floats
 from .narrowing import narrowed
 from .rows import Candidate, Compared
 
-MOST_FINDINGS = 8
+# A reader takes in only a few findings. The shortlist's limits bound the time.
+MOST_FINDINGS, _MOST_PER_COLUMN = 8, 2
 _MOST_CANDIDATES, _MOST_ALIKE = 200, 12
-_MOST_PER_COLUMN = 2
-# A finding stands if stronger ones leave this share of its gap.
+# The figures below only choose the wording, and come from benchmarks/findings.py.
+# A finding is kept if the stronger ones leave this share of its gap unexplained.
 _LEAST_LEFT = 0.5
-# Plainer words win with this share of the evidence. Perfect separation gives a shift
-# just under half the evidence of the best tail.
+# A plainer rule wins if it has this share of the strength. Perfect separation gives a
+# shift just under half the strength of the best tail.
 _SMOOTH_SHARE, _SINGLE_SHARE = 0.4, 0.7
-# A slice that both samples have this much of is broad.
+# A slice is broad if it holds this share of both samples.
 _BROAD = 0.02
-_SHIFTS, _SPANS, _VAGUE = ("location", "spread"), ("tail", "range"), ("shape", "levels")
 
 
 def shortlist(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -27,9 +27,9 @@ def shortlist(candidates: Iterable[Candidate]) -> list[Candidate]:
     seen: Counter[object] = Counter()
     kept = []
     for candidate in sorted(candidates, key=lambda c: -c.strength):
-        key = candidate.kind, candidate.rule["columns"]
-        seen[key] += 1
-        if seen[key] <= (1 if candidate.kind == "relation" else _MOST_ALIKE):
+        rule = candidate.rule
+        seen[key := (type(rule), rule.columns)] += 1
+        if seen[key] <= (1 if rule.is_relation else _MOST_ALIKE):
             kept.append(candidate)
     return kept[:_MOST_CANDIDATES]
 
@@ -42,7 +42,7 @@ def choose(
     narrow: bool = True,
     simplify: bool = True,
 ) -> list[Candidate]:
-    """Keep those of a shortlist that still have the `least` evidence needed."""
+    """Keep those of a shortlist that still have the `least` strength needed."""
     pending = list(candidates)
     chosen: list[Candidate] = []
     known: list[Floats] = []
@@ -74,17 +74,17 @@ def _plainest(pending: Sequence[Candidate], rows: Compared) -> int:
             head.strength - head.log_prior, 1e-9
         )
         if len(head.columns) > 1:
-            is_plainer = ratio >= _SINGLE_SHARE and other.kind not in _VAGUE
-        elif head.kind in _SPANS:
+            is_plainer = ratio >= _SINGLE_SHARE and not other.rule.is_vague
+        elif head.rule.is_span:
             is_plainer = (
-                other.kind in _SHIFTS
+                other.rule.is_shift
                 and ratio >= _SMOOTH_SHARE
                 and _is_gradual(rows.shares(head.rule))
             )
-        elif head.kind in _SHIFTS:
-            is_plainer = other.kind in ("value", "empty") and ratio >= _SINGLE_SHARE
+        elif head.rule.is_shift:
+            is_plainer = other.rule.is_point and ratio >= _SINGLE_SHARE
         else:
-            is_plainer = head.kind in _VAGUE and ratio >= 0.1
+            is_plainer = head.rule.is_vague and ratio >= 0.1
         if is_plainer:
             return at
     return 0
@@ -97,20 +97,22 @@ def _is_gradual(shares: Floats) -> bool:
 
 def _repeats(candidate: Candidate, chosen: Sequence[Candidate]) -> bool:
     """Tell whether enough has been said of a candidate's columns."""
-    if candidate.kind == "copies":
-        return any(other.kind == "copies" for other in chosen)
-    same = [other for other in chosen if other.columns & candidate.columns]
+    rule = candidate.rule
+    if not rule.columns:  # one finding about whole rows is enough
+        return any(type(other.rule) is type(rule) for other in chosen)
+    same = [other.rule for other in chosen if other.columns & candidate.columns]
     if not same:
         return False
-    if len(candidate.columns) > 1 or candidate.kind in (*_VAGUE, "relation"):
+    if len(candidate.columns) > 1 or rule.is_vague or rule.is_relation:
         # Whatever changes a column also changes how it goes with the others.
-        return not all(c.kind == "correlation" for c in (candidate, *same))
-    kinds = {other.kind for other in same if len(other.columns) == 1}
-    is_smooth = bool(kinds & {*_SHIFTS, *_VAGUE})
+        return not all(other.is_correlation for other in (rule, *same))
+    alone = [other for other in same if len(set(other.columns)) == 1]
     return (
         len(same) >= _MOST_PER_COLUMN
-        or "levels" in kinds
-        or (is_smooth and candidate.kind in _SPANS and not candidate.rule.get("is_odd"))
+        or any(other.covers_column for other in alone)
+        or (
+            rule.is_gradual and any(other.is_shift or other.is_vague for other in alone)
+        )
     )
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..._core.equality import equalise
-from ..._features.slices.base import Cells, Rule
-from ..._features.slices.rules import rows_of
+from ..._features.cells import Cells
+from ..._features.rules import Rule
+from ..._features.slices.base import Slice
 from ..._format import Line, format_pvalue
 from ..._input.reading.alignment import pick_columns
 from ..._input.reading.frames import is_dask
@@ -86,7 +87,7 @@ class Finding:
         ndarray of bool of shape (n_rows,)
             For ``table[finding.mask(table)]``, or ``table.filter(...)`` in polars.
         """
-        if self.shares is None:
+        if not isinstance(self._rule, Slice):
             raise ValueError(
                 f"A finding of kind {self.kind!r} is about all rows together, so it "
                 f"has no mask: {self.description}. Those with a mask have `shares`."
@@ -99,7 +100,7 @@ class Finding:
         read = pick_columns(read_table(table), self._schema)
         single = np.isin(np.arange(self._schema.n_columns), self._single)
         cells = Cells(Table(equalise(read.values, single), read.schema))
-        return rows_of(self._rule, cells)
+        return self._rule.rows(cells)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as plain values that :func:`json.dumps` accepts.

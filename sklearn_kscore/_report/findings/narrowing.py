@@ -5,26 +5,31 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.stats import binom
 
-from ..._features.slices.base import FEWEST_ROWS, Rule
-from ..._features.slices.segments import segment_of
-from ..._features.slices.tails import coarse_tail
+from ..._features.rules import Rule
+from ..._features.slices.base import Slice
+from ..._features.slices.segments import Segment
+from ..._features.slices.tails import coarse_tails
+from ..._features.slices.values import rows_like
+from ..._features.tallies import FEWEST_ROWS
 from ..._typing import Bools, Floats
 from .rows import Compared
 
+# These figures only choose the wording, and come from benchmarks/findings.py.
 _MOST_COLUMNS = 64
 _TAIL_SHARES = (0.03, 0.06, 0.12, 0.25, 0.5)
 # The condition must hold this much of the surplus, and at most this much of like rows.
 _LEAST_COVERED, _MOST_USUAL = 0.9, 0.6
 # The chance that some condition would hold so many of the slice's rows by accident.
 _BY_CHANCE = 1e-3
+# So many of the other sample's rows show what is usual for rows like these.
 _NEIGHBOURS = 40
 
 
 def narrowed(rule: Rule, rows: Compared) -> Rule:
     """Return a segment such as ``state = TX and income below 900``, or else `rule`."""
-    if rule["kind"] not in ("value", "empty", "tail", "range", "round", "relation"):
+    if not (isinstance(rule, Slice) and rule.can_narrow):
         return rule
-    inside, shares = rows.mask(rule), rows.shares(rule)
+    inside, shares = rule.rows(rows.cells), rows.shares(rule)
     side = int(shares.argmax())
     own = inside & (rows.sides[side] > 0)
     if shares.max() < 2 * shares.min() or own.sum() < 2 * FEWEST_ROWS:
@@ -34,25 +39,25 @@ def narrowed(rule: Rule, rows: Compared) -> Rule:
     conditions = list(_conditions(rule, rows, own))
     best, least = rule, np.log(_BY_CHANCE / max(len(conditions), 1))
     for condition in conditions:
-        meets = rows.mask(condition)
+        meets = condition.rows(rows.cells)
         if surplus @ meets < _LEAST_COVERED * surplus.sum():
             continue
-        # Large diamonds are dear: that is no news about which prices changed.
+        # A condition that such rows usually meet says nothing about the change.
         usual = max(others @ meets, (meets[alike].sum() + 1) / (alike.sum() + 2))
         n_met = np.count_nonzero(meets & own)
         chance = max(binom.logsf(n_met - 1, own.sum(), usual), n_met * np.log(usual))
         if usual <= _MOST_USUAL and chance < least:
-            best, least = segment_of(condition, rule), chance
+            best, least = Segment.of(condition, rule), chance
     return best
 
 
-def _like_rows(rule: Rule, rows: Compared, inside: Bools, side: int) -> Bools:
+def _like_rows(rule: Slice, rows: Compared, inside: Bools, side: int) -> Bools:
     """Mark the other sample's rows in the slice or, failing those, nearest to it."""
     others: Bools = rows.sides[1 - side] > 0
-    j = rule["columns"][0]
+    j = rule.columns[0]
     if np.count_nonzero(others & inside) >= _NEIGHBOURS:
         return np.asarray(others & inside)
-    if rule["kind"] in ("empty", "round") or j in rows.cells.schema.levels:
+    if not rule.is_local or j in rows.cells.schema.levels:
         return others
     numbers = rows.cells[j] / 2
     centre, own = np.median(numbers[inside]), numbers[~others]
@@ -68,21 +73,15 @@ def _like_rows(rule: Rule, rows: Compared, inside: Bools, side: int) -> Bools:
     return np.asarray(others & (distances <= reach))
 
 
-def _conditions(rule: Rule, rows: Compared, own: Bools) -> Iterator[Rule]:
+def _conditions(rule: Rule, rows: Compared, own: Bools) -> Iterator[Slice]:
     """Yield each other column's commonest value among the `own` rows, and its tails."""
     schema = rows.cells.schema
-    for j in range(min(schema.n_columns, _MOST_COLUMNS)):
-        if j in rule["columns"]:
-            continue
+    others = [
+        j for j in range(schema.n_columns)[:_MOST_COLUMNS] if j not in rule.columns
+    ]
+    for j in others:
         values, counts = np.unique(rows.cells[j][own], return_counts=True)
-        value = float(values[counts.argmax()])
-        if np.isnan(value):
-            yield {"kind": "empty", "columns": (j,)}
-        elif counts.max() >= FEWEST_ROWS:
-            name = schema.levels[j][int(value)] if j in schema.levels else value
-            yield {"kind": "value", "columns": (j,), "value": name}
-        if j not in schema.levels and len(rows.tally(j).values) > 2:
-            for share in _TAIL_SHARES:
-                for side in 1, -1:
-                    tail = coarse_tail(j, rows.tally(j), j in schema.dates, share, side)
-                    yield from [tail] if tail else []
+        if counts.max() >= FEWEST_ROWS:
+            yield rows_like(rows.cells, j, values[counts.argmax()])
+    numbers = {j: rows.tally(j) for j in others if j not in schema.levels}
+    yield from coarse_tails(numbers, schema, _TAIL_SHARES).values()

@@ -5,7 +5,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..._core.equality import round_off
-from ..._features.slices.base import FEWEST_ROWS, Cells, Rule, Tally, find_sorted
+from ..._features.cells import Cells, find_sorted
+from ..._features.rules import Rule
+from ..._features.tallies import FEWEST_ROWS, Tally
 from ..._input.reading.tables import Schema
 from ..._typing import Floats, Ints
 
@@ -13,22 +15,17 @@ from ..._typing import Floats, Ints
 # bin is for empty cells.
 Axis: TypeAlias = dict[str, Any]
 
-_MOST_VALUES = 12
-_TICKS = 5
+# More bars or ticks than these could not be read.
+_MOST_VALUES, _TICKS = 12, 5
 _DATE_STEPS = np.array([1, 60, 600, 3600, 21600, *(86400 * np.array([1, 7, 28, 364]))])
 
 
 def axis_of(j: int, tally: Tally, schema: Schema, rule: Rule, n_bins: int) -> Axis:
     """Return about `n_bins` bins for a column, or one per common value."""
-    named = [
-        p["value"]
-        for p in rule.get("parts", [rule])
-        if p["columns"] == (j,) and "value" in p
-    ]
     if j in schema.levels or len(tally.values) <= _MOST_VALUES:
         order = np.argsort(-tally.counts, kind="stable")[:_MOST_VALUES]
         values = tally.values[order[tally.counts[order] >= FEWEST_ROWS]].tolist()
-        values += [value for value in named if value not in values]
+        values += [value for value in rule.quoted(j) if value not in values]
         values = values if j in schema.levels else sorted(values)
         if values or j in schema.levels or len(tally.values) < 2:
             texts = [*(schema.show(j, value) for value in values), "other", "empty"]

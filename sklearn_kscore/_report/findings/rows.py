@@ -1,35 +1,35 @@
 """The rows on which candidates are compared with each other."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
-from ..._features.slices.base import Cells, Rule, Tally
-from ..._features.slices.rules import is_slice, rows_of
-from ..._features.slices.tallies import count_values
+from ..._core.scores import normal_scores
+from ..._features.cells import Cells
+from ..._features.rules import Rule
+from ..._features.tallies import Tally
 from ..._input.reading.tables import Table
 from ..._typing import Bools, Floats
 
 
 class Candidate(NamedTuple):
-    """A slice or a smooth change. Its `strength` includes the `log_prior`."""
+    """A rule that stood out. Its `strength` includes the `log_prior`.
+
+    `position` is its place in the caller's own list, and `share` the part of all rows
+    that it holds, where these are known.
+    """
 
     rule: Rule
     strength: float
     log_prior: float = 0.0
-
-    @property
-    def kind(self) -> str:
-        """The kind of its rule."""
-        return str(self.rule["kind"])
+    position: int | None = None
+    share: float = 1.0
 
     @property
     def columns(self) -> set[int]:
         """The columns that it names."""
-        return set(self.rule["columns"])
+        return set(self.rule.columns)
 
 
 class Compared:
@@ -38,7 +38,7 @@ class Compared:
     def __init__(self, table: Table, in_second: Bools, weights: Floats) -> None:
         self.cells, self.in_second, self.weights = Cells(table), in_second, weights
         self._tallies: dict[int, Tally] = {}
-        self._masks: dict[int, tuple[Rule, Bools]] = {}
+        self._values: dict[Rule, Floats | None] = {}
 
     @cached_property
     def sides(self) -> Floats:
@@ -49,31 +49,20 @@ class Compared:
     def tally(self, j: int) -> Tally:
         """Count a column's values, without weights."""
         if j not in self._tallies:
-            is_text = j in self.cells.schema.levels
-            self._tallies[j] = count_values(self.cells, j, is_text).tally()
+            self._tallies[j] = Tally.of(self.cells, j)
         return self._tallies[j]
-
-    def mask(self, rule: Rule) -> Bools:
-        """Mark the rows of a slice."""
-        if id(rule) not in self._masks:
-            self._masks[id(rule)] = rule, rows_of(rule, self.cells)
-        return self._masks[id(rule)][1]
-
-    def shares(self, rule: Rule) -> Floats:
-        """Return each sample's share in a slice."""
-        return self.sides @ self.mask(rule)
 
     def values(self, rule: Rule) -> Floats | None:
         """Return the number per row whose mean differs, where one number will do."""
-        if is_slice(rule):
-            return self.mask(rule) * 1.0
-        if rule["kind"] not in ("location", "spread", "correlation"):
-            return None
-        scores = [self._normal_scores(j) for j in rule["columns"]]
-        return scores[0] if rule["kind"] == "location" else scores[0] * scores[-1]
+        if rule not in self._values:
+            scores = partial(_scores_of, self.cells)
+            self._values[rule] = rule.per_row(self.cells, scores)
+        return self._values[rule]
 
-    def _normal_scores(self, j: int) -> Floats:
-        numbers, scores = self.cells[j], np.zeros(len(self.cells))
-        filled = ~np.isnan(numbers)
-        scores[filled] = ndtri((rankdata(numbers[filled]) - 0.5) / max(filled.sum(), 1))
-        return scores
+    def shares(self, rule: Rule) -> Floats:
+        """Return each sample's share in a slice."""
+        return np.asarray(self.sides @ np.asarray(self.values(rule)))
+
+
+def _scores_of(cells: Cells, j: int) -> Floats:
+    return normal_scores(cells[j])

@@ -5,8 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from ..._features.slices.base import FEWEST_ROWS, Cells, Rule
-from ..._features.slices.rules import rows_of
+from ..._features.cells import Cells
+from ..._features.rules import Levels, Rule, Share
+from ..._features.slices.base import Slice
+from ..._features.slices.values import rows_like
+from ..._features.tallies import FEWEST_ROWS
 from ..._input.reading.alignment import drop_unused_levels, stack_tables
 from ..._input.reading.tables import Table
 from ..._sources.balance import Balance
@@ -18,8 +21,8 @@ from .rows import Candidate, Compared
 from .survey import Survey
 
 # A slice with fewer rows than this in the pilot gets as many from all rows.
-_ROWS_PER_SLICE = 100
-_MOST_RARE = 40
+# To bound the memory, only so many slices do.
+_ROWS_PER_SLICE, _MOST_RARE = 100, 40
 
 
 def find(
@@ -27,8 +30,10 @@ def find(
 ) -> tuple[list[Candidate], Compared]:
     """Choose among the candidates, which reach the `least` evidence that counts."""
     candidates = shortlist(candidates)
-    rows = _compared([c.rule for c in candidates], balance)
-    named = [_with_value(c, rows) if c.kind == "share" else c for c in candidates]
+    rows = _compared(candidates, balance)
+    named = [
+        _with_value(c, rows) if isinstance(c.rule, Share) else c for c in candidates
+    ]
     return choose(named, rows, least), rows
 
 
@@ -48,7 +53,7 @@ def describe(
 
 def _with_value(candidate: Candidate, rows: Compared) -> Candidate:
     """Name the value of a column whose share changed most clearly."""
-    (j,), schema = candidate.columns, rows.cells.schema
+    (j,) = candidate.columns
     values, codes, counts = np.unique(
         rows.cells[j], return_inverse=True, return_counts=True
     )
@@ -58,22 +63,18 @@ def _with_value(candidate: Candidate, rows: Compared) -> Candidate:
     strengths[(counts < FEWEST_ROWS) & ~np.isnan(values)] = -1
     # Of two values, the rarer one is the more telling.
     best = np.lexsort((counts, -strengths.round(9)))[0]
-    rule: Rule = {"kind": "levels", "columns": (j,)}
-    if np.isnan(value := float(values[best])):
-        rule["kind"] = "empty"
-    elif strengths[best] > 0:
-        name = schema.levels[j][int(value)] if j in schema.levels else value
-        rule |= {"kind": "value", "value": name}
+    is_named = strengths[best] > 0 or np.isnan(values[best])
+    rule = rows_like(rows.cells, j, values[best]) if is_named else Levels((j,))
     return candidate._replace(rule=rule)
 
 
-def _compared(rules: Sequence[Rule], balance: Balance) -> Compared:
+def _compared(candidates: Sequence[Candidate], balance: Balance) -> Compared:
     """Return the pilot, with more rows for the slices that it hardly holds."""
     layout, labels, weights = balance.layout, balance.labels, balance.weights
     rare = [
-        (rule, _ROWS_PER_SLICE / (rule["pooled_share"] * layout.n_rows))
-        for rule in rules
-        if rule.get("pooled_share", np.inf) * len(labels) < _ROWS_PER_SLICE
+        (c.rule, _ROWS_PER_SLICE / (c.share * layout.n_rows))
+        for c in candidates
+        if isinstance(c.rule, Slice) and c.share * len(labels) < _ROWS_PER_SLICE
     ][:_MOST_RARE]
     if layout.is_whole or not rare:
         return Compared(layout.pilot, labels == 1, weights)
@@ -94,15 +95,15 @@ def _compared(rules: Sequence[Rule], balance: Balance) -> Compared:
     )
 
 
-def _rates(rare: Sequence[tuple[Rule, float]], table: Table) -> Floats:
+def _rates(rare: Sequence[tuple[Slice, float]], table: Table) -> Floats:
     cells, rates = Cells(table), np.zeros(len(table))
     for rule, rate in rare:
-        rates = np.maximum(rates, min(rate, 1) * rows_of(rule, cells))
+        rates = np.maximum(rates, min(rate, 1) * rule.rows(cells))
     return rates
 
 
 def _rows_of_rare(
-    rare: Sequence[tuple[Rule, float]], table: Table, labels: Ints, weights: Floats
+    rare: Sequence[tuple[Slice, float]], table: Table, labels: Ints, weights: Floats
 ) -> Sums:
     rates = _rates(rare, table)
     at = np.flatnonzero(np.random.default_rng(len(table)).random(len(table)) < rates)

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtri
 
-from ..._features.slices.base import Cells, Rule, Tally
+from ..._core.scores import scores_of_shares
+from ..._features.cells import Cells
+from ..._features.rules import LocationChange, Rule
+from ..._features.tallies import Tally
 from ..._format import format_apart
 from ..._input.reading.tables import Schema
 from ..._typing import Floats, Ints
@@ -46,19 +48,19 @@ class Profile:
         return np.column_stack([counts, *moments])
 
     def describe(
-        self, kind: str, sums: Floats, schema: Schema, names: Sequence[str]
+        self, rule: Rule, sums: Floats, schema: Schema, names: Sequence[str]
     ) -> str:
         """Say ``age is higher in b: median 41 against 38``."""
         name, (first, second) = schema.name(self.j), names
         totals = sums[:, :-2].sum(axis=1, keepdims=True)
-        if kind == "shape" or not totals.all():
+        if rule.is_vague or not totals.all():
             return f"{name} has another shape in {second} than in {first}"
         shares, (means, squares) = sums[:, :-2] / totals, (sums[:, -2:] / totals).T
         pooled = shares.mean(axis=0)
-        scores = ndtri(np.clip(pooled.cumsum() - pooled / 2, 1e-6, 1 - 1e-6))
+        scores = scores_of_shares((pooled + 1e-9) / (pooled + 1e-9).sum())
         is_date = self.j in schema.dates
         low, median, high = np.array([self._quartiles(s) for s in shares]).T
-        if kind == "location":
+        if is_location := isinstance(rule, LocationChange):
             sign = np.sign(np.diff(shares @ scores).item())
             words = ("is earlier", "is later") if is_date else ("is lower", "is higher")
             middle = self._grid[len(self._grid) // 2]
@@ -74,7 +76,7 @@ class Profile:
         claim = f"{name} {words[int(sign > 0)]} in {second}"
         for measure, (one, other) in measures.items():
             if np.sign(other / 2 - one / 2) == sign != 0:
-                shown = self._show(schema, other, one, is_span=kind != "location")
+                shown = self._show(schema, other, one, is_span=not is_location)
                 return f"{claim}: {measure} {shown[0]} against {shown[1]}"
         return f"{claim}, by its ranks"
 
@@ -128,6 +130,6 @@ def describe_pair(
     verb += " more closely" if own * other > own**2 / 3 else ""
     digits = max(2, int(np.ceil(-np.log10(abs(own - other) + 1e-6))))
     return (
-        f"{' and '.join(map(schema.name, rule['columns']))} {verb} in {names[side]}: "
+        f"{' and '.join(map(schema.name, rule.columns))} {verb} in {names[side]}: "
         f"rank correlation {own:z.{digits}f} against {other:z.{digits}f}"
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..._features.slices.base import Rule
+from ..._features.rules import Rule
 from ..._report.findings.choice import MOST_FINDINGS, shortlist
 from ..._report.findings.finding import Finding
 from ..._report.findings.pictures import axis_of, bins_of
@@ -57,7 +57,7 @@ def outstanding(
 def _furthest(rule: Rule, rows: Compared, contrasts: Floats) -> int:
     values = rows.values(rule)
     if values is None:
-        (j,) = rule["columns"]
+        (j,) = rule.columns
         bins: Ints = bins_of(
             axis_of(j, rows.tally(j), rows.cells.schema, rule, _BINS), j, rows.cells
         )

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..._features.slices.base import Cells, Rule
-from ..._features.slices.rules import rows_of
+from ..._features.cells import Cells
+from ..._features.rules import Rule
+from ..._features.slices.base import Slice
 from ..._input.reading.tables import Table
 from ..._report.findings.finding import Finding
 from ..._sources.bins import BinAssignment
@@ -19,7 +20,7 @@ from ..statistics.base import PortableWitness
 from .cross_fit import Effect
 
 # A slice, and 1 if it leans to the second sample or -1 if to the first.
-Lift: TypeAlias = tuple[Rule, int]
+Lift: TypeAlias = tuple[Slice, int]
 # A slice that leans less than this says little about any one of its rows.
 _LEAST_LEAN = 2
 
@@ -29,7 +30,9 @@ def lifts_of(rules: Sequence[Rule], findings: Sequence[Finding]) -> list[Lift]:
     return [
         (rule, 1 if shares[1] > shares[0] else -1)
         for rule, finding in zip(rules, findings, strict=True)
-        if (shares := finding.shares) and max(shares) >= _LEAST_LEAN * min(shares)
+        if isinstance(rule, Slice)
+        and (shares := finding.shares)
+        and max(shares) >= _LEAST_LEAN * min(shares)
     ]
 
 
@@ -99,6 +102,6 @@ def _score_chunk(
     if lifts and len(chunk):
         cells, offsets = Cells(chunk), np.zeros(len(chunk))
         for rank, (rule, side) in enumerate(reversed(lifts), 1):
-            offsets[rows_of(rule, cells)] = 3 * side * rank * reach
+            offsets[rule.rows(cells)] = 3 * side * rank * reach
         scores = np.clip(scores, -reach, reach) + offsets
     return scores

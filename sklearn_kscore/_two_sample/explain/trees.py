@@ -9,9 +9,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from ..._core.matrices import dense, is_sparse
 from ..._core.memory import slices
+from ..._features.cells import Cells
 from ..._features.maps import Pilot
-from ..._features.slices.base import Cells
-from ..._features.slices.tallies import count_values
+from ..._features.tallies import Tally
 from ..._features.views import CommonScale, Encoded
 from ..._input.reading.alignment import select_columns
 from ..._input.reading.tables import Table
@@ -36,7 +36,7 @@ class Trees:
         self._known: dict[bytes, Callable[[Table], Floats]] = {}
         cells, self._levels = Cells(pilot), {}
         for j in pilot.schema.levels:
-            counted = count_values(cells, j, True)
+            counted = Tally.of(cells, j)
             common = np.argsort(-counted.counts, kind="stable")[:_MOST_LEVELS]
             names = counted.values[common[counted.counts[common] > 1]]
             self._levels[j] = {name: i for i, name in enumerate(names)}

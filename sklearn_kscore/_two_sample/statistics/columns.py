@@ -6,7 +6,9 @@ import numpy as np
 
 from ..._core.permutation.sums import Labelings
 from ..._features.ranks import Location, Ranks, Shape, Spread
+from ..._features.rules import LocationChange, ShapeChange, Share, SpreadChange
 from ..._features.views import Encoded
+from ..._report.findings.rows import Candidate
 from ..._typing import Floats, Ints
 from .bayes_factors import square_as_log_bayes_factor
 from .workspace import Workspace
@@ -29,11 +31,11 @@ class SmoothColumns:
         n_graded = sum(totals is not None for totals in self._totals[1:])
         self._sources = np.r_[sources, np.tile(sources[ranks.graded], n_graded)]
         # An indicator has no location to speak of: the share of some value changed.
-        self._kinds = np.full(len(self._sources), "share", dtype=object)
-        self._kinds[ranks.graded] = "location"
+        self._kinds = np.full(len(self._sources), Share, dtype=object)
+        self._kinds[ranks.graded] = LocationChange
         if ranks.ranker is not None:
-            graded = np.repeat(["spread", "shape"][:n_graded], len(ranks.graded))
-            self._kinds[len(sources) :] = graded
+            kinds = np.array([SpreadChange, ShapeChange][:n_graded])
+            self._kinds[len(sources) :] = kinds.repeat(len(ranks.graded))
         tested, owners, n_tests = np.unique(
             self._sources, return_inverse=True, return_counts=True
         )
@@ -62,16 +64,10 @@ class SmoothColumns:
             largest[columns] = np.maximum(largest[columns], squares[rows])
         return square_as_log_bayes_factor(largest) + self._log_priors[:, None]
 
-    def observed(
-        self, batch: Labelings, least: float
-    ) -> Iterator[tuple[str, int, float, float]]:
-        """Yield the kind, column, evidence and log prior of all that reach `least`."""
+    def candidates(self, batch: Labelings, least: float) -> Iterator[Candidate]:
+        """Yield what has the `least` evidence under a batch's first labeling."""
         priors = self._log_priors[self._owners]
         evidence = square_as_log_bayes_factor(self._squares(batch)[:, 0]) + priors
         for at in np.flatnonzero(evidence >= least):
-            yield (
-                self._kinds[at],
-                int(self._sources[at]),
-                float(evidence[at]),
-                float(priors[at]),
-            )
+            rule = self._kinds[at]((int(self._sources[at]),))
+            yield Candidate(rule, float(evidence[at]), float(priors[at]))

@@ -7,6 +7,7 @@ import numpy as np
 from ..._core.permutation.sums import Labelings
 from ..._features.moments import Products
 from ..._features.ranks import Ranks
+from ..._features.rules import Correlation
 from ..._features.views import Encoded
 from ..._report.findings.rows import Candidate
 from ..._typing import Floats, Ints
@@ -15,6 +16,7 @@ from .columns import SmoothColumns
 from .slices import NO_EVIDENCE, Scan
 from .workspace import Workspace
 
+# The prior weight of all correlations, beside that of the slices. It is empirical.
 _PAIRS_WEIGHT = 1.5
 
 
@@ -26,15 +28,16 @@ class Search:
 
     def __init__(self, space: Workspace) -> None:
         pilot = space.pilot
-        self.tolerance, self._scan = 10 * pilot.tie_tolerance, space.once(Scan)
+        self.tolerance = 10 * pilot.tie_tolerance
         self._smooth, self._pair_totals = None, None
+        if pilot.values(Encoded).shape[1]:
+            self._smooth = SmoothColumns(space)
+            self._pair_totals = space.totals(Products)
+        # The scan comes last, since its pass over the rows sums those features too.
+        self._scan = space.once(Scan)
         owners = self._scan.owners
         self.tested: Ints = np.unique(owners[owners >= 0])
-        if pilot.values(Encoded).shape[1]:
-            self._smooth, self._pair_totals = (
-                SmoothColumns(space),
-                space.totals(Products),
-            )
+        if self._smooth is not None:
             self.tested = np.union1d(self.tested, self._smooth.tested)
         if self._pair_totals is not None:
             pairs = pilot.fitted(Products).correlations.pairs
@@ -61,24 +64,17 @@ class Search:
         return square_as_log_bayes_factor(squares) + self._pair_prior
 
     def candidates(self, batch: Labelings, least: float) -> Iterator[Candidate]:
-        """Yield what has the `least` evidence under a batch's first labeling.
-
-        The kind "share" says only that some value of a column changed its share.
-        """
+        """Yield what has the `least` evidence under a batch's first labeling."""
         scan = self._scan
         at, labelings, evidence = scan.hits(batch)
         kept = (labelings == 0) & (evidence >= least)
         for i, strength in zip(at[kept].tolist(), evidence[kept].tolist(), strict=True):
-            rule = scan.rules[i] | {"pooled_share": scan.share_of(i)}
-            yield Candidate(rule, strength, float(scan.log_priors[i]))
+            prior = float(scan.log_priors[i])
+            yield Candidate(scan.rules[i], strength, prior, share=scan.share_of(i))
         if self._smooth is not None:
-            for kind, j, strength, prior in self._smooth.observed(batch, least):
-                yield Candidate({"kind": kind, "columns": (j,)}, strength, prior)
+            yield from self._smooth.candidates(batch, least)
         if self._pair_totals is not None:
             evidence = self._pair_evidence(batch)[:, 0]
             for i in np.flatnonzero(evidence >= least).tolist():
-                rule = {
-                    "kind": "correlation",
-                    "columns": tuple(self._pairs[i].tolist()),
-                }
+                rule = Correlation(tuple(self._pairs[i].tolist()))
                 yield Candidate(rule, float(evidence[i]), self._pair_prior)

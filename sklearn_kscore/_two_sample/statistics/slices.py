@@ -4,19 +4,18 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from ..._core.matrices import is_sparse
 from ..._core.permutation.sums import FeatureSums, Labelings, chi2_as_square
-from ..._features.catalogue import Catalogue, Counts
+from ..._features.cells import Cells
+from ..._features.counts import Counts, count_slices
 from ..._features.maps import Pilot, Rows
-from ..._features.slices.base import Cells, Rule, find_sorted
-from ..._features.slices.priors import prior_weights
-from ..._features.slices.rules import rows_of
-from ..._features.slices.tallies import count_values
+from ..._features.slices.base import Slice, Units, prior_weights
+from ..._features.slices.values import Indicators
+from ..._features.tallies import Tally
 from ..._input.reading.encoding import MOST_LEVELS
 from ..._input.reading.tables import Table
 from ..._resampling.base import Resampler
@@ -116,30 +115,23 @@ class Scan(Statistic):
     """
 
     def __init__(self, space: Workspace) -> None:
-        catalogue = Catalogue.of(space.layout)
+        counts, by_value = count_slices(space.layout, space.add_up)
         dtype, self._tolerance = space.pilot.dtype, space.pilot.tie_tolerance
-        starts = np.cumsum([0, *(len(counts.slices) for counts in catalogue.counts)])
+        starts = np.cumsum([0, *(len(own.listed) for own in counts)]).tolist()
         self.blocks = [
-            _Block(c, start, space.resampler, dtype)
-            for c, start in zip(catalogue.counts, starts, strict=False)
+            _Block(own, start, space.resampler, dtype)
+            for own, start in zip(counts, starts, strict=False)
         ]
         self.levels: dict[int, FeatureSums] = {
-            at: space.resampler.standardise(
-                _fastest(levels.by_unit, dtype), dtype, pooled=False
-            )
-            for at, levels in enumerate(catalogue.levels, int(starts[-1]))
+            at: space.resampler.standardise(_fastest(sums, dtype), dtype, pooled=False)
+            for at, (_, sums) in enumerate(by_value, starts[-1])
         }
-        slices = [s for counts in catalogue.counts for s in counts.slices]
-        slices += [levels.piece for levels in catalogue.levels]
-        self.rules, priors = [s.rule for s in slices], prior_weights(slices)
+        listed = [entry for own in counts for entry in own.listed]
+        listed += [own.listed for own in by_value]
+        self.rules, priors = [entry.rule for entry in listed], prior_weights(listed)
         self.log_priors, self.weight = np.log(priors), min(priors.sum(), _MOST_WEIGHT)
         self.owners = np.array(
-            [
-                r["columns"][0]
-                if len(r["columns"]) == 1 and r["kind"] != "relation"
-                else -1
-                for r in self.rules
-            ],
+            [-1 if r.columns[1:] or r.is_relation else r.subject for r in self.rules],
             dtype=np.intp,
         )
         self.width = max(
@@ -205,16 +197,16 @@ class _BestSlice:
     sizes: Floats
     complexity: int = -1
 
-    def _choose(self, contrasts: Floats) -> list[tuple[Rule, float] | None]:
+    def _choose(self, contrasts: Floats) -> list[tuple[Slice, float] | None]:
         sizes = np.where(self.sizes > 0, self.sizes, 1)
         by_unit = np.column_stack(
             [np.bincount(self.units, c, len(sizes)) / sizes for c in contrasts.T]
         )
-        chosen: list[tuple[Rule, float] | None] = [None] * contrasts.shape[1]
+        chosen: list[tuple[Slice, float] | None] = [None] * contrasts.shape[1]
         best = np.zeros(contrasts.shape[1])
         for block in self.scan.blocks:
             # That rows repeat says nothing of how the distributions differ.
-            if self.scan.rules[block.start]["kind"] == "copies":
+            if not self.scan.rules[block.start].columns:
                 continue
             share = block.n_rows / self.sizes.sum()
             gaps = block.sums.deviations(by_unit.astype(block.sums.dtype)) / share
@@ -236,13 +228,12 @@ class _BestSlice:
         return partial(_flags, self._choose(contrasts))
 
 
-def _flags(chosen: list[tuple[Rule, float] | None], table: Table) -> Floats:
+def _flags(chosen: list[tuple[Slice, float] | None], table: Table) -> Floats:
     cells, flags = Cells(table), np.zeros((len(table), len(chosen)))
-    rules = {id(pair[0]): pair[0] for pair in chosen if pair}
-    masks = {key: rows_of(rule, cells) for key, rule in rules.items()}
+    masks = {rule: rule.rows(cells) for rule in {pair[0] for pair in chosen if pair}}
     for c, pair in enumerate(chosen):
         if pair:
-            flags[:, c] = pair[1] * masks[id(pair[0])]
+            flags[:, c] = pair[1] * masks[pair[0]]
     return flags
 
 
@@ -253,24 +244,13 @@ class _Levels:
         self._j = j
 
     def fit(self, pilot: Pilot) -> None:
-        cells = Cells(pilot.table)
-        self._is_text = self._j in cells.schema.levels
-        counted = count_values(cells, self._j, self._is_text)
-        self._values: Any = counted.values[counted.counts > 1]
-        self._positions = {name: i for i, name in enumerate(self._values)}
-        self.counts = counted.counts[counted.counts > 1]
+        tally = Tally.of(Cells(pilot.table), self._j)
+        self._indicators = Indicators({self._j: tally.values[tally.counts > 1]})
+        self.counts = tally.counts[tally.counts > 1]
 
     def transform(self, rows: Rows) -> Matrix:
-        cells = Cells(rows.table)
-        at = (
-            cells.places(self._j, self._positions)
-            if self._is_text
-            else find_sorted(self._values, cells[self._j])
-        )
-        entries = np.flatnonzero(at >= 0), at[at >= 0]
-        return sparse.csr_array(
-            (np.ones(len(entries[0])), entries), (len(rows), len(self._values))
-        )
+        units = Units(np.arange(len(rows)), len(rows))
+        return self._indicators(Cells(rows.table), units).tocsr().astype(np.float64)
 
 
 def _level_witness(pilot: Pilot, j: int) -> PortableWitness:

@@ -14,7 +14,7 @@ from ..._features.maps import FeatureMap, Pilot, Rows
 from ..._input.reading.tables import Table
 from ..._resampling.base import Resampler
 from ..._sources.chunks import Sums
-from ..._sources.layout import Layout
+from ..._sources.layout import Layout, OfRows
 from ..._typing import Floats, Matrix
 from .base import Part, PortableWitness, Statistic
 
@@ -59,7 +59,7 @@ class Workspace:
     ) -> Totals | None:
         """Ask for a map's sums over all rows; None if the map does not apply."""
         features = self.pilot.fitted(kind)
-        if not self.pilot[features].shape[1]:
+        if features not in self._wanted and not self.pilot[features].shape[1]:
             return None
         return self._wanted.setdefault(
             features, Totals(pooled=pooled, whitening=whitening)
@@ -76,17 +76,26 @@ class Workspace:
         self._finish(totals, self.layout.sum_pilot({0: values})[0])
         return totals
 
-    def add_up(self) -> None:
-        """Sum every map that was asked for, and free the pilot's features."""
-        layout, maps = self.layout, list(self._wanted)
+    def add_up(self, also: OfRows | None = None) -> Sums:
+        """Sum the maps that are still wanted, in one pass, and free their features.
+
+        The same pass adds up the function `also`, whose result is returned.
+        """
+        layout = self.layout
+        wanted = {f: t for f, t in self._wanted.items() if not hasattr(t, "sums")}
+        maps = list(wanted)
+        functions = [also] if also else []
         if layout.is_whole or not maps:
             sums = layout.sum_pilot(_features_of(maps, self.pilot))
         else:
-            self.pilot.forget()
-            sums = layout.sum_rows(partial(_features_of, maps))
+            sums = {}
+            functions.append(layout.summing(partial(_features_of, maps)))
         self.pilot.forget()
-        for i, totals in enumerate(self._wanted.values()):
+        if functions:
+            sums |= layout.gather(partial(_all_of, functions))
+        for i, totals in enumerate(wanted.values()):
             self._finish(totals, sums.pop(i))
+        return sums
 
     def _finish(self, totals: Totals, sums: Matrix) -> None:
         layout = self.layout
@@ -98,6 +107,10 @@ class Workspace:
         totals.sums = self.resampler.standardise(
             sums, self.pilot.dtype, pooled=totals.pooled
         )
+
+
+def _all_of(functions: Sequence[OfRows], *rows: Any) -> Sums:
+    return {key: sums for f in functions for key, sums in f(*rows).items()}
 
 
 def _features_of(maps: Sequence[FeatureMap], table: Table | Rows) -> Sums:

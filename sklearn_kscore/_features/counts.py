@@ -1,0 +1,157 @@
+"""Count the bank's slices in the units of a test. No label is read here.
+
+Most slices, and the copies, are counted in all rows. The costly kinds are counted in
+the pilot.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._core.matrices import is_sparse
+from .._input.reading.tables import Table
+from .._sources.chunks import Sums
+from .._sources.layout import Layout, OfRows
+from .._typing import Floats, Ints, Matrix
+from .bank import Bank, choose_slices
+from .cells import Cells
+from .rules import Levels
+from .slices.base import FULLY_SCANNED, Family, Listed, Units
+from .slices.copies import Copies, key_limit
+from .slices.values import Indicators
+from .tallies import FEWEST_ROWS, Tallied
+
+_LEVELS = Family(0.5, 1.0)
+# A column needs this many repeated values for a statistic over all of them. Memory
+# bounds how many are counted.
+_FEWEST_LEVELS, _MOST_LEVELS = 6, 2**16
+# If more rows than this have an exact or a near copy, repeats are in the data's nature.
+_MOST_COPIED, _MOST_NEARLY_COPIED = 0.9, 0.3
+
+
+class Counts(NamedTuple):
+    """Slices, and their rows by unit among `n_rows`. Those of the pilot are centred."""
+
+    listed: list[Listed]
+    by_unit: Matrix
+    sizes: Floats
+    n_rows: float
+
+    @classmethod
+    def of(cls, listed: list[Listed], by_unit: Matrix, n_rows: float) -> "Counts":
+        """Add the slices' sizes."""
+        sizes = np.asarray(by_unit.sum(axis=0, dtype=np.float64)).ravel()
+        return cls(listed, by_unit, sizes, n_rows)
+
+
+class ByValue(NamedTuple):
+    """The rows by unit of all the values that repeat: a column's, or whole rows'."""
+
+    listed: Listed
+    by_unit: Matrix
+
+
+def count_slices(
+    layout: Layout, gather: Callable[[OfRows], Sums]
+) -> tuple[list[Counts], list[ByValue]]:
+    """Choose the slices, and count them in the one pass that `gather` makes."""
+    pilot, design = Tallied.of_layout(layout), layout.design
+    n_units, listed = len(design.labels), choose_slices(pilot)
+    cheap = [entry for entry in listed if not entry.rule.is_costly]
+    bank, repeated = Bank([entry.rule for entry in cheap]), dict(_repeated(pilot))
+    levels = Indicators(repeated)
+    # Under weights, how often a row was drawn says nothing of the population.
+    copies = Copies.choose(pilot) if layout.weights is None else []
+    limit = key_limit(design.n_rows)
+    found = gather(partial(_count, bank, levels, copies, limit, n_units))
+
+    blocks = [found["slices", i] for i in range(len(bank.places))]
+    counts = _joined(cheap, bank, blocks, float(design.sizes.sum()))
+    counts += _in_pilot([e for e in listed if e.rule.is_costly], pilot.cells, layout)
+    by_value = [
+        ByValue(Listed(Levels((j,)), _LEVELS), found["levels"][:, at : at + len(own)])
+        for at, (j, own) in zip(levels.starts, repeated.items(), strict=False)
+    ]
+    n_copied = 0
+    for i, (rule, family, _) in enumerate(copies):
+        keys, units = map(np.concatenate, zip(*found["copies", i], strict=True))
+        distinct, at, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+        is_copy = sizes[at] > 1
+        most = _MOST_NEARLY_COPIED if rule.steps else _MOST_COPIED
+        # Near copies only get a slice if they are more numerous than the exact ones.
+        if not n_copied + FEWEST_ROWS <= is_copy.sum() <= most * len(keys):
+            continue
+        n_copied, rule = is_copy.sum(), replace(rule, keys=distinct[sizes > 1])
+        by_unit = np.bincount(units, is_copy, n_units)[:, None]
+        counts.append(Counts.of([Listed(rule, family)], by_unit, design.n_rows))
+        if not rule.steps:
+            places = units[is_copy], np.searchsorted(rule.keys, keys[is_copy])
+            shape = n_units, len(rule.keys)
+            by_key = sparse.csc_array((np.ones(n_copied), places), shape)
+            by_value.append(ByValue(Listed(rule, family, 0.3), by_key))
+    return counts, by_value
+
+
+def _repeated(pilot: Tallied) -> Iterator[tuple[int, Any]]:
+    """Yield each column of categories or of codes, with the values that repeat."""
+    schema, n_columns = pilot.cells.schema, len(pilot.tallies)
+    for j, (values, counts, weights, _) in pilot.tallies.items():
+        is_text, n_repeated = j in schema.levels, np.count_nonzero(counts > 1)
+        # Codes are many whole numbers, each of which repeats.
+        if n_repeated >= _FEWEST_LEVELS and (
+            is_text
+            or (
+                n_columns <= FULLY_SCANNED
+                and j not in schema.dates
+                and 50 < len(values) < weights.sum() / 3
+                and not (values % 1).any()
+            )
+        ):
+            most = min(_MOST_LEVELS // (1 if is_text else n_columns), n_repeated)
+            yield j, values[np.sort(np.argsort(-counts, kind="stable")[:most])]
+
+
+def _count(
+    bank: Bank,
+    levels: Indicators,
+    copies: Sequence[Listed],
+    limit: np.uint64,
+    n_units: int,
+    table: Table,
+    of_rows: Ints,
+    weights: Floats | None,
+) -> Sums:
+    cells, units = Cells(table), Units(of_rows.astype(np.intp), n_units, weights)
+    found: Sums = {("slices", i): b for i, b in enumerate(bank.blocks(cells, units))}
+    for i, entry in enumerate(copies):
+        keys = entry.rule.hashes(cells)
+        # The chunks' lists are added up like their counts.
+        found["copies", i] = [(keys[keys <= limit], units.of_rows[keys <= limit])]
+    return found | {"levels": levels(cells, units)}
+
+
+def _joined(
+    listed: list[Listed], bank: Bank, blocks: list[Matrix], n_rows: float
+) -> list[Counts]:
+    """Join the dense blocks into one matrix, and the sparse ones into another."""
+    counts = []
+    for wants_sparse, join in (False, np.hstack), (True, sparse.hstack):
+        if kept := [i for i, b in enumerate(blocks) if is_sparse(b) == wants_sparse]:
+            own = [listed[at] for i in kept for at in bank.places[i]]
+            by_unit = join([blocks[i] for i in kept]) if kept[1:] else blocks[kept[0]]
+            counts.append(Counts.of(own, by_unit, n_rows))
+    return counts
+
+
+def _in_pilot(listed: list[Listed], cells: Cells, layout: Layout) -> list[Counts]:
+    bank = Bank([entry.rule for entry in listed])
+    units = Units(layout.units, len(layout.design.labels), layout.weights)
+    counts = _joined(listed, bank, bank.blocks(cells, units), layout.pilot_sizes.sum())
+    for _, by_unit, sizes, n_rows in counts * (not layout.is_whole):
+        # The pilot's rows per unit vary by chance, which must not pass for a gap.
+        by_unit -= np.outer(layout.pilot_sizes, sizes / n_rows)
+    return counts
