@@ -66,12 +66,13 @@ def count_slices(
     levels = Indicators(repeated)
     # Under weights, how often a row was drawn says nothing of the population.
     copies = Copies.choose(pilot) if layout.weights is None else []
-    limit = key_limit(design.n_rows)
+    cells, limit = pilot.cells, key_limit(design.n_rows)
+    del pilot  # the tallies can be large, and the pass needs the memory
     found = gather(partial(_count, bank, levels, copies, limit, n_units))
 
     blocks = [found["slices", i] for i in range(len(bank.places))]
     counts = _joined(cheap, bank, blocks, float(design.sizes.sum()))
-    counts += _in_pilot([e for e in listed if e.rule.is_costly], pilot.cells, layout)
+    counts += _in_pilot([e for e in listed if e.rule.is_costly], cells, layout)
     by_value = [
         ByValue(Listed(Levels((j,)), _LEVELS), found["levels"][:, at : at + len(own)])
         for at, (j, own) in zip(levels.starts, repeated.items(), strict=False)

@@ -235,8 +235,7 @@ class DriftMonitor(BaseEstimator):
             if last and keys[0] <= last[0]:
                 raise ValueError(
                     f"X begins in {clock.name(keys[0])}, but `after` has already "
-                    "covered "
-                    f"{clock.name(last[0])}. Scan whole windows, in their order."
+                    f"covered {clock.name(last[0])}. Scan whole windows, in order."
                 )
             notes.note_gaps(clock, last + keys, is_scan=True)
             verdicts = windows.map(judge, keys)

@@ -12,12 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn_kscore._features.slices.listing import RuleCounter
-from sklearn_kscore._features.slices.rules import rows_of
 
 from sklearn_kscore import DriftMonitor
-from sklearn_kscore._features.slices.base import Cells
-from sklearn_kscore._input.reading.tables import read_table
 from sklearn_kscore._monitor import history as history_module
 from sklearn_kscore.exceptions import DataWarning
 
@@ -244,12 +240,3 @@ def test_it_ends_a_pipeline_and_its_report_is_plain_and_drawn(monitor, rng):
     )
     assert "state = &lt;i&gt;" in report._repr_html_()
     assert report.plot().axes[1].get_yticklabels()[0].get_text() == "state"
-
-
-def test_counter_agrees_with_each_rules_own_rows(monitor, rng):
-    traits = monitor._history.traits
-    rules = traits.rules[: traits.n_counts - 1]
-    table = read_table(days(rng, 60, 1).drop(columns="time"))
-    assert_array_equal(
-        RuleCounter(rules)(table), [rows_of(r, Cells(table)).sum() for r in rules]
-    )

@@ -14,7 +14,7 @@ DATE_STEPS = (86400.0, 3600.0, 60.0, 1.0)
 # In an exponential tail, one gap in three thousand is this many times the usual one.
 _ISOLATED = 8
 # These bound the time and memory: distinct values in a block, and in an isolated end.
-_BLOCK_VALUES, _MOST_ISOLATED = 2**19, 4000
+_BLOCK_VALUES, _MOST_ISOLATED = 2**16, 4000
 
 
 class Ends:
