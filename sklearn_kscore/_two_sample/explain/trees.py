@@ -21,6 +21,7 @@ FEWEST_ROWS = 50  # in each sample
 _MOST_COLUMNS = 100
 _MOST_LEVELS = 254
 _ROWS_PER_BIN, _FEWEST_BINS = 64, 32
+_ROWS_PER_LEAF = 20  # scikit-learn's default
 # Large steps, and an early stop, spend the time where there is something to learn.
 # The stop is patient, because an interaction may show only after a plateau.
 _SETTINGS = {"learning_rate": 0.2, "max_iter": 150, "n_iter_no_change": 30}
@@ -54,9 +55,9 @@ class Trees:
     def _fit(self, contrast: Floats) -> Callable[[Table], Floats]:
         rows, columns = np.flatnonzero(contrast), self._columns(contrast)
         X = _numbers(columns, self._levels, self._pilot)[rows]
-        # Newer releases of scikit-learn cannot bin a column without two values.
-        varies = np.fmax.reduce(X) > np.fmin.reduce(X)
-        X = np.where(varies | ~np.isnan(X), X, 0)
+        # scikit-learn 1.9 cannot bin a column whose values all fell into the rows that
+        # it holds out. A column with too few values for a leaf cannot be split anyway.
+        X[:, np.count_nonzero(~np.isnan(X), axis=0) < _ROWS_PER_LEAF] = 0
         weights, y = np.abs(contrast[rows]), contrast[rows] > 0
         is_plain = weights.max() < 1.2 * weights.min()  # weights slow the binning down
         # With few rows, fine bins would spend the trees on noise.
@@ -69,6 +70,7 @@ class Trees:
             max_bins=min(n_bins, _MOST_LEVELS + 1),
             categorical_features=np.isin(columns, list(self._levels)),
             early_stopping=bool(np.bincount(y).min() >= FEWEST_ROWS / 2),
+            min_samples_leaf=_ROWS_PER_LEAF,
             random_state=self._seed,
             **_SETTINGS,
         ).fit(X, y, None if is_plain else weights / weights.mean())
