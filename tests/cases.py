@@ -8,7 +8,11 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import OneClassSVM
 
-from sklearn_kscore import DensityLevelSet, KernelDivergence
+from sklearn_kscore import DensityLevelSet, KernelDivergence, TwoSampleTest
+from sklearn_kscore._sources.samples import Samples
+from sklearn_kscore._two_sample.engine import run
+from sklearn_kscore._two_sample.options import read_options
+from sklearn_kscore._two_sample.plan import Planner
 
 MMD, BKD = KernelDivergence(measure="mmd"), KernelDivergence(measure="bkd")
 FROZEN = FrozenEstimator(LogisticRegression().fit([[0] * 4, [1] * 4], [0, 1]))
@@ -37,3 +41,17 @@ PATHS = {
     "one-landmark": {"n_landmarks": 1},
     "mmd-landmarks": {"estimator": MMD, "n_landmarks": 10},
 }
+
+
+def planner(samples, groups=None, strata=None, sample_weight=None, **options):
+    defaults = TwoSampleTest().get_params()
+    options = read_options(**defaults | options)
+    return Planner(
+        Samples.from_tables(samples, groups, strata, 0, weights=sample_weight), options
+    )
+
+
+def pvalue(*arguments, **options):
+    """Return the verdict alone, which takes a fraction of the time."""
+    made = planner(*arguments, **{"n_resamples": 19} | options)
+    return run(made.plan(), made.options).pvalue

@@ -1,12 +1,16 @@
 """The examples and the quick benchmarks, run as users run them."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import joblib
+import matplotlib.pyplot as plt
 import pytest
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
 # What each example sets out to show, as it appears in its output.
 EXAMPLES = {
@@ -25,17 +29,40 @@ EXAMPLES = {
 }
 
 
-def run(path, *arguments):
-    command = [sys.executable, ROOT / path, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, encoding="utf-8")
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+# These two start an interpreter, as the first thing a user runs and as a cluster needs.
+IN_A_NEW_PROCESS = ["demo", "on_dask"]
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Run a script here, which saves importing scikit-learn again for each."""
+
+    def run(path, *arguments):
+        if path.stem in IN_A_NEW_PROCESS:
+            command = [sys.executable, path, *arguments]
+            return subprocess.check_output(command, encoding="utf-8")
+        monkeypatch.setattr(sys, "argv", [str(path), *arguments])
+        monkeypatch.syspath_prepend(path.parent)
+        # Scripts import their neighbours, and some share a name with a folder of tests.
+        names = {neighbour.stem for neighbour in path.parent.glob("*.py")}
+        hidden = {name: sys.modules.pop(name) for name in names & sys.modules.keys()}
+        try:
+            with joblib.parallel_config(backend="sequential"):
+                runpy.run_path(str(path), run_name="__main__")
+        finally:
+            plt.close("all")
+            for name in names:
+                sys.modules.pop(name, None)
+            sys.modules.update(hidden)
+        return capsys.readouterr().out
+
+    return run
 
 
 @pytest.mark.parametrize(
     "path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem
 )
-def test_example_shows_what_it_says(path):
+def test_example_shows_what_it_says(path, run):
     assert re.search(EXAMPLES[path.stem], run(path))
 
 
@@ -52,7 +79,7 @@ def test_example_shows_what_it_says(path):
         ("consistency", "breast_cancer"),
     ],
 )
-def test_quick_benchmark_prints_its_figures(name, label):
-    output = run(f"benchmarks/{name}.py", "--quick")
+def test_quick_benchmark_prints_its_figures(name, label, run):
+    output = run(ROOT / "benchmarks" / f"{name}.py", "--quick")
     assert re.search(rf"\| {re.escape(label)} \|.* ± ", output)
     assert "nan" not in output

@@ -1,10 +1,12 @@
 """The gap between two tables, and the verdict on it."""
 
 import json
+from itertools import count
 
 import dask.array as da
 import numpy as np
 import pytest
+from level import as_pvalue, assert_level
 from scipy import stats
 from simulated import people
 
@@ -54,3 +56,18 @@ def test_chance_of_close_at_the_margin_is_at_most_alpha(share):
             j += 1
         chance += first[i] * second[:j].sum()
     assert 0.005 < chance <= 0.05
+
+
+def null_pvalues(rng, n=400, margin=0.2):
+    """The bounds on a gap of `margin` and on one of 0, as tests at the 5% level."""
+    shift = 2 * stats.norm.ppf(0.5 + margin / 2)
+    for _ in count():
+        a, b = rng.normal(size=(2, n, 1))
+        at_margin = closeness_test(a, b + shift, margin=margin, random_state=rng)
+        equal = closeness_test(people(rng, n), people(rng, n), random_state=rng)
+        yield as_pvalue(at_margin.is_close), as_pvalue(equal.gap_interval[0] > 0)
+
+
+@pytest.mark.slow
+def test_each_bound_on_the_gap_fails_at_most_alpha_of_the_time(rng):
+    assert_level(null_pvalues(rng))

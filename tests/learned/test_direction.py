@@ -1,12 +1,14 @@
 """The learned direction, in the projection, the divergence and a test."""
 
 import tracemalloc
+from itertools import count
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from level import RUNS, assert_level
+from cases import pvalue
+from level import EXACT, assert_level
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, sparse, stats
 from scipy.special import expit
@@ -241,14 +243,13 @@ def test_divergence_and_probabilities_match_theory(rng):
     assert np.abs(errors).mean() < 0.06
 
 
-def test_level_of_a_test_on_the_learned_direction(monkeypatch):
+@pytest.mark.slow
+def test_level_of_a_test_on_the_learned_direction(monkeypatch, rng):
     monkeypatch.setattr(scales, "SCHEDULE", (1,))
-    pvalues = []
-    for seed in range(RUNS):
-        a, b = np.random.default_rng(seed).normal(size=(2, 6, 3))
-        options = {"estimator": KernelDivergence("learned"), "n_resamples": 19}
-        pvalues.append(two_sample_test(a, b, **options, random_state=seed).pvalue)
-    assert_level(pvalues)
+    options = {"estimator": KernelDivergence("learned"), "random_state": rng}
+    assert_level(
+        (pvalue(rng.normal(size=(2, 6, 3)), **options) for _ in count()), EXACT
+    )
 
 
 def test_test_finds_a_change_that_hides_in_a_mixed_table(rng):

@@ -2,14 +2,15 @@
 
 import json
 import pickle
+from itertools import count
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from level import assert_level
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -102,14 +103,28 @@ def test_one_shift_alarms_in_a_steady_column_and_not_in_a_restless_one(monitor, 
     assert monitor.scan(scaled).alarms[0]
 
 
-def test_false_alarms_are_at_most_alpha(rng):
-    alarms = []
-    for _ in range(30):
-        X = rng.normal(size=(60, 40, 2)) + 0.5 * rng.normal(size=(60, 1, 2))
-        model = DriftMonitor(40, alpha=0.1, random_state=rng).fit(np.vstack(X[:40]))
-        alarms.append(model.scan(np.vstack(X[40:])).alarms.mean())
-    assert np.mean(alarms) < 0.1 + 2.5 * stats.sem(alarms)
-    assert np.mean(alarms) > 0.02
+def null_pvalues(rng, n_past, n_new):
+    """Windows that share a history are dependent, so each fit gives only its last."""
+    for _ in count():
+        X = rng.normal(size=(n_past + n_new, 40, 2))
+        X += 0.5 * rng.normal(size=(len(X), 1, 2))
+        model = DriftMonitor(40, alpha=0.05, random_state=rng)
+        yield model.fit(np.vstack(X[:n_past])).scan(np.vstack(X[n_past:])).pvalues[-1]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::sklearn_kscore.exceptions.DataWarning")
+@pytest.mark.parametrize("n_past", [30, 10], ids=["ranked", "extrapolated"])
+def test_level_holds_on_overdispersed_windows(n_past, rng):
+    # Eight new windows fill the longest moving sum.
+    assert_level(null_pvalues(rng, n_past, 8))
+
+
+def test_ordinary_windows_use_a_fair_part_of_alpha(rng):
+    X = rng.normal(size=(500, 40, 2)) + 0.5 * rng.normal(size=(500, 1, 2))
+    model = DriftMonitor(40, alpha=0.1, random_state=rng).fit(np.vstack(X[:200]))
+    # The rate that one history of 200 windows gives has a standard error of 0.026.
+    assert 0.02 < model.scan(np.vstack(X[200:])).alarms.mean() < 0.17
 
 
 def test_slight_lasting_shift_alarms_and_the_sum_restarts(rng):

@@ -1,8 +1,13 @@
 """Samples that are compared at equal covariates."""
 
+from itertools import count
+
 import numpy as np
 import pandas as pd
 import pytest
+from cases import pvalue
+from level import TooManyFalseAlarms, assert_level
+from scipy.special import expit
 from simulated import confounded
 
 from sklearn_kscore import (
@@ -53,3 +58,24 @@ def test_three_samples_are_adjusted_in_each_pair(rng):
         (0, 2),
         (1, 2),
     ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("estimator", MEMBERS[:2])
+def test_level_holds_on_confounded_rows(estimator, rng):
+    options = {"adjust_for": ["z", "site"], "estimator": estimator, "random_state": rng}
+    assert_level(pvalue(confounded(rng, 200, 0), **options) for _ in count())
+
+
+def with_hidden_confounder(rng, strength):
+    for _ in count():
+        z, hidden, noise = rng.normal(size=(3, 200))
+        X = np.c_[z, z + strength * hidden + noise]
+        treated = rng.random(200) < expit(z + hidden)
+        yield pvalue([X[~treated], X[treated]], adjust_for=0, random_state=rng)
+
+
+@pytest.mark.slow
+def test_ignored_covariate_fails_the_check_of_the_level(rng):
+    with pytest.raises(TooManyFalseAlarms):
+        assert_level(with_hidden_confounder(rng, 0.4))

@@ -1,11 +1,16 @@
 """Rows in time order."""
 
+from itertools import count
+
 import numpy as np
 import pytest
+from cases import pvalue
+from level import TooManyFalseAlarms, assert_level
 from scipy.signal import lfilter
 from simulated import series
 
 from sklearn_kscore import (
+    KernelDivergence,
     two_sample_test,
 )
 from sklearn_kscore._resampling.serial import autocorrelation_time
@@ -43,3 +48,21 @@ def test_series_without_change_claims_no_effect(rng):
 def test_sorted_rows_get_no_note_of_autocorrelation(rng):
     a, b = np.sort(rng.normal(size=(2, 200)))
     assert run(a, b + 1).notes == ()
+
+
+def null_pvalues(rng, correlation, **options):
+    for _ in count():
+        yield pvalue(series(rng, 150, correlation), random_state=rng, **options)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("estimator", [None, KernelDivergence()])
+@pytest.mark.filterwarnings("ignore:The blocks are short")
+def test_level_holds_on_autocorrelated_rows(estimator, rng):
+    assert_level(null_pvalues(rng, 0.7, ordered=True, estimator=estimator))
+
+
+@pytest.mark.slow
+def test_blocks_of_one_row_fail_the_check_of_the_level(rng):
+    with pytest.raises(TooManyFalseAlarms):
+        assert_level(null_pvalues(rng, 0.4))

@@ -1,13 +1,17 @@
 """Weighted rows and the wild bootstrap."""
 
+from itertools import count
+
 import numpy as np
 import pandas as pd
 import pytest
+from cases import MMD, pvalue
+from level import TooManyFalseAlarms, assert_level
 from numpy.testing import assert_allclose
 from scipy import sparse
 from simulated import tilted
 
-from sklearn_kscore import TwoSampleTest, two_sample_test
+from sklearn_kscore import KernelDivergence, TwoSampleTest, two_sample_test
 from sklearn_kscore._core.permutation.labelings import WeightedDesign
 from sklearn_kscore._resampling.weighted import WildBootstrap
 
@@ -79,3 +83,56 @@ def test_weights_work_with_groups_and_sparse_rows(rng):
     result = run(a, b, sample_weight=weights.repeat(3), groups=np.arange(600) // 3)
     assert result.reject
     assert "of 100 and 100 groups" in result.notes[0]
+
+
+def null_pvalues(rng, n=100, rows_per_group=1, **options):
+    groups = np.arange(2 * n).repeat(rows_per_group)
+    for _ in count():
+        a, b, weights = tilted(rng, n, 0)
+        X = np.r_[a, b][groups] + 0.3 * rng.normal(size=(len(groups), 2))
+        yield pvalue(
+            np.split(X, 2),
+            groups=groups if rows_per_group > 1 else None,
+            sample_weight=weights[groups],
+            random_state=rng,
+            **options,
+        )
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Rows are weighted")
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"estimator": KernelDivergence()}, {"n": 60, "rows_per_group": 2}],
+    ids=["panel", "divergence", "groups"],
+)
+def test_level_holds_on_weighted_rows(options, rng):
+    assert_level(null_pvalues(rng, **options))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Rows are weighted")
+def test_level_holds_on_weighted_bins(rng, monkeypatch):
+    monkeypatch.setattr("sklearn_kscore._sources.layout._PILOT_ROWS", (100, 100))
+    monkeypatch.setattr("sklearn_kscore._sources.weights._BINS_PER_SAMPLE", 100)
+    assert_level(null_pvalues(rng, 300, estimator=MMD, n_landmarks=8))
+
+
+def shrink_contrasts(monkeypatch, factor):
+    batches = WildBootstrap.batches
+
+    def shrunken(*arguments):
+        for batch in batches(*arguments):
+            for contrasts in batch.contrasts() + batch.contrasts(np.float32):
+                contrasts[:, 1:] *= factor
+            yield batch
+
+    monkeypatch.setattr(WildBootstrap, "batches", shrunken)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Rows are weighted")
+def test_shrunken_contrasts_fail_the_check_of_the_level(rng, monkeypatch):
+    shrink_contrasts(monkeypatch, 0.7)
+    with pytest.raises(TooManyFalseAlarms):
+        assert_level(null_pvalues(rng))

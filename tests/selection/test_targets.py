@@ -1,12 +1,12 @@
 """The selector on continuous targets, its error rates, and pairs among many columns."""
 
-from itertools import permutations
+from itertools import count, permutations
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from level import assert_exact
+from level import as_pvalue, assert_exact, assert_level
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from sklearn.datasets import load_diabetes, make_friedman1
@@ -14,6 +14,8 @@ from sklearn.feature_selection import SelectFdr, SelectFwe
 
 from sklearn_kscore import MinimumRiskSelector, _selection
 from sklearn_kscore._core.permutation import labelings
+from sklearn_kscore._core.ranking.histograms import Labelled
+from sklearn_kscore._core.ranking.screening import screen_pairs, without_noisy_copies
 from sklearn_kscore.metrics import minimum_risk_classif, minimum_risk_test
 
 
@@ -149,3 +151,24 @@ def test_pvalues_on_pooled_rows_are_uniform_and_find_effects(kind, rng, monkeypa
     MinimumRiskSelector("auto", control="fdr", random_state=0).fit(X, y, **design)
     assert seen[0][-1] < 0.002
     assert stats.kstest(seen[0][:-1], "uniform").pvalue > 0.001
+    assert_level(rng.permutation(seen[0][:-1]))
+
+
+def null_pvalues_of_pairs(rng):
+    """Hoeffding's bound for pairs, which keeps a tenth of alpha, at its own level."""
+    for _ in count():
+        X, y = rng.normal(size=(200, 3)), rng.integers(2, size=200)
+        yield screen_pairs(Labelled(X, (), y)).pvalues.min()
+
+
+def null_pvalues_of_copies(rng):
+    """Whether a noisy copy is said to add to its original, at a level of 0.1 / 2."""
+    for _ in count():
+        x, noise, error = rng.normal(size=(3, 300))
+        data = Labelled(np.c_[x, x + 0.6 * noise], (), 1 * (x + error > 0))
+        yield as_pvalue(1 in without_noisy_copies(data, 0.1))
+
+
+@pytest.mark.parametrize("runs", [null_pvalues_of_pairs, null_pvalues_of_copies])
+def test_level_holds_in_the_joint_search(runs, rng):
+    assert_level(runs(rng))

@@ -57,6 +57,7 @@ def samples(n=12_000):
     return a, b + np.array([0, 1, 0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", [None, KernelDivergence()])
 def test_arrays_give_all_answers_and_lazy_scores(client, estimator):
     result = two_sample_test(*samples(), estimator=estimator, random_state=0)
@@ -70,6 +71,7 @@ def test_arrays_give_all_answers_and_lazy_scores(client, estimator):
     )
 
 
+@pytest.mark.slow
 def test_only_a_bounded_share_of_the_rows_leaves_the_workers(client, monkeypatch):
     received, stack = [], layout.stack_tables
     monkeypatch.setattr(
@@ -85,6 +87,7 @@ def test_only_a_bounded_share_of_the_rows_leaves_the_workers(client, monkeypatch
     assert 800 < sum(map(len, received)) < 1200
 
 
+@pytest.mark.slow
 def test_frames_with_text_strata_and_reordered_columns(client, rng):
     def frame(shares):
         kinds = rng.choice(["u", "v", None], 4000, p=shares)
@@ -107,6 +110,7 @@ def test_frames_with_text_strata_and_reordered_columns(client, rng):
     assert np.isfinite(result.sample_scores.compute()).sum() == 8000
 
 
+@pytest.mark.slow
 def test_losing_a_worker_in_mid_run_changes_nothing(client, tmp_path):
     def die_on_second_visit(block, block_id=None):
         if block_id == (2, 0):
@@ -128,6 +132,7 @@ def test_losing_a_worker_in_mid_run_changes_nothing(client, tmp_path):
     assert_array_equal(result.feature_pvalues, expected.feature_pvalues)
 
 
+@pytest.mark.slow
 def test_refits_and_searches_run_on_joblibs_dask_backend(client, rng):
     def on_worker(X):
         seen.append(1)  # a worker appends to its own copy
@@ -153,9 +158,7 @@ def test_stored_result_holds_its_scores_and_no_graph():
     result = two_sample_test(*samples(2000), n_resamples=19, random_state=0)
     stored = pickle.dumps(result)
     assert set(re.findall(rb"sklearn_kscore[\w.]*\w", stored)) == {
-        b"sklearn_kscore._two_sample.result",
-        b"sklearn_kscore._report.findings.finding",
-        b"sklearn_kscore._input.reading.tables",
+        b"sklearn_kscore._storage"
     }
     assert_array_equal(
         pickle.loads(stored).sample_scores.compute(), result.sample_scores.compute()
@@ -221,6 +224,7 @@ def test_strata_stay_with_rows_whose_order_changes(rng):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "prepare",
     [

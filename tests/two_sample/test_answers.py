@@ -1,7 +1,10 @@
 """What the default test finds, and what it says about how much and where."""
 
+from itertools import count
+
 import numpy as np
 import pytest
+from level import assert_level
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.metrics import roc_auc_score
@@ -67,12 +70,15 @@ def test_effect_size_estimates_the_total_variation(rng):
     assert all(result.effect_size_interval[0] < truth for result in runs)
 
 
+@pytest.mark.slow
 def test_effect_interval_rarely_excludes_zero_without_a_difference(rng):
-    runs = [
+    results = (
         two_sample_test(*rng.normal(size=(2, 40, 5)), n_resamples=19, random_state=rng)
-        for _ in range(200)
-    ]
-    assert np.mean([result.effect_size_interval[0] > 0 for result in runs]) <= 0.05
+        for _ in count()
+    )
+    # The lower end of a 95% interval may fail 2.5% of the time.
+    verdicts = (0.025 if r.effect_size_interval[0] > 0 else 1 for r in results)
+    assert_level(verdicts, {0.025: 0.08})
 
 
 def test_sample_scores_are_held_out(rng):

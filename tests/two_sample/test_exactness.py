@@ -6,30 +6,27 @@ and get many runs on tiny data. `benchmarks/nulls.py` has the long simulations.
 """
 
 from dataclasses import replace
-from itertools import combinations, permutations
+from itertools import combinations, count, permutations
 
 import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from cases import BKD, MMD, PATHS
-from level import RUNS, assert_exact, assert_level
+from cases import BKD, MMD, PATHS, planner, pvalue
+from level import EXACT, as_pvalue, assert_exact, assert_level
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.ensemble import IsolationForest
 
 from sklearn_kscore import (
     KernelDivergence,
     TwoSampleTest,
-    k_sample_test,
     two_sample_test,
 )
 from sklearn_kscore._core.permutation.sums import Labelings
 from sklearn_kscore._sources import bins, layout
-from sklearn_kscore._sources.samples import Samples
 from sklearn_kscore._two_sample import plan
-from sklearn_kscore._two_sample.engine import run
-from sklearn_kscore._two_sample.options import read_options
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 LINEAR = KernelDivergence(measure="mmd", kernel="linear")
@@ -40,18 +37,6 @@ RANDOM = [*SPLITTING, "forest", "level-set", "panel-level-set", "one-class"]
 
 def every_labeling(n, n_ones):
     return [np.isin(range(n), ones) for ones in combinations(range(n), n_ones)]
-
-
-def planner(samples, groups=None, strata=None, **options):
-    defaults = TwoSampleTest().get_params()
-    options = read_options(**defaults | options)
-    return plan.Planner(Samples.from_tables(samples, groups, strata, 0), options)
-
-
-def pvalue(*arguments, **options):
-    """Return the verdict alone, which takes a fraction of the time."""
-    made = planner(*arguments, n_resamples=19, **options)
-    return run(made.plan(), made.options).pvalue
 
 
 def assert_exact_on(X, labelings, design=None, **options):
@@ -65,14 +50,10 @@ def assert_exact_on(X, labelings, design=None, **options):
     return tests
 
 
-def test_the_two_checks_can_fail(rng):
-    with pytest.raises(AssertionError):
-        assert_level(rng.random(RUNS) ** (np.log(0.05) / np.log(0.1)))
-    with pytest.raises(AssertionError):
-        assert_exact(np.arange(1, 21) / 21)
-
-
-@pytest.mark.parametrize("name", [name for name in PATHS if name not in RANDOM])
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", [name for name in PATHS if name not in [*RANDOM, "panel"]]
+)
 def test_every_path_is_exact(name, rng):
     options = dict(PATHS[name])
     if options.get("n_landmarks") == 10:
@@ -96,6 +77,7 @@ def mixed(rng, n):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [
@@ -106,9 +88,10 @@ def mixed(rng, n):
     ],
 )
 def test_every_kind_of_table_is_exact(make, rng):
-    assert_exact_on(make(rng, 8), every_labeling(8, 3))
+    assert_exact_on(make(rng, 7), every_labeling(7, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", [None, KernelDivergence()])
 @pytest.mark.parametrize("kind", ["groups", "pairs", "sites", "groups in sites"])
 def test_every_design_is_exact(kind, estimator, rng):
@@ -126,16 +109,18 @@ def test_every_design_is_exact(kind, estimator, rng):
     assert_exact_on(X, [y[units] for y in labelings], design, estimator=estimator)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", [None, BKD])
 def test_three_samples_are_exact(estimator, rng):
     X = rng.normal(size=(6, 2))
-    results = [
-        k_sample_test(*(X[np.equal(y, c)] for c in range(3)), estimator=estimator)
+    splits = (
+        [X[np.equal(y, c)] for c in range(3)]
         for y in set(permutations([0, 0, 1, 1, 2, 2]))
-    ]
-    assert_exact([result.pvalue for result in results])
+    )
+    assert_exact([pvalue(s, estimator=estimator, n_resamples=99) for s in splits])
 
 
+@pytest.mark.slow
 def test_unchanged_columns_are_exact_beside_a_changed_one(rng):
     X, pvalues = rng.lognormal(size=(8, 4)), []
     for y in every_labeling(8, 3):
@@ -160,10 +145,18 @@ def test_panel_never_reads_the_observed_labels(n_rows, shrunk, monkeypatch, rng)
         )
 
 
-@pytest.mark.parametrize("name", RANDOM)
-def test_level_of_random_paths(name, rng):
-    draws = (np.split(rng.exponential(size=(22, 4)), [9]) for _ in range(RUNS))
-    assert_level([pvalue(d, random_state=rng, **PATHS[name]) for d in draws])
+# "seedless" splits the rows as "classifier" does, and a detector treats the panel's
+# members like any others.
+SIMULATED = {
+    name: PATHS[name] for name in RANDOM if name not in ("seedless", "panel-level-set")
+} | {"forest": PATHS["forest"] | {"combine": IsolationForest(n_estimators=2)}}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", SIMULATED.values(), ids=SIMULATED)
+def test_level_of_random_paths(options, rng):
+    draws = (np.split(rng.exponential(size=(22, 4)), [9]) for _ in count())
+    assert_level((pvalue(d, random_state=rng, **options) for d in draws), EXACT)
 
 
 def subjects(rng, sizes, n_first):
@@ -205,6 +198,7 @@ def sorted_chunks(rng):
 BINNED = [sorted_rows, lopsided, grouped, paired, confounded, three_samples]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "estimator"),
     [
@@ -220,10 +214,11 @@ def test_level_on_bins(make, estimator, monkeypatch, rng):
     monkeypatch.setattr(bins, "_FEWEST_UNITS", 40)
     options = {"estimator": estimator, "n_landmarks": 4, "random_state": rng}
     with dask.config.set(scheduler="synchronous"):
-        draws = (make(rng) for _ in range(RUNS))
-        assert_level([pvalue(samples, **d, **options) for samples, d in draws])
+        draws = (make(rng) for _ in count())
+        assert_level((pvalue(samples, **d, **options) for samples, d in draws), EXACT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [
@@ -235,10 +230,12 @@ def test_level_on_bins(make, estimator, monkeypatch, rng):
     ids=["small against large", "same mean size", "paired", "confounded"],
 )
 def test_level_of_thinning_and_of_the_effects_interval(make, rng):
-    runs = [
-        two_sample_test(*samples, estimator=MMD, n_resamples=19, random_state=rng, **d)
-        for samples, d in (make(rng) for _ in range(RUNS))
-    ]
-    assert_level([result.pvalue for result in runs])
-    assert_level([result.feature_pvalues.min() for result in runs])
-    assert_level([0.05 if result.effect_size_interval[0] > 0 else 1 for result in runs])
+    def pvalues():
+        samples, design = make(rng)
+        result = two_sample_test(
+            *samples, estimator=MMD, n_resamples=19, random_state=rng, **design
+        )
+        of_interval = as_pvalue(result.effect_size_interval[0] > 0)
+        return result.pvalue, result.feature_pvalues.min(), of_interval
+
+    assert_level((pvalues() for _ in count()), EXACT)

@@ -1,9 +1,12 @@
 """More than two samples, and the pairs among them."""
 
 import json
+from itertools import count
 
 import numpy as np
 import pytest
+from cases import MMD
+from level import assert_level
 from numpy.testing import assert_array_equal
 from scipy import stats
 from simulated import people
@@ -60,3 +63,18 @@ def test_named_samples_give_names_sizes_and_the_one_that_stands_out(rng, k, n):
     assert np.delete(np.delete(sizes, 1, 0), 1, 1).mean() < 0.08
     assert "site 1" in [t.get_text() for t in result.plot().axes[0].get_yticklabels()]
     assert json.loads(json.dumps(result.to_dict()))["names"][0] == "site 0"
+
+
+def null_pvalues(rng):
+    """The least p-value among the pairs of three equal samples, beside a far one."""
+    for _ in count():
+        a, b, c, d = rng.normal(size=(4, 8))
+        found = k_sample_test(
+            a, b, c, d + 9, estimator=MMD, n_resamples=39, random_state=rng
+        ).pair_pvalues
+        yield min(found[0, 1], found[0, 2], found[1, 2])
+
+
+@pytest.mark.slow
+def test_level_holds_over_the_pairs_that_do_not_differ(rng):
+    assert_level(null_pvalues(rng))

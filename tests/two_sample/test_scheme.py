@@ -3,39 +3,16 @@
 import dask.array as da
 import numpy as np
 import pytest
-from simulated import confounded, series, tilted
 from sklearn.linear_model import LogisticRegression
 
 from sklearn_kscore import (
-    KernelDivergence,
-    k_sample_test,
     two_sample_test,
 )
 from sklearn_kscore.exceptions import DataWarning
 
-MEMBERS = [None, KernelDivergence(), KernelDivergence("fisher", measure="mmd")]
-
 
 def run(a, b, **options):
     return two_sample_test(a, b, n_resamples=199, random_state=0, **options)
-
-
-@pytest.mark.parametrize("estimator", MEMBERS[:2])
-@pytest.mark.parametrize("design", ["ordered", "adjust_for", "sample_weight"])
-@pytest.mark.filterwarnings("ignore:The blocks are short")
-def test_level_of_each_design_is_far_below_that_of_ignoring_it(rng, design, estimator):
-    """Without the argument nearly all 40 runs reject. A level of 0.08 gives 3.2."""
-    rejections = 0
-    for _ in range(40):
-        if design == "ordered":
-            samples, value = series(rng, 150, 0.7), True
-        elif design == "adjust_for":
-            samples, value = confounded(rng, 200, 0), ["z", "site"]
-        else:
-            *samples, value = tilted(rng, 100, 0)
-        options = {design: value, "estimator": estimator, "n_resamples": 39}
-        rejections += k_sample_test(*samples, random_state=rng, **options).reject
-    assert rejections <= 8
 
 
 ROWS = np.random.default_rng(0).normal(size=(2, 60, 2))

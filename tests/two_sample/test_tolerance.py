@@ -1,7 +1,11 @@
 """Tests of a difference larger than a tolerance."""
 
+from itertools import count
+
 import numpy as np
 import pytest
+from cases import MMD
+from level import assert_level
 
 from sklearn_kscore import TwoSampleTest, k_sample_test, two_sample_test
 
@@ -31,3 +35,19 @@ def test_tolerance_lets_a_tiny_shift_pass(rng):
     ]
     with pytest.raises(ValueError, match="tolerance must be"):
         two_sample_test(a, b, tolerance=5)
+
+
+def null_pvalues(rng, n=200, tolerance=0.3):
+    """One yes-or-no column whose total variation is the tolerance.
+
+    The best rule is then easy to learn, so the estimate has no slack from missing it.
+    """
+    options = {"tolerance": tolerance, "estimator": MMD, "n_resamples": 19}
+    for _ in count():
+        a, b = (rng.random(n) < (1 + side * tolerance) / 2 for side in (-1, 1))
+        yield two_sample_test(a, b, random_state=rng, **options).pvalue
+
+
+@pytest.mark.slow
+def test_level_holds_when_the_effect_equals_the_tolerance(rng):
+    assert_level(null_pvalues(rng))
