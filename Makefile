@@ -14,7 +14,7 @@ demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/.installed-dev
-	$(ONE_THREAD) $(BIN)/python -m $(PYTEST)
+	$(ONE_THREAD) $(BIN)/python -m $(PYTEST) $(PYTEST_ARGS)
 
 test-oldest: $(VENV)/.installed-oldest
 	$(ONE_THREAD) $(OLDEST)/bin/python -m $(PYTEST) $(PYTEST_ARGS)
@@ -26,7 +26,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 
 docs: $(VENV)/.installed-dev
-	$(BIN)/sphinx-build -q -W --keep-going docs docs/_build/html
+	$(BIN)/sphinx-build -q -W --keep-going $(SPHINX_ARGS) docs docs/_build/html
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -12,8 +12,8 @@ from sklearn_kscore import two_sample_test
 
 if __name__ == "__main__":
     rng = da.random.default_rng(0)
-    a, b = (rng.normal(size=(100_000, 5), chunks=(25_000, 5)) for _ in range(2))
-    b[:, 2] *= 1.05
+    a, b = (rng.normal(size=(40_000, 5), chunks=(10_000, 5)) for _ in range(2))
+    b[:, 2] *= 1.1
 
     options = {"host": "127.0.0.1", "dashboard_address": None}
     with (

@@ -6,6 +6,7 @@ from sklearn_kscore._core.kernels import directions
 from sklearn_kscore._sources import bins, layout
 from sklearn_kscore._sources import chunks as sources
 from sklearn_kscore._two_sample import plan
+from sklearn_kscore._two_sample.explain import trees
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=25, deadline=None, database=None
@@ -28,3 +29,9 @@ def shrunk(monkeypatch):
     monkeypatch.setattr(bins, "_FEWEST_UNITS", 160)
     monkeypatch.setattr(sources, "_CHUNK_ROWS", 250)
     monkeypatch.setattr(sources, "_CHUNK_CELLS", 1000)
+
+
+@pytest.fixture
+def few_trees(monkeypatch):
+    """Cut short the boosting behind the effect size, where a test is not about it."""
+    monkeypatch.setitem(trees._SETTINGS, "max_iter", 3)

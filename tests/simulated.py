@@ -1,5 +1,6 @@
 """Simulated data that several test files use."""
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
@@ -55,3 +56,9 @@ def people(rng, n):
             "status": np.where(age + rng.normal(0, 5, n) > 62, "retired", "working"),
         }
     )
+
+
+def dask_samples(n=12_000):
+    rng = da.random.default_rng(0)
+    a, b = (rng.normal(size=(n, 3), chunks=(n // 4, 2)) for _ in range(2))
+    return a, b + np.array([0, 1, 0])

@@ -64,6 +64,7 @@ def expected_failures(estimator):
     return failures
 
 
+@pytest.mark.usefixtures("few_trees")
 @checks.parametrize_with_checks(
     DEFAULTS + VARIANTS, expected_failed_checks=expected_failures
 )

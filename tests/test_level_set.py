@@ -39,6 +39,7 @@ def test_solution_minimises_the_papers_objective(rng):
     )
 
 
+@pytest.mark.slow
 def test_estimate_approaches_the_truncated_density(rng):
     grid, errors = np.linspace(-6, 7, 500), []
     for n in 100, 4000:
@@ -179,6 +180,7 @@ def test_units_and_constant_columns_do_not_matter(rng):
     assert model.predict([[0, 0, 0.1], [0, 0, 50]]).tolist() == [1, -1]
 
 
+@pytest.mark.slow
 def test_level_and_excess_mass_match_the_normal_distribution(rng):
     level = stats.norm.pdf(1.5)
     model = DensityLevelSet(level=level).fit(rng.normal(size=(3000, 1)))

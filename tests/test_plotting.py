@@ -130,6 +130,7 @@ def test_level_set_display(data):
         plotting.LevelSetDisplay.from_estimator(detector.fit(X[["calm"]]), X[["calm"]])
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_overview_draws_every_kind_of_result(test, rng):
     flat = two_sample_test(np.ones(9), np.ones(9))
     kernel = TwoSampleTest(KernelDivergence(kernel="precomputed")).fit(

@@ -151,6 +151,7 @@ def test_landmarks_approximate_the_exact_projection(rng, direction):
     assert np.mean((model.fit_transform(X, y) - exact) ** 2) < 0.01 * exact.var()
 
 
+@pytest.mark.slow
 def test_large_input_takes_landmarks_unasked_and_exact_is_refused(rng):
     y = np.arange(500_000) % 2
     X = rng.normal(size=(500_000, 1)) + y[:, None]

@@ -1,8 +1,7 @@
-"""The examples and the quick benchmarks, run as users run them."""
+"""The examples and the quick benchmarks, each run as a script."""
 
 import re
 import runpy
-import subprocess
 import sys
 from pathlib import Path
 
@@ -29,18 +28,14 @@ EXAMPLES = {
 }
 
 
-# These two start an interpreter, as the first thing a user runs and as a cluster needs.
-IN_A_NEW_PROCESS = ["demo", "on_dask"]
-
-
 @pytest.fixture
 def run(monkeypatch, capsys):
-    """Run a script here, which saves importing scikit-learn again for each."""
+    """Run a script here, which saves importing scikit-learn again for each.
+
+    `tools/check_package.sh` runs the demo in an interpreter of its own.
+    """
 
     def run(path, *arguments):
-        if path.stem in IN_A_NEW_PROCESS:
-            command = [sys.executable, path, *arguments]
-            return subprocess.check_output(command, encoding="utf-8")
         monkeypatch.setattr(sys, "argv", [str(path), *arguments])
         monkeypatch.syspath_prepend(path.parent)
         # Scripts import their neighbours, and some share a name with a folder of tests.

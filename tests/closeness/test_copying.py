@@ -36,6 +36,7 @@ def test_copies_are_caught_and_fresh_rows_pass(rng, has_duplicates):
     assert "copies or near copies" in str(result)
 
 
+@pytest.mark.slow
 def test_copying_pvalue_is_exact_over_all_splits(rng):
     real, made = rng.normal(size=(8, 2)), rng.normal(size=(6, 2))
     real[1] = real[0]

@@ -26,6 +26,7 @@ def test_exact_kernel_on_500_000_rows_is_refused(estimator):
         )
 
 
+@pytest.mark.slow
 def test_memory_grows_only_by_the_statistics_with_n_resamples(rng):
     a, b = rng.normal(size=(2, 200, 10))
     peaks = []

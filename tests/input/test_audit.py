@@ -15,7 +15,10 @@ from sklearn_kscore import (
 )
 from sklearn_kscore.exceptions import DataWarning
 
-pytestmark = pytest.mark.filterwarnings("error::sklearn_kscore.exceptions.DataWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("error::sklearn_kscore.exceptions.DataWarning"),
+    pytest.mark.usefixtures("few_trees"),
+]
 
 
 def told(a, b, match, **options):
@@ -151,6 +154,7 @@ def test_notes_reach_the_estimator_and_several_samples(rng):
     assert len(several.notes) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["iris", "wine", "diabetes", "digits", "breast_cancer"]
 )

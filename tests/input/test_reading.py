@@ -19,7 +19,10 @@ from sklearn.base import clone
 import sklearn_kscore as ks
 from sklearn_kscore.exceptions import DataWarning
 
-pytestmark = pytest.mark.filterwarnings("error::sklearn_kscore.exceptions.DataWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("error::sklearn_kscore.exceptions.DataWarning"),
+    pytest.mark.usefixtures("few_trees"),
+]
 
 
 def run(a, b, **options):

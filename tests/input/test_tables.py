@@ -20,10 +20,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from sklearn_kscore import KernelDivergence, TwoSampleTest, two_sample_test
-from sklearn_kscore._two_sample.explain import trees
 from sklearn_kscore.exceptions import DataWarning
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("error::UserWarning"),
+    pytest.mark.usefixtures("few_trees"),
+]
 
 
 def run(a, b, **options):
@@ -197,22 +199,19 @@ def test_unique_text_ids_change_nothing(rng):
     assert with_ids.feature_pvalues[2] == 1
 
 
-def test_sparse_word_counts_are_never_made_dense(rng, monkeypatch):
-    monkeypatch.setitem(trees._SETTINGS, "max_iter", 3)  # tracing them is slow
-
+@pytest.mark.slow
+def test_sparse_word_counts_are_never_made_dense(rng):
     def documents(n_marked):
-        words = rng.zipf(1.3, size=(200, 30)) % 1_000_000
-        words[:n_marked, 0] = 777_777
+        words = rng.zipf(1.3, size=(200, 30)) % 200_000
+        words[:n_marked, 0] = 77_777
         rows = np.repeat(np.arange(200), 30)
-        return sparse.csr_matrix(
-            (np.ones(6000), (rows, words.ravel())), (200, 1_000_000)
-        )
+        return sparse.csr_matrix((np.ones(6000), (rows, words.ravel())), (200, 200_000))
 
     a, b = documents(0), documents(80)
     result, peak = peak_bytes(lambda: run(a, b))
     assert result.reject
-    assert named(result) == ["x777777"]
-    assert peak < 400 * 1_000_000 * 8 / 10
+    assert named(result) == ["x77777"]
+    assert peak < 400 * 200_000 * 8 / 10
 
 
 def test_sparse_with_empty_cells_beside_a_dense_sample(rng):

@@ -87,6 +87,7 @@ SLICES = [
 def test_slice_is_named_counted_and_ranked_first(plant, path, rng, request):
     if path != "rows":
         request.getfixturevalue("shrunk")
+        request.getfixturevalue("few_trees")
     a, b = people(rng), people(rng)
     kind, words, rows = plant(b, rng)
     given = [dd.from_pandas(t, npartitions=3) if path == "dask" else t for t in (a, b)]
@@ -112,6 +113,7 @@ def test_shuffled_column_is_named_with_what_it_no_longer_fits(rng):
     assert finding.mask(b)[:100].mean() > 0.5 > 5 * finding.mask(b)[100:].mean()
 
 
+@pytest.mark.usefixtures("few_trees")
 @pytest.mark.parametrize("path", ["rows", "bins"])
 def test_smooth_changes_have_direction_and_units(path, rng, request):
     if path == "bins":
@@ -159,6 +161,8 @@ def test_shift_of_a_column_and_its_twin_is_one_finding(rng):
     assert "Columns that moved: " in str(result)
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("few_trees")
 def test_twenty_odd_rows_among_a_hundred_thousand(rng):
     a, b = rng.normal(40, 10, size=(2, 50_000, 2))
     b[:20, 0] = -999
@@ -167,6 +171,7 @@ def test_twenty_odd_rows_among_a_hundred_thousand(rng):
     assert set(np.argsort(result.sample_scores)[-20:]) == set(range(50_000, 50_020))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn_kscore.exceptions.DataWarning")
 def test_thousands_of_levels_that_the_samples_do_not_share(rng):
     a, b = (
@@ -179,6 +184,8 @@ def test_thousands_of_levels_that_the_samples_do_not_share(rng):
     assert result.findings[0].columns == ("postcode",) and result.effect_size > 0.9
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("few_trees")
 def test_mostly_zero_column_is_named(rng):
     a, b = rng.exponential(size=(2, 2000, 10)) * (rng.random((2, 2000, 10)) < 0.03)
     b[:, 4] *= 20
@@ -188,6 +195,7 @@ def test_mostly_zero_column_is_named(rng):
         assert first.mask(form(b)).mean() == pytest.approx(first.shares[1])
 
 
+@pytest.mark.usefixtures("few_trees")
 @pytest.mark.parametrize("n", [2500, 2501])
 def test_repeated_rows_have_no_cliff(n, rng):
     a, b = rng.normal(size=(2, n, 5))
@@ -195,6 +203,7 @@ def test_repeated_rows_have_no_cliff(n, rng):
     assert compare(a, b).findings[0].kind == "copies"
 
 
+@pytest.mark.usefixtures("few_trees")
 @pytest.mark.parametrize("n_columns", [64, 65, 200])
 def test_one_correlation_has_no_cliff(n_columns, rng):
     a, b = rng.normal(size=(2, 300, n_columns))
@@ -238,6 +247,7 @@ def test_findings_respect_strata(rng):
     assert finding.mask(table).sum() == 50  # though the table still has its strata
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_findings_come_with_groups_own_estimators_and_in_every_form(rng):
     a, b = people(rng, 400), people(rng, 400)
     b.loc[::4, "state"] = "<b>$x_$"
@@ -275,6 +285,7 @@ def test_result_quotes_no_rare_value(rng):
     assert b"a secret" not in pickle.dumps(compare(a, b))
 
 
+@pytest.mark.slow
 def test_effect_size_keeps_up_with_boosted_trees(rng):
     kind = rng.integers(12, size=3000)
     table = pd.DataFrame(rng.normal(size=(3000, 8))).add_prefix("x")

@@ -23,6 +23,7 @@ def run(a, b, **options):
     return two_sample_test(a, b, n_resamples=199, random_state=0, **options)
 
 
+@pytest.mark.usefixtures("few_trees")
 @pytest.mark.parametrize("estimator", MEMBERS)
 @pytest.mark.parametrize("n", [1500, 12_000])
 def test_adjusted_difference_is_told_in_the_columns_units(rng, n, estimator):
@@ -40,6 +41,7 @@ def test_adjusted_difference_is_told_in_the_columns_units(rng, n, estimator):
     assert "overlap" in result.notes[0]
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_discrete_covariates_are_matched_exactly(rng):
     a, b = confounded(rng, 300, 0)
     result = run(a, b, adjust_for="site")
@@ -51,6 +53,8 @@ def test_discrete_covariates_are_matched_exactly(rng):
     )
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("few_trees")
 def test_three_samples_are_adjusted_in_each_pair(rng):
     (a, b), (_, c) = confounded(rng, 600, 0), confounded(rng, 600, 8)
     result = k_sample_test(a, b, c, adjust_for=[1, 2], random_state=0)

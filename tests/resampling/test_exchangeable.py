@@ -27,6 +27,8 @@ def confounded(rng):
     }
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("few_trees")
 @pytest.mark.parametrize("make", [grouped, confounded])
 def test_the_same_data_alarm_if_the_design_is_ignored(make, rng):
     alarms = [
@@ -36,6 +38,7 @@ def test_the_same_data_alarm_if_the_design_is_ignored(make, rng):
     assert sum(alarms) >= 8
 
 
+@pytest.mark.slow
 def test_pairing_is_stronger(rng):
     wins = np.zeros(2)
     for _ in range(20):

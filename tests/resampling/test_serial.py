@@ -34,6 +34,7 @@ def test_noise_does_not_hide_how_far_a_memory_reaches(rng):
     assert autocorrelation_time([noisy]) == pytest.approx(2 * 45 / 5.5, rel=0.15)
 
 
+@pytest.mark.slow
 def test_series_without_change_claims_no_effect(rng):
     a, b = series(rng, 3000, 0.98)
     with pytest.warns(DataWarning, match="pass ordered=True"):

@@ -44,6 +44,7 @@ def test_flips_are_blind_to_covariates_and_have_the_variance_stated(rng, sparse_
     assert_allclose(variances, [np.var(sums[:, 0] @ contrasts[:, 1:]), 0], rtol=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [1000, 20_000])
 def test_weighted_result_describes_the_weighted_rows(rng, n):
     a, b, weights = tilted(rng, n, 0.5)
@@ -77,6 +78,7 @@ def test_weights_scale_container_and_zeros_change_nothing(rng):
     assert run(a, b, sample_weight=np.repeat([2, 5], 40)).is_exact
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_weights_work_with_groups_and_sparse_rows(rng):
     a, b, weights = tilted(rng, 100, 1.5)
     a, b = (sparse.csr_array(x.repeat(3, axis=0)) for x in (a, b))

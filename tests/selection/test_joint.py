@@ -77,6 +77,7 @@ def test_groups_take_the_credit_from_columns_that_name_them(rng):
     assert joint(X, y, 2, groups=groups) == [0, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_levels", [20, 60, 200])
 def test_many_useless_categories_do_not_outweigh_a_flag(n_levels, rng):
     codes = rng.integers(n_levels, size=(900, 5)).astype(str)

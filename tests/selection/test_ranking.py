@@ -163,6 +163,7 @@ def test_chance_level_of_large_bins_is_the_hypergeometric_mean():
     )
 
 
+@pytest.mark.slow
 def test_a_million_sparse_columns_are_never_made_dense(rng):
     y = np.arange(2000) % 2
     X = sparse.random_array(
@@ -258,6 +259,7 @@ def test_joint_takes_more_columns_than_it_scans(rng):
     assert fit(X, np.arange(40) % 2, 510, strategy="joint").get_support().sum() == 510
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Too few labelings")
 @pytest.mark.parametrize("kind", ["plain", "sparse", "classes", "groups", "strata"])
 def test_auto_is_exact_over_all_labelings(kind, rng):
@@ -293,6 +295,7 @@ def test_auto_on_one_category_is_the_exact_permutation_test_of_its_risk():
     assert fit(X, y, "auto").pvalues_[0] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_auto_does_not_depend_on_jobs_and_is_not_fooled_by_class_weights(rng):
     X, y = rng.normal(size=(200, 900)), np.arange(200) < 50
     expected = fit(X, y, "auto", random_state=0).pvalues_

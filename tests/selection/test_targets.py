@@ -68,6 +68,7 @@ def test_kinds_of_target(rng):
         kept(X, prices.astype(str), 1, target="continuous")
 
 
+@pytest.mark.slow
 def test_continuous_pvalues_are_exact():
     X = np.array([[1, 0], [2, 0], [4, 1], [5, np.nan], [9, 3]])
     selector = MinimumRiskSelector("auto")
@@ -76,6 +77,7 @@ def test_continuous_pvalues_are_exact():
     )
 
 
+@pytest.mark.slow
 def test_shifts_are_found_nearly_as_often_as_by_the_f_test(rng):
     X, y = rng.normal(size=(80, 2000)), np.arange(80) % 2
     X[:, :300] += y[:, None]
@@ -92,6 +94,7 @@ def test_spread_and_shape_are_still_found(rng):
     assert kept(X, y, "auto", alpha=0.01) == [3, 8]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [2, 3, 0])
 def test_own_pvalues_hold_on_ties_counts_and_skew(rng, n_classes):
     shape = 60, 1000
@@ -109,6 +112,7 @@ def test_own_pvalues_hold_on_ties_counts_and_skew(rng, n_classes):
     assert (pvalues <= 0.2).mean() > 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("k", [2, "auto"])
 def test_xor_pair_among_2000_columns(rng, k):
     X = rng.normal(size=(400, 2000))
@@ -131,6 +135,7 @@ def test_polars_frame_keeps_its_types_as_pandas_output(rng):
     assert selector.fit_transform(X, np.arange(40) % 2).x.dtype == np.float64
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["classes", "continuous", "strata"])
 def test_pvalues_on_pooled_rows_are_uniform_and_find_effects(kind, rng, monkeypatch):
     monkeypatch.setattr(labelings, "_POOLS", 100)

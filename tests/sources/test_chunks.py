@@ -3,21 +3,21 @@
 import tracemalloc
 
 import numpy as np
+import pytest
 
 from sklearn_kscore import two_sample_test
 from sklearn_kscore._sources import bins, layout
 from sklearn_kscore._sources import chunks as sources
-from sklearn_kscore._two_sample.explain import trees
 
 
-def test_memory_map_is_never_held_whole(tmp_path, monkeypatch, rng):
+@pytest.mark.slow
+def test_memory_map_is_never_held_whole(tmp_path, monkeypatch, few_trees, rng):
     monkeypatch.setattr(layout, "_PILOT_ROWS", (1000, 1000))
     monkeypatch.setattr(bins, "_BINS", 100)
-    monkeypatch.setitem(trees._SETTINGS, "max_iter", 3)  # tracing them is slow
-    monkeypatch.setattr(sources, "_CHUNK_ROWS", 2000)
-    monkeypatch.setattr(sources, "_CHUNK_CELLS", 200_000)
-    X = rng.normal(size=(120_000, 100))
-    X[60_000:, 3] += 1
+    monkeypatch.setattr(sources, "_CHUNK_ROWS", 5000)
+    monkeypatch.setattr(sources, "_CHUNK_CELLS", 250_000)
+    X = rng.normal(size=(200_000, 50))
+    X[100_000:, 3] += 1
     np.save(tmp_path / "rows.npy", X)
     mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
     tracemalloc.start()

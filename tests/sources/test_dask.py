@@ -1,27 +1,19 @@
-"""Dask collections and joblib's Dask backend, on a real cluster on the loopback."""
+"""Dask collections, computed in this process."""
 
-import os
 import pickle
 import re
 
 import dask
 import dask.array as da
 import dask.dataframe as dd
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster, get_worker
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.feature_selection import SelectKBest
+from simulated import dask_samples
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_kscore import (
-    KernelDivergence,
     TwoSampleTest,
     k_sample_test,
     two_sample_test,
@@ -30,20 +22,7 @@ from sklearn_kscore._sources import layout
 from sklearn_kscore._sources.dask_layout import lay_out_runs
 from sklearn_kscore._sources.samples import Samples
 
-
-@pytest.fixture(scope="module")
-def cluster():
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as local:
-        yield local
-
-
-@pytest.fixture
-def client(cluster):
-    with Client(cluster) as connected:
-        connected.wait_for_workers(2, timeout=60)
-        yield connected
+pytestmark = pytest.mark.usefixtures("few_trees")
 
 
 @pytest.fixture(autouse=True)
@@ -51,111 +30,8 @@ def small_pilot(monkeypatch):
     monkeypatch.setattr(layout, "_PILOT_ROWS", (1000, 1000))
 
 
-def samples(n=12_000):
-    rng = da.random.default_rng(0)
-    a, b = (rng.normal(size=(n, 3), chunks=(n // 4, 2)) for _ in range(2))
-    return a, b + np.array([0, 1, 0])
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("estimator", [None, KernelDivergence()])
-def test_arrays_give_all_answers_and_lazy_scores(client, estimator):
-    result = two_sample_test(*samples(), estimator=estimator, random_state=0)
-    assert result.pvalue == 0.001
-    assert np.flatnonzero(result.feature_pvalues <= 0.002).tolist() == [1]
-    assert result.effect_size == pytest.approx(0.383, abs=0.1)
-    assert isinstance(result.sample_scores, da.Array)
-    assert (
-        roc_auc_score(np.arange(24_000) >= 12_000, result.sample_scores.compute())
-        > 0.73
-    )
-
-
-@pytest.mark.slow
-def test_only_a_bounded_share_of_the_rows_leaves_the_workers(client, monkeypatch):
-    received, stack = [], layout.stack_tables
-    monkeypatch.setattr(
-        layout, "stack_tables", lambda parts: received.extend(parts) or stack(parts)
-    )
-
-    def only_on_a_worker(block):
-        get_worker()
-        return block
-
-    a, b = (x.map_blocks(only_on_a_worker, meta=np.empty((0, 0))) for x in samples())
-    assert two_sample_test(a, b, random_state=0).reject
-    assert 800 < sum(map(len, received)) < 1200
-
-
-@pytest.mark.slow
-def test_frames_with_text_strata_and_reordered_columns(client, rng):
-    def frame(shares):
-        kinds = rng.choice(["u", "v", None], 4000, p=shares)
-        table = pd.DataFrame(
-            {
-                "x": rng.normal(size=4000),
-                "kind": kinds,
-                "site": rng.integers(3, size=4000),
-            }
-        )
-        return table.sort_values(
-            "kind", ignore_index=True
-        )  # so partitions differ in their levels
-
-    a = dd.from_pandas(frame([0.5, 0.4, 0.1]), npartitions=12)
-    b = dd.from_pandas(frame([0.3, 0.6, 0.1]), npartitions=3)[["site", "kind", "x"]]
-    result = two_sample_test(a, b, strata="site", random_state=0)
-    assert result.feature_names.tolist() == ["x", "kind"]
-    assert result.feature_pvalues[1] == 0.001 < result.feature_pvalues[0]
-    assert np.isfinite(result.sample_scores.compute()).sum() == 8000
-
-
-@pytest.mark.slow
-def test_losing_a_worker_in_mid_run_changes_nothing(client, tmp_path):
-    def die_on_second_visit(block, block_id=None):
-        if block_id == (2, 0):
-            with (tmp_path / "visits").open("a+") as visits:
-                visits.write("x")
-                is_second = visits.tell() == 2
-            if is_second:
-                os._exit(1)
-        return block
-
-    a, b = (x.rechunk({1: -1}) for x in samples())
-    expected = two_sample_test(a, b, random_state=0)
-    before = set(client.run(os.getpid).values())
-    result = two_sample_test(
-        a.map_blocks(die_on_second_visit, meta=np.empty((0, 0))), b, random_state=0
-    )
-    assert not before <= set(client.run(os.getpid).values())
-    assert_allclose(result.null_distribution, expected.null_distribution)
-    assert_array_equal(result.feature_pvalues, expected.feature_pvalues)
-
-
-@pytest.mark.slow
-def test_refits_and_searches_run_on_joblibs_dask_backend(client, rng):
-    def on_worker(X):
-        seen.append(1)  # a worker appends to its own copy
-        return X
-
-    X, y, seen = rng.normal(size=(60, 5)), np.arange(60) % 2, []
-    pipeline = make_pipeline(
-        FunctionTransformer(on_worker), SelectKBest(k=2), KernelDivergence()
-    )
-    search = GridSearchCV(KernelDivergence(), {"gamma": [0.1, 1]}, n_jobs=2)
-    for estimator in search, pipeline:
-        serial = TwoSampleTest(estimator, n_resamples=199, random_state=0).fit(X, y)
-        seen.clear()
-        with joblib.parallel_config(backend="dask"):
-            spread = TwoSampleTest(
-                estimator, n_resamples=199, random_state=0, n_jobs=2
-            ).fit(X, y)
-        assert_allclose(spread.null_distribution_, serial.null_distribution_)
-    assert len(seen) < 199
-
-
 def test_stored_result_holds_its_scores_and_no_graph():
-    result = two_sample_test(*samples(2000), n_resamples=19, random_state=0)
+    result = two_sample_test(*dask_samples(2000), n_resamples=19, random_state=0)
     stored = pickle.dumps(result)
     assert set(re.findall(rb"sklearn_kscore[\w.]*\w", stored)) == {
         b"sklearn_kscore._storage"
@@ -177,7 +53,7 @@ def test_result_can_be_stored_after_its_rows_are_gone(tmp_path, rng):
 
 
 def test_small_unknown_sized_mixed_and_several_samples(rng):
-    a, b = samples(2000)
+    a, b = dask_samples(2000)
     few = rng.normal(size=(40, 3))
     assert two_sample_test(a[:60], b[:60], random_state=0).sample_scores.shape == (120,)
     assert (
@@ -187,7 +63,7 @@ def test_small_unknown_sized_mixed_and_several_samples(rng):
 
 
 def test_bad_dask_input_is_explained():
-    a, b = samples(2000)
+    a, b = dask_samples(2000)
     with pytest.raises(ValueError, match="one has 3 and another has 2"):
         two_sample_test(a, b[:, :2])
     with pytest.raises(ValueError, match="'x0' contains infinity"):

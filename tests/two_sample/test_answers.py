@@ -43,6 +43,7 @@ def test_each_kind_of_difference_shows_in_its_member(member, rng):
     assert result.member_pvalues[member] <= 0.005
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_resamples", [99, 999])
 def test_one_overwhelming_column_of_2000_gives_the_smallest_pvalue(n_resamples, rng):
     for _ in range(5):
@@ -53,6 +54,7 @@ def test_one_overwhelming_column_of_2000_gives_the_smallest_pvalue(n_resamples, 
         assert result.effect_size > 0.9
 
 
+@pytest.mark.slow
 def test_effect_size_estimates_the_total_variation(rng):
     truth = 2 * stats.norm.cdf(0.5) - 1
     runs = [

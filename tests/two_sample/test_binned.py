@@ -80,6 +80,7 @@ def test_difference_is_found_and_every_row_scored(make, name, shrunk, rng):
     assert roc_auc_score(y, test.decision_function(X)) > 0.85
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["mmd", "fisher", "pair"])
 def test_binned_statistic_is_near_the_exact_divergence(name, shrunk, rng):
     X, y = (
@@ -98,6 +99,7 @@ def test_binned_statistic_is_near_the_exact_divergence(name, shrunk, rng):
     )
 
 
+@pytest.mark.usefixtures("few_trees")
 @pytest.mark.parametrize("name", ["panel", "pair"])
 def test_k_samples(name, shrunk, rng):
     options = {
@@ -121,6 +123,7 @@ def test_seed_decides_the_result(shrunk, rng):
     assert_array_equal(one.sample_scores, two.sample_scores)
 
 
+@pytest.mark.usefixtures("few_trees")
 @pytest.mark.parametrize("estimator", [None, KernelDivergence()])
 def test_frames_and_sparse_matrices(estimator, shrunk, rng):
     def frame(shares):
@@ -157,6 +160,7 @@ def test_no_stratum_with_both_samples_gives_one(shrunk, rng):
     assert result.pvalue == 1
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_local_difference_is_found_on_both_sides_of_the_switch(rng):
     for n in 2500, 2501:
         # A checkerboard of 576 cells: too fine for the landmarks.
@@ -166,6 +170,8 @@ def test_local_difference_is_found_on_both_sides_of_the_switch(rng):
         assert two_sample_test(a, b, n_resamples=99, random_state=0).pvalue <= 0.02
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("few_trees")
 def test_landmarks_find_a_small_tight_cluster(rng):
     for _ in range(5):
         a, b = rng.normal(size=(2, 2600, 10))
@@ -173,6 +179,7 @@ def test_landmarks_find_a_small_tight_cluster(rng):
         assert two_sample_test(a, b, n_resamples=99, random_state=rng).reject
 
 
+@pytest.mark.slow
 def test_50_000_rows_per_sample_need_no_setting(rng):
     a, b = rng.normal(size=(2, 50_000, 20)).astype(np.float32)
     b[:, 3] += 1
@@ -184,6 +191,8 @@ def test_50_000_rows_per_sample_need_no_setting(rng):
     ) == pytest.approx(0.760, abs=0.01)
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("few_trees")
 def test_tiny_shift_in_a_million_rows_is_significant_and_near_zero(rng):
     a, b = rng.normal(size=(2, 1_000_000))
     result = two_sample_test(a, b + 0.01, random_state=0)

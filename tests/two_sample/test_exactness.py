@@ -61,6 +61,7 @@ def test_every_path_is_exact(name, rng):
     assert_exact_on(rng.exponential(size=(7, 4)), every_labeling(7, 2), **options)
 
 
+@pytest.mark.slow
 def test_panel_gives_each_labeling_its_own_rank(rng):
     tests = assert_exact_on(rng.normal(size=(8, 3)), every_labeling(8, 3))
     assert_allclose(sorted(test.pvalue_ for test in tests), np.arange(1, 57) / 56)
@@ -145,11 +146,12 @@ def test_panel_never_reads_the_observed_labels(n_rows, shrunk, monkeypatch, rng)
         )
 
 
-# "seedless" splits the rows as "classifier" does, and a detector treats the panel's
+# A user's classifier takes the path of "search", and a detector treats the panel's
 # members like any others.
-SIMULATED = {
-    name: PATHS[name] for name in RANDOM if name not in ("seedless", "panel-level-set")
-} | {"forest": PATHS["forest"] | {"combine": IsolationForest(n_estimators=2)}}
+REPEATS = ["classifier", "seedless", "panel-level-set"]
+SIMULATED = {name: PATHS[name] for name in RANDOM if name not in REPEATS} | {
+    "forest": PATHS["forest"] | {"combine": IsolationForest(n_estimators=2)}
+}
 
 
 @pytest.mark.slow
@@ -224,10 +226,8 @@ def test_level_on_bins(make, estimator, monkeypatch, rng):
     [
         lambda rng: subjects(rng, [2] * 6 + [12] * 14, 6),
         lambda rng: subjects(rng, [5] * 8 + [1, 9] * 4, 8),
-        paired,
-        confounded,
     ],
-    ids=["small against large", "same mean size", "paired", "confounded"],
+    ids=["small against large", "same mean size"],
 )
 def test_level_of_thinning_and_of_the_effects_interval(make, rng):
     def pvalues():
@@ -239,3 +239,13 @@ def test_level_of_thinning_and_of_the_effects_interval(make, rng):
         return result.pvalue, result.feature_pvalues.min(), of_interval
 
     assert_level((pvalues() for _ in count()), EXACT)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("make", [paired, confounded])
+def test_level_of_the_effects_interval_within_strata(make, rng):
+    """The p-values of these designs are enumerated above."""
+    options = {"estimator": MMD, "n_resamples": 19, "random_state": rng}
+    draws = (make(rng) for _ in count())
+    results = (two_sample_test(*samples, **d, **options) for samples, d in draws)
+    assert_level((as_pvalue(r.effect_size_interval[0] > 0) for r in results), EXACT)

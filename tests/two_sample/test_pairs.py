@@ -17,6 +17,7 @@ from sklearn_kscore import (
 )
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_k_samples_name_only_the_pairs_that_differ(rng):
     a, b, c, d = rng.normal(size=(4, 60, 3))
     result = k_sample_test(a, b, c * 3, d, random_state=0)
@@ -47,6 +48,8 @@ def test_k_sample_limits_are_explained():
         k_sample_test([1, 2], [3, 4], [5, 6], strata=[0, 0, 0, 0, 1, 1])
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("few_trees")
 @pytest.mark.parametrize(("k", "n"), [(3, 150), (16, 70), (6, 1000)])
 def test_named_samples_give_names_sizes_and_the_one_that_stands_out(rng, k, n):
     tables = {f"site {i}": people(rng, n) for i in range(k)}

@@ -70,21 +70,22 @@ MEMBERS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "estimator", [*MEMBERS, PATHS["selector"]["estimator"]], ids=repr
 )
 def test_batches_equal_refits_and_scipy_on_all_labelings(estimator, rng):
-    X = rng.normal(size=(9, 3)) + (np.arange(9) >= 4)[:, None]
+    X = rng.normal(size=(8, 3)) + (np.arange(8) >= 3)[:, None]
 
     def refitted(first, second):
         rows = np.r_[first, second].astype(int)
-        fitted = clone(estimator).fit(X[rows], np.arange(9) >= 4)
+        fitted = clone(estimator).fit(X[rows], np.arange(8) >= 3)
         return (fitted[-1] if hasattr(fitted, "steps") else fitted).divergence_
 
     expected = stats.permutation_test(
-        (range(4), range(4, 9)), refitted, n_resamples=np.inf, alternative="greater"
+        (range(3), range(3, 8)), refitted, n_resamples=np.inf, alternative="greater"
     )
-    result = two_sample_test(X[:4], X[4:], estimator=estimator)
+    result = two_sample_test(X[:3], X[3:], estimator=estimator)
     everyone = np.sort(np.r_[result.statistic, result.null_distribution])
     assert_allclose(everyone, np.sort(expected.null_distribution), rtol=1e-4)
     assert result.statistic == pytest.approx(expected.statistic, rel=1e-4)

@@ -10,6 +10,8 @@ from level import assert_level
 from sklearn_kscore import TwoSampleTest, k_sample_test, two_sample_test
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("few_trees")
 def test_tolerance_lets_a_tiny_shift_pass(rng):
     a, b = rng.normal(size=(2, 20_000))
     small = two_sample_test(a, b + 0.08, tolerance=0.05, n_resamples=99, random_state=0)
