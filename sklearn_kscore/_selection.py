@@ -17,7 +17,8 @@ from ._core.matrices import is_sparse
 from ._core.ranking.binning import Binning
 from ._core.ranking.column_pvalues import column_pvalues
 from ._core.ranking.histograms import HistogramRisk, Labelled, score_columns
-from ._core.ranking.joint import significant_jointly
+from ._core.ranking.joint import MOST_COLUMNS, significant_jointly
+from ._core.ranking.screening import MOST_SCREENED
 from ._input.arguments.atomic import all_or_nothing
 from ._input.arguments.design import read_design, warn_if_alpha_is_out_of_reach
 from ._input.arguments.ids import align_with_rows, read_ids
@@ -85,7 +86,8 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         than 20 whole values of which a tenth occur only once.
     control : {"fwe", "fdr"}, default="fwe"
         For ``k="auto"``: bound the chance of keeping any column that has no effect, or
-        the expected share of such columns among those kept.
+        aim at `alpha` as the expected share of such columns among those kept. That
+        share is approximate, since the columns may depend on each other in any way.
     keep : str, int or list of them, default=None
         Names or positions of columns that are always selected. They count toward `k`,
         and ``"joint"`` chooses the others for what they add to them. With ``k="auto"``
@@ -249,6 +251,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
                     kept,
                     is_independent,
                 )
+                _warn_of_limits(n_columns * is_independent, self.pvalues_ <= self.alpha)
             chosen = _first_of_each(kept, found)
         elif self.strategy == "joint" and count > len(kept):
             units = None if groups is None else read_ids(ids[0], len(rows), "groups")[0]
@@ -256,6 +259,11 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
             rng = make_generator(0) if self.random_state is None else rng
             best = choose_jointly(table, data, units, order, len(kept), count, rng)
             chosen = _first_of_each(kept, best, order)[:count]
+            if len(best) < count < n_columns:
+                warn_user(
+                    f"strategy='joint' chose {len(best):,} columns, its limit. "
+                    f"The other {count - len(best):,} follow the ranking."
+                )
         else:
             chosen = order[:count]
 
@@ -365,6 +373,20 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         assert tags.transformer_tags is not None
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _warn_of_limits(n_paired: int, is_significant: Bools) -> None:
+    if n_paired > MOST_SCREENED:
+        warn_user(
+            f"Pairs were sought among the best {MOST_SCREENED:,} of {n_paired:,} "
+            "columns. Two other columns that only act together would be missed."
+        )
+    if is_significant.sum() > MOST_COLUMNS:
+        warn_user(
+            f"Copies were dropped only among the best {MOST_COLUMNS} of the "
+            f"{is_significant.sum():,} significant columns. Pass a number as k to "
+            "choose fewer."
+        )
 
 
 def _first_of_each(*lists: Ints) -> Ints:

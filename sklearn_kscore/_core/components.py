@@ -13,7 +13,7 @@ _ROWS_IF_WIDER, _CELLS_IF_WIDER = 512, 2**22
 # error would count fully. Its size is empirical.
 _RIDGE = 0.03
 # A time budget, which covers all pairs of 64 columns.
-_MOST_PAIRS = 2016
+MOST_PAIRS = 2016
 
 
 class Components:
@@ -53,16 +53,16 @@ class Correlations:
 
     def __init__(self, X: Floats, preferred: Ints) -> None:
         d = X.shape[1]
-        takes_all = d * (d - 1) <= 2 * _MOST_PAIRS or len(preferred) < 2
+        takes_all = d * (d - 1) <= 2 * MOST_PAIRS or len(preferred) < 2
         columns = (np.arange(d) if takes_all else preferred)[:_WIDEST_COVARIANCE]
         rows = X[:, columns]
         first, second = np.triu_indices(len(columns), 1)
         halves = (rows.T @ rows)[first, second] / (2 * len(X))
-        if len(halves) > _MOST_PAIRS:
+        if len(halves) > MOST_PAIRS:
             # A correlation in one sample shows in the pooled rows too, unless the other
             # sample has the opposite one. So half of the pairs kept are the most
             # correlated, and the others are spread evenly over the rest.
-            count = _MOST_PAIRS // 2
+            count = MOST_PAIRS // 2
             strongest = np.argpartition(-np.abs(halves), count)[:count]
             rest = np.delete(np.arange(len(halves)), strongest)
             spread = rest[np.linspace(0, len(rest) - 1, count).astype(int)]

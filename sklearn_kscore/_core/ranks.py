@@ -19,6 +19,8 @@ _SHAPE_CELLS = 128
 _ROWS_PER_TERM = 12
 # The most cosines in all columns together, a time budget.
 _MOST_SHAPE_FEATURES = 2048
+# Each column needs four cosines, so more columns than this get none.
+MOST_SHAPED = _MOST_SHAPE_FEATURES // 4
 # A combination of cosines is dropped if ties, location and scale leave it less than
 # this share of its variance. The share is a rule of thumb.
 _LEAST_VARIANCE = 0.2

@@ -21,7 +21,7 @@ from .bank import Bank, choose_slices
 from .cells import Cells
 from .rules import Levels
 from .slices.base import FULLY_SCANNED, Family, Listed, Units
-from .slices.copies import Copies, key_limit
+from .slices.copies import MOST_HASHES, Copies, key_limit
 from .slices.values import Indicators
 from .tallies import FEWEST_ROWS, Tallied
 
@@ -56,7 +56,7 @@ class ByValue(NamedTuple):
 
 
 def count_slices(
-    layout: Layout, gather: Callable[[OfRows], Sums]
+    layout: Layout, gather: Callable[[OfRows], Sums], left_out: list[str]
 ) -> tuple[list[Counts], list[ByValue]]:
     """Choose the slices, and count them in the one pass that `gather` makes."""
     pilot, design = Tallied.of_layout(layout), layout.design
@@ -67,6 +67,12 @@ def count_slices(
     # Under weights, how often a row was drawn says nothing of the population.
     copies = Copies.choose(pilot) if layout.weights is None else []
     cells, limit = pilot.cells, key_limit(design.n_rows)
+    pilot.covered(
+        "rows for segments, relations and neighbours", len(cells), design.n_rows
+    )
+    n_hashed = min(MOST_HASHES, design.n_rows)
+    pilot.covered("rows for copies", n_hashed, design.n_rows * bool(copies))
+    left_out += pilot.left_out
     del pilot  # the tallies can be large, and the pass needs the memory
     found = gather(partial(_count, bank, levels, copies, limit, n_units))
 
@@ -101,7 +107,7 @@ def _repeated(pilot: Tallied) -> Iterator[tuple[int, Any]]:
     """Yield each column of categories or of codes, with the values that repeat."""
     schema, n_columns = pilot.cells.schema, len(pilot.tallies)
     for j, (values, counts, weights, _) in pilot.tallies.items():
-        is_text, n_repeated = j in schema.levels, np.count_nonzero(counts > 1)
+        is_text, n_repeated = j in schema.levels, int((counts > 1).sum())
         # Codes are many whole numbers, each of which repeats.
         if n_repeated >= _FEWEST_LEVELS and (
             is_text
@@ -113,6 +119,7 @@ def _repeated(pilot: Tallied) -> Iterator[tuple[int, Any]]:
             )
         ):
             most = min(_MOST_LEVELS // (1 if is_text else n_columns), n_repeated)
+            pilot.covered(f"values of {schema.name(j)!r}", most, n_repeated)
             yield j, values[np.sort(np.argsort(-counts, kind="stable")[:most])]
 
 

@@ -76,6 +76,8 @@ class Pilot(Rows):
         self.shape_terms, self.n_landmarks = shape_terms, n_landmarks
         self.dtype = np.float32 if len(table) >= SINGLE_PRECISION_ROWS else np.float64
         self.tie_tolerance = _TOLERANCES[self.dtype]
+        # A map that meets a limit adds a phrase here that says what it did cover.
+        self.left_out: list[str] = []
         self._known: dict[Hashable, Any] = {}
 
     def fitted(self, kind: Callable[[], F]) -> F:

@@ -1,8 +1,10 @@
 """Features of how columns vary together, computed from their normal scores."""
 
+import math
+
 import numpy as np
 
-from .._core.components import Components, Correlations
+from .._core.components import MOST_PAIRS, Components, Correlations
 from .._core.matrices import is_sparse, row_squares
 from .._typing import Floats, Matrix
 from .maps import Pilot, Rows
@@ -70,6 +72,9 @@ class Products(_OfScores):
 
     def _fit(self, pilot: Pilot, scores: Floats) -> None:
         self.correlations = Correlations(scores, pilot.fitted(Ranks).graded)
+        if (n_pairs := math.comb(scores.shape[1], 2)) > MOST_PAIRS:
+            done = len(self.correlations.pairs)
+            pilot.left_out.append(f"{done:,} of {n_pairs:,} correlations")
 
     def _transform(self, rows: Rows) -> Matrix:
         return self.correlations(rows[self._location])

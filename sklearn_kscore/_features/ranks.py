@@ -7,7 +7,7 @@ the common scale, spread is whether the cell is nonzero, and there is no shape.
 import numpy as np
 
 from .._core.matrices import is_sparse
-from .._core.ranks import Ranker
+from .._core.ranks import MOST_SHAPED, Ranker
 from .._typing import Floats, Ints, Matrix
 from .maps import Pilot, Rows
 from .views import CommonScale, Encoded
@@ -27,6 +27,12 @@ class Ranks:
         if not is_sparse(values):
             self.ranker = Ranker(values, pilot.shape_terms, pilot.dtype)
             self.graded = self.ranker.graded
+            if not self.ranker.n_terms and len(self.graded) > MOST_SHAPED:
+                pilot.left_out.append(
+                    "the columns' location and spread, not their shape"
+                )
+        else:
+            pilot.left_out.append("what sparse rows allow: no shapes or correlations")
 
     def transform(self, rows: Rows) -> Matrix:
         assert self.ranker is not None

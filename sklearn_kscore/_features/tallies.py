@@ -6,7 +6,7 @@ sample, and would raise false alarms.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -79,17 +79,28 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True)
 class Tallied:
-    """A pilot, and the `tallies` of the columns that get slices, by position."""
+    """A pilot, and the `tallies` of the columns that get slices, by position.
+
+    Whatever meets a limit adds a phrase to `left_out` that says what it did cover.
+    """
 
     cells: Cells
     tallies: dict[int, Tally]
+    left_out: list[str] = field(default_factory=list)
+
+    def covered(self, what: str, done: int, possible: int) -> None:
+        """Record that only some of the possible things were searched."""
+        if done < possible:
+            self.left_out.append(f"{done:,} of {possible:,} {what}")
 
     @classmethod
     def of(cls, pilot: Table, columns: Sequence[int] | None = None) -> "Tallied":
         """Count the pilot's own values, by default in at most `MOST_COLUMNS`."""
         cells = Cells(pilot)
         columns = _oddest_columns(pilot) if columns is None else columns
-        return cls(cells, {j: Tally.of(cells, j) for j in columns})
+        own = cls(cells, {j: Tally.of(cells, j) for j in columns})
+        own.covered("columns for slices", len(columns), pilot.schema.n_columns)
+        return own
 
     @classmethod
     def of_layout(cls, layout: Layout) -> "Tallied":
@@ -100,9 +111,9 @@ class Tallied:
         levels, n_rows = layout.pilot.schema.levels, layout.design.n_rows
         followers = {j: _Follower(j, j in levels, t) for j, t in own.tallies.items()}
         found = layout.gather(partial(_follow, followers))
-        return cls(
-            own.cells,
-            {
+        return replace(
+            own,
+            tallies={
                 j: followers[j].completed(found[j], in_pilot, n_rows)
                 for j, in_pilot in own.tallies.items()
             },

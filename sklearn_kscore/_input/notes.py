@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -29,6 +29,15 @@ def add_note(message: str) -> bool:
     if notes is not None and is_new:
         notes.append(message)
     return is_new
+
+
+def note_left_out(searched: Iterable[str]) -> None:
+    """Say which parts of a search met a limit. Each text says what it did cover."""
+    if parts := "; ".join(dict.fromkeys(searched)):
+        add_note(
+            f"The search met its limits, and covered only {parts}. This causes no "
+            "false alarms, but a change elsewhere may be missed."
+        )
 
 
 def warn_user(message: str, category: type[UserWarning] = DataWarning) -> None:

@@ -122,9 +122,8 @@ class DriftMonitor(BaseEstimator):
                 raise ValueError(
                     f"The history has {len(keys)} whole windows of {self.window!r} "
                     f"(n_samples={sum(windows.sizes.values())}). At least "
-                    f"{_FEWEST_WINDOWS} are "
-                    f"needed, and {1.2 / alpha:,.0f} for exact alarms at "
-                    f"alpha={alpha:g}."
+                    f"{_FEWEST_WINDOWS} are needed, and {1.2 / alpha:,.0f} are advised "
+                    f"at alpha={alpha:g}."
                 )
             notes.note_gaps(windows.clock, keys, is_scan=False)
             summaries, values = Summaries.of(windows, keys, self._seed)

@@ -36,6 +36,7 @@ class DriftReport:
         Their numbers of rows.
     pvalues : ndarray of shape (n_windows,)
         How often an ordinary window is as unusual, alone or with those before it.
+        They are approximate.
     alarms : ndarray of bool of shape (n_windows,)
         Whether ``pvalues <= alpha``.
     findings : tuple of tuple of Finding
@@ -44,7 +45,7 @@ class DriftReport:
     alpha : float
         The rate of false alarms per window.
     notes : tuple of str
-        All that was warned of, and how far the p-values are exact.
+        All that was warned of, and whether the p-values are extrapolated.
     state : dict
         What ``scan(..., after=report)`` carries on from. Its contents are private.
     """

@@ -20,6 +20,7 @@ from .._features.slices.cuts import round_between
 from .._features.slices.tails import Tail
 from .._features.slices.values import Empty
 from .._features.tallies import Tallied
+from .._input.notes import note_left_out
 from .._input.reading.alignment import (
     align_tables,
     drop_unused_levels,
@@ -92,6 +93,8 @@ class Summaries:
                 for own, (_, weight) in zip(shares, groups, strict=True)
             ]
         )
+        tallied.covered("columns for new categories", len(unseen), len(levels[0]))
+        note_left_out(tallied.left_out)
         every = [rule for rules, _ in groups for rule in rules]
         summaries = replace(
             bare,
@@ -118,6 +121,7 @@ class Summaries:
             return replace(rule, scale=float(values.std()) + 1e-6)
 
         pairs = combinations(graded[:_MOST_PAIRED], 2)
+        pilot.covered("columns for correlations", _MOST_PAIRED, len(graded))
         ties = [
             Ties((j,), t.values[t.counts > 2], t.counts[t.counts > 2] / len(cells))
             for j, t in tallies.items()

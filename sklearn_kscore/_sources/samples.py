@@ -19,7 +19,7 @@ from .._input.arguments.ids import (
     split_off,
 )
 from .._input.reading.alignment import align_tables, stack_tables
-from .._input.reading.frames import as_narwhals, is_dask
+from .._input.reading.frames import as_narwhals, column_as_array, is_dask
 from .._input.reading.headers import check_headers
 from .._input.reading.joining import join_samples
 from .._input.reading.tables import Table, read_table
@@ -51,6 +51,7 @@ class Samples:
     is_blanked: bool = False
     given_names: tuple[str, ...] = ()
     runs: Sequence[Ints] | None = None
+    strata_name: str = "stratum"
 
     def __post_init__(self) -> None:
         if min(self.sizes) < 2:
@@ -139,9 +140,11 @@ class Samples:
             ids |= {role: ids[role].repeat(lengths) for role in named if named[role]}
         groups, strata, weights = ids.values()
         classes = np.arange(len(given))
-        return cls(
+        samples = cls(
             source, given, classes, None, groups, strata, weights, False, owners, runs
         )
+        name = ", ".join(map(str, named["strata"]))
+        return replace(samples, strata_name=name) if name else samples
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -193,6 +196,12 @@ class Samples:
             for ids in (self.groups, self.strata)
         )
         return groups, strata
+
+    def strata_at(self, rows: Ints) -> Any:
+        """Return the strata of some rows."""
+        if self.runs is not None:
+            rows = np.searchsorted(np.concatenate(self.runs).cumsum(), rows, "right")
+        return column_as_array(self.strata)[rows]
 
     def blanked(self, columns: Sequence[int]) -> "Samples":
         """Return the samples with some columns made constant. No column is removed."""

@@ -4,20 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from .._features.rules import Rule
 from .._format import format_pvalue
 from .._input.notes import add_note
 from .._report.findings.finding import Finding
-from .._report.findings.search import describe, find
+from .._report.findings.search import describe, find, strongest
+from .._report.findings.within import by_layout
 from .._resampling.serial import warn_of_autocorrelation
 from .._sources.audit import audit
 from .._sources.balance import Balance
-from .._sources.samples import Samples
 from .._typing import Floats
 from .engine import Outcome
 from .explain.columns import column_scores
 from .explain.effect import EffectRequest
-from .explain.scores import lifts_of
+from .explain.scores import Lift, lifts_of
 from .options import Options
 from .plan import Plan
 from .result import TwoSampleResult
@@ -28,7 +27,7 @@ def verdict_fields(
 ) -> dict[str, Any]:
     """Check the rows, and return what both kinds of result hold."""
     samples = plan.samples
-    is_exact = plan.resampler.is_exact and not options.tolerance
+    is_exact = plan.resampler.is_exact and not (options.tolerance or plan.is_thinned)
     if options.tolerance:
         add_note(
             f"p is for a difference of more than tolerance={options.tolerance:g}. For "
@@ -73,18 +72,23 @@ def _column_pvalues(
 
 
 def _findings(
-    outcome: Outcome, balance: Balance, samples: Samples, alpha: float
-) -> tuple[tuple[Finding, ...], list[Rule]]:
+    plan: Plan, outcome: Outcome, alpha: float
+) -> tuple[tuple[Finding, ...], list[Lift]]:
     if outcome.searched is None or outcome.pvalue > alpha:
         return (), []
     candidates, least = outcome.searched.candidates(alpha)
-    if not candidates:
-        return (), []
-    chosen, rows = find(candidates, least, balance)
-    rules = [candidate.rule for candidate in chosen]
-    pvalues = [outcome.searched.pvalue(candidate.strength) for candidate in chosen]
-    names = [n if n[:1].isalpha() else f"class {n}" for n in samples.names]
-    return describe(rules, pvalues, rows, balance, names), rules
+    names = [n if n[:1].isalpha() else f"class {n}" for n in plan.samples.names]
+    found: list[tuple[float, Finding]] = []
+    lifts = []
+    for own, layout in by_layout(candidates, plan.layout, plan.context):
+        balance = Balance.of(plan.samples, layout)
+        chosen, rows = find(own, least, balance)
+        rules, strengths = [c.rule for c in chosen], [c.strength for c in chosen]
+        pvalues = list(map(outcome.searched.pvalue, strengths))
+        findings = describe(rules, pvalues, rows, balance, names)
+        found += zip(strengths, findings, strict=True)
+        lifts += lifts_of(rules, findings) if layout is plan.layout else []
+    return strongest(found), lifts
 
 
 def two_sample_result(
@@ -92,11 +96,10 @@ def two_sample_result(
 ) -> TwoSampleResult:
     """Add to a verdict how much two samples differ, and what changed."""
     samples = plan.samples
-    balance = Balance.of(samples, plan.layout)
-    findings, rules = _findings(outcome, balance, samples, options.alpha)
+    findings, lifts = _findings(plan, outcome, options.alpha)
     request = EffectRequest(
         outcome.pvalue <= options.alpha,
-        lifts_of(rules, findings),
+        lifts,
         verbose=options.verbose,
     )
     effect, sample_scores = plan.estimate_effect(options.rng, request)
@@ -110,7 +113,7 @@ def two_sample_result(
         schema = plan.layout.pilot.schema
         names = [schema.name(j) for j in range(schema.n_columns)]
         pvalues = _column_pvalues(plan, outcome, pvalue, options.alpha)
-        scores = column_scores(balance)
+        scores = column_scores(Balance.of(samples, plan.layout))
     return TwoSampleResult(
         **verdict_fields(options, plan, outcome, pvalue, notes),
         effect_size=effect.size,

@@ -14,6 +14,7 @@ from .._core.kernels.directions import EXACT_ROWS, landmark_count, require_kerne
 from .._core.memory import require_memory
 from .._core.permutation.labelings import Design
 from .._divergence import KernelDivergence
+from .._features.context import Context
 from .._features.maps import Pilot
 from .._features.preparation import TablePreparation
 from .._input.arguments.design import (
@@ -22,6 +23,7 @@ from .._input.arguments.design import (
     warn_if_alpha_is_out_of_reach,
 )
 from .._input.arguments.settings import check_gram, is_learned, read_direction
+from .._input.notes import note_left_out
 from .._input.reading.encoding import is_plain
 from .._input.reading.tables import Table
 from .._resampling.base import Resampler
@@ -84,6 +86,8 @@ class Plan:
     width : the cells per labeling that shared features take.
     kernel_columns : the rows that the predictor needs a precomputed kernel with, if
         not all.
+    context : the pilot with its strata or covariates, if there are any.
+    is_thinned : whether groups were thinned, which the observed labels decided.
     """
 
     samples: Samples
@@ -97,6 +101,8 @@ class Plan:
     search_resampler: Resampler | None = None
     width: int = 1
     kernel_columns: Ints | None = None
+    context: Context | None = None
+    is_thinned: bool = False
 
 
 @dataclass
@@ -111,7 +117,7 @@ class Planner:
 
     def __post_init__(self) -> None:
         self._scheme = choose_scheme(self.samples, self.options)
-        self.samples = self._scheme.samples
+        self.samples, self._is_thinned = self._scheme.samples, False
         self.resample_design = self.resample or self._scheme.resample
 
     def plan(self) -> Plan:
@@ -165,7 +171,8 @@ class Planner:
         pilot = Pilot(
             layout.pilot, shape_terms=_PANEL_SHAPE_TERMS, n_landmarks=n_landmarks
         )
-        space = Workspace(layout, pilot, self.resample_design(layout.design))
+        resampler = self.resample_design(layout.design)
+        space = Workspace(layout, pilot, resampler, self._scheme.context(layout))
         statistics = build_panel(space, self.members)
         plan = Plan(
             self.samples,
@@ -304,12 +311,16 @@ class Planner:
                 layout,
                 Pilot(layout.pilot, shape_terms=_COLUMN_SHAPE_TERMS),
                 plan.resampler if is_shared else self.resample_design(layout.design),
+                None if self.options.is_pairwise else self._scheme.context(layout),
             )
         if self.with_columns and not self.options.is_pairwise:
             search = Search(space)
         space.add_up()
+        note_left_out(space.pilot.left_out)
         return replace(
             plan,
+            context=space.context,
+            is_thinned=self._is_thinned,
             search=search,
             search_resampler=space.resampler,
             width=max(space.width, search.width if search else 1),
@@ -361,6 +372,7 @@ class Planner:
         rows = self._scheme.rows or read_design(
             samples.row_labels(), *samples.ids_by_row(), self.options.rng
         )
+        self._is_thinned = not (self._scheme.rows or rows.kept.all())
         counts = rows.design.counts
         is_compared = counts[np.count_nonzero(counts, axis=1) > 1].any(axis=0)
         if len(is_compared) > 2 and not is_compared.all():

@@ -8,10 +8,12 @@ import numpy as np
 
 from .._core.permutation.labelings import Design
 from .._divergence import KernelDivergence
+from .._features.context import Context
 from .._input.arguments.design import RowDesign, read_design
 from .._input.arguments.parameters import check_sample_weight
 from .._input.arguments.settings import is_learned
 from .._input.notes import add_note, warn_user
+from .._input.reading.tables import Table
 from .._resampling.adjusted import (
     covariates_of,
     exact_cells,
@@ -22,6 +24,7 @@ from .._resampling.base import Resampler
 from .._resampling.exchangeable import Exchangeable
 from .._resampling.serial import blocks_of
 from .._resampling.weighted import WildBootstrap
+from .._sources.layout import Layout
 from .._sources.samples import Samples
 from .._sources.weights import Weighting, effective_sizes
 from .options import Options
@@ -35,13 +38,27 @@ _FEW_EFFECTIVE, _LOW_SHARE = 30, 0.05
 class Scheme:
     """The samples as they are tested, and a way to `resample` their design.
 
-    `rows` is None where groups and strata settle the design.
+    `rows` is None where groups and strata settle the design. `covariates` are those
+    of all rows, with their positions among the columns.
     """
 
     samples: Samples
     resample: Callable[[Design], Resampler] = Exchangeable
     rows: RowDesign | None = None
     weighting: Weighting | None = None
+    covariates: tuple[Table, list[int]] | None = None
+
+    def context(self, layout: Layout) -> Context | None:
+        """Return the pilot with its strata or its covariates, if it has any."""
+        samples, rows = self.samples, layout.positions
+        if self.covariates:
+            table, columns = self.covariates
+            basis = self.weighting.covariates[rows] if self.weighting else None
+            return Context.of_covariates(layout.pilot, table.take(rows), columns, basis)
+        if samples.strata is None:
+            return None
+        strata = samples.strata_at(rows)
+        return Context.of_strata(layout.pilot, strata, samples.strata_name)
 
 
 def choose_scheme(samples: Samples, options: Options) -> Scheme:
@@ -57,8 +74,10 @@ def choose_scheme(samples: Samples, options: Options) -> Scheme:
         covariates, labels = covariates_of(samples, columns), samples.row_labels()
         samples = samples.blanked(columns)
         if (cells := exact_cells(covariates, labels)) is not None:
-            return Scheme(replace(samples, strata=cells))
-        return _weighted(samples, overlap_weighting(covariates, labels), options)
+            scheme = Scheme(replace(samples, strata=cells))
+        else:
+            scheme = _weighted(samples, overlap_weighting(covariates, labels), options)
+        return replace(scheme, covariates=(covariates, columns))
     if samples.weights is None:
         return Scheme(samples)
     scheme = _weighted(

@@ -22,7 +22,7 @@ _GRID, _OFFSET = 0.25, 0.3679
 # likely to cross some line of the grid.
 _FEWEST_GRIDDED, _MOST_GRIDDED = 3, 24
 # Beyond this many rows, copies are sought in a part of them, chosen by their hashes.
-_MOST_HASHES = 2**21
+MOST_HASHES = 2**21
 
 
 @stored("Copies")
@@ -97,4 +97,4 @@ class Copies(Slice):
 
 def key_limit(n_rows: int) -> np.uint64:
     """Return the largest key to keep, among this many rows."""
-    return np.uint64(int(min(_MOST_HASHES / n_rows, 1) * (2**64 - 2**12)))
+    return np.uint64(int(min(MOST_HASHES / n_rows, 1) * (2**64 - 2**12)))

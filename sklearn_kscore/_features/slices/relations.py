@@ -6,7 +6,7 @@ One inverse of their covariance holds the regression of every column on all the 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import groupby, pairwise, starmap
 
 import numpy as np
 
@@ -34,11 +34,10 @@ _TRIMMED_SHARE = 0.08
 
 class _RelationCounter(SliceCounter):
     def masks(self, cells: Cells) -> Iterator[Bools]:
-        design, subject = design_matrix(self.rules[0].terms, cells), None
-        for rule in self.rules:
-            if rule.subject != subject:
-                subject, misfits = rule.subject, rule.misfits(design, cells)
-            yield misfits[:, None] > rule.above
+        design = design_matrix(self.rules[0].terms, cells)
+        for _, group in groupby(self.rules, lambda rule: rule.subject):
+            rules = list(group)  # they differ only in their bounds
+            yield rules[0].misfits(design, cells)[:, None] > [r.above for r in rules]
 
 
 @stored("Relation")
@@ -62,11 +61,13 @@ class Relation(Slice):
     def choose(cls, pilot: Tallied) -> list[Listed]:
         cells, terms, starts = pilot.cells, [], [0]
         room = min(_MOST_TERMS, len(cells) / _ROWS_PER_TERM)
-        for j, tally in pilot.tallies.items():
-            term = Term.of(j, tally) if len(cells) >= _FEWEST_PILOT_ROWS else None
-            if term and starts[-1] + term.table.shape[1] <= room:
+        tallies = pilot.tallies if len(cells) >= _FEWEST_PILOT_ROWS else {}
+        possible = list(filter(None, starmap(Term.of, tallies.items())))
+        for term in possible:
+            if starts[-1] + term.table.shape[1] <= room:
                 terms.append(term)
                 starts.append(starts[-1] + term.table.shape[1])
+        pilot.covered("columns for relations", len(terms), len(possible))
         if len(terms) < 2:
             return []
         design, listed = design_matrix(terms, cells), []

@@ -97,11 +97,13 @@ class Segment(Slice):
         # Corners of two numbers have little prior, which many would spread too thin.
         corners = np.flatnonzero(is_useful & (n_tails == 2) & (not with_halves))
         by_size = corners[np.argsort(-both[corners], kind="stable")]
+        n_useful = np.count_nonzero(is_useful)
         is_useful[by_size[_MOST_CORNERS:]] = False
         kept = np.flatnonzero(is_useful)
         # A number within a category comes first, and the larger segments of each sort.
         rank = np.array([1, 0, 2])[n_tails[kept]]
         kept = np.sort(kept[np.lexsort((-both[kept], rank))[:_MOST_SEGMENTS]])
+        pilot.covered("segments", len(kept), int(n_useful))
         return [
             Listed(cls.of(conditions[i], conditions[j]), _FAMILIES[n])
             for i, j, n in np.c_[first, second, n_tails][kept].tolist()
@@ -128,6 +130,7 @@ class Segment(Slice):
 def _conditions(pilot: Tallied) -> tuple[list[Slice], set[Slice]]:
     """Return the common categories and the coarse tails, and which are halves."""
     tallies = dict(list(pilot.tallies.items())[:MOST_PAIRED])
+    pilot.covered("columns for segments", len(tallies), len(pilot.tallies))
     graded = {
         j: tally
         for j, tally in pilot.numbers.items()

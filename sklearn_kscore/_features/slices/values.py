@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -96,11 +97,15 @@ class Value(Slice):
         for block in Ends.blocks(numbers, schema):
             both_ends = block.isolated().reshape(-1, 2)
             isolated |= zip(block.columns[::2].tolist(), both_ends, strict=True)
-        return [
-            Listed(cls((j,), value), family, share)
-            for j, tally in tallies.items()
-            for value, family, share in _weighed(tally, isolated.get(j), min(most, 1))
-        ]
+        listed, n_possible = [], 0
+        for j, tally in tallies.items():
+            found = _weighed(tally, isolated.get(j))
+            usual = _MOST_NAMES if j in schema.levels else _MOST_NUMBERS
+            kept = islice(zip(*found, strict=True), max(int(min(most, 1) * usual), 8))
+            listed += [Listed(cls((j,), v), family, share) for v, family, share in kept]
+            n_possible += len(found[0])
+        pilot.covered("single values", len(listed), n_possible)
+        return listed
 
     def rows(self, cells: Cells) -> Bools:
         if isinstance(self.value, str):
@@ -115,10 +120,8 @@ class Value(Slice):
         return [self.value] * (j in self.columns)
 
 
-def _weighed(
-    tally: Tally, isolated: Ints | None, most: float
-) -> list[tuple[float | str, Family, float]]:
-    """Return values with their family and share; the share `most` of the usual many."""
+def _weighed(tally: Tally, isolated: Ints | None) -> tuple[list[Any], Any, Any]:
+    """Return the values that can be slices, oddest first, with families and shares."""
     values, counts, weights, n_empty = tally
     n_rows, is_text = weights.sum() + n_empty, values.dtype == object
     is_usable = (counts >= FEWEST_ROWS) & (counts < n_rows)
@@ -140,9 +143,8 @@ def _weighed(
             if is_rare[end] and (depth == 1 or z[end] > 0):
                 families[end], shares[end] = ISOLATED, 1
     order = np.lexsort((-counts, -shares, families == _PLAIN))
-    limit = max(int(most * (_MOST_NAMES if is_text else _MOST_NUMBERS)), 8)
-    kept = order[is_usable[order]][:limit]
-    return list(zip(values[kept].tolist(), families[kept], shares[kept], strict=True))
+    kept = order[is_usable[order]]
+    return values[kept].tolist(), families[kept], shares[kept]
 
 
 def _misfit_names(names: Sequence[str]) -> Bools:

@@ -83,7 +83,8 @@ def read_design(
         warn_user(
             "Group sizes differ between the samples, which would cause false alarms. "
             f"The groups were thinned at random to a common size: {kept.sum():,} of "
-            f"{n_rows:,} rows are tested, and {(~kept).sum():,} rows were left out."
+            f"{n_rows:,} rows are tested, and {(~kept).sum():,} rows were left out. "
+            "The p-values are therefore approximate."
         )
     return RowDesign(design, units, kept)
 

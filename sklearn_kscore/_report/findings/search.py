@@ -1,11 +1,12 @@
 """Turn what stood out in the search into the findings of a test."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import numpy as np
 
 from ..._features.cells import Cells
+from ..._features.context import Within
 from ..._features.rules import Levels, Rule, Share
 from ..._features.slices.base import Slice
 from ..._features.slices.values import rows_like
@@ -15,10 +16,11 @@ from ..._input.reading.tables import Table
 from ..._sources.balance import Balance
 from ..._sources.chunks import Sums
 from ..._typing import Floats, Ints
-from .choice import choose, shortlist
+from .choice import MOST_FINDINGS, choose, shortlist
 from .finding import Finding
 from .rows import Candidate, Compared
 from .survey import Survey
+from .within import as_segment
 
 # A slice with fewer rows than this in the pilot gets as many from all rows.
 # To bound the memory, only so many slices do.
@@ -31,10 +33,15 @@ def find(
     """Choose among the candidates, which reach the `least` evidence that counts."""
     candidates = shortlist(candidates)
     rows = _compared(candidates, balance)
-    named = [
-        _with_value(c, rows) if isinstance(c.rule, Share) else c for c in candidates
-    ]
-    return choose(named, rows, least), rows
+    return choose([_named(c, rows) for c in candidates], rows, least), rows
+
+
+def _named(candidate: Candidate, rows: Compared) -> Candidate:
+    """Give a candidate that only points at a column the slice that shows it best."""
+    if isinstance(candidate.rule, Within):
+        return candidate._replace(rule=as_segment(candidate.rule, rows))
+    is_share = isinstance(candidate.rule, Share)
+    return _with_value(candidate, rows) if is_share else candidate
 
 
 def describe(
@@ -49,6 +56,12 @@ def describe(
     return survey.findings(
         balance.add_up(survey), pvalues, names, balance.layout.source.single
     )
+
+
+def strongest(found: Iterable[tuple[float, Finding]]) -> tuple[Finding, ...]:
+    """Return the first few of some findings, each given with its strength."""
+    ordered = sorted(found, key=lambda pair: -pair[0])
+    return tuple(finding for _, finding in ordered[:MOST_FINDINGS])
 
 
 def _with_value(candidate: Candidate, rows: Compared) -> Candidate:

@@ -1,12 +1,13 @@
 """Find the sample that stands out in each thing that the search of several saw."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from ..._features.rules import Rule
-from ..._report.findings.choice import MOST_FINDINGS, shortlist
+from ..._input.notes import add_note
+from ..._report.findings.choice import shortlist
 from ..._report.findings.finding import Finding
 from ..._report.findings.pictures import axis_of, bins_of
 from ..._report.findings.rows import Candidate, Compared
@@ -16,6 +17,7 @@ from ..._sources.layout import Layout
 from ..._sources.samples import Samples
 from ..._typing import Floats, Ints
 
+# Time bounds the samples that are described. A column is compared in so many bins.
 _MOST_SAMPLES, _BINS = 5, 10
 
 
@@ -25,8 +27,8 @@ def outstanding(
     pvalue: Callable[[float], float],
     samples: Samples,
     layout: Layout,
-) -> tuple[Finding, ...]:
-    """Describe each candidate as one sample against the others."""
+) -> Iterator[tuple[float, Finding]]:
+    """Describe each candidate as one sample against the others, with its strength."""
     labels, names = layout.design.labels[layout.units], samples.names
     weights = np.ones(len(labels)) if layout.weights is None else layout.weights
     rows, by_sample = Compared(layout.pilot, labels == 1, weights), defaultdict(list)
@@ -36,7 +38,11 @@ def outstanding(
     for candidate in shortlist(candidates):
         owner = 1 if len(names) == 2 else _furthest(candidate.rule, rows, contrasts)
         by_sample[owner].append(candidate)
-    found: list[tuple[float, Finding]] = []
+    if len(by_sample) > _MOST_SAMPLES:
+        add_note(
+            f"{len(by_sample)} samples stand out, and the findings describe the "
+            f"{_MOST_SAMPLES} that do so most. See `pair_pvalues` for the others."
+        )
     for owner, own in list(by_sample.items())[:_MOST_SAMPLES]:
         balance = Balance.of(samples, layout, owner)
         chosen, compared = find(own, least, balance)
@@ -49,9 +55,7 @@ def outstanding(
             balance,
             sides,
         )
-        found += zip(evidence, findings, strict=True)
-    found.sort(key=lambda pair: -pair[0])
-    return tuple(finding for _, finding in found[:MOST_FINDINGS])
+        yield from zip(evidence, findings, strict=True)
 
 
 def _furthest(rule: Rule, rows: Compared, contrasts: Floats) -> int:

@@ -9,7 +9,7 @@ from ..._core.permutation.sums import Labelings
 from ..._features.moments import Whitened
 from ..._features.views import Encoded
 from ..._typing import Floats
-from . import joint, kernel, marginal, neighbours, radial, slices
+from . import joint, kernel, marginal, neighbours, radial, slices, within
 from .base import Statistic
 from .workspace import Workspace
 
@@ -66,6 +66,8 @@ MEMBERS = (
     Member("tail weight", 0.5, radial.tail_weight),
     Member("correlation, a few pairs", 0.5, joint.correlation_of_few),
     Member("variance along principal axes", 0.75, joint.variance_along_axes),
+    Member("within many strata", 2, within.within_many),
+    Member("within a few strata", 1, within.within_few),
     Member("slices", None, slices.scan, needs_numbers=False),
 )
 

@@ -14,6 +14,7 @@ from ..._typing import Floats, Ints
 from .bayes_factors import square_as_log_bayes_factor
 from .columns import SmoothColumns
 from .slices import NO_EVIDENCE, Scan
+from .within import CellContrasts
 from .workspace import Workspace
 
 # The prior weight of all correlations, beside that of the slices. It is empirical.
@@ -33,6 +34,8 @@ class Search:
         if pilot.values(Encoded).shape[1]:
             self._smooth = SmoothColumns(space)
             self._pair_totals = space.totals(Products)
+        cells = space.once(CellContrasts)
+        self._within = cells if cells.totals else None
         # The scan comes last, since its pass over the rows sums those features too.
         self._scan = space.once(Scan)
         owners = self._scan.owners
@@ -46,6 +49,8 @@ class Search:
             self._pair_prior = float(np.log(_PAIRS_WEIGHT / max(len(self._pairs), 1)))
         self._places = np.where(owners >= 0, np.searchsorted(self.tested, owners), -1)
         self.width = max(self._scan.width, len(self.tested) + 1)
+        if cells.totals:
+            self.width = max(self.width, len(cells.totals.sums))
 
     def __call__(self, batch: Labelings) -> Floats:
         """Return the most evidence for each tested column, and last for the rest."""
@@ -54,6 +59,8 @@ class Search:
             top[np.searchsorted(self.tested, self._smooth.tested)] = self._smooth(batch)
         if self._pair_totals is not None:
             top[-1] = self._pair_evidence(batch).max(axis=0, initial=NO_EVIDENCE)
+        if self._within:
+            top[-1] = np.maximum(top[-1], self._within.evidence(batch).max(axis=0))
         at, labelings, evidence = self._scan.hits(batch)
         np.maximum.at(top.ravel(), self._places[at] * len(batch) + labelings, evidence)
         return top
@@ -73,6 +80,8 @@ class Search:
             yield Candidate(scan.rules[i], strength, prior, share=scan.share_of(i))
         if self._smooth is not None:
             yield from self._smooth.candidates(batch, least)
+        if self._within:
+            yield from self._within.candidates(batch, least)
         if self._pair_totals is not None:
             evidence = self._pair_evidence(batch)[:, 0]
             for i in np.flatnonzero(evidence >= least).tolist():

@@ -99,8 +99,9 @@ class _Block:
 
 
 def _fastest(by_unit: Matrix, dtype: type) -> Matrix:
-    """Return counts as a dense matrix if over a tenth are set."""
-    if is_sparse(by_unit) and by_unit.nnz > by_unit.shape[0] * by_unit.shape[1] / 10:
+    """Return counts as a dense matrix if it is small, or if over a tenth are set."""
+    size = by_unit.shape[0] * by_unit.shape[1]
+    if is_sparse(by_unit) and (size <= 2**15 or by_unit.nnz > size / 10):
         by_unit = by_unit.toarray()
     return by_unit.astype(dtype, copy=False)
 
@@ -115,7 +116,9 @@ class Scan(Statistic):
     """
 
     def __init__(self, space: Workspace) -> None:
-        counts, by_value = count_slices(space.layout, space.add_up)
+        counts, by_value = count_slices(
+            space.layout, space.add_up, space.pilot.left_out
+        )
         dtype, self._tolerance = space.pilot.dtype, space.pilot.tie_tolerance
         starts = np.cumsum([0, *(len(own.listed) for own in counts)]).tolist()
         self.blocks = [

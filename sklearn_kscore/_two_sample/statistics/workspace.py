@@ -10,6 +10,7 @@ import numpy as np
 from ..._core.matrices import column_dots, quadratic_forms
 from ..._core.memory import LARGE_CELLS
 from ..._core.permutation.sums import FeatureSums, Labelings
+from ..._features.context import Context
 from ..._features.maps import FeatureMap, Pilot, Rows
 from ..._input.reading.tables import Table
 from ..._resampling.base import Resampler
@@ -39,7 +40,14 @@ class Totals:
 class Workspace:
     """The rows of a test, as the builders of its statistics see them."""
 
-    def __init__(self, layout: Layout, pilot: Pilot, resampler: Resampler) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        pilot: Pilot,
+        resampler: Resampler,
+        context: Context | None = None,
+    ) -> None:
+        self.context = context
         self.layout, self.pilot, self.resampler = layout, pilot, resampler
         self._wanted: dict[FeatureMap, Totals] = {}
         self._built: dict[Hashable, Any] = {}
@@ -72,8 +80,12 @@ class Workspace:
 
     def pilot_totals(self, values: Floats) -> Totals:
         """Return the sums of features that only the pilot's rows have."""
+        return self.totals_of(self.layout.sum_pilot({0: values})[0])
+
+    def totals_of(self, by_unit: Matrix) -> Totals:
+        """Standardise features that are already summed by unit."""
         totals = Totals()
-        self._finish(totals, self.layout.sum_pilot({0: values})[0])
+        self._finish(totals, by_unit)
         return totals
 
     def add_up(self, also: OfRows | None = None) -> Sums:
