@@ -39,6 +39,8 @@ def ours(strategy, X, y, k, is_number):
 
 def coded(X):
     """Peers take only numbers: categories become codes, and empty cells the median."""
+    if isinstance(X, np.ndarray):
+        return X, False
     codes = {
         c: pd.factorize(X[c], sort=True)[0] for c in X.select_dtypes(exclude="number")
     }
@@ -121,7 +123,7 @@ def on_wide_sets(select, k, folder):
     picks = {}
 
     def choose(X, y, k):
-        chosen = select(pd.DataFrame(X), y, k, is_number=False)
+        chosen = select(X, y, k, is_number=False)
         picks.setdefault((X.shape[1], len(set(y))), []).append(set(chosen))
         return chosen
 

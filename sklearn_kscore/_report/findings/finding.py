@@ -80,7 +80,8 @@ class Finding:
         ----------
         table : array, data frame or sparse matrix of shape (n_rows, n_columns)
             Any rows with the columns that were tested. Other named columns are ignored.
-            Copies are sought within this table.
+            Copies are sought within this table. If the finding names a stratum that
+            was no column, add the strata as a last column, called ``stratum``.
 
         Returns
         -------
