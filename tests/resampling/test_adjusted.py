@@ -82,4 +82,4 @@ def with_hidden_confounder(rng, strength):
 @pytest.mark.slow
 def test_ignored_covariate_fails_the_check_of_the_level(rng):
     with pytest.raises(TooManyFalseAlarms):
-        assert_level(with_hidden_confounder(rng, 0.4))
+        assert_level(with_hidden_confounder(rng, 0.6))

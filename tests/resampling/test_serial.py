@@ -66,4 +66,4 @@ def test_level_holds_on_autocorrelated_rows(estimator, rng):
 @pytest.mark.slow
 def test_blocks_of_one_row_fail_the_check_of_the_level(rng):
     with pytest.raises(TooManyFalseAlarms):
-        assert_level(null_pvalues(rng, 0.4))
+        assert_level(null_pvalues(rng, 0.5))

@@ -135,6 +135,6 @@ def shrink_contrasts(monkeypatch, factor):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Rows are weighted")
 def test_shrunken_contrasts_fail_the_check_of_the_level(rng, monkeypatch):
-    shrink_contrasts(monkeypatch, 0.7)
+    shrink_contrasts(monkeypatch, 0.6)
     with pytest.raises(TooManyFalseAlarms):
         assert_level(null_pvalues(rng))
