@@ -19,11 +19,12 @@ def audit(samples: Samples, layout: Layout, moved: Bools, *, is_encoded: bool) -
     n_rows = max(LARGE_CELLS // samples.source.width, _FEWEST_ROWS)
     order = np.argsort(layout.positions[:n_rows])
     table, labels = layout.pilot.take(order), layout.design.labels[layout.units[order]]
-    tables = samples.names if samples.labels is None else ("X",)
+    names = samples.spoken_names
+    tables = names if samples.labels is None else ("X",)
     counts = dict(zip(tables, samples.source.n_empty_rows, strict=True))
     audit_empty_rows(table, layout.n_rows, counts)
-    audit_empty_columns(table, labels, samples.names)
-    audit_text(table, labels, samples.names, is_encoded=is_encoded)
+    audit_empty_columns(table, labels, names)
+    audit_text(table, labels, names, is_encoded=is_encoded)
     audit_identifiers(table, labels, layout.n_rows, moved)
     share = len(table) / layout.n_rows
-    audit_shared_rows(table, labels, share, samples.names, samples.strata is not None)
+    audit_shared_rows(table, labels, share, names, samples.strata is not None)

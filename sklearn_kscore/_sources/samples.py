@@ -153,6 +153,13 @@ class Samples:
             return self.given_names
         return tuple(map(str, self.classes))
 
+    @property
+    def spoken_names(self) -> tuple[str, ...]:
+        """The names as a sentence takes them: a class called 1 is ``class 1``."""
+        if self.labels is None:
+            return self.given_names
+        return tuple(n if n[:1].isalpha() else f"class {n}" for n in self.names)
+
     def row_labels(self) -> Ints:
         """Return each row's sample, in input order."""
         if self.labels is not None:

@@ -77,7 +77,7 @@ def _findings(
     if outcome.searched is None or outcome.pvalue > alpha:
         return (), []
     candidates, least = outcome.searched.candidates(alpha)
-    names = [n if n[:1].isalpha() else f"class {n}" for n in plan.samples.names]
+    names = plan.samples.spoken_names
     found: list[tuple[float, Finding]] = []
     lifts = []
     for own, layout in by_layout(candidates, plan.layout, plan.context):

@@ -1,8 +1,9 @@
 """The tests as functions of the samples."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._input.arguments.parameters import check_names
 from .._input.notes import collect_notes
 from .._sources.samples import Samples
 from .._typing import Seed, TableLike
@@ -33,6 +34,7 @@ def two_sample_test(
     n_jobs: int | None = None,
     random_state: Seed = None,
     verbose: int = 0,
+    names: Sequence[Any] = ("a", "b"),
 ) -> TwoSampleResult:
     """Test whether two samples differ, and find by how much and in which columns.
 
@@ -83,6 +85,8 @@ def two_sample_test(
         Makes the result reproducible.
     verbose : int, default=0
         If positive, show progress bars. They need tqdm.
+    names : pair of str, default=("a", "b")
+        What the samples are called in sentences, notes, tables and pictures.
 
     Returns
     -------
@@ -138,7 +142,7 @@ def two_sample_test(
     )
     with collect_notes() as notes:
         samples = Samples.from_tables(
-            [a, b], groups, strata, options.verbose, sample_weight
+            [a, b], groups, strata, options.verbose, sample_weight, check_names(names)
         )
         plan = Planner(samples, options, with_columns=True).plan()
         return two_sample_result(options, plan, run(plan, options), notes)

@@ -1,7 +1,7 @@
 """Checks of single parameters. Each error gives the name, the rule and the value."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Set
 from numbers import Integral, Real
 from typing import Any
 
@@ -63,6 +63,23 @@ def check_fraction(name: str, value: object, also: str = "") -> float:
 def _as_float(value: object) -> float:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     return float(value) if is_number else math.nan  # type: ignore[arg-type]
+
+
+def check_names(names: Any) -> tuple[str, str]:
+    """Return what two samples are called. A year or a date is taken as its text."""
+    is_ordered = not isinstance(names, str | bytes | Set | Mapping)
+    pair = list(names) if is_ordered and np.iterable(names) else []
+    texts = [
+        " ".join(str(name).split())
+        for name in pair
+        if isinstance(name, str) or not (name is None or np.iterable(name))
+    ]
+    if not (len(pair) == len(set(texts)) == 2 and all(texts)):
+        raise ValueError(
+            "names must be two different names that are not blank, one for each "
+            f"sample, such as ('last week', 'today'); got {names!r:.200}."
+        )
+    return texts[0], texts[1]
 
 
 def check_n_jobs(n_jobs: object) -> None:
