@@ -89,6 +89,15 @@ def format_value(value: float, kind: str, style: str, digits: int = 10) -> str:
     return f"{value:{',' * (abs(value) >= 10_000)}.{digits}g}"
 
 
+def quote(text: str) -> str:
+    """Put text in quotes, with escapes for the characters that cannot be seen."""
+    shown = (
+        c if c.isprintable() else c.encode("unicode_escape").decode() for c in text
+    )
+    mark = "'" if '"' in text else '"'
+    return mark + "".join(shown) + mark
+
+
 def outline(text: str) -> str:
     """Return a text's form without its content: ``$1,234 Oslo`` is ``$9,999 Xxxx``."""
     return "".join(

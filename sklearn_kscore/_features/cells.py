@@ -16,6 +16,8 @@ class Cells:
 
     def __init__(self, table: Table) -> None:
         self.table, self.schema = table, table.schema
+        # The traits of columns, by position and name.
+        self.derived: dict[tuple[int, str], Cells] = {}
         self._columns: dict[int, Floats] = {}
         self._names: dict[int, tuple[list[str], Ints]] = {}
 

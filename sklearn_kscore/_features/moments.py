@@ -72,7 +72,8 @@ class Products(_OfScores):
 
     def _fit(self, pilot: Pilot, scores: Floats) -> None:
         self.correlations = Correlations(scores, pilot.fitted(Ranks).graded)
-        if (n_pairs := math.comb(scores.shape[1], 2)) > MOST_PAIRS:
+        # Pairs of categories are left to the segments.
+        if (n_pairs := math.comb(len(pilot.fitted(Ranks).graded), 2)) > MOST_PAIRS:
             done = len(self.correlations.pairs)
             pilot.left_out.append(f"{done:,} of {n_pairs:,} correlations")
 

@@ -39,6 +39,10 @@ class Rule:
     is_relation: ClassVar[bool] = False
     # It is the correlation of two columns, which their other pairs do not explain.
     is_correlation: ClassVar[bool] = False
+    # It looks inside the cells of a text or a date.
+    is_trait: ClassVar[bool] = False
+    # The most findings about its column that it may be one of.
+    most_per_column: ClassVar[int] = 2
     # Its mean over several windows is watched for slight changes that last.
     is_followed: ClassVar[bool] = False
 
@@ -64,6 +68,10 @@ class Rule:
     def per_row(self, cells: Cells, scores: Scores) -> Floats | None:
         """Return the number whose mean it measures; None if it takes several."""
         return None
+
+    def shown(self, cells: Cells) -> tuple[Cells, "Rule"]:
+        """Return the table that its picture shows, and a rule on that table."""
+        return cells, self
 
     def measure_name(self, schema: Schema) -> str:
         """Say what is measured, such as ``the spread of age``."""

@@ -33,7 +33,7 @@ def test_counts_are_the_sums_of_each_rule_s_own_rows(n_units, is_weighted, rng):
     table = read_table(mixed_table(2000, rng))
     pilot = Tallied.of(table)
     rules = [entry.rule for entry in bank.choose_slices(pilot)]
-    assert {type(rule) for rule in rules} == set(bank.KINDS)
+    assert {type(rule) for rule in rules} == {k for k in bank.KINDS if k.kind != "text"}
     of_rows = np.arange(2000) % n_units
     weights = rng.random(2000) if is_weighted else None
     masks = pd.DataFrame(np.transpose([rule.rows(pilot.cells) for rule in rules]))

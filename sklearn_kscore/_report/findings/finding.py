@@ -33,7 +33,8 @@ class Finding:
         Such as ``"age = -999: 1.0% of b, none of a"``.
     kind : str
         For a set of rows: ``"value"``, ``"empty"``, ``"tail"``, ``"range"``,
-        ``"round"``, ``"segment"``, ``"relation"`` or ``"copies"``. For a smooth change:
+        ``"round"``, ``"segment"``, ``"relation"`` or ``"copies"``, and ``"text"`` or
+        ``"date"`` for a trait such as a length, a word or an hour. For a smooth change:
         ``"location"``, ``"spread"``, ``"shape"``, ``"correlation"`` or ``"levels"``.
         A monitor adds ``"unseen"``, for new categories, and ``"size"``. Later releases
         may add kinds.

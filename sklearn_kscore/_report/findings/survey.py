@@ -10,6 +10,7 @@ from ..._features.cells import Cells
 from ..._features.rules import Correlation, Levels, Rule
 from ..._features.slices.base import Slice
 from ..._features.slices.copies import Copies, key_limit
+from ..._features.tallies import Tally
 from ..._format import format_shares
 from ..._input.reading.tables import Table
 from ..._typing import Bools, Floats, Ints
@@ -26,17 +27,20 @@ class _Gauge:
     """Measures one rule: by default its histogram alone."""
 
     def __init__(self, rule: Any, rows: Compared, n_rows: int) -> None:
-        self.rule, self.schema, shown = rule, rows.cells.schema, rule.columns[:2]
+        self.rule, self.schema = rule, rows.cells.schema
+        cells, shown = rule.shown(rows.cells)
+        columns = shown.columns[:2]
         self.axes = {
-            j: axis_of(j, rows.tally(j), self.schema, rule, _BINS[len(shown)])
-            for j in shown
+            j: axis_of(j, Tally.of(cells, j), cells.schema, shown, _BINS[len(columns)])
+            for j in columns
         }
 
     def histogram(self, cells: Cells, labels: Ints, weights: Floats) -> Any:
         """Return sums from which `counts` follow."""
         is_slice = isinstance(self.rule, Slice)
         inside = self.rule.rows(cells) if is_slice else np.zeros(len(cells), bool)
-        bins = [bins_of(axis, j, cells) for j, axis in self.axes.items()]
+        shown = self.rule.shown(cells)[0]
+        bins = [bins_of(axis, j, shown) for j, axis in self.axes.items()]
         return _histogram(labels, inside, bins, list(self.axes.values()), weights)
 
     def counts(self, histogram: Any) -> Floats:

@@ -1,0 +1,162 @@
+"""Traits: what is measured inside a text or a date, such as its length or its hour.
+
+Stored findings and monitors refer to traits by name, so a definition must not change.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from .._format import quote
+from .._input.reading.tables import Schema, Table
+from .._typing import Floats
+from .cells import Cells
+
+# Longer texts are prose, whose patterns would all differ.
+_LONGEST_PATTERN = 48
+# Only the start of a text is searched for words, which bounds the time and memory.
+SEARCHED_LENGTH = 2000
+# Splitting at spaces and punctuation keeps the combining marks of Indic scripts, which
+# `\w` would drop. Longer runs are no words: they are codes, or scripts without spaces.
+_WORD = re.compile(r"[^\s!-&(-/:-@\[-`{-~\u2000-\u206f\u3000-\u303f\u060c\u0964]+")
+_LONGEST_WORD = 24
+_NUMBER = re.compile(r"[0-9]{1,15}")
+_LETTERS = re.compile(r"([Xx])\1+")
+_DAY = 86400
+WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
+ORDINALS = "first", "second", "third"
+
+
+class _Outlines(dict[int, str]):
+    """Maps each character to 9, X or x, or to itself if it is a sign."""
+
+    def __missing__(self, code: int) -> str:
+        c = chr(code)
+        is_letter = unicodedata.category(c)[0] in "LM"
+        self[code] = (
+            "9" if c.isdigit() else "X" if c.isupper() else "x" if is_letter else c
+        )
+        return self[code]
+
+
+_OUTLINES = _Outlines()
+
+
+def _pattern(text: str) -> str | None:
+    """Turn ``Oslo 0150`` into ``Xx 9999``. Digits are counted, and letters are not."""
+    if len(text) > _LONGEST_PATTERN:
+        return None
+    return _LETTERS.sub(r"\1", text.translate(_OUTLINES))
+
+
+def _case(text: str) -> str | None:
+    if text.isupper() or text.islower():
+        return "capitals" if text.isupper() else "lower case"
+    return None if text.upper() == text.lower() else "mixed case"
+
+
+def _end(inward: str, step: int) -> str | None:
+    """Name a text's end, given its three outermost characters from that end inward."""
+    outline = inward.translate(_OUTLINES)
+    if not outline or outline[0].isspace():
+        return "a space" if outline else None
+    if n_signs := len(re.split(r"[9Xx\s]", outline)[0]):
+        return quote(inward[:n_signs][::step])
+    if inward[0].islower():
+        return "a small letter"
+    return {"9": "a digit", "X": "a capital", "x": "a letter"}[outline[0]]
+
+
+def _number(place: int) -> Callable[[str], float]:
+    def read(text: str) -> float:
+        found = _NUMBER.findall(text) if len(text) <= _LONGEST_PATTERN else ()
+        return float(found[place]) if place < len(found) else np.nan
+
+    return read
+
+
+def _day_of_month(seconds: Floats) -> Floats:
+    days = (np.nan_to_num(seconds) // _DAY).astype(np.int64).astype("datetime64[D]")
+    return np.asarray(
+        (days - days.astype("datetime64[M]")).astype(int) + 1 + 0 * seconds
+    )
+
+
+TEXT_CATEGORIES: dict[str, Callable[[str], str | None]] = {
+    "letter case": _case,
+    "pattern": _pattern,
+    "start": lambda text: _end(text[:3], 1),
+    "end": lambda text: _end(text[:-4:-1], -1),
+}
+TEXT_NUMBERS: dict[str, Callable[[str], float]] = {
+    "length": len,
+    **{f"{name} number": _number(i) for i, name in enumerate(ORDINALS)},
+}
+DATE_NUMBERS: dict[str, Callable[[Floats], Floats]] = {
+    "weekday": lambda seconds: (seconds // _DAY + 3) % 7,  # 1970 began on a Thursday
+    "hour": lambda seconds: seconds // 3600 % 24,
+    "day of the month": _day_of_month,
+}
+
+
+def trait_cells(cells: Cells, j: int, trait: str) -> Cells:
+    """Return one trait of a column as a table of its own, computed once."""
+    if (j, trait) not in cells.derived:
+        levels: dict[int, tuple[str, ...]] = {}
+        if trait in DATE_NUMBERS:
+            values = DATE_NUMBERS[trait](cells[j])
+        elif trait in TEXT_NUMBERS:
+            names, codes = cells.names(j)
+            values = np.array([*map(TEXT_NUMBERS[trait], names), np.nan])[codes]
+        else:
+            names, codes = cells.names(j)
+            own = list(map(TEXT_CATEGORIES[trait], names))
+            levels[0] = tuple(sorted(filter(None, set(own))))
+            places = {name: float(i) for i, name in enumerate(levels[0])}
+            values = np.array([places.get(v or "", np.nan) for v in (*own, None)])[
+                codes
+            ]
+        schema = Schema(1, (f"{trait} of {cells.schema.name(j)}",), levels)
+        cells.derived[j, trait] = Cells(Table(values[:, None], schema))
+    return cells.derived[j, trait]
+
+
+def words_of(text: str) -> set[str]:
+    """Return the words at the start of a text, in lower case."""
+    found = set(_WORD.findall(text[:SEARCHED_LENGTH].casefold()))
+    return {word for word in found if 1 < len(word) <= _LONGEST_WORD}
+
+
+@cache
+def _class_of(character: str) -> str:
+    if unicodedata.category(character)[0] not in "LM":
+        return "a sign outside ASCII"
+    script = unicodedata.name(character, "UNNAMED").split()[0].split("-")[0]
+    if script in ("LATIN", "COMBINING"):
+        return "an accented letter"
+    return f"a letter of the {script if script == 'CJK' else script.title()} script"
+
+
+def characters_of(text: str) -> set[str]:
+    """Return a text's characters, and phrases for the classes that they belong to."""
+    found = set(text)
+    classes = (
+        {_class_of(c) for c in found if not c.isascii()}
+        if not text.isascii()
+        else set()
+    )
+    if not found.isdisjoint("0123456789"):
+        classes.add("a digit")
+    if "  " in text:
+        classes.add("two spaces in a row")
+    return found | classes
+
+
+# A text has a set of each of these.
+TOKENS: dict[str, Callable[[str], set[str]]] = {
+    "word": words_of,
+    "character": characters_of,
+}
