@@ -82,11 +82,13 @@ class Tallied:
     """A pilot, and the `tallies` of the columns that get slices, by position.
 
     Whatever meets a limit adds a phrase to `left_out` that says what it did cover.
+    `with_absent` asks for traits that the pilot lacks too: later rows may have them.
     """
 
     cells: Cells
     tallies: dict[int, Tally]
     left_out: list[str] = field(default_factory=list)
+    with_absent: bool = False
 
     def covered(self, what: str, done: int, possible: int) -> None:
         """Record that only some of the possible things were searched."""

@@ -4,6 +4,7 @@ Stored findings and monitors refer to traits by name, so a definition must not c
 """
 
 import re
+import string
 import unicodedata
 from collections.abc import Callable
 from functools import cache
@@ -27,7 +28,12 @@ _NUMBER = re.compile(r"[0-9]{1,15}")
 _LETTERS = re.compile(r"([Xx])\1+")
 _DAY = 86400
 WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
-ORDINALS = "first", "second", "third"
+_ORDINALS = "first", "second", "third"
+CASES = "capitals", "lower case", "mixed case"
+_SIGN, _ACCENT, _DIGIT = "a sign outside ASCII", "an accented letter", "a digit"
+_SPACES = "two spaces in a row"
+# A monitor watches for these even if its history has none.
+WATCHED_CHARACTERS = _SIGN, _ACCENT, _DIGIT, _SPACES, *string.punctuation, "\n", "\t"
 
 
 class _Outlines(dict[int, str]):
@@ -54,8 +60,8 @@ def _pattern(text: str) -> str | None:
 
 def _case(text: str) -> str | None:
     if text.isupper() or text.islower():
-        return "capitals" if text.isupper() else "lower case"
-    return None if text.upper() == text.lower() else "mixed case"
+        return CASES[text.islower()]
+    return None if text.upper() == text.lower() else CASES[2]
 
 
 def _end(inward: str, step: int) -> str | None:
@@ -93,7 +99,7 @@ TEXT_CATEGORIES: dict[str, Callable[[str], str | None]] = {
 }
 TEXT_NUMBERS: dict[str, Callable[[str], float]] = {
     "length": len,
-    **{f"{name} number": _number(i) for i, name in enumerate(ORDINALS)},
+    **{f"{name} number": _number(i) for i, name in enumerate(_ORDINALS)},
 }
 DATE_NUMBERS: dict[str, Callable[[Floats], Floats]] = {
     "weekday": lambda seconds: (seconds // _DAY + 3) % 7,  # 1970 began on a Thursday
@@ -133,10 +139,10 @@ def words_of(text: str) -> set[str]:
 @cache
 def _class_of(character: str) -> str:
     if unicodedata.category(character)[0] not in "LM":
-        return "a sign outside ASCII"
+        return _SIGN
     script = unicodedata.name(character, "UNNAMED").split()[0].split("-")[0]
     if script in ("LATIN", "COMBINING"):
-        return "an accented letter"
+        return _ACCENT
     return f"a letter of the {script if script == 'CJK' else script.title()} script"
 
 
@@ -149,9 +155,9 @@ def characters_of(text: str) -> set[str]:
         else set()
     )
     if not found.isdisjoint("0123456789"):
-        classes.add("a digit")
+        classes.add(_DIGIT)
     if "  " in text:
-        classes.add("two spaces in a row")
+        classes.add(_SPACES)
     return found | classes
 
 

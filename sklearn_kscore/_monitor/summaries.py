@@ -74,7 +74,7 @@ class Summaries:
             *windows.map(partial(_outline, bare), keys), strict=True
         )
         tallied, columns = Tallied.of(pilot), range(pilot.schema.n_columns)
-        listed = choose_slices(tallied, without=[Empty])
+        listed = choose_slices(replace(tallied, with_absent=True), without=[Empty])
         unseen, once = _unseen_rules(levels)
         # Each group shares a prior weight. These come from benchmarks/monitor.py.
         counts: list[tuple[list[Any], float]] = [

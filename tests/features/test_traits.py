@@ -1,6 +1,7 @@
 """Slices that look inside text and dates."""
 
 import pickle
+import re
 import tracemalloc
 
 import numpy as np
@@ -48,7 +49,7 @@ def spoiled(column, change, share=0.1):
         (LATIN, str.upper, "c is in capitals"),
         (GREEK, str.upper, "c is in capitals"),
         (LATIN, lambda t: t + " ", "c ends with a space"),
-        (LATIN, lambda t: t[:5] + "Ã" + t[5:], 'c contains "Ã"|an accented letter'),
+        (LATIN, lambda t: t[:5] + "ã" + t[5:], 'c contains "ã"|an accented letter'),
         (DEVANAGARI, lambda t: "किता " + t.replace(" ", " बोर्ड ", 1), "c contains"),
         (
             "的一是不了人我在有",
@@ -152,9 +153,22 @@ def test_monitor_and_closeness_see_traits(rng):
     in_window = monitor.scan(b[275:325]).findings[0]
     closeness = ks.closeness_test(a, b, random_state=0)
     assert not closeness.is_close
-    for finding in in_window[0], closeness.findings[0]:
-        assert finding.kind == "text"
-        assert np.mean(finding.mask(b) == b.c.str.isupper()) in (0, 1)
+    assert closeness.findings[0].kind == in_window[0].kind == "text"
+    assert closeness.gap == pytest.approx(0.2, abs=0.03)
+    assert_array_equal(in_window[0].mask(b), b.c.str.isupper())
+
+
+@pytest.mark.parametrize(
+    ("make", "change", "words"),
+    [
+        (texts, lambda c: c.str.replace(" ", "%20", n=1), 'contains ("%"|a digit)'),
+        (times, lambda c: c + pd.to_timedelta(20 - c.dt.hour, "h"), "falls between"),
+    ],
+)
+def test_monitor_sees_a_trait_that_its_history_lacks(make, change, words, rng):
+    a, b, _ = spoiled(make(3000, rng), change, 0.01)
+    monitor = ks.DriftMonitor(50, alpha=0.05, random_state=0).fit(a)
+    assert re.search(words, monitor.scan(b[:50]).findings[0][0].description)
 
 
 def test_memory_does_not_grow_with_the_length_of_texts(rng):

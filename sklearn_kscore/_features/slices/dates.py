@@ -50,6 +50,9 @@ class DateTrait(Inside):
                         own, size = stretch[sizes[stretch] > 0], sizes[stretch].sum()
                         if FEWEST_ROWS <= size <= n - FEWEST_ROWS:
                             found[int(own[0]), int(own[-1])] = size
+                        # A short history lacks some days of the month by its nature.
+                        elif pilot.with_absent and size < FEWEST_ROWS and low == 0:
+                            found[int(stretch[0]), int(stretch[-1])] = size
                 listed += [
                     Listed(cls((j,), trait, *ends), family_of(size, n), 1 / len(found))
                     for ends, size in found.items()

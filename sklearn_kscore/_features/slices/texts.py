@@ -11,7 +11,7 @@ from ..._storage import stored
 from ..._typing import Bools
 from ..cells import Cells
 from ..tallies import FEWEST_ROWS, Tallied, Tally
-from ..traits import TEXT_CATEGORIES, TEXT_NUMBERS, trait_cells
+from ..traits import CASES, TEXT_CATEGORIES, TEXT_NUMBERS, trait_cells
 from .base import Listed, Slice
 from .inside import Inside, adds_to_categories, family_of, uncommon_rows
 from .tails import ISOLATED, Tail
@@ -29,6 +29,18 @@ _SHARES = {"letter case": 1.0, "length": 2.0, "pattern": 1.5}
 _OTHER_SHARE = 0.5
 
 
+@stored("Unusual")
+@dataclass(frozen=True, eq=False)
+class Unusual(Slice):
+    """The rows whose category is none of the `usual` ones."""
+
+    usual: tuple[str, ...]
+
+    def rows(self, cells: Cells) -> Bools:
+        is_other = cells.places(self.subject, dict.fromkeys(self.usual, 0)) < 0
+        return np.asarray(is_other & ~np.isnan(cells[self.subject]))
+
+
 @stored("TextTrait")
 @dataclass(frozen=True, eq=False)
 class TextTrait(Inside):
@@ -41,7 +53,7 @@ class TextTrait(Inside):
     @classmethod
     def choose(cls, pilot: Tallied) -> list[Listed]:
         texts = [j for j in pilot.tallies if j in pilot.cells.schema.levels]
-        return [entry for j in texts for entry in _of_column(pilot.cells, j)]
+        return [entry for j in texts for entry in _of_column(pilot, j)]
 
     def rows(self, cells: Cells) -> Bools:
         return self.condition.rows(self.shown(cells)[0])
@@ -51,6 +63,8 @@ class TextTrait(Inside):
 
     def name(self, schema: Schema) -> str:
         name, condition = schema.name(self.subject), self.condition
+        if isinstance(condition, Unusual):
+            return f"{name} has an unusual {self.trait}"
         if self.trait in _WORDS:
             (value,) = map(str, condition.quoted(0))
             shown = quote(value) if self.trait == "pattern" else value
@@ -65,7 +79,19 @@ class TextTrait(Inside):
         return f"{name} {verb} {size} character{'s' * (size != '1')}"
 
 
-def _of_column(cells: Cells, j: int) -> Iterator[Listed]:
+def _absent(trait: str, tally: Tally) -> list[Slice]:
+    """Return conditions for the values that a trait hardly ever has."""
+    if trait in TEXT_NUMBERS:
+        ends = zip(tally.values[[0, -1]].tolist(), (1, -1), strict=True)
+        return [Tail.beyond(0, end, sign) for end, sign in ends if trait == "length"]
+    usual = tuple(tally.values[tally.counts >= FEWEST_ROWS])
+    if trait == "letter case":
+        return [Value((0,), case) for case in CASES if case not in usual]
+    return [Unusual((0,), usual)]
+
+
+def _of_column(whole: Tallied, j: int) -> Iterator[Listed]:
+    cells = whole.cells
     uncommon, n = uncommon_rows(cells, j), int((cells[j] >= 0).sum())
     if uncommon.sum() < FEWEST_ROWS:
         return
@@ -86,6 +112,10 @@ def _of_column(cells: Cells, j: int) -> Iterator[Listed]:
                 # What would be odd in a column is odd in a trait.
                 weight = family.each * np.sqrt(share) / np.sqrt(size)
                 found.append((TextTrait((j,), trait, condition), size, weight))
+        for condition in _absent(trait, tally) if whole.with_absent else ():
+            size = max(int(condition.rows(own).sum()), FEWEST_ROWS)
+            weight = ISOLATED.each / np.sqrt(size)
+            found.append((TextTrait((j,), trait, condition), size, weight))
         total = sum(weight for *_, weight in found) / _SHARES.get(trait, _OTHER_SHARE)
         for rule, size, weight in found:
             yield Listed(rule, family_of(size, n), weight / total * uncommon.sum() / n)

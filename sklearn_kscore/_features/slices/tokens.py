@@ -14,7 +14,7 @@ from ..._storage import stored
 from ..._typing import Bools, Matrix
 from ..cells import Cells
 from ..tallies import FEWEST_ROWS, Tallied
-from ..traits import SEARCHED_LENGTH, TOKENS
+from ..traits import SEARCHED_LENGTH, TOKENS, WATCHED_CHARACTERS
 from .base import Family, Listed, Slice, SliceCounter, Units
 from .inside import Inside, adds_to_categories, family_of, uncommon_rows
 from .values import Value
@@ -129,6 +129,8 @@ def _of_column(pilot: Tallied, j: int, most: int) -> Iterator[Listed]:
         ]
         kept = sorted(useful, key=lambda pair: (-pair[1], pair[0]))[:most]
         pilot.covered(f"{trait}s of {name!r}", len(kept), len(useful))
+        if pilot.with_absent and trait == "character":
+            kept += [(c, 0) for c in WATCHED_CHARACTERS if sizes[c] < FEWEST_ROWS]
         shares = [_PLAIN_SHARE if _is_plain(t) else 1 for t, _ in kept]
         scale = uncommon.sum() / max(n, 1) / max(sum(shares), 1)
         for (token, size), share in zip(kept, shares, strict=True):
