@@ -31,8 +31,8 @@ def note_length(history: History, alpha: float, *, may_warn: bool) -> None:
     if n < needed:
         (warn_user if may_warn and n * _FAR_TOO_SHORT < needed else add_note)(
             f"With {n:,} past windows, p-values below {1 / (n + 1) / SINGLE_SHARE:.2g} "
-            f"are extrapolated, and only rough. At alpha={alpha:g}, {needed:,} past "
-            "windows are needed to avoid that."
+            "come from a fitted tail, and are only approximate. To avoid that at "
+            f"alpha={alpha:g}, {needed:,} are needed."
         )
 
 
