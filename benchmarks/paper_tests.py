@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 
 from sklearn_kscore import KernelDivergence, TwoSampleTest
 from sklearn_kscore._core.distances import median_positive
-from sklearn_kscore._core.kernels.densities import Counts
+from sklearn_kscore._core.kernels.densities import SampleCounts
 from sklearn_kscore._core.kernels.directions import ExactSpace, contrasts_of
 from sklearn_kscore._core.kernels.kernel import Kernel
 from sklearn_kscore._core.kernels.measures import Measure
@@ -34,7 +34,7 @@ def statistics(distances, rows, directions):
     """Return MMD, KD and BKD on each direction, as `KernelDivergence` computes them."""
     space = ExactSpace(Kernel("precomputed", None, {}), _gram(distances, rows))
     second = np.repeat([0.0, 1.0], len(rows) // 2)[:, None]
-    samples = Counts(1 - second, second)
+    samples = SampleCounts(1 - second, second)
     projections = (space.project(d, contrasts_of(second), 1.0)[1] for d in directions)
     return np.array(
         [
