@@ -15,14 +15,15 @@ from ._core.kernels.margins import LOSSES, solve_margins
 from ._core.memory import require_memory
 from ._core.permutation.labelings import compared_classes
 from ._input.arguments.atomic import all_or_nothing
-from ._input.arguments.labels import read_classes
+from ._input.arguments.labels import read_classes, read_target
 from ._input.arguments.parameters import (
     check_choice,
     check_positive,
     check_row_limit,
+    check_sample_weight,
     is_auto,
 )
-from ._input.reading.frames import validate
+from ._input.reading.numbers import read_numbers
 from ._storage import stored
 from ._typing import Floats, TableLike
 
@@ -119,7 +120,7 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         for name in "regularization", "bandwidth":
             if not is_auto(getattr(self, name)):
                 check_positive(name, getattr(self, name), "'auto'")
-        rows: Floats = validate(self, X, dtype=np.float64)
+        rows: Floats = read_numbers(self, X, reset=True, dtype=np.float64)
         n = len(rows)
         check_row_limit(self, n, _MOST_ROWS, "Nystroem with a linear model")
         require_memory(2.0 * n**2, f"The kernel on {n:,} rows", "Fit on a subsample.")
@@ -185,7 +186,7 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
             Positive speaks for the class.
         """
         check_is_fitted(self)
-        outputs = self._expansion(validate(self, X, dtype=np.float64, reset=False))
+        outputs = self._expansion(read_numbers(self, X, reset=False, dtype=np.float64))
         return outputs[:, 0] if len(self.classes_) == 2 else outputs
 
     def predict(self, X: TableLike) -> NDArray[Any]:
@@ -208,3 +209,32 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
             else outputs.argmax(axis=1)
         )
         return np.asarray(self.classes_[codes])
+
+    def score(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the accuracy, for labels of any type that ``fit`` takes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, as finite numbers.
+        y : array-like of shape (n_samples,)
+            Each row's class.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights.
+
+        Returns
+        -------
+        float
+            The share of rows that are predicted correctly. Higher is better.
+        """
+        predicted = self.predict(X)
+        target = read_target(y, len(predicted))
+        if isinstance(target[0], str) != isinstance(predicted[0], str):
+            raise ValueError(
+                f"y holds labels such as {target[0]!r}, but fit saw "
+                f"{self.classes_.tolist()}."
+            )
+        weights = check_sample_weight(sample_weight, len(target))
+        return float(np.average(predicted == target, weights=weights))

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Sequence
+from fractions import Fraction
 from html import escape
 from typing import TypeAlias
 
@@ -12,6 +13,8 @@ Line: TypeAlias = tuple[str, str]
 Lines: TypeAlias = list[Line]
 # No result quotes a value that fewer rows than this share.
 FEWEST_QUOTED = 5
+# In seconds since 1970: the end of Python's calendar, and that of NumPy's.
+_YEAR_10000, _LAST_SECOND = 253_402_300_800, 2**63 - 1
 
 
 def format_pvalue(pvalue: float, alpha: float) -> str:
@@ -69,13 +72,23 @@ def as_html(lines: Lines) -> str:
     return f'<table class="sklearn-kscore-result">{rows}</table>'
 
 
+def format_date(seconds: float, digits: int) -> str:
+    """Write seconds since 1970 as an ISO date, with `digits` for their fraction."""
+    whole, part = divmod(round(Fraction(seconds) * 10**digits), 10**digits)
+    if whole == _YEAR_10000:  # the open end 9999-12-31 23:59:59.999999 was rounded up
+        whole, part = whole - 1, 10**digits - 1
+    moment = np.datetime64(max(-_LAST_SECOND, min(whole, _LAST_SECOND)), "s")
+    return str(moment).replace("T", " ") + f".{part:0{digits}}" * bool(part)
+
+
 def format_value(value: float, kind: str, style: str, digits: int = 10) -> str:
     """Show a number or a date as the user's table does."""
     if kind == "date":
-        moment = dt.datetime(1970, 1, 1) + dt.timedelta(seconds=round(value, 3))
-        text = moment.isoformat(" ").removesuffix("000")
+        text = format_date(value, 3)
         return f"{text} UTC" if style == "zoned" else text.removesuffix(" 00:00:00")
     if style in ("duration", "time"):
+        if abs(value) >= dt.timedelta.max.total_seconds():
+            return f"{value / 86400:.{digits}g} days"
         span = str(dt.timedelta(seconds=abs(round(value, 6))))
         return "-" * (value < 0) + span
     if style == "boolean" and value in (0, 1):

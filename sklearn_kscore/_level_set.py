@@ -15,10 +15,12 @@ from ._input.arguments.parameters import (
     check_row_limit,
     is_auto,
 )
-from ._input.reading.frames import validate
+from ._input.reading.numbers import read_numbers
 from ._storage import stored
 from ._typing import Floats, Ints, TableLike
 
+# Rows are pulled in to this many bandwidths, so that their squares cannot overflow.
+_FARTHEST = 1e140
 # A time budget, since the time grows with the square of the rows.
 _MOST_ROWS = 50_000
 
@@ -116,7 +118,9 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
             The fitted estimator.
         """
         candidates = self._candidates()
-        data: Floats = validate(self, X, dtype=np.float64, ensure_min_samples=2)
+        data: Floats = read_numbers(
+            self, X, reset=True, dtype=np.float64, ensure_min_samples=2
+        )
         check_row_limit(self, len(data), _MOST_ROWS, "IsolationForest")
         copies = self._fit_units(data)
         rows = self._in_bandwidths(data)
@@ -185,7 +189,9 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         return copies
 
     def _in_bandwidths(self, data: Floats) -> Floats:
-        return np.asarray((data - self._origin) / self.scale_ / self.bandwidth_)
+        with np.errstate(over="ignore"):
+            rows = (data - self._origin) / self.scale_ / self.bandwidth_
+        return np.asarray(np.clip(rows, -_FARTHEST, _FARTHEST))
 
     def _log_level(self, density: TruncatedDensity, rows: Floats) -> float:
         if self.level is not None:
@@ -230,7 +236,7 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
             Higher is more ordinary.
         """
         check_is_fitted(self)
-        rows = self._in_bandwidths(validate(self, X, dtype=np.float64, reset=False))
+        rows = self._in_bandwidths(read_numbers(self, X, reset=False, dtype=np.float64))
         return self._density.log_density(rows) + self._log_constant
 
     def decision_function(self, X: TableLike) -> Floats:

@@ -32,7 +32,7 @@ from ._input.arguments.scoring import read_labelled, read_scoring
 from ._input.audit.identifiers import audit_identifiers
 from ._input.notes import warn_user
 from ._input.reading.alignment import read_pooled
-from ._input.reading.frames import as_narwhals, column_as_array
+from ._input.reading.frames import as_narwhals, column_as_array, without_wide_types
 from ._input.reading.headers import read_columns
 from ._input.reading.tables import Table, check_features
 from ._learned.selection import choose_jointly
@@ -358,12 +358,13 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
             warn_user("No features were selected, so the output has no columns.")
         if (frame := as_narwhals(rows)) is not None:
             own = getattr(self, "_sklearn_output_config", {})
+            chosen = frame[:, kept.tolist()].clone()
             if own.get("transform", get_config()["transform_output"]) == "pandas":
                 # scikit-learn would convert it through one array, and lose the types.
-                return frame[:, kept.tolist()].clone().to_pandas()
+                return without_wide_types(chosen).to_pandas()
             if self._fitted_on_frame:
-                return frame[:, kept.tolist()].clone().to_native()
-            rows = frame.to_numpy()
+                return chosen.to_native()
+            rows = without_wide_types(frame).to_numpy()
         return (rows.tocsr() if is_sparse(rows) else rows)[:, kept.tolist()]
 
     def __sklearn_tags__(self) -> Tags:

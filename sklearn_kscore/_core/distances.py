@@ -71,7 +71,7 @@ def squared_distances(
         if not is_padded:
             block += y_squares + x_squares[rows, None]
         noise = rounding * x_squares[rows, None]
-        if block.min() <= noise.max():
+        if block.min(initial=np.inf) <= noise.max():
             block[block <= noise] = 0
         distances[rows] = block
     return distances

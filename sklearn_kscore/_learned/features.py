@@ -84,7 +84,7 @@ class Features:
         views = np.empty((len(encoded), len(self._order)), order="F")
         views[:, : encoded.shape[1]] = self._scaler.common(encoded)
         for at, (j, knots) in enumerate(zip(self._ranked, self._knots, strict=True)):
-            views[:, encoded.shape[1] + at] = np.interp(encoded[:, j], *knots)
+            views[:, encoded.shape[1] + at] = _ranks(encoded[:, j], *knots)
         return views[:, self._order]
 
     def __call__(self, table: Table) -> Floats:
@@ -97,6 +97,14 @@ class Features:
 
 def _as_dense(table: Table) -> Table:
     return Table(dense(table.values).astype(np.float64, copy=False), table.schema)
+
+
+def _ranks(values: Floats, knots: Floats, ranks: Floats) -> Floats:
+    """Interpolate, or take the rank below where a slope is too steep for a double."""
+    found = np.interp(values, knots, ranks)
+    lost = ~np.isfinite(found)
+    found[lost] = ranks[np.searchsorted(knots, values[lost], "right") - 1]
+    return np.asarray(found)
 
 
 def _knots(ordered: Floats) -> tuple[Floats, Floats]:

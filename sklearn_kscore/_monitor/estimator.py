@@ -161,7 +161,7 @@ class DriftMonitor(BaseEstimator):
 
         with collect_notes() as said:
             windows = LocalWindows(
-                self._checked(X), self._clock, int(past.keys[-1]) + 1
+                self._checked(X), self._clock, int(past.keys[-1]) + 1, is_new=True
             )
             new = _complete(windows)
             windows.map(take_in, new)
@@ -228,7 +228,9 @@ class DriftMonitor(BaseEstimator):
             return verdict
 
         with collect_notes() as said:
-            windows = LocalWindows(self._checked(X), clock, last[0] + 1 if last else 0)
+            windows = LocalWindows(
+                self._checked(X), clock, last[0] + 1 if last else 0, is_new=True
+            )
             if not (keys := list(windows.sizes)):
                 raise ValueError("X has no rows, so there is no window to scan.")
             if last and keys[0] <= last[0]:

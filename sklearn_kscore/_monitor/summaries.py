@@ -265,14 +265,15 @@ def _beyond(lows: Floats, highs: Floats, cells: Cells) -> list[Tail]:
             continue
         low = np.quantile(lows[filled, j], 0.15, method="lower")
         high = np.quantile(highs[filled, j], 0.85, method="higher")
-        middle = np.nanmedian(np.r_[cells[j], low, high])
+        # Halved, so that the widest range of floats cannot overflow.
+        middle = np.nanmedian(np.r_[cells[j], low, high] / 2) * 2
         for side, end, ends in (-1, low, lows), (1, high, highs):
-            step = abs(end - middle) or high - low
-            far = max(step / 2, 4 * abs(end - np.nanmedian(ends[:, j])))
-            starts = side * end + np.array([0, far])
-            bounds = side * round_between(
-                starts, starts + step / 50, j in cells.schema.dates
-            )
+            with np.errstate(over="ignore"):
+                step = abs(end - middle) or high - low
+                far = max(step / 2, 4 * abs(end - np.nanmedian(ends[:, j] / 2) * 2))
+                starts = side * end + np.array([0, far])
+                starts, stops = np.nan_to_num([starts, starts + step / 50])
+            bounds = side * round_between(starts, stops, j in cells.schema.dates)
             bounds = bounds if step else np.array([end, end])  # a constant column
             rules += [
                 Tail.beyond(j, bound, -side, bool(is_far))

@@ -12,10 +12,11 @@ import numpy as np
 from .._core.matrices import dense
 from .._format import format_value
 from .._input.arguments.parameters import check_integer
-from .._input.reading.alignment import drop_unused_levels, read_pooled, select_columns
+from .._input.reading.alignment import align_tables, drop_unused_levels, select_columns
+from .._input.reading.columns import LONG
 from .._input.reading.frames import as_narwhals
 from .._input.reading.headers import find_column
-from .._input.reading.tables import Table
+from .._input.reading.tables import Table, read_table
 from .._storage import stored
 from .._typing import Floats, Ints, TableLike
 
@@ -60,8 +61,11 @@ class Clock:
             return cls(count, "months", time)
         return cls(count * _SECONDS[unit.lower()], "seconds", time)
 
-    def read(self, X: TableLike) -> tuple[Table, Floats, "Clock"]:
-        """Return the other columns, the rows' times, and the clock with their zone."""
+    def read(self, X: TableLike, is_new: bool = False) -> tuple[Table, Floats, "Clock"]:
+        """Return the other columns, the rows' times, and the clock with their zone.
+
+        With `is_new`, a history will decide whether long whole numbers are codes.
+        """
         zone = ""
         if self.time is not None and (frame := as_narwhals(X)) is not None:
             if self.time in getattr(getattr(X, "index", None), "names", ()):
@@ -72,7 +76,7 @@ class Clock:
                     local = nw.col(name).dt.convert_time_zone(zone)
                     frame = frame.with_columns(local.dt.replace_time_zone(None))
             X = frame.to_native()
-        table = read_pooled(X)
+        (table,) = align_tables([read_table(X)], keeps_long=is_new)
         if table.schema.n_columns > MOST_COLUMNS:
             raise ValueError(
                 f"DriftMonitor takes at most {MOST_COLUMNS:,} columns; got "
@@ -97,8 +101,15 @@ class Clock:
             raise ValueError(
                 f"time={time!r} is empty in {n_empty:,} rows. Fill or drop them."
             )
+        # The codes of long whole numbers, such as nanoseconds, become their ranks.
+        if is_long := schema.styles.get(j) == LONG and j in schema.levels:
+            numbers = np.array([*map(int, schema.levels[j])], dtype=object)
+            times = np.argsort(np.argsort(numbers))[times.astype(np.intp)].astype(
+                np.float64
+            )
         if len(times) and (
-            j in schema.levels or (self.unit != "rows" and j not in schema.dates)
+            (j in schema.levels and not is_long)
+            or (self.unit != "rows" and j not in schema.dates)
         ):
             raise ValueError(
                 f"time={time!r} must hold dates, or ISO text such as 2024-01-31; got "
@@ -166,9 +177,15 @@ class LocalWindows:
     """Rows in memory. `keys` has their windows, if the rows alone do not tell."""
 
     def __init__(
-        self, X: TableLike, clock: Clock, n_before: int = 0, keys: Ints | None = None
+        self,
+        X: TableLike,
+        clock: Clock,
+        n_before: int = 0,
+        keys: Ints | None = None,
+        *,
+        is_new: bool = False,
     ) -> None:
-        self._table, self.times, self.clock = clock.read(X)
+        self._table, self.times, self.clock = clock.read(X, is_new)
         keys = self.clock.keys(self.times, n_before) if keys is None else keys
         order = np.argsort(keys, kind="stable")
         distinct, starts = np.unique(keys[order], return_index=True)

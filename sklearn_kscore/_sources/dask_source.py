@@ -32,7 +32,6 @@ from .._input.reading.frames import is_dask
 from .._input.reading.headers import check_headers, order_of
 from .._input.reading.tables import Schema, Table, read_table
 from .._typing import Bools, Floats, Ints, TableLike
-from .allocator import reusing_memory
 from .chunks import Sums, Task, add_sums, equalised
 from .progress import track
 
@@ -101,7 +100,6 @@ class _Reader:
         checksum = int(scramble(hashes[order] ^ places ^ flags).sum())
         return table, (ids, np.flatnonzero(is_first)), order, checksum
 
-    @reusing_memory()
     def survey(self, chunk: TableLike) -> _Survey:
         table, (ids, starts), order, checksum = self._read(chunk)
         rows = [order[:_SKETCH_ROWS]]
@@ -119,7 +117,6 @@ class _Reader:
             count_empty_rows(table),
         )
 
-    @reusing_memory()
     def run(
         self,
         task: Task[Any],

@@ -18,6 +18,7 @@ from .._input.arguments.ids import (
     read_ids,
     split_off,
 )
+from .._input.arguments.parameters import as_numbers
 from .._input.reading.alignment import align_tables, stack_tables
 from .._input.reading.frames import as_narwhals, column_as_array, is_dask
 from .._input.reading.headers import check_headers
@@ -111,6 +112,8 @@ class Samples:
         """Take one table per sample. The other arrays may be columns' names."""
         ids = {"groups": groups, "strata": strata, "sample_weight": weights}
         named = {role: named_columns(ids[role], given, role) for role in ids}
+        if len(named["sample_weight"]) > 1:
+            raise ValueError(f"sample_weight must name one column; got {weights!r}.")
         beside = [role for role in ids if ids[role] is not None and not named[role]]
         for role in beside:
             ids[role] = align_with_rows(ids[role], given, role)
@@ -132,7 +135,9 @@ class Samples:
         for role, own in named.items():
             cut, start = slice(start, start + len(own)), start + len(own)
             if own and role == "sample_weight":
-                ids[role] = np.concatenate([np.squeeze(part[cut], 0) for part in parts])
+                ids[role] = np.concatenate(
+                    [as_numbers(p[cut][0], f"{role}={own[0]!r}") for p in parts]
+                )
             elif own:
                 ids[role] = join_ids([part[cut] for part in parts], role)
         if runs and (beside or not id_names):

@@ -144,8 +144,10 @@ def decay(
     are slow to multiply.
     """
     out = distances if out is None else out
+    gamma = min(gamma, float(np.finfo(out.dtype).max))  # 0 times infinity would be NaN
     for rows in slices(*distances.shape):
-        block = np.multiply(distances[rows], -gamma, out=out[rows])
+        with np.errstate(over="ignore"):
+            block = np.multiply(distances[rows], -gamma, out=out[rows])
         if block.min(initial=0) < log_floor:
             np.maximum(block, log_floor, out=block)
         np.exp(block, out=block)

@@ -210,7 +210,8 @@ class Binning:
         twice_midranks = count_below(ordered, pivots)
         twice_midranks += count_below(ordered, pivots, or_equal=True)
         joins_upper = twice_midranks * self.bins >= 2 * targets
-        return np.where(joins_upper, pivots, np.nextafter(pivots, np.inf))
+        with np.errstate(over="ignore"):  # infinity follows the largest double
+            return np.where(joins_upper, pivots, np.nextafter(pivots, np.inf))
 
     def _weighted_edges(
         self, values: Floats, owners: Ints, weights: Floats, n_columns: int

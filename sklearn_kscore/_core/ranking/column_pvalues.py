@@ -197,7 +197,7 @@ def column_pvalues(
     hits = np.full(data.values.shape[1], n_draws - 1)
     largest, pooled = np.full(n_draws, -np.inf), np.zeros(len(_GRID))
     for columns, first, own, most, steps in Parallel(
-        n_jobs, require="sharedmem", return_as="generator"
+        n_jobs, prefer="threads", require="sharedmem", return_as="generator"
     )(tasks):
         observed[tested[columns]], hits[tested[columns]] = first, own
         np.maximum(largest, most, out=largest)

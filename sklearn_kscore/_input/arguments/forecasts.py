@@ -3,18 +3,18 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.multiclass import type_of_target
 
 from ..._typing import Floats
-from .labels import read_target
-from .parameters import check_sample_weight
+from ..reading.frames import column_as_array
+from .labels import read_target, sorted_classes
+from .parameters import as_numbers, check_sample_weight
 
 
 def read_forecasts(
     y_true: Any, y_proba: Any, pos_label: Any, sample_weight: Any, order: Any
 ) -> tuple[Floats, Floats, Floats]:
     """Return 0/1 outcomes, probabilities and weights, for the rows that have weight."""
-    proba = np.asarray(y_proba, dtype=np.float64)
+    proba = as_numbers(column_as_array(y_proba), "y_proba")
     if not proba.size or proba.ndim == 0 or proba.shape[1:] not in ((), (1,), (2,)):
         raise ValueError(
             "y_proba must hold one or two probabilities for each of at least one row; "
@@ -24,8 +24,8 @@ def read_forecasts(
     if outside.any():
         raise ValueError(f"y_proba must lie between 0 and 1; got {proba[outside][0]}.")
     target = read_target(y_true, len(proba), "y_proba")
-    labels = np.unique(target).tolist()
-    if type_of_target(target, input_name="y_true") != "binary":
+    labels = sorted_classes(target, "y_true")[0].tolist()
+    if len(labels) > 2 or any(isinstance(v, float) and v % 1 for v in labels):
         raise ValueError(f"y_true must have at most two classes; got {labels[:10]}.")
     if order is not None:
         labels, found = np.asarray(order).ravel().tolist(), labels

@@ -30,12 +30,24 @@ def read_ids(ids: Any, n_rows: int, role: str) -> tuple[Ints, list[Any]]:
         )
         order = np.argsort(first)
         return np.argsort(order)[codes], distinct[order].tolist()
-    places, cells = factorize(array.tolist())
+    try:
+        places, cells = factorize(array.tolist())
+    except TypeError as error:
+        raise TypeError(
+            f"{role} must hold one value per row; got an {error}."
+        ) from None
     if len(set(map(type, cells))) == 1:
         return places, cells
     # A day may be a date in one table, and a timestamp or text in the other.
-    merged, names = factorize([level_name(cell, read_cell(cell)) for cell in cells])
+    merged, names = factorize(list(map(_shared_name, cells)))
     return merged[places], names
+
+
+def _shared_name(cell: Any) -> Any:
+    try:
+        return level_name(cell, read_cell(cell))
+    except TypeError:  # any object that can be hashed may name a group
+        return cell
 
 
 def _names_in(sample: TableLike) -> tuple[list[Any], list[Any]]:

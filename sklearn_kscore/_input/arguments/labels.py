@@ -4,14 +4,17 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
 from ..._typing import Floats, Ints
+from ..notes import warn_user
 from ..reading.cells import is_missing
-from ..reading.frames import as_narwhals, column_as_array
+from ..reading.columns import read_array
+from ..reading.frames import as_narwhals, column_as_array, is_wide
 from .parameters import check_choice
 
 TARGETS = ("auto", "classes", "continuous")
@@ -28,21 +31,16 @@ def read_classes(
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
     target = _unboxed(read_target(y, n_rows))
     # Any objects that can be sorted will do, such as the intervals of pandas.qcut.
-    kind = (
-        "multiclass"
-        if target.dtype.kind == "O"
-        else type_of_target(target, input_name="y")
-    )
+    with np.errstate(invalid="ignore"):  # scikit-learn casts huge floats to integers
+        is_object = target.dtype.kind == "O"
+        kind = "multiclass" if is_object else type_of_target(target, input_name="y")
     if kind not in ("binary", "multiclass"):
         raise ValueError(
             f"Unknown label type: {kind}. {owner} needs classes in y, such as whole "
             "numbers or strings. Cut a continuous target into classes first. Only "
             "KernelProjection('learned') and MinimumRiskSelector take it as it is."
         )
-    try:
-        classes, codes = np.unique(target, return_inverse=True)
-    except TypeError as error:
-        raise ValueError(f"Unknown label type: y mixes types. {error}") from None
+    classes, codes = sorted_classes(target, "y")
     if len(classes) < 2:
         raise ValueError(
             f"{owner} needs at least 2 classes in y; got {len(classes)} class: "
@@ -53,7 +51,22 @@ def read_classes(
             f"Only binary classification is supported. y has {len(classes)} classes: "
             f"{classes[:10].tolist()}. To compare them all, use k_sample_test."
         )
+    n_alone = np.count_nonzero(np.bincount(codes) == 1)
+    if len(classes) > _FEW_CLASSES and 2 * n_alone > n_rows:
+        warn_user(
+            f"y was read as {len(classes):,} classes, and most rows are alone in "
+            "theirs, so little can be learned. Convert y to numbers if it is a "
+            "quantity, or merge the rare classes."
+        )
     return classes, codes
+
+
+def sorted_classes(target: NDArray[Any], name: str) -> tuple[NDArray[Any], Ints]:
+    """Return the distinct labels in order, and each row's position among them."""
+    try:
+        return np.unique(target, return_inverse=True)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Unknown label type: {name} mixes types. {error}") from None
 
 
 def _unboxed(target: NDArray[Any]) -> NDArray[Any]:
@@ -69,20 +82,26 @@ def read_continuous(y: Any, n_rows: int, target: str) -> Floats | None:
     if y is None or check_choice("target", target, TARGETS) == "classes":
         return None
     values = _unboxed(read_target(y, n_rows))
-    if values.dtype.kind not in "biuf" and not all(
+    is_numeric = values.dtype.kind in "biuf" or all(
         isinstance(v, Real | Decimal) for v in values
-    ):
-        if target == "continuous":
-            raise ValueError(
-                f"target='continuous' needs numbers in y; got {values[0]!r}."
-            )
-        return None
-    numbers = values.astype(np.float64)
-    counts = np.unique(numbers, return_counts=True)[1]
-    is_spread = len(counts) > _FEW_CLASSES and np.mean(counts == 1) >= _SINGLE_SHARE
-    return (
-        numbers if target == "continuous" or is_spread or (numbers % 1).any() else None
     )
+    column = read_array(values.astype(np.float64) if is_numeric else values, "y", False)
+    is_text = column.kind == "text" or column.is_parsed
+    if is_text and target == "continuous":
+        raise ValueError(f"target='continuous' needs numbers in y; got {values[0]!r}.")
+    counts = np.unique(column.values, return_counts=True)[1]
+    is_spread = len(counts) > _FEW_CLASSES and np.mean(counts == 1) >= _SINGLE_SHARE
+    if is_spread and column.is_parsed:
+        warn_user(
+            f"y holds {column.kind}s as text, so it was read as {len(counts):,} "
+            "classes. Convert it if it is a quantity, or else pass target='classes'."
+        )
+    if is_text:
+        return None
+    refuse_missing(column.values, "y")
+    has_fractions = is_numeric and (column.values % 1).any()
+    is_continuous = target == "continuous" or is_spread or has_fractions
+    return column.values if is_continuous else None
 
 
 def match_classes(y: Any, classes: NDArray[Any], n_rows: int) -> Ints:
@@ -99,10 +118,13 @@ def match_classes(y: Any, classes: NDArray[Any], n_rows: int) -> Ints:
 
 def read_target(y: Any, n_rows: int, beside: str = "X") -> NDArray[Any]:
     """Return `y` as a vector with one label for each row of `beside`."""
-    if type(y).__module__.startswith("pyarrow") and as_narwhals(y) is not None:
+    series = as_narwhals(y)
+    if isinstance(series, nw.Series) and is_wide(series.dtype):
+        y = series.to_list()
+    elif series is not None and type(y).__module__.startswith("pyarrow"):
         # NumPy would read the empty cells of a dictionary as its first value.
         y = column_as_array(y).tolist()
-    target: NDArray[Any] = column_or_1d(y, warn=True)
+    target: NDArray[Any] = column_as_array(column_or_1d(y, warn=True))
     if len(target) != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: {beside} has {n_rows} rows and "

@@ -6,9 +6,15 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from ..._typing import Floats, Seed
+from ..reading.cells import is_missing, seconds
+from ..reading.frames import column_as_array
+
+# Weights beyond this size are no counts, and are scaled to keep their products finite.
+_HEAVIEST = 1e50
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:
@@ -91,16 +97,34 @@ def check_n_jobs(n_jobs: object) -> None:
         )
 
 
+def as_numbers(cells: NDArray[Any], name: str) -> Floats:
+    """Return an argument as a new array of floats, with NaN for an empty cell."""
+    if cells.dtype.kind in "biuf":
+        return cells.astype(np.float64)
+    if cells.dtype.kind in "Mc":
+        raise ValueError(f"{name} must hold real numbers; got the type {cells.dtype}.")
+    if cells.dtype.kind == "m":
+        return np.asarray(seconds(cells))
+    numbers = np.full(cells.shape, np.nan)
+    for at, cell in np.ndenumerate(cells):
+        try:
+            numbers[at] = np.nan if is_missing(cell) else float(cell)
+        except (TypeError, ValueError, OverflowError):
+            raise ValueError(f"{name} must hold numbers; got {cell!r:.60}.") from None
+    return numbers
+
+
 def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
     """Return one finite, non-negative weight per row. The result is never a view."""
     if sample_weight is None:
         return np.ones(n_rows)
-    weights = np.array(np.asarray(sample_weight), dtype=np.float64)
-    if weights.shape != (n_rows,):
+    given = column_as_array(sample_weight)
+    if given.shape != (n_rows,):
         raise ValueError(
             f"sample_weight must have shape ({n_rows},), one weight per row; "
-            f"got shape {weights.shape}."
+            f"got {f'shape {given.shape}' if given.ndim else repr(sample_weight)}."
         )
+    weights = as_numbers(given, "sample_weight")
     bad = ~(np.isfinite(weights) & (weights >= 0))
     if bad.any():
         raise ValueError(
@@ -108,6 +132,8 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
         )
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; some weight is needed.")
+    if not 1 / _HEAVIEST < weights.max() < _HEAVIEST:
+        return np.asarray(weights / weights.max())
     return weights
 
 

@@ -15,7 +15,7 @@ from ..._core.matrices import dense
 from ..._core.memory import slices
 from ..._typing import Floats, Ints, Matrix, TableLike
 from ...risks import get_risk
-from ..reading.frames import validate
+from ..reading.numbers import read_numbers
 from .labels import read_classes
 from .parameters import (
     check_choice,
@@ -104,7 +104,7 @@ def read_measure(estimator: Any) -> Measure:
 
 def read_rows(estimator: Any, X: TableLike, *, reset: bool) -> Matrix:
     """Validate finite numeric rows. A memory map is not loaded."""
-    return validate(estimator, X, reset=reset, accept_sparse="csr")
+    return read_numbers(estimator, X, reset=reset, accept_sparse="csr")
 
 
 def read_training(

@@ -12,6 +12,7 @@ from ..._format import FEWEST_QUOTED, outline
 from ..._typing import Bools, Ints
 from ..notes import warn_user
 from ..reading.alignment import MOST_CODES, words_among
+from ..reading.cells import is_long
 from ..reading.columns import CATEGORY
 from ..reading.headers import separator_in
 from ..reading.tables import Table
@@ -84,7 +85,7 @@ def _warn_if_hardly_used(table: Table, j: int, counts: Ints) -> bool:
         return False
     some = levels[:: 1 + len(levels) // 200]
     # Amounts and dates start with a digit or a sign, and come in many values.
-    n_amounts = sum(bool(re.match(r"[\W\d]*\d", level)) for level in some)
+    n_amounts = sum(bool(re.match(r"[\W\d]*\d", v)) and not is_long(v) for v in some)
     is_amounts = len(levels) > MOST_CODES and n_amounts >= 0.8 * len(some)
     if 2 * np.count_nonzero(pooled == 1) > pooled.sum():
         cause = "nearly all its values are distinct text"

@@ -1,15 +1,17 @@
 """Bring tables to one schema, with each column's kind decided on the pooled column."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
 from ..._core.matrices import dense, stack_rows
 from ..._typing import Floats
-from .cells import Kind, read_text, value_name
-from .columns import CATEGORY, as_categories
+from .cells import Cell, Kind, is_long, read_text, value_name
+from .columns import CATEGORY, LONG, as_categories, has_long
 from .headers import order_of
 from .tables import Schema, Table, read_table
 
@@ -19,6 +21,8 @@ _KIND_WORDS = {"number": "numbers", "date": "dates", "text": "text or categories
 # "<0.1", then count as empty cells, so that the numbers keep their order.
 MOST_CODES = 20
 MOST_BLANK_WORDS = 3
+# Long whole numbers are measurements only if this share stays distinct as doubles.
+_KEPT_APART = 0.9
 
 
 def match_columns(table: Table, wanted: Schema) -> Table:
@@ -67,8 +71,13 @@ def pick_columns(table: Table, wanted: Schema) -> Table:
 def _values_of_levels(
     levels: tuple[str, ...] | None, j: int, schema: Schema, wanted: Schema
 ) -> Floats:
-    cells = {level: read_text(level) for level in levels or ()}
     blanks = wanted.blanks.get(j, ())
+    cells = {
+        v: Cell("number", float(v))
+        if _is_number(v) and v not in blanks
+        else read_text(v)
+        for v in levels or ()
+    }
     odd = [v for v, c in cells.items() if c.kind != wanted.kind(j) and v not in blanks]
     if levels is None or odd:
         first, second = sorted([schema.kind(j), wanted.kind(j)])
@@ -78,6 +87,10 @@ def _values_of_levels(
             f"{f', such as {odd[0]!r}' if odd else ''}. Give it one type in both."
         )
     return np.array([*(cell.value for cell in cells.values()), np.nan])
+
+
+def _is_number(level: str) -> bool:
+    return is_long(level) and math.isfinite(float(level))
 
 
 def _in_order(table: Table, wanted: Schema) -> Table:
@@ -115,10 +128,13 @@ def read_pooled(data: object) -> Table:
     return data if isinstance(data, Table) else align_tables([read_table(data)])[0]
 
 
-def align_tables(tables: Sequence[Table], *, is_settled: bool = False) -> list[Table]:
+def align_tables(
+    tables: Sequence[Table], *, is_settled: bool = False, keeps_long: bool = False
+) -> list[Table]:
     """Return the tables with one schema, in the first one's column order.
 
-    `is_settled` says that they are parts of tables whose kinds have been decided.
+    `is_settled` says that they are parts of tables whose kinds have been decided. With
+    `keeps_long`, long whole numbers stay text, for `match_columns` to decide.
     """
     first = next((t.schema for t in tables if t.schema.names), tables[0].schema)
     tables = [_in_order(table, first) for table in tables]
@@ -133,7 +149,13 @@ def align_tables(tables: Sequence[Table], *, is_settled: bool = False) -> list[T
     )
     dates = {j for schema in schemas for j in schema.dates} - set(common.levels)
     for j in [] if is_settled else list(common.levels):
-        if (found := _measurement(tables, j)) and common.styles.get(j) != CATEGORY:
+        if common.styles.get(j) == CATEGORY:
+            continue
+        if (numbers := _long_numbers(tables, j)) is not None:
+            if not keeps_long and _is_measured(tables, j, numbers):
+                del common.levels[j]
+                common.styles.pop(j, None)
+        elif found := _measurement(tables, j):
             del common.levels[j]
             kind, common.blanks[j] = found
             dates |= {j} if kind == "date" else set()
@@ -152,6 +174,40 @@ def words_among(levels: Sequence[str]) -> list[int]:
     """Return the levels that are words, up to one more than `MOST_BLANK_WORDS`."""
     found = (i for i, v in enumerate(reversed(levels)) if read_text(v).kind == "text")
     return [len(levels) - 1 - i for i in islice(found, MOST_BLANK_WORDS + 1)]
+
+
+def _long_numbers(tables: Sequence[Table], j: int) -> Counter[int | float] | None:
+    """If a column's only words are long whole numbers, count its exact values."""
+    all_levels = [table.schema.levels.get(j, ()) for table in tables]
+    if any(j in table.schema.dates for table in tables) or not (
+        all(_is_number(v) or read_text(v).kind == "number" for v in chain(*all_levels))
+        and any(map(is_long, chain(*all_levels)))
+    ):
+        return None
+    numbers: Counter[int | float] = Counter()
+    for table, levels in zip(tables, all_levels, strict=True):
+        cells = dense(table.values[:, [j]])
+        exact = [int(v) if is_long(v) else read_text(v).value for v in levels]
+        filled = cells[~np.isnan(cells)].tolist()
+        numbers.update([exact[int(code)] for code in filled] if levels else filled)
+    return numbers
+
+
+def _is_measured(tables: Sequence[Table], j: int, counts: Counter[int | float]) -> bool:
+    """Tell whether long whole numbers are quantities, such as nanoseconds, or codes."""
+    typed = [t.values[:, [j]] for t in tables if j not in t.schema.levels]
+    if any(has_long(dense(cells)) for cells in typed):
+        return True  # one table has floats, so the last digits are lost already
+    if len(set(map(float, counts))) < _KEPT_APART * len(counts):
+        return False
+    if 2 * sum(isinstance(number, int) for number in counts) <= len(counts):
+        return True  # a few extremes among ordinary numbers
+    is_typed = all(
+        t.schema.styles.get(j) == LONG for t in tables if j in t.schema.levels
+    )
+    n_single = sum(count == 1 for count in counts.values())
+    is_spread = 2 * n_single > counts.total() or all(float(v) == v for v in counts)
+    return is_typed and len(counts) > MOST_CODES and is_spread
 
 
 def _measurement(

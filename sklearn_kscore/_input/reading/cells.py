@@ -5,10 +5,12 @@ import math
 import unicodedata
 from contextlib import suppress
 from decimal import Decimal
-from numbers import Integral, Real
-from typing import Any, Literal, NamedTuple, TypeAlias
+from numbers import Real
+from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
+
+from ..._format import format_date
 
 Kind: TypeAlias = Literal["number", "date", "text"]
 
@@ -17,6 +19,12 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 _NOTHING = ("", "nan", "NaN")
 # A double holds every whole number of this many digits. Longer ones are IDs.
 _MOST_DIGITS = 15
+# From here on, a double cannot hold every whole number.
+FIRST_LONG = 2**53
+# Microseconds in 64 bits reach a little further from 1970 than this many seconds.
+_MICROSECONDS_END = 9e12
+# The years 1 to 9999 in seconds since 1970, less a day for time zones.
+_PYTHON_RANGE = -62_135_510_400, 253_402_214_400
 
 
 class Cell(NamedTuple):
@@ -46,9 +54,50 @@ def is_missing(cell: Any) -> bool:
 
 def seconds(times: Any) -> Any:
     """Convert NumPy's dates or durations."""
-    if times.dtype.kind == "M":
-        times = times.astype("datetime64[us]") - np.datetime64(0, "us")
-    return times / np.timedelta64(1, "s")
+    if times.dtype.kind == "m":
+        return times / np.timedelta64(1, "s")
+    coarse, fine = (
+        (times.astype(f"M8[{unit}]") - np.datetime64(0, unit)) / np.timedelta64(1, "s")
+        for unit in ("s", "us")
+    )
+    return np.where(np.abs(coarse) < _MICROSECONDS_END, fine, coarse)
+
+
+def fits_python(times: Any) -> bool:
+    """Tell whether NumPy's dates or durations are safe to convert to Python's."""
+    low, high = _PYTHON_RANGE
+    return not np.any((seconds(times) < low) | (seconds(times) > high))
+
+
+def is_long(text: str) -> bool:
+    """Tell whether a text is a whole number with more digits than a double holds."""
+    digits = text.removeprefix("-")
+    return len(digits) > _MOST_DIGITS and digits.isascii() and digits.isdigit()
+
+
+def is_whole(cell: Any) -> bool:
+    """Tell whether a cell is a whole number, in a type that keeps all of its digits."""
+    if isinstance(cell, Decimal):
+        return cell.is_finite() and cell == cell.to_integral_value()
+    return isinstance(cell, int | np.integer) and not isinstance(cell, np.timedelta64)
+
+
+def with_fixed_offsets(cells: list[Any]) -> list[Any]:
+    """Replace the zones of times by their offsets, so that they compare as instants.
+
+    Within one zone, Python takes the hour that repeats in autumn for a single one.
+    """
+    if not any(issubclass(kind, dt.datetime) for kind in set(map(type, cells))):
+        return cells
+    return [
+        cell.replace(tzinfo=dt.timezone(offset))
+        if isinstance(cell, dt.datetime)
+        and not isinstance(cell.tzinfo, dt.timezone | None)
+        and dt.MINYEAR <= cell.year <= dt.MAXYEAR
+        and (offset := cell.utcoffset()) is not None
+        else cell
+        for cell in cells
+    ]
 
 
 def read_text(text: str) -> Cell:
@@ -65,7 +114,7 @@ def read_text(text: str) -> Cell:
             return read_cell(dt.datetime.fromisoformat(text))
         if text[2:3] == ":":
             return read_cell(dt.time.fromisoformat(text))
-        is_id = "_" in text or (text.isdigit() and len(text) > _MOST_DIGITS)
+        is_id = "_" in text or is_long(text)
         if not is_id and math.isfinite(value := float(text)):
             is_padded = text[0] == "0" and len(text) > 1 and text.isdigit()
             return Cell("number", value, str(len(text)) if is_padded else "")
@@ -87,8 +136,11 @@ def read_cell(cell: Any) -> Cell:
     if isinstance(cell, np.timedelta64):
         return Cell("number", float(seconds(cell)), "duration")
     if isinstance(cell, Real | Decimal):
-        return Cell("number", float(cell))
+        with suppress(OverflowError):
+            return Cell("number", float(cell))
     if isinstance(cell, dt.datetime):
+        if not dt.MINYEAR <= cell.year <= dt.MAXYEAR:  # only pandas reaches so far
+            return read_cell(cast(Any, cell).to_datetime64())
         if cell.tzinfo:
             return Cell("date", cell.timestamp(), "zoned")
         return Cell("date", cell.replace(tzinfo=dt.UTC).timestamp())
@@ -109,8 +161,7 @@ def read_cell(cell: Any) -> Cell:
 def value_name(kind: Kind, value: float) -> str:
     """Return a number's or a date's name as a category, which `read_text` reads."""
     if kind == "date":
-        moment = (EPOCH + dt.timedelta(seconds=value)).replace(tzinfo=None)
-        return moment.isoformat(" ").removesuffix(" 00:00:00")
+        return format_date(value, 6).removesuffix(" 00:00:00")
     if value.is_integer() and abs(value) < 2**63:
         return str(int(value))
     is_single = abs(value) < 2**24 and float(np.float32(value)) == value
@@ -119,7 +170,7 @@ def value_name(kind: Kind, value: float) -> str:
 
 def level_name(cell: Any, read: Cell) -> str:
     """Return the name that a cell shares with every equal one."""
-    if isinstance(cell, Integral) and not read.style:
+    if is_whole(cell):
         return str(int(cell))
     if read.kind != "text":
         return value_name(read.kind, read.value)

@@ -6,17 +6,31 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from ..._typing import Floats, Ints
-from .cells import TEXT, Kind, level_name, literal_name, read_cell, seconds
+from .cells import (
+    FIRST_LONG,
+    TEXT,
+    Kind,
+    is_missing,
+    is_whole,
+    level_name,
+    literal_name,
+    read_cell,
+    seconds,
+    with_fixed_offsets,
+)
+from .frames import as_times, fits_numpy
 
 # The style of a column whose type says that its values are categories.
 CATEGORY = "category"
+# The style of whole numbers that are kept as text, because a double would lose digits.
+LONG = "long"
 
 
 class Column(NamedTuple):
     """A column as floats, with NaN for an empty cell.
 
     Dates are seconds since 1970. Text is a position in the sorted `levels`. `style` is
-    that of `Cell`, or `CATEGORY`. `is_parsed` says that values were read from text.
+    that of `Cell`, `CATEGORY` or `LONG`. `is_parsed` says that values came as text.
     """
 
     values: Floats
@@ -34,15 +48,14 @@ def read_series(series: Any, name: str, literal: bool) -> Column:
             f"Column {name!r} holds lists or records ({dtype}). Each cell of the "
             "argument must be a string, a date or a number: unnest it, or drop it."
         )
-    if dtype.is_float() or dtype.is_integer() or dtype == nw.Boolean:
-        array = series.to_numpy()
-        if array.dtype.kind in "biuf":
+    if fits_numpy(dtype) or dtype == nw.Boolean:
+        array = series.to_numpy()  # with empty cells, whole numbers come as floats
+        if array.dtype.kind in "biuf" and not (dtype.is_integer() and has_long(array)):
             return read_array(array, name, literal)
-    elif dtype == nw.Datetime and dtype.time_zone is not None:
-        utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return Column(seconds(utc.to_numpy()), "date", style="zoned")
-    elif dtype in (nw.Datetime, nw.Duration):
-        return read_array(series.to_numpy(), name, literal)
+    elif (times := as_times(series)) is not None:
+        column = read_array(times, name, literal)
+        is_zoned = getattr(dtype, "time_zone", None)
+        return column._replace(style="zoned") if is_zoned else column
     is_category = dtype in (nw.Categorical, nw.Enum)
     return _read_cells(series.to_list(), name, literal, is_category)
 
@@ -50,13 +63,21 @@ def read_series(series: Any, name: str, literal: bool) -> Column:
 def read_array(array: Any, name: str, literal: bool) -> Column:
     """Convert a one-dimensional array."""
     kind = array.dtype.kind
-    if kind in "biuf":
+    if kind in "bf" or (kind in "iu" and not has_long(array)):
         return Column(array.astype(np.float64), style="boolean" * (kind == "b"))
     if kind == "M":
         return Column(seconds(array), "date")
     if kind == "m":
         return Column(seconds(array), style="duration")
     return _read_cells(array.tolist(), name, literal, False)
+
+
+def has_long(numbers: Any) -> bool:
+    """Tell whether an array reaches the sizes at which doubles skip whole numbers."""
+    return bool(numbers.size and numbers.itemsize > 4) and (
+        float(np.fmax.reduce(numbers, axis=None)) >= FIRST_LONG
+        or float(np.fmin.reduce(numbers, axis=None)) <= -FIRST_LONG
+    )
 
 
 def factorize(cells: list[Any]) -> tuple[Ints, list[Any]]:
@@ -80,7 +101,10 @@ def _read_cells(
 ) -> Column:
     """Interpret each distinct cell once."""
     try:
-        codes, distinct = factorize(cells)
+        codes, distinct = factorize(with_fixed_offsets(cells))
+        if not (literal or is_category) and _are_long(distinct):
+            digits = [None if is_missing(c) else str(int(c)) for c in distinct]
+            return as_categories(codes, digits, LONG)
         read = [
             TEXT if literal and isinstance(cell, str) else read_cell(cell)
             for cell in distinct
@@ -99,6 +123,12 @@ def _read_cells(
         for cell, r in zip(distinct, read, strict=True)
     ]
     return as_categories(codes, names, style or CATEGORY * is_category)
+
+
+def _are_long(cells: list[Any]) -> bool:
+    return all(is_whole(cell) or is_missing(cell) for cell in cells) and any(
+        is_whole(cell) and abs(int(cell)) >= FIRST_LONG for cell in cells
+    )
 
 
 def _unreadable(cells: list[Any], name: str) -> Exception:

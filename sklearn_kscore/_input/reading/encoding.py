@@ -1,6 +1,7 @@
 """Turn a table into finite numbers, without looking at labels."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -53,8 +54,8 @@ class Encoder:
             gaps = n_missing[self._numeric] > 0
             # Every column gets a fill value, since later rows may have empty cells.
             for cut in slices(len(self._numeric), len(values), 2**20):
-                self._fills[cut] = np.median(values[:, self._numeric[cut]], axis=0)
-            self._fills[gaps] = np.nanmedian(values[:, self._numeric[gaps]], axis=0)
+                self._fills[cut] = _medians(values[:, self._numeric[cut]], np.median)
+            self._fills[gaps] = _medians(values[:, self._numeric[gaps]], np.nanmedian)
             dates = values[:, self._numeric[self._dates]]
             dates = np.where(np.isnan(dates), self._fills[self._dates], dates)
             self._date_centres, self._date_units = robust_units(dates)
@@ -123,6 +124,13 @@ class Encoder:
         rare = [~one_hot[j].any(axis=1) & ~np.isnan(values[:, j]) for j in self._pooled]
         flags = np.isnan(values[:, self._flagged])
         return np.column_stack([numbers, flags, *one_hot.values(), *rare])
+
+
+def _medians(values: Floats, median: Callable[..., Any]) -> Any:
+    """Return the columns' medians, even where the two middle values' sum overflows."""
+    with np.errstate(over="ignore"):
+        found = median(values, axis=0)
+    return 2 * median(values / 2, axis=0) if np.isinf(found).any() else found
 
 
 def _missing(values: Matrix) -> Matrix:

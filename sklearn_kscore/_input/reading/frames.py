@@ -10,6 +10,7 @@ from narwhals.exceptions import DuplicateError
 from sklearn.utils.validation import check_array, validate_data
 
 from ..._typing import Ints, TableLike
+from .cells import fits_python, with_fixed_offsets
 
 
 def is_dask(data: object) -> bool:
@@ -48,21 +49,68 @@ def repeated_name(names: Any) -> ValueError:
     return ValueError(f"Column names must be unique; got {name!r} twice.")
 
 
+def is_wide(dtype: Any) -> bool:
+    """Tell whether a narwhals type has 128 bits, for which NumPy has no whole type."""
+    return dtype in (nw.Int128, nw.UInt128)
+
+
+def fits_numpy(dtype: Any) -> bool:
+    """Tell whether a narwhals type holds numbers for which NumPy has a type."""
+    return bool((dtype.is_float() or dtype.is_integer()) and not is_wide(dtype))
+
+
+def without_wide_types(frame: Any) -> Any:
+    """Turn polars' 128-bit columns into decimals, which other libraries can take."""
+    wide = [name for name, dtype in frame.schema.items() if is_wide(dtype)]
+    if not wide:
+        return frame
+    decimal = nw.dependencies.get_polars().Decimal(38, 0)
+    return nw.from_native(frame.to_native().cast(dict.fromkeys(wide, decimal)))
+
+
+def as_times(series: Any) -> Any:
+    """Return a Series of dates or durations in NumPy's types, in UTC; else None."""
+    if series.dtype not in (nw.Datetime, nw.Date, nw.Duration):
+        return None
+    if getattr(series.dtype, "time_zone", None):
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    array = series.to_numpy()
+    return array if array.dtype.kind in "Mm" else None
+
+
 def column_as_array(data: Any) -> Any:
     """Return a vector as a NumPy array, with text, dates and categories as objects."""
     series = as_narwhals(data)
     if not isinstance(series, nw.Series):
-        return np.asarray(data)
-    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
+        array = np.asarray(data)
+        if array.dtype != object or array.ndim != 1:
+            return array
+        cells = array.tolist()
+    elif fits_numpy(series.dtype) or series.dtype == nw.Boolean:
         return series.to_numpy()
-    return np.fromiter(series.to_list(), object, len(series))
+    elif (times := as_times(series)) is not None and not fits_python(times):
+        return times
+    else:
+        cells = series.to_list()
+    return np.fromiter(with_fixed_offsets(cells), object, len(cells))
+
+
+def _without_views(data: TableLike) -> TableLike:
+    """Replace pyarrow's view types, from which it cannot take rows."""
+    pa = nw.dependencies.get_pyarrow()
+    plain = {"string_view": "large_string", "binary_view": "large_binary"}
+    if pa and isinstance(data, pa.Table):
+        return pa.table(list(map(_without_views, data.columns)), data.column_names)
+    if pa and isinstance(data, pa.ChunkedArray) and str(data.type) in plain:
+        return data.cast(plain[str(data.type)])
+    return data
 
 
 def take_rows(data: TableLike, rows: Ints) -> TableLike:
     """Return some rows of the user's data, in the same type."""
     if hasattr(data, "tocsr"):
         return data.tocsr()[rows].asformat(data.format)
-    wrapped = None if is_pandas_vector(data) else as_narwhals(data)
+    wrapped = None if is_pandas_vector(data) else as_narwhals(_without_views(data))
     return data[rows] if wrapped is None else wrapped[rows].to_native()
 
 

@@ -59,6 +59,12 @@ def _join_frames(first: TableLike, frames: list[Any], pooled: Table) -> TableLik
         if len(set(own)) > 1 or own[0] == nw.Categorical:
             parts = _in_one_type([frame[:, j] for frame in frames], pooled, j, starts)
             frames = [f.with_columns(p) for f, p in zip(frames, parts, strict=True)]
+    if frames[0].implementation.is_pyarrow():
+        # Some types are one to narwhals, such as string and large_string.
+        tables = [frame.to_native() for frame in frames]
+        fields = [field.with_nullable(True) for field in tables[0].schema]
+        schema = nw.dependencies.get_pyarrow().schema(fields)
+        frames = [nw.from_native(table.cast(schema)) for table in tables]
     joined = nw.maybe_reset_index(nw.concat(frames))
     dtype = joined.schema.dtypes()[0]
     # A vector of documents stays a vector, but one of numbers becomes a table.

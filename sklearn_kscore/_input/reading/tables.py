@@ -13,8 +13,8 @@ from ..._format import format_value
 from ..._storage import stored
 from ..._typing import Matrix, TableLike
 from .cells import Kind, read_text
-from .columns import CATEGORY, Column, read_array, read_series
-from .frames import as_narwhals, is_dask, repeated_name, validate
+from .columns import CATEGORY, Column, has_long, read_array, read_series
+from .frames import as_narwhals, fits_numpy, is_dask, repeated_name, validate
 
 _CELLS_PER_SCAN = 2**22
 
@@ -138,7 +138,8 @@ def _read(data: TableLike, literal: bool) -> Table:
             f"Expected a table of rows and columns; got a {type(data).__name__} of "
             f"shape {array.shape}."
         )
-    if array.dtype.kind in "biuf":
+    kind = array.dtype.kind
+    if kind in "bf" or (kind in "iu" and (literal or not has_long(array))):
         return Table(array, Schema(array.shape[1]))
     columns = [read_array(column, f"x{j}", literal) for j, column in enumerate(array.T)]
     return _assemble(columns, None, len(array))
@@ -146,15 +147,20 @@ def _read(data: TableLike, literal: bool) -> Table:
 
 def _as_array(data: TableLike) -> Any:
     if isinstance(data, np.ma.MaskedArray):
-        cells = data.data.astype(np.float64 if data.dtype.kind in "biuf" else object)
+        kind = data.dtype.kind
+        is_double = kind in "bf" or (kind in "iu" and not has_long(data.data))
+        cells = data.data.astype(np.float64 if is_double else object)
         cells[np.ma.getmaskarray(data)] = np.nan
         return cells
     try:
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"The rows must all have one length: {error}") from None
-    if array.dtype.kind in "US" and isinstance(data, list | tuple):
-        # NumPy has turned the numbers of mixed rows into text.
+    kind = array.dtype.kind
+    if isinstance(data, list | tuple) and (
+        kind in "US" or (kind == "f" and has_long(array))
+    ):
+        # In mixed rows, NumPy has turned numbers into text, or long ones into floats.
         return np.array(data, dtype=object)
     return array
 
@@ -178,10 +184,11 @@ def _read_frame(frame: Any, literal: bool) -> Table:
     names = tuple(map(str, frame.columns))
     if len(set(names)) < len(names):
         raise repeated_name(names)
-    if names and all(t.is_float() or t.is_integer() for t in frame.schema.dtypes()):
+    if names and all(map(fits_numpy, dtypes := frame.schema.dtypes())):
         # Thousands of columns are far quicker to take at once.
         values = frame.to_numpy()
-        if values.dtype.kind in "iuf":
+        has_whole = any(dtype.is_integer() for dtype in dtypes)
+        if values.dtype.kind in "iuf" and not (has_whole and has_long(values)):
             values = values.astype(np.float64, copy=False)
             schema = Schema(len(names), names, empty=_empty_columns(values))
             return Table(values, schema)

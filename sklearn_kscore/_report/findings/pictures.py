@@ -75,7 +75,9 @@ def _edges(tally: Tally, is_date: bool, n_bins: int) -> Floats:
     step = steps[np.abs(np.log(steps / wanted)).argmin()]
     step *= max(np.round(wanted / step), 1)
     first, last = np.floor(low / step * 4), np.floor(high / step * 4) + 1
-    return np.asarray(round_off((first + np.arange(last - first + 1)) * step + 0.0))
+    with np.errstate(over="ignore"):
+        edges = (first + np.arange(last - first + 1)) * step + 0.0
+    return np.asarray(round_off(np.nan_to_num(edges)))
 
 
 def bins_of(axis: Axis, j: int, cells: Cells) -> Ints:
