@@ -2,9 +2,10 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar
+from zoneinfo import ZoneInfo
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -13,10 +14,11 @@ from .._core.matrices import dense
 from .._format import format_value
 from .._input.arguments.parameters import check_integer
 from .._input.reading.alignment import align_tables, drop_unused_levels, select_columns
+from .._input.reading.cells import EMPTY, read_cell
 from .._input.reading.columns import LONG
 from .._input.reading.frames import as_narwhals
 from .._input.reading.headers import find_column
-from .._input.reading.tables import Table, read_table
+from .._input.reading.tables import Schema, Table, read_table
 from .._storage import stored
 from .._typing import Floats, Ints, TableLike
 
@@ -66,6 +68,8 @@ class Clock:
 
         With `is_new`, a history will decide whether long whole numbers are codes.
         """
+        if _has_no_rows(X):
+            return Table(np.empty((0, 0)), Schema(0)), np.empty(0), self
         zone = ""
         if self.time is not None and (frame := as_narwhals(X)) is not None:
             if self.time in getattr(getattr(X, "index", None), "names", ()):
@@ -139,6 +143,30 @@ class Clock:
             )
         return (seconds - self._origin) // self.length
 
+    def complete_before(self, until: Any) -> int:
+        """Return the key of the first window that has not ended by the time `until`."""
+        if self.unit == "rows":
+            raise ValueError(
+                "until needs windows of a duration, such as window='1D'; these are "
+                f"windows of {self.length:,} rows."
+            )
+        is_time = isinstance(until, str | dt.date | np.datetime64)
+        kind, time, style = read_cell(until) if is_time else EMPTY
+        if kind != "date":
+            raise (ValueError if is_time else TypeError)(
+                "until must be a date, a datetime or ISO text such as "
+                f"'2024-01-31 06:00'; got {until!r:.60}."
+            )
+        if style == "zoned":
+            if not self.zone:
+                raise ValueError(
+                    f"until={until!r} has a time zone, and the history had none. Give "
+                    "it without one, on the same clock as the history's times."
+                )
+            local = dt.datetime.fromtimestamp(time, ZoneInfo(self.zone))
+            time = local.replace(tzinfo=dt.UTC).timestamp()
+        return int(self.keys(np.array([time]))[0])
+
     @property
     def _origin(self) -> int:
         return _FIRST_MONDAY * (self.length % _SECONDS["w"] == 0)
@@ -154,6 +182,12 @@ class Clock:
     def name(self, key: int) -> str:
         """Say which window it is."""
         return name_window(self.starts(np.array([key]))[0])
+
+
+def _has_no_rows(X: TableLike) -> bool:
+    if hasattr(X, "shape"):
+        return tuple(X.shape[:1]) == (0,)
+    return isinstance(X, Sized) and not len(X)
 
 
 def name_window(start: Any) -> str:
