@@ -3,6 +3,7 @@
 from functools import partial
 
 import incidents
+import numpy as np
 import pandas as pd
 from common import ALPHA, cells, header, make_parser, repeat, row
 from findings import gaussian_copula
@@ -25,10 +26,40 @@ def shift_at_margin(rng):
     return closeness_test(a, b, random_state=rng).is_close
 
 
-def fresh_rows_that_repeat(rng):
-    a, b, holdout = rng.poisson(1.5, (3, 500, 4))
-    result = closeness_test(a, b, holdout=holdout, n_resamples=99, random_state=rng)
-    return result.copying_pvalue <= ALPHA
+def set_at_margin(rng):
+    shares = np.full(20, 1 / 20)
+    tilted = shares * np.tile([1 - 2 * MARGIN, 1 + 2 * MARGIN], 10)
+    a, b = (
+        np.char.add("id", rng.choice(20, 7500, p=p).astype(str))
+        for p in (shares, tilted)
+    )
+    return closeness_test(a, b, random_state=rng).is_close
+
+
+def three_columns_at_margin(rng):
+    a, b = rng.normal(size=(2, 7500, 4))
+    tied = np.abs(b[:, 2]) * np.sign(b[:, 0] * b[:, 1])
+    b[:, 2] = np.where(rng.random(7500) < 2 * MARGIN, tied, b[:, 2])
+    return closeness_test(a, b, random_state=rng).is_close
+
+
+def fresh_rows(rng):
+    """Rows and rare values repeat by chance, and b has a column in other units."""
+    a, b, holdout = rng.poisson(1.5, (3, 100, 4)) * 1.0
+    for table in a, b, holdout:
+        table[:, 0] = rng.integers(300, size=100)
+    b[:, 1] *= 100
+    result = closeness_test(
+        a, b, holdout=holdout[:60], n_resamples=99, random_state=rng
+    )
+    text = str(result)
+    return result.copying_pvalue <= ALPHA, "reuses" in text, "holdout differs" in text
+
+
+def halves(table, rng):
+    rows = table.sample(15_000, random_state=rng)
+    result = closeness_test(rows[:7500], rows[7500:], random_state=rng)
+    return result.is_close, result.gap, result.gap_interval[1]
 
 
 def moved_rows_at_tolerance(rng):
@@ -63,21 +94,30 @@ def on_adult(table, maker, rng):
 
 def main():
     args = make_parser(__doc__).parse_args()
-    n = 2 if args.quick else 300
-    header(f"Wrong claims, {n} runs", "Case", "Rate")
-    for case in (
-        share_at_margin,
-        shift_at_margin,
-        fresh_rows_that_repeat,
-        moved_rows_at_tolerance,
-        equal_pairs_beside_an_odd_sample,
+    header("Wrong claims", "Case", "Runs", "Rate")
+    for case, n in (
+        (share_at_margin, 300),
+        (shift_at_margin, 50),
+        (set_at_margin, 100),
+        (three_columns_at_margin, 50),
+        (moved_rows_at_tolerance, 300),
+        (equal_pairs_beside_an_odd_sample, 300),
     ):
-        row(case.__name__, *cells(repeat(case, n)))
+        n = 2 if args.quick else n
+        row(case.__name__, n, *cells(repeat(case, n)))
+    header("False alarms, 300 runs", "Copying", "A column is named", "Holdout differs")
+    row(*cells(repeat(fresh_rows, 2 if args.quick else 300)))
     if args.data:
-        header("Adult, 10 runs", "b", "Close", "Gap", "Copying found", "Copied share")
+        header("Halves of 15,000 rows, 8 runs", "Table", "Close", "Gap", "Upper bound")
+        for name in "adult", "diamonds", "electricity", "flights":
+            row(
+                name,
+                *cells(repeat(partial(halves, incidents.load(args.data, name)), 8)),
+            )
+        header("Adult, 2 runs", "b", "Close", "Gap", "Copying found", "Copied share")
         adult = incidents.load(args.data, "adult")
         for maker in "fresh rows", "Gaussian copula", "10% noisy copies":
-            row(maker, *cells(repeat(partial(on_adult, adult, maker), 10)))
+            row(maker, *cells(repeat(partial(on_adult, adult, maker), 2)))
 
 
 if __name__ == "__main__":

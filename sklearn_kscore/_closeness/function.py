@@ -2,27 +2,21 @@
 
 import numpy as np
 
-from .._input.arguments.design import read_design
 from .._input.arguments.parameters import check_fraction, check_integer, make_generator
-from .._input.notes import collect_notes
+from .._input.notes import add_note, collect_notes, note_left_out, warn_user
 from .._input.reading.frames import is_dask
-from .._report.findings.choice import choose, shortlist
-from .._report.findings.finding import Finding
-from .._report.findings.rows import Candidate, Compared
-from .._report.findings.search import describe
 from .._sources.audit import audit
-from .._sources.balance import Balance
 from .._sources.chunks import equalised
-from .._sources.layout import lay_out, pilot_capacity
 from .._sources.samples import Samples
 from .._typing import Seed, TableLike
+from .checks import check_holdout, check_reach, hold_same_rows
 from .copying import measure_copying
+from .findings import furthest_off
 from .gap import Gaps
 from .result import ClosenessResult
 
-_MOST_COLUMNS, _MOST_FINDINGS = 2000, 5
-# Further findings have at least this share of the largest gap.
-_LEAST_SHARE = 0.25
+# Time and memory grow as the square of the columns, since all pairs are searched.
+_MOST_COLUMNS = 2000
 
 
 def closeness_test(
@@ -37,9 +31,10 @@ def closeness_test(
 ) -> ClosenessResult:
     """Test whether two tables are alike to within a margin, and whether one copies.
 
-    The gap is the largest difference in the share of rows that pass a filter on one or
-    two columns. It cannot see what only three columns together would show. Rows must be
-    independent.
+    The gap is the largest difference in the share of rows that pass a filter. Filters
+    are intervals and sets of one column's values, coarse conditions on any two columns,
+    relations between columns, repeated rows, and the rows that a cross-fitted
+    classifier picks. Rows must be independent.
 
     Parameters
     ----------
@@ -50,9 +45,10 @@ def closeness_test(
         The gap that is too large, as a share of the rows.
     holdout : array, data frame or sparse matrix, default=None
         Real rows that the generator never saw, split from `a` at random. They allow
-        the test of copying, and play no part in the gap.
+        the test for copied rows and reused rare values, and play no part in the gap.
     alpha : float, default=0.05
-        The chance of saying "close" when the gap is `margin` or more.
+        The chance of saying "close" when a filter that is searched has a gap of
+        `margin` or more.
     n_resamples : int, default=999
         The permutations for the test of copying.
     random_state : int, RandomState, Generator or None, default=None
@@ -98,56 +94,54 @@ def closeness_test(
                 f"closeness_test takes at most {_MOST_COLUMNS:,} columns; got "
                 f"{n_columns:,}."
             )
-        limit = pilot_capacity(source.width)
-        rows = (
-            read_design(samples.row_labels(), None, None, rng)
-            if sum(samples.sizes) <= limit
-            else None
-        )
-        balance = Balance.of(samples, lay_out(source, rows, limit, rng))
-        gaps = Gaps.of(balance, samples.sizes)
-        findings = _furthest_off(gaps, balance, alpha)
+        gaps = Gaps.of(samples, margin, alpha, rng)
+        findings = furthest_off(gaps, alpha, samples.names)
         off = [
-            r.columns[0]
-            for r, gap in zip(gaps.rules, gaps.gaps, strict=True)
-            if gap > margin
+            rule.subject
+            for rule, gap in zip(gaps.rules, gaps.gaps, strict=True)
+            if gap > margin and len(rule.columns) == 1
         ]
-        audit(
-            samples, balance.layout, np.isin(np.arange(n_columns), off), is_encoded=True
-        )
-        share, pvalue = None, None
+        moved = np.isin(np.arange(n_columns), off)
+        audit(samples, gaps.balance.layout, moved, is_encoded=True)
+        is_same = hold_same_rows(gaps.balance, samples.sizes)
+        # The audit reads only the pilot, so it cannot tell this of large tables.
+        if is_same and not any("b hold the same rows" in note for note in notes):
+            warn_user(
+                "The samples a and b hold the same rows, so they look more alike than "
+                "two draws would. Check that the right tables were passed."
+            )
+        copying, can_find, holdout_differs = None, True, False
         if holdout is not None:
+            can_find = check_reach(three.sizes, alpha, n_resamples)
+            holdout_differs = check_holdout(three, margin, rng)
             real, made, unseen = (equalised(t, source.single) for t in three.tables)
-            share, pvalue = measure_copying(real, made, unseen, n_resamples, rng)
-    interval = gaps.interval(alpha)
+            copying = measure_copying(real, made, unseen, alpha, n_resamples, rng)
+        note_left_out(gaps.left_out)
+        for note in gaps.doubts if gaps.interval[1] < margin else ():
+            add_note(note)
     return ClosenessResult(
-        is_close=interval[1] < margin,
+        is_close=gaps.interval[1] < margin,
         gap=float(gaps.gaps.max()),
-        gap_interval=interval,
+        gap_interval=gaps.interval,
         findings=findings,
-        copied_share=share,
-        copying_pvalue=pvalue,
+        copied_share=copying.share if copying else None,
+        copying_pvalue=copying.pvalue if copying else None,
         margin=margin,
         alpha=alpha,
         notes=tuple(notes),
-        _rows_needed=gaps.rows_needed(margin, alpha),
+        _rows_needed=gaps.rows_needed(margin, samples.sizes),
+        _searched=_searched(n_columns, gaps.has_classifier),
+        _is_same=is_same,
+        _has_copies=bool(copying and copying.has_rows),
+        _reused=tuple(copying.reused.items()) if copying else (),
+        _can_find_copies=can_find,
+        _holdout_differs=holdout_differs,
     )
 
 
-def _furthest_off(gaps: Gaps, balance: Balance, alpha: float) -> tuple[Finding, ...]:
-    """Return the largest gap, and other large ones that are beyond chance."""
-    sizes, pvalues = gaps.gaps, gaps.pvalues()
-    least = _LEAST_SHARE * sizes.max()
-    is_kept = ((sizes >= least) & (pvalues <= alpha)) | (sizes == sizes.max())
-    candidates = shortlist(
-        Candidate(gaps.rules[i], float(sizes[i] ** 2), position=i)
-        for i in np.flatnonzero(is_kept & (sizes > 0)).tolist()
-    )
-    rows = Compared(balance.layout.pilot, balance.labels == 1, balance.weights)
-    chosen = choose(candidates, rows, least**2, narrow=False, simplify=False)
-    chosen = chosen[:_MOST_FINDINGS]
-    rules, own = (
-        [c.rule for c in chosen],
-        [pvalues.item(c.position or 0) for c in chosen],
-    )
-    return describe(rules, own, rows, balance, ("a", "b")) if rules else ()
+def _searched(n_columns: int, has_classifier: bool) -> str:
+    """Say which filters were searched."""
+    sorts = ["each column's intervals, sets of values, rounding and traits"]
+    sorts += ["all pairs of columns, coarsely", "relations"] * (n_columns > 1)
+    sorts += ["repeated rows"] + ["what a classifier can learn"] * has_classifier
+    return f"{'; '.join(sorts[:-1])}; and {sorts[-1]}."

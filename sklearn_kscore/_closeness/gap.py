@@ -1,106 +1,158 @@
-"""The largest difference in share over slices of one or two columns, and its bounds."""
+"""The largest difference in share over all the filters that are searched."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import chain
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import log_ndtr, ndtri, ndtri_exp
 
-from .._features.bank import Bank, choose_slices
-from .._features.slices.base import Slice, Units
-from .._features.slices.cuts import Ends
-from .._features.slices.relations import Relation
-from .._features.slices.segments import MOST_PAIRED, Segment
-from .._features.slices.tails import Tail
-from .._features.slices.values import Empty
-from .._features.tallies import FEWEST_ROWS, Tallied
-from .._input.notes import add_note
+from .._core.memory import LARGE_CELLS, slices
+from .._features.cells import Cells
+from .._features.slices.base import Slice
+from .._features.tallies import Tallied
+from .._input.arguments.design import read_design
+from .._input.reading.alignment import drop_unused_levels, stack_tables
 from .._input.reading.tables import Table
 from .._sources.balance import Balance
-from .._sources.chunks import Sums
+from .._sources.chunks import Sums, add_sums, chunk_labels
+from .._sources.layout import lay_out, pilot_capacity
+from .._sources.samples import Samples
 from .._typing import Floats, Ints
+from .searches.base import Search, errors_of, gaps_of, step_of
+from .searches.intervals import IntervalSearch
+from .searches.listed import ListedSearch
+from .searches.pairs import PairSearch
+from .searches.regions import FEWEST_TO_LEARN, RegionSearch
+from .searches.repeats import RepeatSearch
+from .searches.sets import SetSearch
 
-# Each number is cut in this many places. Between two cuts, little can hide.
-_CUTS = 100
 # The normal tail is an approximation, and smaller values would claim too much.
 _LEAST_PVALUE = 1e-9
 
 
-def _even_tails(pilot: Tallied) -> Iterator[Tail]:
-    for block in Ends.blocks(pilot.numbers, pilot.cells.schema):
-        ends, depths = block.even(_CUTS)
-        kept = block.rows(ends, depths) >= FEWEST_ROWS
-        yield from Tail.at(block, ends[kept], depths[kept])
-
-
-def _count(bank: Bank, table: Table, labels: Ints, _: Floats) -> Sums:
-    return {0: bank.totals(table, Units(labels.astype(np.intp), 2))}
-
-
 @dataclass(frozen=True)
 class Gaps:
-    """The slices' `shares` of both samples, with shape (2, slices)."""
+    """The best `rules`, their `shares` of shape (2, rules), and their `pvalues`.
 
+    Each bound in `interval` fails at most `alpha` of the time. The lower one and the
+    p-values, which are for having no gap, have Bonferroni's correction.
+    """
+
+    balance: Balance
     rules: list[Slice]
     shares: Floats
-    sizes: Floats
+    pvalues: Floats
+    interval: tuple[float, float]
+    has_classifier: bool
+    left_out: list[str]
+    doubts: list[str]
 
     @classmethod
-    def of(cls, balance: Balance, sizes: tuple[int, ...]) -> "Gaps":
-        """Choose slices in the pooled pilot, and count them in all rows."""
-        table = balance.layout.pilot
-        pilot = Tallied.of(table, range(table.schema.n_columns))
-        listed = choose_slices(pilot, without=(Segment, Relation))
-        listed += Segment.choose(pilot, with_halves=True)
-        rules = [*(entry.rule for entry in listed), *_even_tails(pilot)]
-        if len(pilot.tallies) > MOST_PAIRED:
-            add_note(
-                f"Each column is checked, but only the first {MOST_PAIRED} in pairs."
-            )
-        # Where the pilot is constant, a few other rows may still not be.
-        rules = rules or [Empty((0,))]
-        n = np.array(sizes, dtype=np.float64)[:, None]
-        return cls(rules, balance.add_up(partial(_count, Bank(rules)))[0] / n, n)
-
-    @cached_property
-    def gaps(self) -> Floats:
-        """Each slice's difference in share."""
-        return np.asarray(np.abs(self.shares[1] - self.shares[0]))
-
-    @cached_property
-    def _errors(self) -> Floats:
-        """Agresti and Caffo's standard errors, which hold near shares of 0 and 1."""
-        shares = (self.shares * self.sizes + 2) / (self.sizes + 4)
-        return np.asarray(np.sqrt((shares * (1 - shares) / self.sizes).sum(axis=0)))
+    def of(
+        cls, samples: Samples, margin: float, alpha: float, rng: np.random.Generator
+    ) -> "Gaps":
+        """Prepare the searches in a pilot, and count their filters in all rows."""
+        limit, rows = pilot_capacity(samples.source.width), None
+        if sum(samples.sizes) <= limit:
+            rows = read_design(samples.row_labels(), None, None, rng)
+        balance = Balance.of(samples, lay_out(samples.source, rows, limit, rng))
+        pilot = Tallied.of(balance.layout.pilot, range(len(samples.source.single)))
+        searches = _searches(samples, balance, pilot, margin, rng)
+        sums = balance.add_up(partial(_count, searches))
+        sizes, z = np.array(samples.sizes, np.float64)[:, None], -ndtri(min(alpha, 0.5))
+        found = [search.find(sums[i], sizes, z) for i, search in enumerate(searches)]
+        lows, pvalues = [], []
+        for own in found:
+            clear = gaps_of(own.shares) - step_of(own.sizes)
+            errors = errors_of(own.shares, own.sizes) * np.sqrt(own.variance)
+            log_tries = own.log_tries + np.log(2 * len(found))
+            lows.append(clear + ndtri_exp(np.log(alpha) - log_tries) * errors)
+            pvalues.append(np.exp(np.minimum(log_tries + log_ndtr(-clear / errors), 0)))
+        high = min(float(max(own.ceiling for own in found)), 1.0)
+        # The search of sets has the single values that the bank left out.
+        left_out = [part for part in pilot.left_out if "single values" not in part]
+        return cls(
+            balance,
+            [*chain(*(own.rules for own in found))],
+            np.hstack([own.shares for own in found]),
+            np.maximum(np.concatenate(pvalues), _LEAST_PVALUE),
+            (float(np.concatenate(lows).max(initial=0)), high),
+            isinstance(searches[-1], RegionSearch),
+            left_out,
+            [*chain(*(own.doubts for own in found))],
+        )
 
     @property
-    def _step(self) -> float:
-        """The correction for counts being whole."""
-        return float((0.5 / self.sizes).sum())
+    def gaps(self) -> Floats:
+        """Each rule's difference in share. Equal ones tie, whatever the rounding."""
+        return gaps_of(self.shares).round(12)
 
-    def interval(self, alpha: float) -> tuple[float, float]:
-        """Return a lower and an upper bound, each of which fails `alpha` of the time.
+    def significant(self, level: float) -> "Gaps":
+        """Return the same rules, with no gap in those that chance could explain."""
+        return replace(self, shares=self.shares * (self.pvalues <= level))
 
-        The upper one holds if that of the truly largest gap does, so it needs no
-        correction. The lower one has Bonferroni's.
-        """
-        reach = -ndtri(alpha / 2 / len(self.rules)) * self._errors + self._step
-        high = self.gaps - ndtri(min(alpha, 0.5)) * self._errors + self._step
-        return max(float((self.gaps - reach).max()), 0.0), min(float(high.max()), 1.0)
-
-    def pvalues(self) -> Floats:
-        """Return each slice's p-value for having no gap, as the lower bound has it."""
-        tails = ndtr((self._step - self.gaps) / self._errors)
-        return np.asarray(np.clip(2 * len(self.rules) * tails, _LEAST_PVALUE, 1))
-
-    def rows_needed(self, margin: float, alpha: float) -> int:
+    def rows_needed(self, margin: float, sizes: Sequence[int]) -> int:
         """Estimate the rows per sample that would decide. Errors fall as their root."""
-        (low, high), gap = self.interval(alpha), float(self.gaps.max())
+        (low, high), gap = self.interval, float(self.gaps.max())
         # The largest of many gaps errs high, unless it stands clear of the rest.
         likely = 0 if low == 0 else gap - (gap - low) * (1 - low / gap) / 2
         reach = high - likely if likely < margin else likely - low
         factor = 1.3 * (reach / max(abs(margin - likely), margin / 20)) ** 2
-        needed = max(factor, 1.3) * 2 / (1 / self.sizes).sum()
+        needed = max(factor, 1.3) * 2 / sum(1 / n for n in sizes)
         return int(round(needed, 1 - int(math.log10(needed))))
+
+
+def _searches(
+    samples: Samples,
+    balance: Balance,
+    pilot: Tallied,
+    margin: float,
+    rng: np.random.Generator,
+) -> list[Search]:
+    """Return the searches, with those first whose filters are the easiest to read."""
+    layout, seed = balance.layout, int(rng.integers(2**63))
+    searches: list[Search] = [
+        ListedSearch(pilot),
+        IntervalSearch(pilot),
+        PairSearch(pilot),
+        SetSearch(pilot, layout.is_whole, margin, seed),
+        RepeatSearch(pilot, layout.n_rows, seed),
+    ]
+    # In a single column with two values, nothing is left for a classifier to find.
+    is_rich = len(pilot.tallies) > 1 or len(pilot.tallies[0].values) > 2
+    if is_rich and min(samples.sizes) >= FEWEST_TO_LEARN:
+        rows = (pilot.cells, balance.labels) if layout.is_whole else _draw(samples, rng)
+        searches.append(RegionSearch(pilot, *rows, rng))
+    return searches
+
+
+def _draw(samples: Samples, rng: np.random.Generator) -> tuple[Cells, Ints]:
+    """Draw shuffled rows to learn from. Unlike the pilot, they favour a small table."""
+    source, sizes = samples.source, np.array(samples.sizes)
+    # The classifiers hold one byte per cell, however many categories there are.
+    room = pilot_capacity(max(len(source.single) // 2, 1))
+    wanted, owners = max(room // 2, room - sizes.min()), chunk_labels(source)
+    seeds = rng.integers(2**63, size=len(owners)).tolist()
+    rates = (wanted / sizes)[owners].tolist()
+    parts = source.collect(_pick, list(zip(rates, seeds, strict=True)))
+    labels = owners.repeat(list(map(len, parts)))
+    order = rng.permutation(len(labels))
+    return Cells(stack_tables(parts).take(order)), labels[order]
+
+
+def _pick(chunk: Table, argument: tuple[float, int]) -> Table:
+    rate, seed = argument
+    rows = np.flatnonzero(np.random.default_rng(seed).random(len(chunk)) < rate)
+    return drop_unused_levels(chunk.take(rows))
+
+
+def _count(searches: Sequence[Search], table: Table, labels: Ints, _: Floats) -> Sums:
+    def of_block(cut: slice) -> Sums:
+        cells, own = Cells(table.take(cut)), labels[cut].astype(np.intp)
+        return {i: search.count(cells, own) for i, search in enumerate(searches)}
+
+    cuts = slices(len(table), table.schema.n_columns, LARGE_CELLS)
+    return reduce(add_sums, map(of_block, cuts))

@@ -1,5 +1,6 @@
 """What the test of closeness returns."""
 
+import textwrap
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, cast
 
@@ -13,7 +14,8 @@ from .._storage import stored
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FINDINGS_DRAWN = 3
+# More panels, names or letters in a line than these could not be read.
+_FINDINGS_DRAWN, _COLUMNS_NAMED, _TITLE_WIDTH = 3, 5, 100
 
 
 @stored("ClosenessResult")
@@ -28,8 +30,10 @@ class ClosenessResult:
     is_close : bool
         Whether the gap's upper bound is below `margin`. False may also mean too few
         rows: the tables are shown not to be close if the lower bound is above it.
+        It ignores copying.
     gap : float
-        The largest difference in share over slices of one or two columns. It errs high.
+        The largest difference in share over the filters that were searched. It errs
+        high.
     gap_interval : tuple of float
         Its lower and upper bound. Each is wrong at most about `alpha` of the time.
     findings : tuple of Finding
@@ -38,7 +42,8 @@ class ClosenessResult:
         With `holdout`, a low estimate of the share of ``b``'s rows that are copies or
         near copies of ``a``'s beyond chance.
     copying_pvalue : float or None
-        With `holdout`, the exact p-value for ``b`` being no nearer to ``a`` than to it.
+        With `holdout`, the exact p-value for ``b`` following ``a`` no more than it
+        follows `holdout`, in whole rows and in the rare values of every column.
     margin, alpha : float
         As they were passed.
     notes : tuple of str
@@ -55,6 +60,14 @@ class ClosenessResult:
     alpha: float = field(repr=False)
     notes: tuple[str, ...] = field(repr=False)
     _rows_needed: int = field(repr=False)
+    # What release 0.2.0 pickled has these defaults, and prints as it did then.
+    _searched: str = field(default="", repr=False)
+    _is_same: bool = field(default=False, repr=False)
+    _has_copies: bool = field(default=True, repr=False)
+    # The columns whose rare values are reused, each with its share of the rows.
+    _reused: tuple[tuple[str, float], ...] = field(default=(), repr=False)
+    _can_find_copies: bool = field(default=True, repr=False)
+    _holdout_differs: bool = field(default=False, repr=False)
 
     def __str__(self) -> str:
         return as_text(self._lines())
@@ -65,10 +78,8 @@ class ClosenessResult:
     def _verdict(self) -> Line:
         margin = f"{100 * self.margin:g} points"
         if self.is_close:
-            return (
-                "The tables are close",
-                f"no filter on one or two columns is off by {margin}.",
-            )
+            which = "that was searched" if self._searched else "on one or two columns"
+            return "The tables are close", f"no filter {which} is off by {margin}."
         if self.gap_interval[0] > self.margin:
             return (
                 "The tables are not close",
@@ -79,22 +90,62 @@ class ClosenessResult:
             f"about {self._rows_needed:,} in each table would decide.",
         )
 
+    def _copying(self) -> tuple[Line, bool]:
+        """Return what was copied, and whether that leads the verdict."""
+        assert self.copying_pvalue is not None
+        p = f"(p = {format_pvalue(self.copying_pvalue, self.alpha)})"
+        if not self._can_find_copies:
+            return ("Copying cannot be judged", "its p-value cannot reach alpha."), True
+        if self.copying_pvalue > self.alpha:
+            return ("Copying", f"none was found {p}."), False
+        rows = (
+            f"{_about(self.copied_share)} of b's rows are copies or near copies of a's"
+        )
+        if self._holdout_differs:
+            rows = "b's rows are nearer to a's than to the holdout's"
+        found = [rows] * self._has_copies
+        if self._reused:
+            named = [
+                f"{name!r} ({_about(share)} of its rows)"
+                for name, share in self._reused
+            ]
+            rest = len(named) - _COLUMNS_NAMED
+            listed = ", ".join(named[:_COLUMNS_NAMED]) + f" and {rest:,} more" * (
+                rest > 0
+            )
+            found.append(f"b reuses rare values of a in {listed}")
+        text = f"{', and '.join(found)} {p}."
+        if self._holdout_differs:
+            text += " But the holdout differs from a, which alone could cause that."
+            return ("Copying cannot be judged", text), True
+        heading = "Copying was found" if self._searched else "Copying"
+        return (heading, text), bool(self._searched)
+
+    def _headlines(self) -> Lines:
+        """Return the verdict, after any copying, which matters more."""
+        lines = [self._verdict()]
+        if self._is_same:
+            same = "The tables hold the same rows", "b is a copy of a."
+            lines = [same, *lines * self.is_close]
+        if self.copying_pvalue is not None:
+            line, leads = self._copying()
+            lines = [line] * leads + lines
+        return lines
+
     def _lines(self) -> Lines:
         gap, low, high = (
             f"{100 * x:.2f}" if x < 0.01 else f"{100 * x:.1f}"
             for x in (self.gap, *self.gap_interval)
         )
-        lines = [self._verdict(), ("Gap", f"{gap} points, between {low} and {high}.")]
+        lines = [
+            *self._headlines(),
+            ("Gap", f"{gap} points, between {low} and {high}."),
+        ]
+        if self._searched:
+            lines.append(("Searched", self._searched))
         if self.copying_pvalue is not None:
-            p = f"p = {format_pvalue(self.copying_pvalue, self.alpha)}"
-            how_many = (
-                f"about {format_share(self.copied_share)}"
-                if self.copied_share
-                else "some"
-            )
-            found = f"{how_many} of b's rows are copies or near copies of a's"
-            found = found if self.copying_pvalue <= self.alpha else "none was found"
-            lines.append(("Copying", f"{found} ({p})."))
+            line, leads = self._copying()
+            lines += [line] * (not leads)
         if self.findings:
             lines.append(numbered("Furthest off", self.findings, self.alpha))
         return lines + [("Note", note) for note in self.notes]
@@ -128,5 +179,13 @@ class ClosenessResult:
             draw_finding(ax, **picture)
         for ax in figure.axes:
             trim(ax)
-        figure.suptitle(as_text([self._verdict()]), fontweight="bold")
+        lines = (textwrap.fill(as_text([x]), _TITLE_WIDTH) for x in self._headlines())
+        # A user's names must not be read as mathtext.
+        figure.suptitle("\n".join(lines), fontweight="bold", parse_math=False)
         return cast("Figure", figure)
+
+
+def _about(share: float | None) -> str:
+    if not share:
+        return "some"
+    return "nearly all" if share > 0.995 else f"about {format_share(share)}"

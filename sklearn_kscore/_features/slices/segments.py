@@ -72,10 +72,8 @@ class Segment(Slice):
         return cls(one.columns + other.columns, one, other)
 
     @classmethod
-    def choose(cls, pilot: Tallied, with_halves: bool = False) -> list[Listed]:
-        conditions, halves = (
-            _conditions(pilot) if len(pilot.tallies) > 1 else ([], set())
-        )
+    def choose(cls, pilot: Tallied) -> list[Listed]:
+        conditions, halves = coarse_conditions(pilot, MOST_PAIRED)
         if not conditions:
             return []
         columns = np.array([rule.columns[0] for rule in conditions])
@@ -92,10 +90,10 @@ class Segment(Slice):
             # Otherwise the segment has nearly the same rows as one of its conditions.
             & (both < 0.9 * np.minimum(sizes[first], sizes[second]))
             # The panel's correlations already see two numbers' halves.
-            & (with_halves | (n_tails < 2) | ~(is_half[first] | is_half[second]))
+            & ((n_tails < 2) | ~(is_half[first] | is_half[second]))
         )
         # Corners of two numbers have little prior, which many would spread too thin.
-        corners = np.flatnonzero(is_useful & (n_tails == 2) & (not with_halves))
+        corners = np.flatnonzero(is_useful & (n_tails == 2))
         by_size = corners[np.argsort(-both[corners], kind="stable")]
         n_useful = np.count_nonzero(is_useful)
         is_useful[by_size[_MOST_CORNERS:]] = False
@@ -127,10 +125,12 @@ class Segment(Slice):
         return self.first.quoted(j) + self.second.quoted(j)
 
 
-def _conditions(pilot: Tallied) -> tuple[list[Slice], set[Slice]]:
-    """Return the common categories and the coarse tails, and which are halves."""
-    tallies = dict(list(pilot.tallies.items())[:MOST_PAIRED])
+def coarse_conditions(pilot: Tallied, n_columns: int) -> tuple[list[Slice], set[Slice]]:
+    """Return the first columns' common values and tails, and which tails are halves."""
+    tallies = dict(list(pilot.tallies.items())[:n_columns])
     pilot.covered("columns for segments", len(tallies), len(pilot.tallies))
+    if len(tallies) < 2:
+        return [], set()
     graded = {
         j: tally
         for j, tally in pilot.numbers.items()

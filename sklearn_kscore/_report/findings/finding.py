@@ -36,6 +36,8 @@ class Finding:
         ``"round"``, ``"segment"``, ``"relation"`` or ``"copies"``, and ``"text"`` or
         ``"date"`` for a trait such as a length, a word or an hour. For a smooth change:
         ``"location"``, ``"spread"``, ``"shape"``, ``"correlation"`` or ``"levels"``.
+        The closeness test adds ``"set"``, for a set of values, and ``"region"``, for
+        the rows that a classifier picks.
         A monitor adds ``"unseen"``, for new categories, and ``"size"``. Later releases
         may add kinds.
     columns : tuple of str

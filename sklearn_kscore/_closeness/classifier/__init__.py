@@ -1,0 +1,1 @@
+"""Small classifiers on binned columns. Once fitted, they are plain arrays."""

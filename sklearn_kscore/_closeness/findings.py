@@ -1,0 +1,61 @@
+"""Choose the filters that are furthest off, and put them into words."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .._format import format_shares
+from .._report.findings.choice import choose, shortlist
+from .._report.findings.finding import Finding
+from .._report.findings.rows import Candidate, Compared
+from .._report.findings.search import describe
+from .gap import Gaps
+from .searches.regions import Region
+
+_MOST_FINDINGS = 5
+# Further findings have at least this share of the largest gap that can be read.
+_LEAST_SHARE = 0.25
+
+
+def furthest_off(gaps: Gaps, alpha: float, names: Sequence[str]) -> tuple[Finding, ...]:
+    """Return the largest gap, and other large ones that are beyond chance."""
+    balance, sizes = gaps.balance, gaps.gaps
+    # A classifier's region explains little, so it may lead but displaces nothing.
+    is_plain = np.array([not isinstance(rule, Region) for rule in gaps.rules])
+    least, first = _LEAST_SHARE * sizes[is_plain].max(), int(sizes.argmax())
+    is_kept = ((sizes >= least) & (gaps.pvalues <= alpha)) | (sizes == sizes[first])
+    candidates = shortlist(
+        Candidate(gaps.rules[i], float(sizes[i] ** 2), position=i)
+        for i in np.flatnonzero(is_kept & is_plain & (sizes > 0)).tolist()
+    )
+    rows = Compared(balance.layout.pilot, balance.labels == 1, balance.weights)
+    chosen = choose(candidates, rows, least**2, narrow=False, simplify=False)
+    at = [first] * (not is_plain[first]) + [c.position or 0 for c in chosen]
+    if not (at := at[:_MOST_FINDINGS]):
+        return ()
+    rules = [gaps.rules[i] for i in at]
+    findings = describe(rules, gaps.pvalues[at].tolist(), rows, balance, names)
+    return tuple(
+        _as_searched(finding, gaps.shares[:, i].tolist(), names)
+        for finding, i in zip(findings, at, strict=True)
+    )
+
+
+def _as_searched(
+    finding: Finding, searched: list[float], names: Sequence[str]
+) -> Finding:
+    """Give the search's own shares where a plain count of the mask would mislead."""
+    first, second = searched
+    if np.allclose(finding.shares or 0, (first, second), rtol=0, atol=1e-9):
+        return finding
+    how = (
+        "equally many rows"
+        if finding.kind == "copies"
+        else "rows not used to choose it"
+    )
+    what = finding.description.removesuffix(format_shares(finding.shares or (), names))
+    shares = format_shares((first, second), names)
+    return replace(
+        finding, description=f"{what}{shares}, in {how}", shares=(first, second)
+    )
