@@ -1,6 +1,7 @@
 """Numbers and lines as people read them, in text and in HTML."""
 
 import datetime as dt
+import re
 from collections.abc import Sequence
 from fractions import Fraction
 from html import escape
@@ -15,6 +16,8 @@ Lines: TypeAlias = list[Line]
 FEWEST_QUOTED = 5
 # In seconds since 1970: the end of Python's calendar, and that of NumPy's.
 _YEAR_10000, _LAST_SECOND = 253_402_300_800, 2**63 - 1
+# Control characters and lone surrogates, which HTML, XML or UTF-8 cannot hold.
+_UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def format_pvalue(pvalue: float, alpha: float) -> str:
@@ -52,6 +55,11 @@ def format_shares(shares: Sequence[float], names: Sequence[str]) -> str:
             break
     order = (0, 1) if shares[0] > shares[1] else (1, 0)
     return ", ".join(f"{texts[i]} of {names[i]}" for i in order)
+
+
+def writable(text: str) -> str:
+    """Replace the characters that a page or a picture cannot hold by their escapes."""
+    return _UNWRITABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def as_text(lines: Lines) -> str:

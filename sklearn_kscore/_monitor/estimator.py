@@ -12,6 +12,8 @@ from .._input.arguments.parameters import check_fraction, make_generator
 from .._input.notes import add_note, collect_notes, warn_user
 from .._input.reading.frames import as_narwhals, is_dask
 from .._input.reading.tables import Table, check_features
+from .._report.settings import settings_of
+from .._report.table.figures import named_columns
 from .._storage import stored
 from .._typing import Floats, Seed, TableLike
 from . import notes
@@ -244,6 +246,8 @@ class DriftMonitor(BaseEstimator):
             notes.note_length(history, alpha, may_warn=False)
         schema = history.summaries.reference.schema
         pvalues = np.array([verdict.pvalue for verdict in verdicts])
+        by_column = np.array([verdict.column_pvalues for verdict in verdicts])
+        call = f"DriftMonitor({{}}).fit(history).scan(X{', after=report' * bool(last)})"
         return DriftReport(
             windows=clock.starts(np.array(keys)),
             sizes=np.array(list(windows.sizes.values())),
@@ -258,7 +262,9 @@ class DriftMonitor(BaseEstimator):
                 "recent": recent.tolist(),
             },
             _columns=(*map(schema.name, range(schema.n_columns)), "(whole rows)"),
-            _column_pvalues=np.array([v.column_pvalues for v in verdicts], np.float32),
+            _column_pvalues=by_column.astype(np.float32),
+            _table=named_columns(schema) | {"pvalue": by_column[:, :-1].min(axis=0)},
+            _settings=settings_of(call, self.get_params()),  # type: ignore[no-untyped-call]
         )
 
     def _token(self) -> list[int]:

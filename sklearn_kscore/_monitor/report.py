@@ -1,15 +1,18 @@
 """What a scan returns."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._format import Lines, as_html, as_text, format_pvalue
+from .._format import Lines, format_pvalue
+from .._report.base import Report
 from .._report.drawing.axes import pyplot
+from .._report.drawing.svg import WIDE, Picture
 from .._report.drawing.timeline import draw_column_map, draw_timeline
 from .._report.findings.finding import Finding
+from .._report.page.document import Item, Section, items_of
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
 from .windows import name_window
@@ -22,7 +25,7 @@ _MOST_PRINTED = 20
 
 @stored("DriftReport")
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DriftReport:
+class DriftReport(Report):
     """Which windows were unusual, and how. Print it for a summary.
 
     Reports come from :meth:`DriftMonitor.scan`; do not build one yourself.
@@ -42,6 +45,9 @@ class DriftReport:
     findings : tuple of tuple of Finding
         For each window, what changed; empty without an alarm. ``shares`` are those of
         the history and of the window.
+    feature_table : dict of str to ndarray of shape (n_features,)
+        Each ``column``'s ``type``, and its smallest ``pvalue`` in any window. Like
+        `pvalues`, that is not adjusted for the number of windows.
     alpha : float
         The rate of false alarms per window.
     notes : tuple of str
@@ -55,34 +61,45 @@ class DriftReport:
     pvalues: Floats = field(repr=False)
     alarms: Bools
     findings: tuple[tuple[Finding, ...], ...] = field(repr=False)
-    alpha: float = field(repr=False)
-    notes: tuple[str, ...] = field(repr=False)
     state: dict[str, Any] = field(repr=False)
     _columns: tuple[str, ...] = field(repr=False)
     _column_pvalues: Floats = field(repr=False)
 
-    def __str__(self) -> str:
-        return as_text(self._lines())
+    def _summary(self) -> Lines:
+        n = len(self.windows)
+        count = f"{self.alarms.sum():,} in {n:,} window{'s' * (n != 1)}"
+        return [("Alarms", f"{count}, at alpha={self.alpha:g}.")]
 
-    def _repr_html_(self) -> str:
-        return as_html(self._lines())
+    def _heading(self, i: int) -> str:
+        p = format_pvalue(self.pvalues[i], self.alpha)
+        return f"{name_window(self.windows[i])} (p = {p})"
 
-    def _lines(self) -> Lines:
-        alarms, n = np.flatnonzero(self.alarms), len(self.windows)
-        count = f"{len(alarms):,} in {n:,} window{'s' * (n != 1)}"
-        lines = [("Alarms", f"{count}, at alpha={self.alpha:g}.")]
+    def _listing(self) -> Lines:
+        alarms, lines = np.flatnonzero(self.alarms).tolist(), []
         for i in alarms[:_MOST_PRINTED]:
-            p = format_pvalue(self.pvalues[i], self.alpha)
             texts = (" ".join(f.description.splitlines()) for f in self.findings[i])
-            lines.append(
-                (
-                    f"{name_window(self.windows[i])} (p = {p})",
-                    "".join(f"\n  {t}" for t in texts),
-                )
-            )
+            lines.append((self._heading(i), "".join(f"\n  {t}" for t in texts)))
         if len(alarms) > _MOST_PRINTED:
             lines.append(("More", f"{len(alarms) - _MOST_PRINTED:,} are in `alarms`."))
-        return lines + [("Note", note) for note in self.notes]
+        return lines
+
+    def _sections(self) -> list[Section]:
+        text = "Each window's p-value, and the columns that were unusual in it."
+        sections = [Section("Timeline", [Item(text, Picture(self._draw, WIDE))])]
+        for i in np.flatnonzero(self.alarms).tolist():
+            items = items_of(self.findings[i], self.alpha)
+            vague = [Item("The window is unusual, but no one thing stands out.")]
+            sections.append(Section(self._heading(i), items or vague))
+        return sections
+
+    def _old_table(self) -> dict[str, Any]:
+        return {
+            "column": np.array(self._columns[:-1], dtype=object),
+            "pvalue": self._column_pvalues[:, :-1].min(axis=0).astype(np.float64),
+        }
+
+    def _table_options(self) -> dict[str, Any]:
+        return {"about": "A column's p is its smallest in any one window."}
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes but ``state``, as :func:`json.dumps` accepts them.
@@ -93,7 +110,7 @@ class DriftReport:
             The values, by the attributes' names. Dates are ISO text.
         """
         is_dated = self.windows.dtype.kind == "M"
-        return {
+        return self._shared_dict() | {
             "windows": (
                 self.windows.astype(str) if is_dated else self.windows
             ).tolist(),
@@ -101,8 +118,6 @@ class DriftReport:
             "pvalues": self.pvalues.tolist(),
             "alarms": self.alarms.tolist(),
             "findings": [[f.to_dict() for f in found] for found in self.findings],
-            "alpha": self.alpha,
-            "notes": list(self.notes),
         }
 
     def plot(self) -> "Figure":
@@ -113,11 +128,12 @@ class DriftReport:
         matplotlib.figure.Figure
             A new figure. It needs matplotlib.
         """
-        figure, (top, bottom) = pyplot().subplots(
-            2, sharex=True, figsize=(11, 6), height_ratios=(2, 3), layout="constrained"
-        )
+        figure = pyplot().figure(figsize=(11, 6), layout="constrained")
+        self._draw(figure)
+        return self._finish(figure)
+
+    def _draw(self, figure: Any) -> None:
+        top, bottom = figure.subplots(2, sharex=True, height_ratios=(2, 3))
         draw_timeline(top, self.pvalues, self.alarms, self.alpha)
         names = list(map(name_window, self.windows))
         draw_column_map(bottom, names, self._columns, self._column_pvalues, self.alpha)
-        figure.suptitle(as_text(self._lines()[:1]), fontweight="bold")
-        return cast("Figure", figure)

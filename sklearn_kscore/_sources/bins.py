@@ -102,7 +102,7 @@ def bin_units(
     n_sets, set_compositions = _stack(compositions[examples], np.bincount(kinds))
     sets = (n_sets.cumsum() - n_sets)[kinds] + ranks_within(kinds, rng) % n_sets[kinds]
     first_bins = set_compositions.cumsum() - set_compositions.ravel()
-    bins = np.zeros(len(ranks), dtype=np.int32)
+    bins = np.full(len(ranks), -1, dtype=np.int32)  # the units left over are in none
     bins[used] = first_bins[sets[starts[strata] + within] * k + labels] + place
     sizes = np.bincount(bins[used], design.sizes[used]).astype(np.intp)
     assignments = split_assignment(

@@ -68,10 +68,8 @@ def chunk_labels(source: Source) -> Ints:
 
 
 def add_sums(left: Sums, right: Sums) -> Sums:
-    """Add two results. A chunk with no row in the test gives an empty one."""
-    if not (left and right):
-        return left or right
-    return {key: left[key] + right[key] for key in left}
+    """Add two results. A chunk with no row in the test may lack some keys."""
+    return left | right | {key: left[key] + right[key] for key in left if key in right}
 
 
 def equalised(table: Table, single: Bools) -> Table:

@@ -1,7 +1,7 @@
 """How the rows enter the test: one by one, or summed in bins beside a random pilot."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from typing import Any, TypeAlias
@@ -16,7 +16,7 @@ from .._input.reading.alignment import drop_unused_levels, stack_tables
 from .._input.reading.tables import Table
 from .._typing import Floats, Ints, Matrix
 from .bins import BinAssignment, bin_counts, bin_units, split_assignment
-from .chunks import Source, Sums, chunk_labels, encoded_width
+from .chunks import Source, Sums, Task, chunk_labels, encoded_width
 
 Features: TypeAlias = Callable[[Table], Sums]
 OfRows: TypeAlias = Callable[[Table, Ints, Floats | None], Sums]
@@ -33,6 +33,19 @@ def pilot_capacity(width: int) -> int:
     return int(np.clip(_PILOT_CELLS // width, *_PILOT_ROWS))
 
 
+@dataclass
+class Errand:
+    """A task for every chunk, which a pass that is made anyway can take along."""
+
+    task: Task[Sums]
+    arguments: Sequence[Any]
+    sums: Sums | None = None
+
+    def result(self, source: Source) -> Sums:
+        """Return the sums, from a pass of their own if none has taken them along."""
+        return self.sums or source.add_up(self.task, self.arguments)
+
+
 @dataclass(frozen=True)
 class Layout:
     """A design, the assignments that assign rows to its units, and the pilot.
@@ -40,7 +53,8 @@ class Layout:
     The pilot is a label-blind choice of the rows that take part, in random order.
     `units` and `positions` give each pilot row's unit and its place in the input.
     Because the order is random, rounding and tie-breaking cannot favour the observed
-    labeling. `weights` are those of the pilot's rows, if rows have any.
+    labeling. `weights` are those of the pilot's rows, if rows have any. `errands` wait
+    for the next pass of `gather`.
     """
 
     source: Source
@@ -50,6 +64,7 @@ class Layout:
     units: Ints
     positions: Ints
     weights: Floats | None = None
+    errands: list[Errand] = field(default_factory=list)
 
     @property
     def n_rows(self) -> int:
@@ -98,7 +113,14 @@ class Layout:
         """Add up a function of rows, units and weights, over all rows in the test."""
         if self.is_whole:
             return function(self.pilot, self.units, self.weights)
-        return self.source.add_up(partial(_of_used_rows, function), self.assignments)
+        task = partial(_of_used_rows, function)
+        if not self.errands:
+            return self.source.add_up(task, self.assignments)
+        errand = self.errands.pop()
+        arguments = list(zip(self.assignments, errand.arguments, strict=True))
+        sums = self.source.add_up(partial(_both, task, errand.task), arguments)
+        errand.sums = {key: own for (i, key), own in sums.items() if i}
+        return {key: own for (i, key), own in sums.items() if not i}
 
     def total(self, function: Callable[[Table], Matrix]) -> Matrix:
         """Add up a function of blocks of rows, over all rows that take part."""
@@ -229,6 +251,11 @@ def _of_used_rows(function: OfRows, chunk: Table, assignment: BinAssignment) -> 
         return {}
     weights = None if assignment.weights is None else assignment.weights[used]
     return function(chunk if used.all() else chunk.take(used), units[used], weights)
+
+
+def _both(first: Task[Sums], second: Task[Sums], chunk: Table, arguments: Any) -> Sums:
+    parts = first(chunk, arguments[0]), second(chunk, arguments[1])
+    return {(i, key): own for i, part in enumerate(parts) for key, own in part.items()}
 
 
 def _total_of_blocks(

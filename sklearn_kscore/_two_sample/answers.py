@@ -14,7 +14,7 @@ from .._sources.audit import audit
 from .._sources.balance import Balance
 from .._typing import Floats
 from .engine import Outcome
-from .explain.columns import column_scores
+from .explain.columns import feature_table, no_columns
 from .explain.effect import EffectRequest
 from .explain.scores import Lift, lifts_of
 from .options import Options
@@ -34,7 +34,10 @@ def verdict_fields(
             "any difference at all, it is "
             f"{format_pvalue(outcome.pvalue, options.alpha)}."
         )
+    table = no_columns()
     if not options.is_pairwise:
+        pvalues = _column_pvalues(plan, outcome, pvalue, options.alpha)
+        table = feature_table(samples, plan.layout, plan.columns, pvalues)
         moved = (
             _column_pvalues(plan, outcome, outcome.pvalue, options.alpha)
             <= options.alpha
@@ -56,6 +59,10 @@ def verdict_fields(
         and len(outcome.statistics) == plan.resampler.design.n_labelings,
         "_tolerance": options.tolerance,
         "notes": tuple(notes),
+        "_table": table,
+        "_spoken_names": samples.spoken_names,
+        "_has_strata": samples.strata is not None,
+        "_covariates": plan.covariates,
         "_strongest_member": plan.statistics[int(outcome.surprisals.argmax())].name,
     }
 
@@ -106,23 +113,17 @@ def two_sample_result(
     pvalue = outcome.pvalue
     if options.tolerance:
         pvalue = max(pvalue, effect.pvalue_beyond(options.tolerance))
-    names = []
-    pvalues: Floats = np.empty(0)
-    scores: Floats = np.empty(0)
-    if not options.is_pairwise:
-        schema = plan.layout.pilot.schema
-        names = [schema.name(j) for j in range(schema.n_columns)]
-        pvalues = _column_pvalues(plan, outcome, pvalue, options.alpha)
-        scores = column_scores(Balance.of(samples, plan.layout))
+    fields = verdict_fields(options, plan, outcome, pvalue, notes)
+    table = fields["_table"]
     return TwoSampleResult(
-        **verdict_fields(options, plan, outcome, pvalue, notes),
+        **fields,
         effect_size=effect.size,
         effect_size_interval=effect.interval,
         findings=findings if pvalue <= options.alpha else (),
         sample_scores=sample_scores,
-        feature_names=np.array(names, dtype=object),
-        feature_pvalues=pvalues,
-        feature_scores=scores,
+        feature_names=table["column"],
+        feature_pvalues=table["pvalue"],
+        feature_scores=table["score"],
         _in_second=None if samples.labels is None else samples.labels == 1,
         _class_names=samples.names,
     )

@@ -1,5 +1,6 @@
 """The two-sample test as a scikit-learn estimator."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._input.arguments.labels import match_classes, read_classes
 from .._input.notes import collect_notes
 from .._input.reading.alignment import read_pooled
 from .._input.reading.tables import check_features, read_table
+from .._report.settings import settings_of
 from .._sources.samples import Samples
 from .._storage import stored
 from .._typing import Floats, Seed, TableLike
@@ -223,7 +225,8 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         self
             The fitted test.
         """
-        options = read_options(**self.get_params(deep=False))  # type: ignore[no-untyped-call]
+        parameters = self.get_params(deep=False)  # type: ignore[no-untyped-call]
+        options = read_options(**parameters)
         table = read_pooled(check_features(self, X, reset=True))
         classes, labels = read_classes(y, len(table), type(self).__name__, binary=True)
         with collect_notes() as notes:
@@ -241,6 +244,10 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
             outcome = run(plan, options)
             result = two_sample_result(options, plan, outcome, notes)
 
+        given = {"groups": groups, "strata": strata, "sample_weight": sample_weight}
+        passed = "".join(f", {k}={k}" for k, ids in given.items() if ids is not None)
+        call = f"TwoSampleTest({{}}).fit(X, y{passed})"
+        result = replace(result, _settings=settings_of(call, parameters))
         self.estimator_ = plan.fit_predictor(outcome.surprisals, options.rng)
         self._kernel_columns = plan.kernel_columns
         self.classes_, self.result_ = classes, result

@@ -1,10 +1,12 @@
 """The tests as functions of the samples."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from .._input.arguments.parameters import check_names
 from .._input.notes import collect_notes
+from .._report.settings import settings_of
 from .._sources.samples import Samples
 from .._typing import Seed, TableLike
 from .answers import two_sample_result
@@ -126,26 +128,31 @@ def two_sample_test(
     >>> result.feature_names[result.feature_pvalues <= 0.05].tolist()
     ['x3']
     """
-    options = read_options(
-        estimator=estimator,
-        combine=combine,
-        n_resamples=n_resamples,
-        alpha=alpha,
-        test_size=test_size,
-        n_landmarks=n_landmarks,
-        n_jobs=n_jobs,
-        random_state=random_state,
-        verbose=verbose,
-        ordered=ordered,
-        adjust_for=adjust_for,
-        tolerance=tolerance,
-    )
+    parameters: dict[str, Any] = {
+        "estimator": estimator,
+        "combine": combine,
+        "n_resamples": n_resamples,
+        "alpha": alpha,
+        "test_size": test_size,
+        "n_landmarks": n_landmarks,
+        "n_jobs": n_jobs,
+        "random_state": random_state,
+        "verbose": verbose,
+        "ordered": ordered,
+        "adjust_for": adjust_for,
+        "tolerance": tolerance,
+    }
+    options = read_options(**parameters)
+    parameters |= {"groups": groups, "strata": strata, "sample_weight": sample_weight}
     with collect_notes() as notes:
         samples = Samples.from_tables(
             [a, b], groups, strata, options.verbose, sample_weight, check_names(names)
         )
         plan = Planner(samples, options, with_columns=True).plan()
-        return two_sample_result(options, plan, run(plan, options), notes)
+        result = two_sample_result(options, plan, run(plan, options), notes)
+    parameters["names"] = samples.names
+    settings = settings_of("two_sample_test(a, b,{})", parameters, sum(samples.sizes))
+    return replace(result, _settings=settings)
 
 
 def k_sample_test(
@@ -198,20 +205,22 @@ def k_sample_test(
     >>> [pair for pair, p in result.pair_pvalues.items() if p <= 0.05]
     [(0, 2), (1, 2)]
     """
-    options = read_options(
-        estimator=estimator,
-        combine=combine,
-        n_resamples=n_resamples,
-        alpha=alpha,
-        test_size=test_size,
-        n_landmarks=n_landmarks,
-        n_jobs=n_jobs,
-        random_state=random_state,
-        verbose=verbose,
-        ordered=ordered,
-        adjust_for=adjust_for,
-        tolerance=tolerance,
-    )
+    parameters: dict[str, Any] = {
+        "estimator": estimator,
+        "combine": combine,
+        "n_resamples": n_resamples,
+        "alpha": alpha,
+        "test_size": test_size,
+        "n_landmarks": n_landmarks,
+        "n_jobs": n_jobs,
+        "random_state": random_state,
+        "verbose": verbose,
+        "ordered": ordered,
+        "adjust_for": adjust_for,
+        "tolerance": tolerance,
+    }
+    options = read_options(**parameters)
+    parameters |= {"groups": groups, "strata": strata, "sample_weight": sample_weight}
     names = None
     if len(samples) == 1 and isinstance(samples[0], Mapping):
         names, samples = tuple(samples[0]), tuple(samples[0].values())
@@ -224,6 +233,8 @@ def k_sample_test(
         data = Samples.from_tables(
             samples, groups, strata, options.verbose, sample_weight, names
         )
-        return k_sample_result(
+        result = k_sample_result(
             data, names or tuple(range(len(samples))), options, notes
         )
+    call = f"k_sample_test({'samples' if names else '*samples'},{{}})"
+    return replace(result, _settings=settings_of(call, parameters, sum(data.sizes)))

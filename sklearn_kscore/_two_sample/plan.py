@@ -26,6 +26,7 @@ from .._input.arguments.settings import check_gram, is_learned, read_direction
 from .._input.notes import note_left_out
 from .._input.reading.encoding import is_plain
 from .._input.reading.tables import Table
+from .._report.table.measure import ColumnTable
 from .._resampling.base import Resampler
 from .._sources.dask_layout import lay_out_runs
 from .._sources.layout import Layout, lay_out, pilot_capacity
@@ -88,6 +89,8 @@ class Plan:
         not all.
     context : the pilot with its strata or covariates, if there are any.
     is_thinned : whether groups were thinned, which the observed labels decided.
+    columns : gives the table of columns, if it is wanted and the samples are two.
+    covariates : the positions of the columns that are adjusted for.
     """
 
     samples: Samples
@@ -103,6 +106,8 @@ class Plan:
     kernel_columns: Ints | None = None
     context: Context | None = None
     is_thinned: bool = False
+    columns: ColumnTable | None = None
+    covariates: tuple[int, ...] = ()
 
 
 @dataclass
@@ -118,6 +123,7 @@ class Planner:
     def __post_init__(self) -> None:
         self._scheme = choose_scheme(self.samples, self.options)
         self.samples, self._is_thinned = self._scheme.samples, False
+        self._columns: ColumnTable | None = None
         self.resample_design = self.resample or self._scheme.resample
 
     def plan(self) -> Plan:
@@ -317,10 +323,13 @@ class Planner:
             search = Search(space)
         space.add_up()
         note_left_out(space.pilot.left_out)
+        covariates = self._scheme.covariates
         return replace(
             plan,
             context=space.context,
             is_thinned=self._is_thinned,
+            columns=self._columns,
+            covariates=tuple(covariates[1]) if covariates else (),
             search=search,
             search_resampler=space.resampler,
             width=max(space.width, search.width if search else 1),
@@ -335,19 +344,25 @@ class Planner:
             )
 
     def _lay_out(self, rows: RowDesign | Layout | None, limit: float) -> Layout:
+        samples, options, scheme = self.samples, self.options, self._scheme
         if isinstance(rows, Layout):
-            return rows
-        source, weighting = self.samples.source, self._scheme.weighting
-        if rows is None or weighting is None:
-            return lay_out(source, rows, limit, self.options.rng)
-        return lay_out_weighted(source, rows, weighting, limit, self.options.rng)
+            layout = rows
+        elif rows is None or scheme.weighting is None:
+            layout = lay_out(samples.source, rows, limit, options.rng)
+        else:
+            layout = lay_out_weighted(
+                samples.source, rows, scheme.weighting, limit, options.rng
+            )
+        if self.with_columns and len(samples.sizes) == 2 and not options.is_pairwise:
+            self._columns = ColumnTable(
+                samples, layout, options.ordered, scheme.covariates
+            )
+        return layout
 
     def _lay_out_local_rows(self) -> tuple[RowDesign, Layout]:
         self._require_rows_in_memory()
         source, rows = self.samples.source, self._design()
-        return rows, lay_out(
-            source, rows, pilot_capacity(source.width), self.options.rng
-        )
+        return rows, self._lay_out(rows, pilot_capacity(source.width))
 
     def _read_rows(self, is_exact: bool) -> tuple[RowDesign | Layout | None, int]:
         """Return each row's place in the design, and the number of rows that take part.

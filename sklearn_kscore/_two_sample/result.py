@@ -1,17 +1,19 @@
 """What the tests return."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._format import Lines, as_html, as_text
+from .._format import Line, Lines
 from .._input.notes import warn_user
 from .._input.reading.frames import is_dask
-from .._report.drawing.axes import panels, trim
+from .._report.base import Report
+from .._report.drawing.axes import panels
 from .._report.drawing.findings import draw_finding
 from .._report.drawing.pairs import draw_pairs
+from .._report.drawing.svg import Picture
 from .._report.drawing.verdict import (
     draw_columns,
     draw_histograms,
@@ -19,6 +21,7 @@ from .._report.drawing.verdict import (
     draw_null,
 )
 from .._report.findings.finding import Finding, numbered, pictures_of
+from .._report.page.document import Item, Section, items_of
 from .._storage import stored
 from .._typing import Bools, Floats
 from .explain import words
@@ -31,20 +34,22 @@ _COLUMNS_DRAWN, _FINDINGS_DRAWN = 12, 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _Result:
+class _Result(Report):
     statistic: float
     pvalue: float
     reject: bool
     is_exact: bool = field(repr=False)
     null_distribution: Floats = field(repr=False)
     member_pvalues: dict[str, float] = field(repr=False)
-    alpha: float = field(repr=False)
     sample_sizes: tuple[int, ...] = field(repr=False)
     findings: tuple[Finding, ...] = field(repr=False)
-    notes: tuple[str, ...] = field(repr=False)
     _is_exhaustive: bool = field(repr=False)
     _tolerance: float = field(repr=False)
     _strongest_member: str = field(repr=False)
+    # The samples' names in a sentence, and the positions of the columns adjusted for.
+    _spoken_names: tuple[str, ...] = field(default=(), repr=False)
+    _covariates: tuple[int, ...] = field(default=(), repr=False)
+    _has_strata: bool = field(default=False, repr=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "notes" not in state:  # release 0.1.0, whose one note was on thinning
@@ -54,51 +59,45 @@ class _Result:
             state |= {"is_exact": True, "_tolerance": 0.0, "findings": ()}
         vars(self).update(state)
 
-    def __str__(self) -> str:
-        return as_text(self._lines())
+    def _verdict(self) -> Line:
+        return words.verdict(
+            self.pvalue,
+            self.alpha,
+            len(self.null_distribution),
+            self._is_exhaustive,
+            self.is_exact,
+            self._tolerance,
+        )
 
-    def _repr_html_(self) -> str:
-        return as_html(self._lines())
-
-    def _lines(self) -> Lines:
-        n_others = len(self.null_distribution)
-        lines = [
-            words.verdict(
-                self.pvalue,
-                self.alpha,
-                n_others,
-                self._is_exhaustive,
-                self.is_exact,
-                self._tolerance,
-            )
-        ]
-        lines += self._details()
-        return lines + [("Note", note) for note in self.notes]
-
-    def _details(self) -> Lines:
+    def _names(self) -> tuple[str, ...]:
         raise NotImplementedError
 
-    def _draw_null_and_members(self, null: Any, members: Any) -> None:
-        draw_null(null, self.null_distribution, self.statistic, self.pvalue, self.alpha)
-        draw_members(members, self.member_pvalues, self.alpha, self.reject)
+    def _table_options(self) -> dict[str, Any]:
+        about = ""
+        if self._covariates:
+            about = "All but the raw figures are adjusted for the covariates."
+        elif "raw_difference" in (self._table or ()):
+            about = "All but the raw figures are weighted."
+        elif self._has_strata:
+            about = "The samples are weighted to the same mix of strata."
+        return {"names": self._names(), "covariates": self._covariates, "about": about}
 
-    def _finish(self, figure: Any) -> "Figure":
-        for ax in figure.axes:
-            trim(ax)
-        figure.suptitle(as_text(self._lines()[:1]), fontweight="bold")
-        return cast("Figure", figure)
+    def _facts(self) -> Lines:
+        pairs = zip(self.sample_sizes, self._names(), strict=True)
+        return [("Rows", ", ".join(f"{n:,} in {name}" for n, name in pairs) + ".")]
+
+    def _draw_null(self, ax: Any) -> None:
+        draw_null(ax, self.null_distribution, self.statistic, self.pvalue, self.alpha)
 
     def _as_dict(self, full: bool) -> dict[str, Any]:
-        summary = {
+        summary = self._shared_dict() | {
             "statistic": self.statistic,
             "pvalue": self.pvalue,
             "reject": self.reject,
             "is_exact": self.is_exact,
-            "alpha": self.alpha,
             "sample_sizes": list(self.sample_sizes),
             "member_pvalues": dict(self.member_pvalues),
             "findings": [finding.to_dict() for finding in self.findings],
-            "notes": list(self.notes),
         }
         return summary | (
             {"null_distribution": self.null_distribution.tolist()} if full else {}
@@ -146,6 +145,9 @@ class TwoSampleResult(_Result):
         rejects, none is below ``pvalue``.
     feature_scores : ndarray of shape (n_features,)
         Each column's own divergence, from 0 to 1/2.
+    feature_table : dict of str to ndarray of shape (n_features,)
+        Each column's summary in both samples, their difference with its interval, and
+        its p-value. ``pd.DataFrame`` takes it. See :doc:`/guide/reports`.
     alpha : float
         The level of the test.
     sample_sizes : tuple of int
@@ -167,19 +169,33 @@ class TwoSampleResult(_Result):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"sample_scores": _without_graph(self.sample_scores)}
 
-    def _details(self) -> Lines:
-        lines = [
-            words.effect(self.effect_size, self.effect_size_interval[0], self.reject)
+    def _names(self) -> tuple[str, ...]:
+        return self._spoken_names or self._class_names
+
+    def _summary(self) -> Lines:
+        low = self.effect_size_interval[0]
+        return [self._verdict(), words.effect(self.effect_size, low, self.reject)]
+
+    def _listing(self) -> Lines:
+        if not (self.reject and len(self.feature_names)):
+            return []
+        order = np.lexsort((-self.feature_scores, self.feature_pvalues))
+        named = zip(self.feature_names[order], self.feature_pvalues[order], strict=True)
+        return words.changes(self.findings, named, self._strongest_member, self.alpha)
+
+    def _sections(self) -> list[Section]:
+        if self.findings:
+            return [Section("What changed", items_of(self.findings, self.alpha))]
+        return [
+            Section(h, [Item(t[0].upper() + t[1:])]) for h, t in self._listing()[:1]
         ]
-        if self.reject and len(self.feature_names):
-            order = np.lexsort((-self.feature_scores, self.feature_pvalues))
-            named = zip(
-                self.feature_names[order], self.feature_pvalues[order], strict=True
-            )
-            lines += words.changes(
-                self.findings, named, self._strongest_member, self.alpha
-            )
-        return lines
+
+    def _old_table(self) -> dict[str, Any]:
+        return {
+            "column": self.feature_names,
+            "score": self.feature_scores,
+            "pvalue": self.feature_pvalues,
+        }
 
     def to_dict(self, *, full: bool = False) -> dict[str, Any]:
         """Return the attributes as plain values that :func:`json.dumps` accepts.
@@ -224,7 +240,8 @@ class TwoSampleResult(_Result):
             for ax, picture in zip(top, pictures, strict=True):
                 draw_finding(ax, **picture)
         else:
-            self._draw_null_and_members(*top)
+            self._draw_null(top[0])
+            draw_members(top[1], self.member_pvalues, self.alpha, self.reject)
         draw_histograms(scores, scores_by_sample(self), SCORE_LABEL)
         low, high = self.effect_size_interval
         scores.set_title(
@@ -296,6 +313,9 @@ class KSampleResult(_Result):
     pair_pvalues : dict of (int, int) to float
         For each pair of positions ``(i, j)`` with ``i < j``, the p-value of a test
         on those two samples alone, adjusted for the number of pairs.
+    feature_table : dict of str to ndarray of shape (n_features,)
+        Each ``column``'s ``type``, ``score`` and ``pvalue``. For two samples it is that
+        of :class:`TwoSampleResult`.
     null_distribution : ndarray of shape (n_resamples,)
         The statistic under the other labelings. It is shorter if fewer exist.
     member_pvalues : dict of str to float
@@ -319,15 +339,33 @@ class KSampleResult(_Result):
             {"names": tuple(range(k)), "effect_sizes": unknown} | state
         )
 
-    def _details(self) -> Lines:
-        if not self.reject:
-            return []
-        lines = [
-            words.pairs(self.pair_pvalues, self.names, self.effect_sizes, self.alpha)
-        ]
+    def _names(self) -> tuple[str, ...]:
+        return self._spoken_names or tuple(map(str, self.names))
+
+    def _summary(self) -> Lines:
+        return [self._verdict()]
+
+    def _pairs(self) -> Line:
+        return words.pairs(self.pair_pvalues, self.names, self.effect_sizes, self.alpha)
+
+    def _listing(self) -> Lines:
         if self.findings:
-            return [numbered("What stands out", self.findings, self.alpha), *lines]
-        return lines
+            return [
+                numbered("What stands out", self.findings, self.alpha),
+                self._pairs(),
+            ]
+        return [self._pairs()] if self.reject else []
+
+    def _sections(self) -> list[Section]:
+        heading, text = self._pairs()
+        return [
+            Section("What stands out", items_of(self.findings, self.alpha)),
+            Section(heading, [Item(text.strip(), Picture.of(self._draw_pairs))]),
+        ]
+
+    def _draw_pairs(self, ax: Any) -> None:
+        differ = [pair for pair, p in self.pair_pvalues.items() if p <= self.alpha]
+        draw_pairs(ax, list(map(str, self.names)), self.effect_sizes, differ)
 
     def to_dict(self, *, full: bool = False) -> dict[str, Any]:
         """Return the attributes as plain values that :func:`json.dumps` accepts.
@@ -358,12 +396,9 @@ class KSampleResult(_Result):
             A new figure. It needs matplotlib.
         """
         figure, (pairs, other) = panels(2)
-        differ = [pair for pair, p in self.pair_pvalues.items() if p <= self.alpha]
-        draw_pairs(pairs, list(map(str, self.names)), self.effect_sizes, differ)
+        self._draw_pairs(pairs)
         if self.findings:
             draw_finding(other, **pictures_of(self.findings)[0])
         else:
-            draw_null(
-                other, self.null_distribution, self.statistic, self.pvalue, self.alpha
-            )
+            self._draw_null(other)
         return self._finish(figure)

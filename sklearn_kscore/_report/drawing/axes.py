@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._format import writable
 from ..._typing import Bools, Floats
 
 MARKED, PLAIN = "#D55E00", "#9AA5B1"
@@ -40,7 +41,7 @@ def trim(ax: Any) -> None:
 
 
 def _shorten(name: object) -> str:
-    text = " ".join(str(name).splitlines())
+    text = writable(" ".join(str(name).splitlines()))
     return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
 
 
@@ -70,8 +71,8 @@ def draw_legend(
 
 def label_axes(ax: Any, x: str, y: str) -> None:
     """Name the axes after a user's columns."""
-    ax.set_xlabel(x, **_LITERAL)
-    ax.set_ylabel(y, **_LITERAL)
+    ax.set_xlabel(writable(x), **_LITERAL)
+    ax.set_ylabel(writable(y), **_LITERAL)
 
 
 def set_ticks(
@@ -83,6 +84,11 @@ def set_ticks(
     )
 
 
+def set_heading(figure: Any, text: str) -> None:
+    """Put a verdict above all panels."""
+    figure.suptitle(writable(text), fontweight="bold", wrap=True, **_LITERAL)
+
+
 def set_title(ax: Any, text: str) -> None:
     """Give a title that quotes the user's names and values."""
-    ax.set_title(text, fontsize="medium", **_LITERAL)
+    ax.set_title(writable(text), fontsize="medium", **_LITERAL)

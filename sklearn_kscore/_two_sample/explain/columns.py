@@ -1,31 +1,32 @@
 """How far each column moved."""
 
+from typing import Any
+
 import numpy as np
 
-from ..._core.ranking.binning import Binning
-from ..._core.ranking.histograms import (
-    HistogramRisk,
-    Labelled,
-    as_counts,
-    score_columns,
-)
-from ..._sources.balance import Balance
+from ..._report.table.figures import named_columns
+from ..._report.table.measure import ColumnTable
+from ..._report.table.scores import column_scores
+from ..._sources.layout import Layout
+from ..._sources.samples import Samples
 from ..._typing import Floats
-from ...risks import get_risk
+
+_WORDS = "column", "type", "summary"
+_FIGURES = (
+    "value_a value_b difference low high standardized_difference psi score pvalue"
+)
 
 
-def column_scores(balance: Balance) -> Floats:
-    """Return each column's divergence, as the selector scores it by default."""
-    pilot, labels, weights = balance.layout.pilot, balance.labels, None
-    if (balance.weights != 1).any():
-        mixed = balance.weights > 0
-        pilot = pilot.take(mixed)
-        labels = labels[mixed]
-        weights = balance.weights[mixed]
-    if len(np.unique(labels)) < 2:
-        return np.zeros(pilot.schema.n_columns)
-    weights = None if weights is None else as_counts(weights, labels)
-    data = Labelled(pilot.values, pilot.schema.levels, labels, weights)
-    return score_columns(
-        data, Binning(10, "quantile"), HistogramRisk(get_risk("poly-4"), 0.5)
-    ).scores
+def feature_table(
+    samples: Samples, layout: Layout, columns: ColumnTable | None, pvalues: Floats
+) -> dict[str, Any]:
+    """Return a test's table. Only two samples have `columns` to compare."""
+    table = columns.table() if columns else named_columns(layout.pilot.schema)
+    raw = {key: table.pop(key) for key in list(table) if key.startswith("raw")}
+    return table | {"score": column_scores(samples, layout), "pvalue": pvalues} | raw
+
+
+def no_columns() -> dict[str, Any]:
+    """Return the table of a precomputed kernel, which has no entries."""
+    words = {key: np.empty(0, object) for key in _WORDS}
+    return words | {key: np.empty(0) for key in _FIGURES.split()}

@@ -1,0 +1,1 @@
+"""The table of columns: their sums, their figures, and the intervals of those."""

@@ -1,0 +1,179 @@
+"""Measure the columns of two samples in all rows, and as their design asks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ..._core.permutation.labelings import membership
+from ..._input.notes import add_note
+from ..._input.reading.tables import Schema, Table
+from ..._sources.bins import BinAssignment
+from ..._sources.chunks import Sums, chunk_labels
+from ..._sources.layout import Errand, Layout
+from ..._sources.samples import Samples
+from ..._typing import Floats, Ints
+from .errors import Clusters
+from .figures import Figures
+from .sums import ColumnSums
+
+# A note names this many columns.
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class _Weighing:
+    """How rows count. `of_units` weighs strata, and `n_units` is 0 without a design.
+
+    With `has_raw`, the rows are also summed without their weights.
+    """
+
+    n_units: int
+    of_units: Floats | None
+    is_grouped: bool
+    has_raw: bool
+
+    def of_chunk(
+        self,
+        summer: ColumnSums,
+        chunk: Table,
+        argument: tuple[Ints | int, BinAssignment],
+    ) -> Sums:
+        if not len(chunk):
+            return {}
+        labels, assignment = np.broadcast_to(argument[0], len(chunk)), argument[1]
+        if not self.n_units:
+            return self.of_rows(summer, chunk, labels, labels, None)
+        units, used = assignment()
+        # The rows that were thinned out of a group still belong to it. The gaps of a
+        # series count in the means, but they would tie the blocks together.
+        is_thinned = self.is_grouped and self.of_units is None
+        units = units if is_thinned else np.where(used, units, -1)
+        return self.of_rows(summer, chunk, labels, units, assignment.weights)
+
+    def of_rows(
+        self,
+        summer: ColumnSums,
+        table: Table,
+        labels: Ints,
+        units: Ints,
+        given: Floats | None,
+    ) -> Sums:
+        """Sum rows with `given` weights. Those in no unit have the unit -1."""
+        weights = np.ones((1 + self.has_raw, len(table)))
+        if given is not None:
+            weights[0] = given
+        elif self.of_units is not None:
+            weights[0] = self.of_units[units] * (units >= 0)
+        by_unit = None
+        if self.n_units:
+            known = np.maximum(units, 0), self.n_units, np.float64
+            by_unit = membership(*known, weights[0] * (units >= 0))
+        return summer(table, labels, weights, by_unit)
+
+
+class ColumnTable:
+    """Asks the layout's next pass over the rows for the sums, and then gives the table.
+
+    `covariates` are the rows of the columns that were blanked, and their positions.
+    """
+
+    def __init__(
+        self,
+        samples: Samples,
+        layout: Layout,
+        is_ordered: bool = False,
+        covariates: tuple[Table, list[int]] | None = None,
+    ) -> None:
+        design, is_grouped = layout.design, samples.groups is not None
+        self._samples, self._layout, self._covariates = samples, layout, covariates
+        self._labels, of_units = design.labels[layout.units], None
+        if samples.strata is not None:
+            of_units = np.abs(design.contrasts(design.labels[:, None] * 1.0))[:, 0]
+        is_weighted = of_units is not None or layout.weights is not None
+        n_units = len(design.labels) * (is_ordered or is_grouped or is_weighted)
+        has_raw = layout.weights is not None or covariates is not None
+        self._weighing = _Weighing(n_units, of_units, is_grouped, has_raw)
+        self._summer = ColumnSums(layout.pilot, self._labels)
+        self._errand = None
+        if layout.scores_other_rows:
+            labels: Sequence[Any] = chunk_labels(samples.source).tolist()
+            if samples.labels is not None:
+                ends = np.cumsum(list(chain(*samples.source.chunk_sizes)))
+                labels = np.split(samples.labels, ends[:-1])
+            self._errand = Errand(
+                partial(self._weighing.of_chunk, self._summer),
+                list(zip(labels, layout.assignments, strict=True)),
+            )
+            layout.errands.append(self._errand)
+
+    def table(self) -> dict[str, Any]:
+        """Return the keys from `column` to `psi`, and the raw ones if they apply."""
+        layout, schema = self._layout, self._layout.pilot.schema
+        if self._errand is None:
+            pilot = layout.pilot, self._labels, layout.units, layout.weights
+            sums = self._weighing.of_rows(self._summer, *pilot)
+        else:
+            sums = self._errand.result(layout.source)
+        table = self._figures(self._summer, sums, schema, False)
+        if self._covariates is not None:
+            rows, columns = self._covariates
+            for key, own in self._of_covariates(rows, columns).items():
+                table[key][columns] = own
+        if not sums["totals"][0, 0].all():  # no stratum holds both samples
+            for key in table.keys() - {"column", "type", "summary"}:
+                table[key][:] = np.nan
+        _note_gaps(table)
+        return table
+
+    def _figures(
+        self, summer: ColumnSums, sums: Sums, schema: Schema, are_covariates: bool
+    ) -> dict[str, Any]:
+        clusters, has_strata = None, self._samples.strata is not None
+        if self._weighing.n_units:
+            clusters = Clusters(self._layout.design, has_strata, not are_covariates)
+        with np.errstate(all="ignore"):  # what overflows or is undefined becomes NaN
+            return Figures(summer, sums, schema, are_covariates).table(clusters)
+
+    def _of_covariates(self, rows: Table, columns: list[int]) -> dict[str, Any]:
+        """Return the figures of the columns that the test has blanked."""
+        layout, labels = self._layout, self._samples.row_labels()
+        whole, places = layout.pilot.schema, list(enumerate(columns))
+        schema = replace(
+            rows.schema,
+            dates=frozenset(i for i, j in places if j in whole.dates),
+            styles={i: whole.styles[j] for i, j in places if j in whole.styles},
+        )
+        rows = Table(rows.values, schema)
+        summer = ColumnSums(rows, labels)
+        units, used = map(
+            np.concatenate, zip(*(a() for a in layout.assignments), strict=True)
+        )
+        weights = None
+        if layout.weights is not None:
+            weights = np.hstack(
+                [a.weights for a in layout.assignments if a.weights is not None]
+            )
+        sums = self._weighing.of_rows(
+            summer, rows, labels, np.where(used, units, -1), weights
+        )
+        return self._figures(summer, sums, schema, True)
+
+
+def _note_gaps(table: dict[str, Any]) -> None:
+    is_hidden = np.isnan(table["difference"])
+    reasons = {
+        "figures for {}: a sample has fewer than five rows to compare": is_hidden,
+        "interval for {}: it needs finite sums from two or more groups, pairs or "
+        "blocks in each sample": np.isnan(table["low"]) & ~is_hidden,
+    }
+    for reason, lacks in reasons.items():
+        if lacks.any():
+            listed = ", ".join(map(repr, table["column"][lacks][:_MOST_NAMED]))
+            rest = lacks.sum() - _MOST_NAMED
+            listed += f" and {rest:,} more" * bool(rest > 0)
+            which = "any column" if lacks.all() else listed
+            add_note(f"`feature_table` has no {reason.format(which)}.")
