@@ -1,44 +1,35 @@
 """Adjust for covariates, by exact matching or by Li's overlap weights."""
 
 from collections.abc import Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import SplineTransformer
 
 from .._core.equality import equalise, hash_rows
 from .._core.matrices import dense
 from .._core.scores import normal_scores
 from .._input.notes import add_note, warn_user
 from .._input.reading.alignment import stack_tables
-from .._input.reading.encoding import MOST_LEVELS, Encoder
 from .._input.reading.headers import find_column
 from .._input.reading.tables import Schema, Table
 from .._sources.samples import Samples
 from .._sources.weights import Weighting, effective_sizes
-from .._typing import Floats, Ints
+from .._typing import Ints
+from .propensity import PropensityModel
+from .terms import curves
 
 # A cell is a set of rows with equal covariates. Matching is exact if the cells that
 # contain every sample hold this share of the smallest one. The share is a convention.
 _LEAST_IN_CELLS = 0.9
-# The most numbers and categories in the propensity model, which bounds its time.
-_MOST_TERMS = 250
-# Splines and products are added while the smallest sample has this many rows per term,
-# up to this many terms. Both are empirical; benchmarks/designs.py checks them.
-_ROWS_PER_TERM, _MOST_WITH_CURVES = 4, 100
 # By convention, an overlap below this share gets a warning. The test is refused if the
 # propensity model puts fewer than this many rows in a sample other than their own.
 _POOR_OVERLAP, _FEWEST_OVERLAPPING = 0.25, 5
-# Covariates are clipped at this many standard deviations, a convention that keeps one
-# outlier from steering the propensity model.
-_WIDEST = 4
 
 
 def find_covariates(adjust_for: Any, schema: Schema) -> list[int]:
     """Return the positions of the columns that `adjust_for` names."""
-    wanted: list[Any] = [adjust_for] if np.isscalar(adjust_for) else list(adjust_for)
+    is_one = np.isscalar(adjust_for) or not np.iterable(adjust_for)
+    wanted: list[Any] = [adjust_for] if is_one else list(adjust_for)
     names, found = list(map(schema.name, range(schema.n_columns))), set()
     for name in wanted:
         j = find_column(str(name), names)
@@ -67,6 +58,7 @@ def covariates_of(samples: Samples, columns: Sequence[int]) -> Table:
             len(columns),
             tuple(map(old.name, columns)),
             {i: old.levels[j] for i, j in enumerate(columns) if j in old.levels},
+            frozenset(i for i, j in enumerate(columns) if j in old.dates),
         )
         values = dense(table.values[:, columns]).astype(np.float64)
         parts.append(Table(equalise(values, samples.source.single[columns]), schema))
@@ -101,9 +93,8 @@ def overlap_weighting(covariates: Table, labels: Ints) -> Weighting:
     A row weighs more the more likely it was to be in one of the other samples.
     """
     sizes = np.bincount(labels)
-    basis = _basis(covariates, int(sizes.min()))
-    model = LogisticRegression(solver="newton-cholesky").fit(basis, labels)
-    propensities = np.maximum(model.predict_proba(basis), 1e-10)
+    model = PropensityModel(covariates, labels)
+    basis, propensities = model.basis, model.propensities
     densities, rows = propensities / sizes, np.arange(len(labels))
     own = densities[rows, labels]
     overlap = float(
@@ -115,7 +106,7 @@ def overlap_weighting(covariates: Table, labels: Ints) -> Weighting:
         raise _no_overlap(covariates)
     odds = np.log(propensities[:, 1:] / propensities[:, :1])
     if len(sizes) == 2 and np.ptp(odds) > 0:
-        basis = np.column_stack([basis, _curves(normal_scores(odds), 4)])
+        basis = np.column_stack([basis, curves(normal_scores(odds), 4)])
     weights = 1 / (1 / propensities).sum(axis=1) / propensities[rows, labels]
     effective = " and ".join(f"{n:,.0f}" for n in effective_sizes(weights, labels))
     is_poor = overlap < _POOR_OVERLAP
@@ -124,6 +115,7 @@ def overlap_weighting(covariates: Table, labels: Ints) -> Weighting:
         f"{'only ' * is_poor}{overlap:.0%}. The result speaks for that overlap, with "
         f"effective sample sizes of {effective}."
     )
+    model.report_misfit()
     return Weighting.of(weights, labels, basis)
 
 
@@ -137,55 +129,3 @@ def _no_overlap(covariates: Table) -> ValueError:
         f"The samples have no overlap in {_listed(covariates)}: adjust_for tells them "
         "apart, so no rows are alike. Leave out any column that gives the sample away."
     )
-
-
-def _basis(covariates: Table, n_rows: int) -> Floats:
-    """Return the propensity model's terms, with splines and products if they fit."""
-    schema = covariates.schema
-    encoder = Encoder(covariates)
-    encoded = encoder(covariates)
-    for j in schema.levels:
-        if len(np.unique(covariates.values[:, j])) > MOST_LEVELS:
-            warn_user(
-                f"Only the {MOST_LEVELS} commonest values of {schema.name(j)!r} are "
-                "adjusted for. Adjust for it alone, or merge its rare values."
-            )
-    most = min(_MOST_TERMS, n_rows // 2)
-    if encoded.shape[1] > most:
-        raise ValueError(
-            f"adjust_for has {encoded.shape[1]} numbers and categories, and the limit "
-            f"is {most}: at most {_MOST_TERMS}, and half the rows of the smallest "
-            "sample."
-        )
-    is_graded = np.array([len(np.unique(c)) > 2 for c in encoded.T], dtype=bool)
-    flags = (encoded[:, ~is_graded] > encoded[:, ~is_graded].min(axis=0)) * 1.0
-    numbers = encoded[:, is_graded]
-    scores, n_graded = normal_scores(numbers), numbers.shape[1]
-    numbers = numbers / np.abs(numbers).max(axis=0)
-    standard = (numbers - numbers.mean(axis=0)) / numbers.std(axis=0)
-    parts = [flags, np.clip(standard, -_WIDEST, _WIDEST)]
-    room = min(n_rows // _ROWS_PER_TERM, _MOST_WITH_CURVES) - encoded.shape[1]
-    n_knots = min(room // max(n_graded, 1) - 1, int(np.clip(n_rows**0.27, 3, 12)))
-    if n_graded and n_knots >= 2:
-        parts.append(_curves(scores, n_knots))
-        room -= parts[-1].shape[1]
-    factors = np.column_stack([scores, flags])
-    owners = np.r_[encoder.sources[is_graded], encoder.sources[~is_graded]]
-    pairs = [
-        (i, j) for i, j in combinations(range(len(owners)), 2) if owners[i] != owners[j]
-    ]
-    if len(pairs) > room:
-        pairs = [(i, j) for i, j in pairs if j < n_graded]
-    if len(pairs) <= room:
-        parts += [factors[:, i] * factors[:, j] for i, j in pairs]
-    return np.column_stack(parts)
-
-
-def _curves(scores: Floats, n_knots: int) -> Floats:
-    """Return quadratic splines of normal scores, with evenly spaced knots."""
-    knots = np.linspace(-2.5, 2.5, n_knots)[:, None].repeat(scores.shape[1], axis=1)
-    splines = SplineTransformer(
-        degree=2, knots=knots, extrapolation="linear", include_bias=False
-    )
-    # Scaling the splines up weakens the ridge penalty on them. The factor is empirical.
-    return np.asarray(3 * splines.fit_transform(scores))

@@ -4,63 +4,78 @@ Lengths are multiples of the integrated autocorrelation time, `tau`: the number 
 consecutive rows that hold as much information as one independent row.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from scipy import fft
-from scipy.stats import rankdata
+from scipy import stats
 
 from .._core.permutation.labelings import Design
-from .._core.scores import normal_scores
 from .._features.cells import Cells
 from .._input.arguments.design import RowDesign
 from .._input.notes import add_note, warn_user
 from .._input.reading.tables import Table
 from .._sources.samples import Samples
-from .._typing import Floats, Ints
+from .._typing import Floats
+from .dependence import (
+    autocorrelation_time,
+    autocorrelations,
+    integrated_time,
+    series_of,
+    times_of_features,
+)
+from .interleaved import by_codes, by_period
+from .spectrum import Time
 
-# The next three lines are empirical. The series of benchmarks/designs.py check them. A
-# block and the gap after it span this many autocorrelation times, if the rows allow.
-_TIMES_PER_BLOCK = 3
-# The bounds on the number of blocks in the shortest sample. With fewer blocks the test
-# has little power, and with more it would gain none.
-_FEWEST_BLOCKS, _MOST_BLOCKS = 8, 100
-# A sample that spans fewer autocorrelation times than the first number is refused, and
-# one that spans fewer than the second gets a warning.
+# The next four lines are empirical. The series of benchmarks/designs.py and
+# hard_designs.py check them. A block and the gap after it span this many
+# autocorrelation times if the rows allow, and the second number to get more blocks.
+_TIMES_PER_BLOCK, _LEAST_TIMES = 3, 2
+# The shortest sample is cut into this many blocks. Two samples of four blocks are the
+# fewest that can reach p = 0.05. Below eight there is little power, and above a hundred
+# there is no more to gain.
+_FEWEST_BLOCKS, _ENOUGH_BLOCKS, _MOST_BLOCKS = 4, 8, 100
+# A sample that spans fewer autocorrelation times of a column than the first number is
+# refused. One that spans fewer than the second, of anything, gets a warning.
 _TIMES_NEEDED, _TIMES_WANTED = 6, 14
-# To bound the time, autocorrelation is measured in at most this many columns, and in
-# this many of a column's commonest categories.
-_MOST_COLUMNS, _MOST_LEVELS = 200, 4
+# To bound the time, at most this many columns are measured one by one. The tested
+# features cover all of them.
+_MOST_COLUMNS = 200
+# If the samples do not differ, they have the same dependence. So features are measured
+# in at most this many times the rows of the shortest sample, a memory budget.
+_MOST_LENGTHS = 8
 # Rows that were not declared to be in order are checked for autocorrelation too. To
 # keep that quick, the check reads only this many rows and columns.
 _CHECKED_ROWS, _CHECKED_COLUMNS = 2000, 30
+# No advice is given if a difference stays significant at this level, a strict
+# convention, once the autocorrelation is allowed for.
+_PLAIN_LEVEL = 0.001
 
 
 def blocks_of(samples: Samples) -> RowDesign:
     """Return the design whose units are blocks of one length."""
     labels, shortest = samples.row_labels(), min(samples.sizes)
-    tau, column = _longest_time(_by_sample(samples))
-    cause = (
-        f"Column {column!r} has an autocorrelation time of about {tau:,.0f} rows, and "
-        f"the shortest sample has {shortest:,}."
-    )
-    cure = (
-        f"About {_TIMES_WANTED * tau:,.0f} rows per sample are needed. If it is a "
-        "time, an ID or a trend, leave it out or pass its changes from row to row."
-    )
-    if shortest < max(_TIMES_NEEDED * tau, _FEWEST_BLOCKS):
-        raise ValueError(f"Too few blocks for ordered=True. {cause} {cure}")
-    if shortest < _TIMES_WANTED * tau:
-        warn_user(f"The blocks are short, so p may be too small. {cause} {cure}")
+    plain, interleaved = _times_of_columns(_by_sample(samples))
+    if shortest < max(_TIMES_NEEDED * plain.sure, _ENOUGH_BLOCKS):
+        raise ValueError(f"Too few blocks for ordered=True. {_why(plain, shortest)}")
+    tested = times_of_features(_by_sample(samples, _MOST_LENGTHS * shortest))
+    times = [plain, *interleaved, *tested]
+    # A time that is merely likely lengthens the blocks, but brings no warning.
+    surest = max(times, key=lambda time: time.sure)
+    tau = min(max(times).likely, max(surest.sure, shortest / _TIMES_WANTED))
+    if shortest < _TIMES_WANTED * surest.sure:
+        warn_user(
+            f"The blocks are short, so p may be too small. {_why(surest, shortest)}"
+        )
+    fewest = np.clip(shortest / (_LEAST_TIMES * tau), _FEWEST_BLOCKS, _ENOUGH_BLOCKS)
     wanted = shortest / (_TIMES_PER_BLOCK * tau)
-    span = shortest // int(np.clip(wanted, _FEWEST_BLOCKS, _MOST_BLOCKS))
+    span = shortest // int(np.clip(wanted, fewest, _MOST_BLOCKS))
     length = span - int(min(tau / 2, span / 4))
 
     counts = np.array(samples.sizes) // span
     units, kept = np.empty(len(labels), np.intp), np.empty(len(labels), bool)
     for c, (n, count) in enumerate(zip(samples.sizes, counts, strict=True)):
         # The rows that are left over widen the gaps.
-        blocks = np.arange(n) * count // n
+        blocks = np.arange(n, dtype=np.int64) * count // n
         units[labels == c] = counts[:c].sum() + blocks
         kept[labels == c] = np.arange(n) - np.searchsorted(blocks, blocks) < length
     add_note(
@@ -73,18 +88,95 @@ def blocks_of(samples: Samples) -> RowDesign:
     return RowDesign(design, units, kept)
 
 
+def _why(time: Time, shortest: int) -> str:
+    return (
+        f"{time.subject} has an autocorrelation time of about {time.sure:,.0f} rows, "
+        f"and the shortest sample has {shortest:,}. About "
+        f"{_TIMES_WANTED * time.sure:,.0f} rows per sample are needed, from a longer "
+        "period. If it is a time, an ID or a trend, leave it out or pass its changes "
+        "from one time to the next."
+    )
+
+
+def _times_of_columns(tables: Sequence[Table]) -> tuple[Time, list[Time]]:
+    """Return the longest time of any column, and the times of interleaved series."""
+    schema, sizes = tables[0].schema, list(map(len, tables))
+    columns = _spread_out(schema.n_columns, _MOST_COLUMNS)
+    if len(columns) < schema.n_columns:
+        add_note(
+            f"Dependence was measured in all {schema.n_columns:,} columns, but short "
+            f"interleaved series were sought in only {len(columns)} of them."
+        )
+    coded = by_codes(tables, columns)
+    plain, interleaved = [], []
+    for j in columns:
+        subject = f"Column {schema.name(j)!r}"
+        # The k-th commonest category may differ between the samples. Pooling them is
+        # still sound, because each series is standardised first.
+        features = [
+            np.array(list(series_of(Cells(table)[j], j in schema.levels))).T
+            for table in tables
+        ]
+        found = [
+            autocorrelations(series)
+            for series in zip(*(own.T for own in features), strict=True)
+        ]
+        tau = max(map(integrated_time, found))
+        plain.append(Time(tau, tau, subject))
+        periodic = (by_period(correlations, sizes) for correlations in found)
+        ways = {way.words: way for way in (*coded, *periodic) if way}
+        for words, way in ways.items():
+            time = way.time(features, len(columns) * len(ways))
+            interleaved.append(time._replace(subject=f"{subject}, {words},"))
+    return max(plain), interleaved
+
+
 def warn_of_autocorrelation(samples: Samples) -> None:
-    """Warn if neighbouring rows are alike in every sample, other than by sorting."""
+    """Warn if neighbouring rows are alike, and that could explain a rejection."""
     tables = _by_sample(samples, _CHECKED_ROWS)
     schema = tables[0].schema
-    for j in _spread_out(schema.n_columns, _CHECKED_COLUMNS):
-        if all(_is_autocorrelated(table, j) for table in tables):
-            warn_user(
-                f"Neighbouring rows are alike in {schema.name(j)!r}. If the rows are "
-                "in time order, that alone can cause this result: pass ordered=True. "
-                "If they come in clusters, pass groups."
-            )
-            return
+    columns = _spread_out(schema.n_columns, _CHECKED_COLUMNS)
+    alike = (j for j in columns if all(_is_autocorrelated(t, j) for t in tables))
+    if (j := next(alike, None)) is not None and not _differ_anyway(samples, columns):
+        warn_user(
+            f"Neighbouring rows are alike in {schema.name(j)!r}. If the rows are "
+            "in time order, that alone can cause this result: pass ordered=True. "
+            "If they come in clusters, pass groups."
+        )
+
+
+def _differ_anyway(samples: Samples, columns: Sequence[int]) -> bool:
+    """Tell whether some column differs by more than its autocorrelation explains."""
+    labels, whole = samples.row_labels(), samples.table()
+    # Rows at even distances span the whole of each sample, and are a series too.
+    by_sample = (np.flatnonzero(labels == c) for c in range(len(samples.sizes)))
+    rows = [own[:: -(-len(own) // (10 * _CHECKED_ROWS))] for own in by_sample]
+    cells, ends = Cells(whole.take(np.concatenate(rows))), np.cumsum([*map(len, rows)])
+    pvalues = [
+        _pvalue_of_means(np.split(values, ends[:-1]))
+        for j in columns
+        for values in series_of(cells[j], j in whole.schema.levels)
+    ]
+    return min(pvalues) * len(pvalues) <= _PLAIN_LEVEL
+
+
+def _pvalue_of_means(series: Sequence[Floats]) -> float:
+    """Compare the highest and the lowest mean, by a t-test on the effective rows."""
+    low, *_, high = sorted(series, key=np.mean)
+    tau = autocorrelation_time([low, high])
+    variance = 0.0
+    for values in low, high:
+        # The means of a few long blocks also show dependence at distant lags.
+        means = [part.mean() for part in np.array_split(values, _ENOUGH_BLOCKS)]
+        variance += max(
+            tau * values.var() / len(values), np.var(means) / (len(means) - 1)
+        )
+    n_times = min(len(low), len(high)) / tau
+    gap = high.mean() - low.mean()
+    if n_times < _TIMES_NEEDED or not variance:
+        return float(n_times < _TIMES_NEEDED or not gap)
+    n_pairs = len(series) * (len(series) - 1)
+    return n_pairs * float(stats.t.sf(gap / variance**0.5, n_times / _LEAST_TIMES))
 
 
 def _is_autocorrelated(table: Table, j: int) -> bool:
@@ -93,7 +185,7 @@ def _is_autocorrelated(table: Table, j: int) -> bool:
     steps = np.diff(column)
     if len(column) < 20 or (steps >= 0).all() or (steps <= 0).all():
         return False
-    ranks = rankdata(column) - (len(column) + 1) / 2
+    ranks = stats.rankdata(column) - (len(column) + 1) / 2
     # Ask for a lag-1 correlation of four standard errors, and at least 0.2. Where most
     # values tie, its tails are heavier than normal, so the rows count for fewer.
     varying = len(column) - np.unique(column, return_counts=True)[1].max()
@@ -110,61 +202,3 @@ def _by_sample(samples: Samples, most: int | None = None) -> list[Table]:
 
 def _spread_out(n_columns: int, most: int) -> range:
     return range(0, n_columns, -(-n_columns // most))
-
-
-def _longest_time(tables: Sequence[Table]) -> tuple[float, str]:
-    """Return the longest autocorrelation time of any column, and that column's name."""
-    schema, times = tables[0].schema, {}
-    for j in _spread_out(schema.n_columns, _MOST_COLUMNS):
-        # The k-th commonest category may differ between the samples. Pooling them is
-        # still sound, because each series is standardised first.
-        by_sample = [
-            _series_of(Cells(table)[j], j in schema.levels) for table in tables
-        ]
-        times[j] = max(map(autocorrelation_time, zip(*by_sample, strict=True)))
-    longest = max(times, key=times.__getitem__)
-    return times[longest], schema.name(longest)
-
-
-def _series_of(column: Floats, is_text: bool) -> Iterator[Floats]:
-    """Yield the series in which a column's autocorrelation is measured.
-
-    The first marks the filled cells. Text then gives an indicator for each common
-    category, and numbers give their normal scores and the squares of those.
-    """
-    filled = ~np.isnan(column)
-    yield filled * 1.0
-    if is_text:
-        counts: Ints = np.bincount(
-            column[filled].astype(np.intp), minlength=_MOST_LEVELS
-        )
-        for code in np.argsort(-counts, kind="stable")[:_MOST_LEVELS]:
-            yield (column == code) * 1.0
-        return
-    scores = normal_scores(column)
-    yield scores
-    yield scores**2
-
-
-def autocorrelation_time(series: Sequence[Floats]) -> float:
-    """Estimate the integrated autocorrelation time that some series share.
-
-    Their mean autocorrelations are summed by Geyer's initial monotone sequence.
-    Independent noise on top of a slow process lowers that sum, but the dependence still
-    reaches as far, and blocks must cover that distance. So the result is at least twice
-    the mean lag, weighted by the autocorrelations. For an autoregressive series without
-    added noise, the two estimates nearly agree.
-    """
-    n_lags = min(map(len, series)) // 2 * 2
-    sums, total = np.zeros(n_lags), 0
-    for values in series:
-        if np.ptp(values) > 0:
-            size = fft.next_fast_len(len(values) + n_lags, real=True)
-            spectrum = fft.rfft((values - values.mean()) / values.std(), size)
-            sums += fft.irfft(np.abs(spectrum) ** 2, size)[:n_lags]
-            total += len(values)
-    pairs = np.minimum.accumulate(sums.reshape(-1, 2).sum(axis=1)) / max(total, 1)
-    pairs = pairs[pairs > 0]
-    integrated = max(2 * float(pairs.sum()) - 1, 1)
-    mean_lag = 4 * float(np.arange(len(pairs)) @ pairs) / integrated
-    return max(integrated, 2 * mean_lag)
