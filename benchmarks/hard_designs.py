@@ -156,7 +156,7 @@ LISTED = {
     "ten stores": stores(10, 150),
     "switching correlation": switching(0.8, 60, 1000),
     "40 sites": sites(40, 1000),
-    "weekends": calendar(lambda t: t.weekday >= 5, 1000),
+    "weekends": calendar(lambda t: t.day_of_week >= 5, 1000),
 }
 SERIES = {
     "ten named stores of unequal size": stores(10, 150, named=True, levels=2),
@@ -181,9 +181,9 @@ COVARIATES = {
     "150 sites as digits": sites(150, 1500, as_text=True),
     "150 sites, 400 rows": sites(150, 400),
     "two codes": two_codes,
-    "office hours": calendar(lambda t: (t.weekday < 5) & (abs(t.hour - 13) < 5)),
+    "office hours": calendar(lambda t: (t.day_of_week < 5) & (abs(t.hour - 13) < 5)),
     "every third month": calendar(lambda t: t.month % 3 == 0),
-    "weekends in Sydney": calendar(lambda t: t.weekday >= 5, zone="Australia/Sydney"),
+    "weekends in Sydney": calendar(lambda t: t.day_of_week >= 5, zone="Australia/Sydney"),
     "one product of 20 covariates": shaped(lambda z: z[17] * z[19], 20),
     "product of three": shaped(lambda z: z[0] * z[1] * z[2]),
     "step": shaped(lambda z: 2.0 * (z[0] > 0.3) - 0.8),

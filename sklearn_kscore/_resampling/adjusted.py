@@ -87,13 +87,14 @@ def exact_cells(covariates: Table, labels: Ints) -> Ints | None:
     return cells
 
 
-def overlap_weighting(covariates: Table, labels: Ints) -> Weighting:
+def overlap_weighting(covariates: Table, labels: Ints, compared: Sequence[Table] = ()) -> Weighting:
     """Return overlap weights, from the propensity scores of a logistic regression.
 
     A row weighs more the more likely it was to be in one of the other samples.
+    `compared` holds the same rows' other columns, which help to choose the terms.
     """
     sizes = np.bincount(labels)
-    model = PropensityModel(covariates, labels)
+    model = PropensityModel(covariates, labels, compared)
     basis, propensities = model.basis, model.propensities
     densities, rows = propensities / sizes, np.arange(len(labels))
     own = densities[rows, labels]

@@ -108,7 +108,7 @@ def times_of_features(tables: Sequence[Table]) -> list[Time]:
     pilot.forget()
     for table in tables if ends[-1] else ():
         sums = np.empty((len(table) // step, ends[-1]), np.float32)
-        for cut in slices(len(sums), step * ends[-1], 2**22):
+        for cut in slices(len(sums), step * int(ends[-1]), 2**22):
             rows = Rows(table.take(slice(cut.start * step, cut.stop * step)))
             units = Units(np.arange(len(rows)) // step, len(rows) // step)
             adder = membership(units.of_rows, units.count)
@@ -116,10 +116,10 @@ def times_of_features(tables: Sequence[Table]) -> list[Time]:
             parts += bank.blocks(Cells(rows.table), units)
             sums[cut] = np.hstack(list(map(dense, parts)))
         by_kind = np.split(sums, ends[:-1], axis=1)
-        for kind, spectrum, own in zip([*maps, bank], spectra, by_kind, strict=True):
-            spectrum.add(own[:, None])
+        for kind, spectrum, part in zip([*maps, bank], spectra, by_kind, strict=True):
+            spectrum.add(part[:, None])
             if kind is whitened:
-                pooled.add(own[:, :, None])
+                pooled.add(part[:, :, None])
     times = []
     for spectrum, own in zip([*spectra, pooled], [*owners, [()]], strict=True):
         time, at = spectrum.longest_time(step)

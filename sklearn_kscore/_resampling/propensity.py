@@ -1,13 +1,18 @@
 """Choose the terms of a propensity model, fit it, and say what it misses.
 
-The choice reads the labels and the covariates, and never a column that is compared.
+A term is needed if it predicts the sample. A code is also needed if it predicts the
+compared columns, as in Belloni, Chernozhukov and Hansen's double selection. Neither
+check asks how those columns differ between the samples.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import ndtri
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression
 
+from .._core.matrices import dense
 from .._core.scores import normal_scores
 from .._input.notes import add_note, warn_user
 from .._input.reading.encoding import Encoder
@@ -28,7 +33,7 @@ _MOST_PLAIN = 250
 # The rows of the smallest sample per term, and the most terms. The first pair is for
 # terms that are added in case they matter, and the second for those that are seen to
 # predict the sample. All are empirical; benchmarks/hard_designs.py checks them.
-_SPARE_ROOM, _NEEDED_ROOM = (4, 400), (2, 600)
+_SPARE_ROOM, _NEEDED_ROOM = (4, 400), (1, 600)
 # A memory budget for each of the two, in rows times terms. It never cuts them below
 # these many terms.
 _MOST_CELLS, _LEAST_SPARE, _LEAST_NEEDED = 2**25, 100, 300
@@ -40,8 +45,9 @@ _WIDEST = 4
 # The level at which a product, or a forest, is seen to predict the sample. It is low,
 # because a product that enters by chance costs power, and a warning costs trust.
 _LEVEL = 0.01
-# Time budgets: products that enter one at a time, and the forest's trees and rows.
-_MOST_STEPS, _N_TREES, _FOREST_ROWS = 12, 30, 20_000
+# Time budgets: products that enter one at a time, compared columns that are read, and
+# the forest's trees and rows.
+_MOST_STEPS, _MOST_COMPARED, _N_TREES, _FOREST_ROWS = 12, 64, 30, 20_000
 
 
 class PropensityModel:
@@ -57,17 +63,19 @@ class PropensityModel:
     propensities : the fitted probabilities, with shape (rows, samples).
     """
 
-    def __init__(self, covariates: Table, labels: Ints) -> None:
+    def __init__(self, covariates: Table, labels: Ints, compared: Sequence[Table] = ()) -> None:
         self._labels, self._n_rows = labels, int(np.bincount(labels).min())
         self._known: list[Product] = []
         self._factors: list[Factor] = []
         self._left: list[Product] = []
-        self._merged: list[Product] = []
+        self._wanted: list[Product] = []
         self.basis = self._start(covariates)
-        self._left += [*self._merged, *local_weekdays(covariates)]
+        self._left += [*self._wanted, *local_weekdays(covariates)]
         self._left += products_of(self._factors)
         self._fit()
         room = self._room(*_NEEDED_ROOM, _LEAST_NEEDED)
+        if 0 < sum(p.size for p in self._wanted) <= room - self.basis.shape[1]:
+            self._add(self._wanted)
         for _ in range(_MOST_STEPS):
             fitting = [p for p in self._left if p.size <= room - self.basis.shape[1]]
             if not (needed := self._predictive(fitting)):
@@ -82,6 +90,28 @@ class PropensityModel:
                 spare.append(product)
         if spare:
             self._add(spare)
+        codes = [p for p in usual if p in self._left and not p.factors[1:]]
+        room = self._room(*_NEEDED_ROOM, _LEAST_NEEDED)
+        for product in self._driving(codes, compared):
+            if product.size <= room - self.basis.shape[1]:
+                self._add([product])
+            else:
+                self._wanted.append(product)
+
+    def _driving(self, codes: list[Product], compared: Sequence[Table]) -> list[Product]:
+        """Return the codes that predict a compared column beyond the model's terms."""
+        if not (codes and compared):
+            return []
+        every = -(-compared[0].schema.n_columns // _MOST_COMPARED)
+        scores = normal_scores(np.vstack([dense(t.values[:, ::every]) for t in compared]))
+        terms = np.column_stack([self.basis, np.eye(self._labels.max() + 1)[self._labels]])
+        slopes = np.linalg.lstsq(terms.T @ terms, terms.T @ scores)[0]
+        residuals = (scores - terms @ slopes)[:, np.ptp(scores, axis=0) > 0].T
+        residuals /= np.maximum(residuals.std(axis=1, keepdims=True), 1e-6)
+        if not len(residuals):
+            return []
+        least, ones = -ndtri(_LEVEL / len(residuals)), np.ones_like(residuals)
+        return [p for p in codes if p.score(residuals, ones, ())[0] > least]
 
     def _room(self, rows_per_term: int, most: int, least: int) -> int:
         affordable = max(_MOST_CELLS // len(self._labels), least)
@@ -104,7 +134,7 @@ class PropensityModel:
                 self._factors.append(own)
                 # The encoder merges the rare categories.
                 is_whole = own.size <= max(int(np.sum(encoder.sources == j)), 3)
-                (self._known if is_whole else self._merged).append(Product((own,)))
+                (self._known if is_whole else self._wanted).append(Product((own,)))
                 continue
             plain, *others = read_factors(covariates, j)
             self._factors.append(plain)
@@ -167,8 +197,10 @@ class PropensityModel:
             add_note(f"Products were tried among the first {MOST_PAIRED} covariates.")
         if missed := self._predictive(self._left):
             cause = f"The samples differ in {missed[0].name}, which has too many terms"
-        elif texts := [p for p in self._merged if p in self._left]:
-            cause = f"{texts[0].name} has too many categories"
+        elif wanted := [p for p in self._wanted if p in self._left]:
+            cause = f"There are too many categories in {wanted[0].name}"
+        elif rough := [p for p in self._known if p.is_rough]:
+            cause = f"The samples differ in {rough[0].name}, in a pattern too intricate"
         elif names := self._predictive_in_forest():
             cause = f"The samples differ in {names}, in a pattern too intricate"
         else:

@@ -66,7 +66,9 @@ def blocks_of(samples: Samples) -> RowDesign:
         warn_user(
             f"The blocks are short, so p may be too small. {_why(surest, shortest)}"
         )
-    fewest = np.clip(shortest / (_LEAST_TIMES * tau), _FEWEST_BLOCKS, _ENOUGH_BLOCKS)
+    fewest = np.clip(
+        shortest / (_LEAST_TIMES * tau - 1), _FEWEST_BLOCKS, _ENOUGH_BLOCKS
+    )
     wanted = shortest / (_TIMES_PER_BLOCK * tau)
     span = shortest // int(np.clip(wanted, fewest, _MOST_BLOCKS))
     length = span - int(min(tau / 2, span / 4))
@@ -152,11 +154,21 @@ def _differ_anyway(samples: Samples, columns: Sequence[int]) -> bool:
     by_sample = (np.flatnonzero(labels == c) for c in range(len(samples.sizes)))
     rows = [own[:: -(-len(own) // (10 * _CHECKED_ROWS))] for own in by_sample]
     cells, ends = Cells(whole.take(np.concatenate(rows))), np.cumsum([*map(len, rows)])
-    pvalues = [
-        _pvalue_of_means(np.split(values, ends[:-1]))
-        for j in columns
-        for values in series_of(cells[j], j in whole.schema.levels)
-    ]
+    # A table that is sorted by a category is compared within its categories.
+    kinds = np.zeros(len(cells), np.intp)
+    for j in set(columns) & set(whole.schema.levels):
+        codes = np.unique(cells[j], return_inverse=True)[1]
+        is_sorted = np.count_nonzero(np.diff(codes)) < len(ends) * (codes.max() + 1)
+        if is_sorted and kinds.max() < codes.max() < _ENOUGH_BLOCKS:
+            kinds = codes
+    pvalues = []
+    for j in columns:
+        for values in series_of(cells[j], j in whole.schema.levels):
+            means = np.bincount(kinds, values) / np.bincount(kinds)
+            pvalues.append(_pvalue_of_means(np.split(values, ends[:-1])))
+            if kinds.any():
+                within = np.split((values - means[kinds]).round(9), ends[:-1])
+                pvalues.append(_pvalue_of_means(within))
     return min(pvalues) * len(pvalues) <= _PLAIN_LEVEL
 
 

@@ -31,9 +31,8 @@ _MOST_RISE, _FEWEST_COEFFICIENTS = 3, 8
 # No band counts for less than this share of the mean. A cycle that repeats exactly
 # leaves some bands empty. A series of 100 steps' autocorrelation time stays above it.
 _FLOOR = 1e-3
-# Deviances for one and for three standard errors. The winner of a search errs upwards,
-# so even the likely time has one taken off.
-_LIKELY, _SURE = 1, 9
+# The deviance of three standard errors, the usual convention for being sure.
+_SURE = 9
 
 
 class Time(NamedTuple):
@@ -140,7 +139,7 @@ def _fit(
         bounds = times[(misfits <= least * np.exp(margin / n)).argmax(axis=1)]
         at = bounds.argmax()
         if bounds[at] > best[0]:
-            fits = misfits[at] <= least[at] * np.exp(np.c_[[_LIKELY, _SURE]] / n)
+            fits = misfits[at] <= least[at] * np.exp(np.c_[[0, _SURE]] / n)
             time = Time(*times[fits.argmax(axis=1)].tolist())
             best = float(bounds[at]), time, int(varying[uneven[cut][at]])
     return best

@@ -14,9 +14,9 @@ from .._core.scores import normal_scores
 from .._input.reading.tables import Table
 from .._typing import Floats, Ints
 
-# Numbers may be codes if their values have this many rows on average. With fewer, no
-# model could have a term for each.
-_ROWS_PER_CODE = 3
+# Numbers may be codes if their values have this many rows on average. With fewer,
+# most rows have a value of their own, which says nothing of any other row.
+_ROWS_PER_CODE = 1.5
 # A number is cut into this many ranges for a step, and the second number for a product.
 # Both are conventions.
 _FINE_RANGES, _COARSE_RANGES = 40, 5
@@ -26,6 +26,7 @@ MOST_PAIRED, _MOST_TRIPLED = 64, 12
 # The variance of one row's label, at its largest.
 _ROW_VARIANCE = 0.25
 _HOUR, _DAY = 3600, 86400
+_RANGES = "ranges of "
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,11 @@ class Product:
         """Whether it enters the model only if the rows call for it."""
         return len(self.factors) > 2 or any(f.is_remote for f in self.factors)
 
+    @property
+    def is_rough(self) -> bool:
+        """Whether it can only approximate a shape, by a few ranges of a number."""
+        return len(self.factors) > 1 and any(f.form == _RANGES for f in self.factors)
+
     @cached_property
     def size(self) -> int:
         """The most terms that it has."""
@@ -105,11 +111,16 @@ class Product:
         squares = np.array([np.bincount(codes, own * values**2) for own in variances])
         # One more row in each cell keeps a single unlikely label from deciding.
         chi2 = (sums**2 / (squares + _ROW_VARIANCE)).sum(axis=1).max()
+        shares = squares[0] / (squares[0] + _ROW_VARIANCE)
+        if not shares.any():
+            return 0.0, 0.0
+        # Satterthwaite's scale and degrees of freedom, for a sum of unequal squares.
+        scale = shares @ shares / shares.sum()
+        chi2, df = chi2 / scale, shares.sum() / scale
         # The cells of a coarser product have been fitted already.
         fitted = (p.size for p in known if set(p.factors) < set(self.factors))
-        is_plain = all(np.isscalar(factor.values) for factor in self.factors)
-        n_cells = int(np.count_nonzero(squares[0]))
-        df = max(n_cells - is_plain * max(fitted, default=0), n_cells / 2, 1)
+        if all(np.isscalar(factor.values) for factor in self.factors):
+            df = max(df - max(fitted, default=0), df / 2)
         return float(chi2_as_z(chi2, df)), float(chi2 - 2 * df)
 
 
@@ -123,7 +134,7 @@ def read_factors(covariates: Table, j: int) -> Iterator[Factor]:
     for n_ranges in _COARSE_RANGES, _FINE_RANGES:
         if n_ranges < n_values:
             ranges = np.floor(n_ranges * ndtr(scores))
-            yield Factor.of(name, ranges, "ranges of ", is_remote=True)
+            yield Factor.of(name, ranges, _RANGES, is_remote=True)
     if j in covariates.schema.dates:
         yield from _calendar(name, cells)
 
