@@ -4,17 +4,25 @@ Each design is a function like those of designs.py. The methods were developed w
 these cases in view.
 """
 
-import warnings
 from functools import partial
 
+import designs
 import numpy as np
 import pandas as pd
 from common import ALPHA, header, make_parser, repeat, row
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from sklearn_kscore import two_sample_test
-from sklearn_kscore.exceptions import DataWarning
+from sklearn_kscore._input.notes import collect_notes
+from sklearn_kscore._sources.samples import Samples
+from sklearn_kscore._two_sample.engine import run
+from sklearn_kscore._two_sample.options import read_options
+from sklearn_kscore._two_sample.plan import Planner
+
+SETTINGS = {
+    "estimator": None, "combine": "harmonic", "n_resamples": 99, "alpha": ALPHA,
+    "test_size": "auto", "n_landmarks": "auto", "n_jobs": None, "verbose": 0,
+}  # fmt: skip
 
 
 def autoregressive(r, correlation, *shape):
@@ -152,7 +160,7 @@ def two_codes(r, change):
     return _confounded(r, change, covariates, r.normal(size=(10, 8))[region, product])
 
 
-LISTED = {
+MAIN = {
     "ten stores": stores(10, 150),
     "switching correlation": switching(0.8, 60, 1000),
     "40 sites": sites(40, 1000),
@@ -183,7 +191,9 @@ COVARIATES = {
     "two codes": two_codes,
     "office hours": calendar(lambda t: (t.day_of_week < 5) & (abs(t.hour - 13) < 5)),
     "every third month": calendar(lambda t: t.month % 3 == 0),
-    "weekends in Sydney": calendar(lambda t: t.day_of_week >= 5, zone="Australia/Sydney"),
+    "weekends in Sydney": calendar(
+        lambda t: t.day_of_week >= 5, zone="Australia/Sydney"
+    ),
     "one product of 20 covariates": shaped(lambda z: z[17] * z[19], 20),
     "product of three": shaped(lambda z: z[0] * z[1] * z[2]),
     "step": shaped(lambda z: 2.0 * (z[0] > 0.3) - 0.8),
@@ -192,33 +202,40 @@ COVARIATES = {
 
 
 def outcome(draw, change, rng):
-    """Return whether the test rejects, and whether the user is told of a doubt."""
-    a, b, options = draw(rng, change)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", DataWarning)
+    """Return whether the test rejects, and whether the user is told of a doubt.
+
+    This is `two_sample_test` without the findings and the effect size, which would
+    take most of the time.
+    """
+    a, b, design = draw(rng, change)
+    weights = design.pop("sample_weight", None)
+    options = read_options(**SETTINGS, random_state=rng, **design)
+    with collect_notes() as notes:
         try:
-            result = two_sample_test(a, b, n_resamples=99, random_state=rng, **options)
+            plan = Planner(Samples.from_tables([a, b], None, None, 0, weights), options)
         except ValueError as error:
             if "Too few blocks" not in str(error):
                 raise
             return False, True
-    is_told = any("p may be too small" in str(w.message) for w in caught)
-    return result.pvalue <= ALPHA, is_told
+        rejects = run(plan.plan(), options).pvalue <= ALPHA
+    return rejects, any("p may be too small" in note for note in notes)
 
 
 def main():
     parser = make_parser(__doc__, data=False)
-    parts = {"listed": LISTED, "series": SERIES, "covariates": COVARIATES}
+    parts = {"main": MAIN, "series": SERIES, "covariates": COVARIATES}
+    parts["plain"] = designs.SERIES | designs.ADJUSTED | designs.WEIGHTED
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     parser.add_argument("--repetitions", type=int, default=500)
+    parser.add_argument("--changed", type=int, default=50, help="runs for the power")
     args = parser.parse_args()
-    n = 2 if args.quick else args.repetitions
-    for part in ["listed"] if args.quick else args.only:
+    n, n_changed = (2, 2) if args.quick else (args.repetitions, args.changed)
+    for part in ["main"] if args.quick else args.only:
         names = "False alarms", "Warned or refused", "False alarms, not warned", "Power"
-        header(f"{part}, {n} and {max(n // 10, 2)} runs", "Design", *names)
+        header(f"{part}, {n} and {n_changed} runs", "Design", *names)
         for name, draw in parts[part].items():
             rejects, is_told = repeat(partial(outcome, draw, 0), n).T
-            power = repeat(partial(outcome, draw, 1), max(n // 10, 2))[:, 0]
+            power = repeat(partial(outcome, draw, 1), n_changed)[:, 0]
             rates = rejects, is_told, rejects * (1 - is_told), power
             row(name, *(f"{rate.mean():.3f}" for rate in rates))
 

@@ -87,7 +87,9 @@ def exact_cells(covariates: Table, labels: Ints) -> Ints | None:
     return cells
 
 
-def overlap_weighting(covariates: Table, labels: Ints, compared: Sequence[Table] = ()) -> Weighting:
+def overlap_weighting(
+    covariates: Table, labels: Ints, compared: Sequence[Table] = ()
+) -> Weighting:
     """Return overlap weights, from the propensity scores of a logistic regression.
 
     A row weighs more the more likely it was to be in one of the other samples.

@@ -63,7 +63,9 @@ class PropensityModel:
     propensities : the fitted probabilities, with shape (rows, samples).
     """
 
-    def __init__(self, covariates: Table, labels: Ints, compared: Sequence[Table] = ()) -> None:
+    def __init__(
+        self, covariates: Table, labels: Ints, compared: Sequence[Table] = ()
+    ) -> None:
         self._labels, self._n_rows = labels, int(np.bincount(labels).min())
         self._known: list[Product] = []
         self._factors: list[Factor] = []
@@ -98,13 +100,19 @@ class PropensityModel:
             else:
                 self._wanted.append(product)
 
-    def _driving(self, codes: list[Product], compared: Sequence[Table]) -> list[Product]:
+    def _driving(
+        self, codes: list[Product], compared: Sequence[Table]
+    ) -> list[Product]:
         """Return the codes that predict a compared column beyond the model's terms."""
         if not (codes and compared):
             return []
         every = -(-compared[0].schema.n_columns // _MOST_COMPARED)
-        scores = normal_scores(np.vstack([dense(t.values[:, ::every]) for t in compared]))
-        terms = np.column_stack([self.basis, np.eye(self._labels.max() + 1)[self._labels]])
+        scores = normal_scores(
+            np.vstack([dense(t.values[:, ::every]) for t in compared])
+        )
+        terms = np.column_stack(
+            [self.basis, np.eye(self._labels.max() + 1)[self._labels]]
+        )
         slopes = np.linalg.lstsq(terms.T @ terms, terms.T @ scores)[0]
         residuals = (scores - terms @ slopes)[:, np.ptp(scores, axis=0) > 0].T
         residuals /= np.maximum(residuals.std(axis=1, keepdims=True), 1e-6)

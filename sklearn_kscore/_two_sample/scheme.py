@@ -76,7 +76,8 @@ def choose_scheme(samples: Samples, options: Options) -> Scheme:
         if (cells := exact_cells(covariates, labels)) is not None:
             scheme = Scheme(replace(samples, strata=cells))
         else:
-            scheme = _weighted(samples, overlap_weighting(covariates, labels), options)
+            weighting = overlap_weighting(covariates, labels, samples.tables)
+            scheme = _weighted(samples, weighting, options)
         return replace(scheme, covariates=(covariates, columns))
     if samples.weights is None:
         return Scheme(samples)
