@@ -23,6 +23,9 @@ from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
+import dask
+import dask.array as da
+import dask.dataframe as dd
 import joblib
 import matplotlib.pyplot as plt
 import numpy as np
@@ -31,11 +34,14 @@ import polars as pl
 import pyarrow as pa
 import sklearn
 import threadpoolctl
+from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.dummy import DummyClassifier
 
 import sklearn_kscore as ks
 from sklearn_kscore import metrics, plotting
+from sklearn_kscore._input.reading.alignment import align_tables
+from sklearn_kscore._input.reading.tables import read_table
 
 PACKAGE = Path(ks.__file__).parent
 DAY = dt.datetime(2024, 10, 26)
@@ -265,8 +271,30 @@ def draw_tables(rng, sizes, *, numeric=False, most_columns=5, extra=None):
     return tables
 
 
+def keeps_values(series, cells):
+    """Tell whether a type holds the values in full, as they are or as their text."""
+    try:
+        held = series.to_pylist() if isinstance(series, pa.Array) else series.to_list()
+    except (OverflowError, ValueError):
+        return False
+    return all(
+        pd.isna(one) == pd.isna(other) and (pd.isna(one) or one in (other, str(other)))
+        for one, other in zip(held, cells, strict=True)
+    )
+
+
+def as_dask(rng, table):
+    n_parts = pick(rng, [1, 3])
+    if isinstance(table, pd.DataFrame):
+        with dask.config.set({"dataframe.convert-string": False}):
+            return dd.from_pandas(table, n_parts)
+    if isinstance(table, np.ndarray) and table.size:
+        return da.from_array(table, (-(-len(table) // n_parts), 2))
+    return table
+
+
 def draw_size(rng):
-    return pick(rng, [0, 1, *[2, 3, 4, 6, 12] * 3, *[30, 60, 130] * 10, 1100])
+    return pick(rng, [0, 1, *[2, 3, 4, 6, 12] * 3, *[30, 60, 130] * 10, 1100, 2100])
 
 
 def draw_target(rng, n):
@@ -369,6 +397,26 @@ class Run:
         self.check_test(result)
         self.check_findings(result.findings, b)
 
+    def on_dask(self):
+        sizes = [draw_size(self.rng) for _ in range(2)]
+        samples = [as_dask(self.rng, t) for t in draw_tables(self.rng, sizes)]
+        with dask.config.set(scheduler="synchronous"):
+            self.check_test(
+                ks.two_sample_test(*samples, n_resamples=39, random_state=0)
+            )
+
+    def same_values(self):
+        """Check that two ways to store the same values are read alike."""
+        for family in sorted(set(FAMILIES) - {"odd", "far date", "far duration"}):
+            cells = draw_cells(self.rng, family, pick(self.rng, [5, 60]))
+            stored = [
+                draw_series(self.rng, family, cells, pick(self.rng, LIBRARIES))
+                for _ in range(2)
+            ]
+            if np.inf not in cells and all(keeps_values(s, cells) for s in stored):
+                first, second = align_tables(list(map(read_table, stored)))
+                assert_array_equal(first.values, second.values, err_msg=family)
+
     def k_sample_test(self):
         sizes = [draw_size(self.rng) for _ in range(3)]
         options = draw_design(self.rng, sum(sizes)) | draw_options(self.rng)
@@ -401,7 +449,10 @@ class Run:
         )
         assert_finite([fitted.scores_, fitted.risks_])
         self.show(partial(plotting.RankingDisplay.from_estimator, fitted))
-        self.call(fitted.transform, new)
+        with sklearn.config_context(
+            transform_output=pick(self.rng, ["default", "pandas"])
+        ):
+            self.call(fitted.transform, new)
 
     def kernel_estimator(self):
         direction = pick(self.rng, ["means", "fisher", "svm", "learned", "learned"])
@@ -483,6 +534,8 @@ ENTRY_POINTS = [
     Run.level_set,
     Run.column_metrics,
     Run.forecast_metrics,
+    Run.on_dask,
+    Run.same_values,
 ]
 # Settings that a user may have made for other reasons.
 CONTEXTS = [

@@ -157,7 +157,7 @@ class Summaries:
         twice = count_below(self.grid, values)
         twice += count_below(self.grid, values, or_equal=True)
         scores = normal_scores(np.arange(2.0 * _GRID + 1))[twice]
-        scores[np.isnan(values + self.grid[:, :1])] = 0
+        scores[np.isnan(values) | np.isnan(self.grid[:, :1])] = 0
         return np.asarray(scores)
 
     def measure(self, _: int, window: Table) -> Floats:

@@ -194,7 +194,7 @@ def _pvalue_of_means(series: Sequence[Floats]) -> float:
 def _is_autocorrelated(table: Table, j: int) -> bool:
     column = Cells(table)[j]
     column = column[~np.isnan(column)]
-    steps = np.diff(column)
+    steps = np.diff(column / 2)  # halved, so that no step overflows
     if len(column) < 20 or (steps >= 0).all() or (steps <= 0).all():
         return False
     ranks = stats.rankdata(column) - (len(column) + 1) / 2

@@ -87,7 +87,7 @@ def test_long_codes_are_equal_exactly_if_their_digits_are(store, n_codes, step, 
 
 @pytest.mark.parametrize(
     "store",
-    [pl.Series, lambda c: pa.chunked_array([c]), lambda c: pd.Series(c, dtype="Int64")],
+    [pl.Series, pa.array, lambda c: pd.Series(c, dtype="Int64")],
 )
 def test_negative_long_codes_keep_their_digits_beside_empty_cells(store):
     cells = [-CODE, -CODE - 1, None]

@@ -65,7 +65,8 @@ class Term:
             positions = {name: i for i, name in enumerate(self.levels)}
             return np.asarray(table[cells.places(j, positions)])
         values = np.array([np.interp(cells[j], self.knots, f) for f in table[:-1].T]).T
-        values[np.isnan(cells[j])] = table[-1]
+        # Between two knots that nearly coincide, the slope can overflow.
+        values[np.isnan(cells[j]) | ~np.isfinite(values).all(axis=1)] = table[-1]
         return values
 
 

@@ -14,7 +14,7 @@ from ..._typing import Floats, Ints
 from ..notes import warn_user
 from ..reading.cells import is_missing
 from ..reading.columns import read_array
-from ..reading.frames import as_narwhals, column_as_array, is_wide
+from ..reading.frames import as_readable, column_as_array, is_wide
 from .parameters import check_choice
 
 TARGETS = ("auto", "classes", "continuous")
@@ -118,7 +118,7 @@ def match_classes(y: Any, classes: NDArray[Any], n_rows: int) -> Ints:
 
 def read_target(y: Any, n_rows: int, beside: str = "X") -> NDArray[Any]:
     """Return `y` as a vector with one label for each row of `beside`."""
-    series = as_narwhals(y)
+    series = as_readable(y)
     if isinstance(series, nw.Series) and is_wide(series.dtype):
         y = series.to_list()
     elif series is not None and type(y).__module__.startswith("pyarrow"):

@@ -35,6 +35,13 @@ def as_narwhals(data: TableLike) -> Any:
     return wrapped if isinstance(wrapped, nw.DataFrame | nw.Series) else None
 
 
+def as_readable(data: TableLike) -> Any:
+    """Do as `as_narwhals`, but also wrap pyarrow's arrays, which NumPy misreads."""
+    pa = nw.dependencies.get_pyarrow()
+    is_plain = pa is not None and isinstance(data, pa.Array)
+    return as_narwhals(pa.chunked_array([data]) if is_plain else data)
+
+
 def is_pandas_vector(data: object) -> bool:
     """Tell whether `data` is a pandas Index or array, which narwhals does not wrap."""
     pd = nw.dependencies.get_pandas()
@@ -80,7 +87,7 @@ def as_times(series: Any) -> Any:
 
 def column_as_array(data: Any) -> Any:
     """Return a vector as a NumPy array, with text, dates and categories as objects."""
-    series = as_narwhals(data)
+    series = as_readable(data)
     if not isinstance(series, nw.Series):
         array = np.asarray(data)
         if array.dtype != object or array.ndim != 1:

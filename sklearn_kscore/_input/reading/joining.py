@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..._core.matrices import is_sparse, stack_rows
 from ..._typing import TableLike
+from .cells import FIRST_LONG
 from .frames import as_narwhals, is_pandas_vector
 from .headers import order_of
 from .tables import Table, read_table
@@ -108,7 +109,10 @@ def _in_one_type(parts: list[Any], pooled: Table, j: int, starts: Any) -> list[A
         return [part.cast(nw.String).cast(nw.Categorical) for part in parts]
     elif all(dtype.is_numeric() for dtype in dtypes):
         is_whole = all(p.dtype.is_integer() and not p.null_count() for p in parts)
-        return [part.cast(nw.Int64 if is_whole else nw.Float64) for part in parts]
+        filled = [p for p in parts if p.dtype.is_integer() and p.null_count() < len(p)]
+        size = max((abs(int(e)) for p in filled for e in (p.min(), p.max())), default=0)
+        if size < (2**63 if is_whole else FIRST_LONG):
+            return [part.cast(nw.Int64 if is_whole else nw.Float64) for part in parts]
     # No type fits all samples, so the column is rebuilt from what the test read.
     values = pooled.values[:, j]
     cells: Any = values

@@ -14,7 +14,14 @@ from ..._storage import stored
 from ..._typing import Matrix, TableLike
 from .cells import Kind, read_text
 from .columns import CATEGORY, Column, has_long, read_array, read_series
-from .frames import as_narwhals, fits_numpy, is_dask, repeated_name, validate
+from .frames import (
+    as_narwhals,
+    as_readable,
+    fits_numpy,
+    is_dask,
+    repeated_name,
+    validate,
+)
 
 _CELLS_PER_SCAN = 2**22
 
@@ -125,7 +132,7 @@ def check_features(estimator: Any, X: TableLike, *, reset: bool) -> TableLike:
 def _read(data: TableLike, literal: bool) -> Table:
     if is_sparse(data):
         return _read_sparse(data)
-    if (frame := as_narwhals(data)) is not None:
+    if (frame := as_readable(data)) is not None:
         return _read_frame(frame, literal)
     array = _as_array(data)
     if array.dtype.names:
