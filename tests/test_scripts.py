@@ -70,6 +70,7 @@ def test_example_shows_what_it_says(path, run):
         ("selection", "diabetes and noise"),
         ("learned", "made up"),
         ("monitor", "0.15"),
+        ("intervals", "30 pairs"),
         ("closeness", "shift_at_margin"),
         ("consistency", "breast_cancer"),
     ],

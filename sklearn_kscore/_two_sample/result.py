@@ -10,15 +10,15 @@ from .._format import Line, Lines
 from .._input.notes import warn_user
 from .._input.reading.frames import is_dask
 from .._report.base import Report
-from .._report.drawing.axes import panels
+from .._report.drawing.axes import panels, set_title
 from .._report.drawing.findings import draw_finding
 from .._report.drawing.pairs import draw_pairs
 from .._report.drawing.svg import Picture
 from .._report.drawing.verdict import (
     draw_columns,
-    draw_histograms,
     draw_members,
     draw_null,
+    draw_ranks,
 )
 from .._report.findings.finding import Finding, numbered, pictures_of
 from .._report.page.document import Item, Section, items_of
@@ -242,10 +242,12 @@ class TwoSampleResult(_Result):
         else:
             self._draw_null(top[0])
             draw_members(top[1], self.member_pvalues, self.alpha, self.reject)
-        draw_histograms(scores, scores_by_sample(self), SCORE_LABEL)
+        by_sample = scores_by_sample(self).values()
+        draw_ranks(scores, dict(zip(self._names(), by_sample, strict=True)))
         low, high = self.effect_size_interval
-        scores.set_title(
-            f"How much? Effect size {self.effect_size:.2f} ({low:.2f} to {high:.2f})"
+        set_title(
+            scores,
+            f"How much? Effect size {self.effect_size:.2f} ({low:.2f} to {high:.2f})",
         )
         draw_columns(columns, **leading_columns(self, _COLUMNS_DRAWN))
         columns.set_visible(len(self.feature_names) > 0)

@@ -10,7 +10,7 @@ from .._divergence import KernelDivergence, project_rows
 from .._input.arguments.labels import match_classes, read_target
 from .._input.arguments.parameters import check_integer
 from .._projection import KernelProjection
-from .._report.drawing.verdict import draw_histograms
+from .._report.drawing.verdict import draw_histograms, draw_ranks
 from .._two_sample.estimator import TwoSampleTest
 from .._two_sample.result import SCORE_LABEL, TwoSampleResult, scores_by_sample
 from .._typing import Floats, Ints, TableLike
@@ -94,7 +94,7 @@ class ProjectionDisplay(Display):
 
     @classmethod
     def from_result(cls, result: TwoSampleResult, *, ax: Any = None) -> Self:
-        """Draw a test's held-out ``sample_scores``, computing them if they are lazy.
+        """Draw the order of a test's ``sample_scores``, which it computes if lazy.
 
         Parameters
         ----------
@@ -112,7 +112,10 @@ class ProjectionDisplay(Display):
         return cls(projections=scores_by_sample(result), xlabel=SCORE_LABEL).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        draw_histograms(ax, self.projections, self.xlabel)
+        if self.xlabel == SCORE_LABEL and len(self.projections) == 2:
+            draw_ranks(ax, self.projections)
+        else:
+            draw_histograms(ax, self.projections, self.xlabel)
 
 
 def _thirds(target: Floats) -> tuple[Ints, list[str]]:

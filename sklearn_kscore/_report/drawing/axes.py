@@ -8,7 +8,10 @@ import numpy as np
 from ..._format import writable
 from ..._typing import Bools, Floats
 
-MARKED, PLAIN = "#D55E00", "#9AA5B1"
+# The samples take these colours in order. They are Okabe and Ito's, which colour-blind
+# readers can tell apart. No sample has the colour that marks a significant thing.
+SAMPLES = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442"
+MARKED, PLAIN, SHADES = "#7B3294", "#9AA5B1", "Purples"
 # Users' names must not be read as TeX or mathtext.
 _LITERAL = {"parse_math": False, "usetex": False}
 _LONGEST_LABEL = 36
@@ -40,6 +43,12 @@ def trim(ax: Any) -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
 
+def as_percent(ax: Any, highest: float) -> None:
+    """Scale the y axis for shares up to `highest`. It never goes past 100%."""
+    ax.set_ylim(0, min(1.05 * highest, 1) or 1)
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+
+
 def _shorten(name: object) -> str:
     text = writable(" ".join(str(name).splitlines()))
     return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
@@ -69,6 +78,12 @@ def draw_legend(
         text.set(text=_shorten(name), **_LITERAL)
 
 
+def name_samples(ax: Any, handles: Sequence[Any], names: Sequence[str]) -> None:
+    """Put the samples' legend just above the axes, where it hides nothing."""
+    style = {"bbox_to_anchor": (0.5, 1), "borderaxespad": 0, "fontsize": "small"}
+    draw_legend(ax, handles, names, ncols=2, loc="lower center", **style)
+
+
 def label_axes(ax: Any, x: str, y: str) -> None:
     """Name the axes after a user's columns."""
     ax.set_xlabel(writable(x), **_LITERAL)
@@ -90,5 +105,5 @@ def set_heading(figure: Any, text: str) -> None:
 
 
 def set_title(ax: Any, text: str) -> None:
-    """Give a title that quotes the user's names and values."""
-    ax.set_title(writable(text), fontsize="medium", **_LITERAL)
+    """Give a title that quotes the user's names and values, above `name_samples`."""
+    ax.set_title(writable(text), fontsize="medium", pad=22, **_LITERAL)

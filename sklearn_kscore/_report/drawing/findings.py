@@ -1,106 +1,172 @@
-"""A finding's picture: both samples in one or two columns, with the slice marked."""
+"""A finding's picture: both samples in one or two columns, with its rows marked."""
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..._format import format_share
 from ..._typing import Floats
-from .axes import MARKED, PLAIN, draw_legend, label_axes, set_ticks, set_title
+from .axes import (
+    SAMPLES,
+    as_percent,
+    label_axes,
+    name_samples,
+    set_ticks,
+    set_title,
+)
 
-# By sample, and then outside or inside the slice.
-_COLOURS = (PLAIN, "#30363D"), ("#6FA8D6", MARKED)
-_TITLE_WIDTH = 58
-_LARGEST_DOT = 170
+Axis: TypeAlias = dict[str, Any]
+
+# The characters that fit in a line of a panel's title, and below its axis.
+_TITLE_WIDTH, _TICKS_WIDTH = 58, 55
+# The opacity of the rows outside a finding, and the grey behind those inside.
+_PALE, _BAND = 0.35, "#00000014"
+# Beside a bar this many times as high, the differences between others cannot be seen.
+_DWARFING = 8
 
 
 def draw_finding(
-    ax: Any,
-    title: str,
-    names: Sequence[str],
-    axes: Sequence[dict[str, Any]],
-    shares: Floats,
+    ax: Any, title: str, names: Sequence[str], axes: Sequence[Axis], shares: Floats
 ) -> None:
     """Draw `shares`, by sample, side of the slice, and bin of each of `axes`."""
-    places = []
-    for k, axis in enumerate(axes):
-        used: Any = np.moveaxis(shares, 2 + k, 0).reshape(axis["size"], -1).any(axis=1)
-        places.append(_places(axis, used))
-        if "edges" in axis:  # an end bin gets a tick if it is mostly the slice
-            parts = (
-                np.moveaxis(shares, 2 + k, 0)
-                .reshape(axis["size"], 2, 2, -1)
-                .sum(axis=(1, 3))
-            )
-            used[:-1] = parts[:-1, 1] > parts[:-1, 0]
-        _mark_ticks(ax.yaxis if k else ax.xaxis, axis, places[-1], used)
-    handles, labels = [], []
-    for inside in range(1 + bool(shares[:, 1].any())):
-        for sample, name in enumerate(names):
-            draw = _bars if len(axes) == 1 else _dots
-            handles.append(draw(ax, places, shares, sample, inside))
-            labels.append(f"{name}, in the slice" if inside else name)
-    low, high = ax.get_ylim()
-    ax.set_ylim(top=high + 0.22 * (high - low))  # room for the legend
-    draw_legend(ax, handles, labels, ncols=2, loc="upper right", fontsize="small")
-    if len(axes) == 1:
-        label_axes(ax, axes[0]["name"], "Share of the sample")
-        ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
-        # A small slice would be easy to miss.
-        is_mostly = shares[:, 1].sum(axis=0) > shares[:, 0].sum(axis=0)
-        for x in places[0][is_mostly]:
-            ax.axvspan(x - 0.5, x + 0.5, color=MARKED, alpha=0.1, linewidth=0, zorder=0)
-    else:
-        label_axes(ax, axes[0]["name"], axes[1]["name"])
     set_title(ax, textwrap.fill(title, _TITLE_WIDTH, max_lines=3))
+    if len(axes) == 1:
+        _draw_bars(ax, names, axes[0], shares, axes[0]["name"])
+        return
+    # If the slice lies in one value of a column, show the other column among its rows.
+    for k, axis in enumerate(axes):
+        by_value = np.moveaxis(shares, 2 + k, 0)
+        inside = np.flatnonzero(by_value[:, :, 1].any(axis=(1, 2)))
+        value = dict(axis["ticks"]).get(inside[0]) if len(inside) == 1 else None
+        if value and ("values" in axis or value == "empty"):
+            label = f"{axes[1 - k]['name']}, where {axis['name']} is {value}"
+            _draw_bars(ax, names, axes[1 - k], by_value[inside[0]], label)
+            return
+    _draw_maps(ax, names, axes, shares)
 
 
-def _places(axis: dict[str, Any], used: Any) -> Floats:
+def _draw_bars(
+    ax: Any, names: Sequence[str], axis: Axis, shares: Floats, label: str
+) -> None:
+    """Draw the samples side by side. The slice's rows are solid, and the rest pale."""
+    drawn: Any = shares.any(axis=(0, 1))
+    places, has_slice = _places(axis, drawn), bool(shares[:, 1].any())
+    is_mostly = shares[:, 1].sum(axis=0) > shares[:, 0].sum(axis=0)
+    _set_ticks(ax.xaxis, _ticks(axis, places, drawn, is_mostly), _TICKS_WIDTH)
+    for inside in range(1 + has_slice):
+        handles = [
+            ax.bar(
+                places[drawn] + 0.42 * (sample - 0.5),
+                own[inside, drawn],
+                0.42,
+                bottom=0 if inside else own[1, drawn],
+                color=SAMPLES[sample],
+                alpha=1 if inside == has_slice else _PALE,
+                linewidth=0,
+            )
+            for sample, own in enumerate(shares)
+        ]
+    for x in places[is_mostly]:  # a small slice would be easy to miss
+        ax.axvspan(x - 0.5, x + 0.5, color=_BAND, linewidth=0, zorder=0)
+    _scale(ax, places, shares.sum(axis=1), is_mostly)
+    name_samples(ax, handles, names)
+    label = textwrap.fill(label, _TITLE_WIDTH, max_lines=2)
+    label_axes(ax, label, "Share of the sample")
+    _add_key(ax, "Solid: the rows of the finding" * has_slice)
+
+
+def _add_key(ax: Any, text: str) -> None:
+    """Say below the x axis how to read the picture."""
+    style = {"ha": "center", "va": "top", "fontsize": "small", "color": "dimgrey"}
+    ax.annotate(text, (0.5, -0.2), xycoords=ax.xaxis.label, **style)
+
+
+def _scale(ax: Any, places: Floats, heights: Floats, is_mostly: Any) -> None:
+    """Scale the bars. Cut off a bin that dwarfs the others, and write its heights."""
+    tops = heights.max(axis=0)
+    second, first = np.argsort(tops)[-2:]
+    is_pile = heights[:, first].min() > _DWARFING * tops[second] > 0
+    if is_cut := is_pile and not is_mostly[first]:
+        is_left = places[first] < np.mean(ax.get_xlim())
+        ax.annotate(
+            "cut off: " + " and ".join(map(format_share, heights[:, first].round(6))),
+            (places[first] + (0.6 if is_left else -0.6), 1.45 * tops[second]),
+            ha="left" if is_left else "right",
+            fontsize="small",
+        )
+    as_percent(ax, float(1.5 * tops[second] if is_cut else tops[first]))
+
+
+def _draw_maps(
+    ax: Any, names: Sequence[str], axes: Sequence[Axis], shares: Floats
+) -> None:
+    """Draw each sample's rows as a map in its own colour, and frame the slice."""
+    from matplotlib.colors import to_rgb
+
+    parts = [np.moveaxis(shares, 2 + k, 0).sum(axis=(1, 3)) for k in (0, 1)]
+    used = [own.any(axis=1) for own in parts]
+    x, y = (_places(a, own) for a, own in zip(axes, used, strict=True))
+    left, bottom = x[used[0]].min(), y[used[1]].min()
+    offset = x[used[0]].max() - left + 2
+    totals, handles, ticks = shares.sum(axis=1), [], []
+    is_inside = shares[:, 1] > shares[:, 0]
+    is_inside = is_inside if is_inside.any() else shares[:, 1] > 0
+    for sample, own in enumerate(totals):
+        i, j = np.nonzero(own)
+        # A square root, and a floor, keep the cells of few rows visible.
+        opacity = 0.12 + 0.88 * np.sqrt(own[i, j] / totals.max())
+        colours = np.column_stack([[to_rgb(SAMPLES[sample])] * len(i), opacity])
+        at = x + sample * offset
+        if len(i):
+            ax.bar(at[i], 1, 1, y[j] - 0.5, color=colours, linewidth=0)
+        i, j = np.nonzero(is_inside[sample])
+        ax.bar(at[i], 1, 1, y[j] - 0.5, fill=False, edgecolor="black", linewidth=0.7)
+        handles.append(ax.scatter([], [], 60, SAMPLES[sample], "s"))
+        own_ticks = _ticks(axes[0], at, used[0], 0 * used[0])
+        ticks += own_ticks[:: 2 if "edges" in axes[0] and len(own_ticks) > 3 else 1]
+    ax.axvline(left + offset - 1, color="grey", linewidth=0.6)
+    _set_ticks(ax.xaxis, ticks, _TICKS_WIDTH)
+    _set_ticks(ax.yaxis, _ticks(axes[1], y, used[1], 0 * used[1]), np.inf)
+    top = y[used[1]].max() + 0.5
+    ax.set_xlim(left - 0.7, left + 2 * offset - 1.3)
+    ax.set_ylim(bottom - 0.7, top + 0.2)
+    name_samples(ax, handles, names)
+    label_axes(ax, axes[0]["name"], axes[1]["name"])
+    framed = ". Framed: the rows of the finding" * bool(is_inside.any())
+    _add_key(ax, f"Darker: more rows{framed}")
+
+
+def _places(axis: Axis, used: Any) -> Floats:
     """Return where each bin stands. Unused categories take no room."""
     if "edges" not in axis:
         return np.asarray(used.cumsum() - 1.0)
     return np.append(np.arange(axis["size"] - 1.0), float(axis["size"]))
 
 
-def _mark_ticks(ruler: Any, axis: dict[str, Any], places: Floats, used: Any) -> None:
+def _ticks(
+    axis: Axis, places: Floats, used: Any, is_mostly: Any
+) -> list[tuple[float, str]]:
+    """Return the ticks to show. An end bin gets one if it `is_mostly` the slice."""
+    if "edges" in axis:
+        used = np.append(is_mostly[:-1], used[-1])
     ticks = [
-        (at if at % 1 else places[int(at)], text)
+        (places[0] + at if at % 1 else places[int(at)], text)
         for at, text in axis["ticks"]
         if at % 1 or used[int(at)]
     ]
     whole = [at for at, _ in ticks if not at % 1]
-    ticks = [
+    return [
         t
         for t in ticks
         if not t[0] % 1 or all(abs(t[0] - at) > axis["size"] / 9 for at in whole)
     ]
-    is_crowded = sum(len(text) + 2 for _, text in ticks) > 55 and ruler.axis_name == "x"
-    slant = (
-        {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    )
-    set_ticks(ruler, [at for at, _ in ticks], [text for _, text in ticks], **slant)
 
 
-def _bars(
-    ax: Any, places: Sequence[Floats], shares: Floats, sample: int, inside: int
-) -> Any:
-    own = shares[sample]
-    drawn = shares.any(axis=(0, 1))
-    return ax.bar(
-        places[0][drawn] + 0.42 * (sample - 0.5),
-        own[inside, drawn],
-        0.42,
-        bottom=0 if inside else own[1, drawn],
-        color=_COLOURS[sample][inside],
-    )
-
-
-def _dots(
-    ax: Any, places: Sequence[Floats], shares: Floats, sample: int, inside: int
-) -> Any:
-    x, y = np.nonzero(shares[sample, inside])
-    sizes = 5 + _LARGEST_DOT * shares[sample, inside, x, y] / shares.max()
-    style = {"color": _COLOURS[sample][inside], "linewidths": 0, "alpha": 0.85}
-    ax.scatter(places[0][x] + 0.36 * (sample - 0.5), places[1][y], sizes, **style)
-    return ax.scatter([], [], 30, **style)
+def _set_ticks(ruler: Any, ticks: list[tuple[float, str]], width: float) -> None:
+    ticks = [(at, text.replace(" 00:00:00 UTC", "")) for at, text in ticks]
+    longest = max((len(text) + 2 for _, text in ticks), default=0)
+    slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
+    style = slant if longest * len(ticks) > width else {}
+    set_ticks(ruler, [at for at, _ in ticks], [text for _, text in ticks], **style)

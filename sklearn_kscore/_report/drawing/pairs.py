@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
 from ..._typing import Floats
-from .axes import set_ticks
+from .axes import SHADES, set_ticks
 
 _MOST_NAMED = 25
 
@@ -20,15 +20,16 @@ def draw_pairs(
     order = leaves_list(linkage(squareform(np.nan_to_num(sizes)), "average"))
     top = max(float(np.nanmax(sizes)), 0.2)
     image = ax.imshow(
-        sizes[np.ix_(order, order)], cmap="Oranges", vmin=0, vmax=top, aspect="auto"
+        sizes[np.ix_(order, order)], cmap=SHADES, vmin=0, vmax=top, aspect="auto"
     )
     first, second = np.argsort(order)[np.array(differ, dtype=int).reshape(-1, 2)].T
     ax.scatter(
         [*first, *second],
         [*second, *first],
-        min(12, 100 / len(names)),
-        "black",
-        linewidths=0,
+        min(24, 150 / len(names)),
+        "white",
+        edgecolors="black",
+        linewidths=0.5,
     )
     places = range(0, len(names), -(-len(names) // _MOST_NAMED))
     texts = [names[order[i]] for i in places]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Bools, Floats
-from .axes import MARKED, PLAIN, set_ticks, trim
+from .axes import MARKED, PLAIN, SHADES, set_ticks, trim
 
 _MOST_COLUMNS, _MOST_TICKS = 15, 7
 
@@ -30,7 +30,7 @@ def draw_column_map(
     image = ax.imshow(
         surprisal[:, order].T,
         aspect="auto",
-        cmap="Oranges",
+        cmap=SHADES,
         vmin=0,
         vmax=-np.log10(alpha / 10),
         interpolation="nearest",

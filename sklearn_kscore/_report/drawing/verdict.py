@@ -1,13 +1,26 @@
 """The pictures of a test: its null distribution, members, columns and rows."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
 from ..._format import format_pvalue
 from ..._typing import Bools, Floats
-from .axes import MARKED, PLAIN, draw_bars, draw_legend
+from .axes import (
+    MARKED,
+    PLAIN,
+    SAMPLES,
+    as_percent,
+    draw_bars,
+    draw_legend,
+    name_samples,
+    set_ticks,
+)
+
+# The rows' scores are drawn by their order, in tenths if the rows are enough.
+_PARTS = 10
 
 
 def draw_null(
@@ -28,7 +41,8 @@ def draw_null(
     draw_legend(ax, [bars[0], line], ["labels shuffled", observed])
     ax.set_ylim(top=1.3 * ax.get_ylim()[1])
     title = f"Could it be chance? p = {format_pvalue(pvalue, alpha)}"
-    ax.set(xlabel="Statistic", ylabel="Labelings", title=title)
+    ax.set(xlabel="Statistic", ylabel="Labelings")
+    ax.set_title(title, fontsize="medium")
 
 
 def draw_members(
@@ -42,7 +56,8 @@ def draw_members(
     ticks = np.arange(np.ceil(-np.log10(min(pvalues.min(), alpha))) + 1)
     ax.set_xticks(ticks, [f"{10**-tick:g}" for tick in ticks])
     ax.tick_params(axis="y", labelsize="small")
-    ax.set(xlabel="p-value, not adjusted", title="What kind of difference?")
+    ax.set(xlabel="p-value, not adjusted")
+    ax.set_title("What kind of difference?", fontsize="medium")
 
 
 def draw_columns(
@@ -58,7 +73,8 @@ def draw_columns(
     labels = [f"p = {format_pvalue(p, alpha)}" for p in pvalues]
     ax.bar_label(bars, labels, padding=3, fontsize="small")
     ax.set_xlim(0, 1.3 * max(scores.max(initial=0), 0.01))
-    ax.set(xlabel="Divergence of the column (0 to 0.5)", title="Which columns?")
+    ax.set(xlabel="Divergence of the column (0 to 0.5)")
+    ax.set_title("Which columns?", fontsize="medium")
 
 
 def draw_histograms(ax: Any, projections: Mapping[str, Floats], xlabel: str) -> None:
@@ -72,11 +88,46 @@ def draw_histograms(ax: Any, projections: Mapping[str, Floats], xlabel: str) -> 
     edges = np.histogram_bin_edges(
         [low, high if high - low > 1e-9 * abs(high) else low], n_bins
     )
-    handles = []
-    for values in samples.values():
+    handles, highest = [], 0.0
+    colours = dict(zip(projections, cycle(SAMPLES)))
+    for name, values in samples.items():
         counts = np.histogram(np.clip(values, edges[0], edges[-1]), edges)[0]
         shares = counts / len(values)
-        handles.append(ax.stairs(shares, edges, fill=True, alpha=0.55))
-    ax.set_ylim(top=1.2 * ax.get_ylim()[1])  # room for the legend
+        handles.append(
+            ax.stairs(shares, edges, fill=True, alpha=0.55, color=colours[name])
+        )
+        highest = max(highest, shares.max())
+    as_percent(ax, 1.2 * highest)  # room for the legend
     draw_legend(ax, handles, list(samples))
     ax.set(xlabel=xlabel, ylabel="Share of the sample")
+
+
+def draw_ranks(ax: Any, scores: Mapping[str, Floats]) -> None:
+    """Draw where two samples fall when all rows are sorted by their scores.
+
+    Only the scores' order has a meaning, since the rows of findings are moved to the
+    ends. Both samples weigh alike in it, so equal samples give bars of one height.
+    """
+    samples = [np.sort(own[np.isfinite(own)]) for own in scores.values()]
+    n_parts = int(np.clip(min(map(len, samples)) // _PARTS, 4, _PARTS))
+    edges, handles, highest = np.linspace(0, 1, n_parts + 1), [], 0.0
+    values = np.unique(np.concatenate(samples))
+    reached = [
+        np.r_[0, np.searchsorted(own, values, "right") / max(len(own), 1)]
+        for own in samples
+    ]
+    for sample, own in enumerate(reached):
+        # Interpolating spreads tied rows evenly over the places that they share.
+        shares = np.diff(np.interp(edges, np.mean(reached, axis=0), own))
+        places = edges[:-1] + (0.29 + 0.42 * sample) / n_parts
+        handles.append(ax.bar(places, shares, 0.42 / n_parts, color=SAMPLES[sample]))
+        highest = max(highest, shares.max())
+    as_percent(ax, highest)
+    name_samples(ax, handles, list(scores))
+    set_ticks(ax.xaxis, [0.15, 0.85], [f"more like {name}" for name in scores])
+    ax.tick_params(axis="x", length=0)
+    ax.set(
+        xlim=(0, 1),
+        xlabel="All rows, sorted by their scores",
+        ylabel="Share of the sample",
+    )

@@ -2,21 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from html import escape
 from typing import NamedTuple
 
-from ..._format import Lines, format_pvalue, writable
+from ..._format import Lines, format_pvalue
 from ..drawing.findings import draw_finding
 from ..drawing.svg import SMALL, Picture, as_data_url, has_matplotlib
 from ..findings.finding import Finding, pictures_of
 from ..settings import Settings, about_seed, as_call
-from .markup import tag
+from .markup import quoted, tag
 
 # A budget of time and of the file's size. Only a monitor's long report reaches it.
 _MOST_PICTURES = 40
 _STYLE = """
 body { font: 16px/1.45 system-ui, sans-serif; color: #1f2328; background: #fff;
-  max-width: 68rem; margin: 0 auto; padding: 1rem; overflow-wrap: anywhere }
+  max-width: 72rem; margin: 0 auto; padding: 1rem; overflow-wrap: anywhere }
 h1 { font-size: 1.7rem; margin: .5rem 0 }
 h2 { font-size: 1.2rem; margin: 2rem 0 .6rem; border-bottom: 1px solid #d0d7de }
 p { margin: .4rem 0 }
@@ -28,18 +27,25 @@ figure { margin: 0 }
 figure.wide { grid-column: 1 / -1 }
 img { display: block; width: 100%; height: auto; margin-top: .3rem }
 .scroll { overflow-x: auto }
-.wide img { min-width: 40rem }
 table { border-collapse: collapse; font-size: .875rem; width: 100%;
   font-variant-numeric: tabular-nums }
-th, td { padding: .3rem .5rem; text-align: right; border-bottom: 1px solid #e6e9ed }
+th, td { padding: .3rem .4rem; text-align: right; border-bottom: 1px solid #e6e9ed }
 td { white-space: nowrap }
 thead th { vertical-align: bottom; overflow-wrap: break-word; max-width: 9rem }
 th:first-child, .words { text-align: left }
-tbody th, td.words { font-weight: normal; white-space: normal; min-width: 7rem }
-th:first-child { position: sticky; left: 0; background: #fff }
+tbody th, td.words { font-weight: normal; white-space: normal; min-width: 5rem }
 tr.moved th { font-weight: 600; box-shadow: inset 3px 0 #7b3294 }
 summary { cursor: pointer; margin: .6rem 0 }
 pre { background: #f6f8fa; padding: .7rem; font-size: .85rem; white-space: pre-wrap }
+@media screen and (max-width: 56rem) {
+  thead { display: none }
+  tr { display: grid; gap: 0 1.2rem; padding: .4rem 0; border-bottom: 1px solid #d0d7de;
+    grid-template-columns: repeat(auto-fill, minmax(15rem, 1fr)) }
+  tbody th { grid-column: 1 / -1; font-size: 1rem }
+  th, td { border: 0; padding: 0 .4rem }
+  td { display: flex; justify-content: space-between; gap: 1rem; white-space: normal }
+  td::before { content: attr(data-label); color: #57606a; text-align: left }
+}
 @media print { figure, tr { break-inside: avoid } .scroll { overflow: visible } }
 """
 
@@ -68,7 +74,7 @@ def items_of(findings: Sequence[Finding], alpha: float) -> list[Item]:
         draw = partial(draw_finding, **parts)
         items.append(
             Item(
-                f"{i}. {f.description} (p = {format_pvalue(f.pvalue, alpha)})",
+                f"{i}. {f.description} (p\xa0=\xa0{format_pvalue(f.pvalue, alpha)})",
                 Picture.of(draw) if "shares" in parts else None,
             )
         )
@@ -123,10 +129,7 @@ def _sections(sections: Sequence[Section]) -> Iterator[str]:
             image, is_wide = "", True
             if picture and room:
                 room, is_wide = room - 1, picture.size != SMALL
-                image = (
-                    f'<div class="scroll"><img src="{as_data_url(picture)}" '
-                    f'alt="{escape(writable(text))}"></div>'
-                )
+                image = f'<img src="{as_data_url(picture)}" alt={quoted(text)}>'
             kind = ' class="wide"' * is_wide
             figures.append(f"<figure{kind}>{tag('figcaption', text)}{image}</figure>")
         if figures:

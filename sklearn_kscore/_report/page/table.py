@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._format import format_pvalue, format_value
-from .markup import tag
+from .markup import quoted, tag
 
 # The rows that show at once, which fill a screen, and those on the page in all.
 _OPEN_ROWS, _MOST_ROWS = 20, 2000
@@ -30,7 +30,7 @@ def table_html(
     is_moved = table.get("pvalue", np.ones(n_columns)) <= alpha
     keys = [-np.nan_to_num(table[key]) for key in ("psi", "score") if key in table]
     keys += [table["pvalue"]] if "pvalue" in table else []
-    order = np.lexsort([*keys, ~np.isin(np.arange(n_columns), list(covariates))])
+    order = np.lexsort([*keys, np.isin(np.arange(n_columns), list(covariates))])
     headings = {
         "column": "Column",
         **({"summary": "Summary"} if "summary" in table else {"type": "Type"}),
@@ -48,12 +48,14 @@ def table_html(
     shown = [key for key in headings if key in table]
     styles = {key: 'class="words"' * (key in ("summary", "type")) for key in shown}
     head = "".join(tag("th", headings[key], styles[key]) for key in shown)
-    rows = []
+    # On a narrow screen, each cell shows its own heading.
+    labels = {key: f"{styles[key]} data-label={quoted(headings[key])}" for key in shown}
+    rows, lists = [], {key: values.tolist() for key, values in table.items()}
     for j in order[:_MOST_ROWS]:
-        texts = _texts({key: values[j] for key, values in table.items()}, alpha)
+        texts = _texts({key: values[j] for key, values in lists.items()}, alpha)
         if j in covariates:
             texts |= {"score": _NONE, "pvalue": "covariate"}
-        cells = (tag("td", texts[key], styles[key]) for key in shown[1:])
+        cells = (tag("td", texts[key], labels[key].strip()) for key in shown[1:])
         kind = ' class="moved"' * bool(is_moved[j])
         name = tag("th", texts["column"], 'scope="row"')
         rows.append(f"<tr{kind}>{name}{''.join(cells)}</tr>")
@@ -75,8 +77,9 @@ def _legend(
 ) -> list[str]:
     n = len(table["column"])
     sentences = {
-        "difference": f"A difference is {names[1]} less {names[0]}; standardised, it "
-        "is in standard deviations. Each interval is for its column alone.",
+        "difference": f"A difference is the value in {names[1]} less that in "
+        f"{names[0]}. Standardised, it is in standard deviations. Each interval is for "
+        "its column alone.",
         "psi": "PSI is the population stability index.",
         "score": "The score is the column's divergence, from 0 to 0.5.",
         "pvalue": "p is for any change in the column, and allows for the number of "
@@ -122,12 +125,13 @@ def _in_units(row: dict[str, Any]) -> dict[str, str]:
         elif is_time and math.isfinite(value):
             style = "zoned" if summary.endswith("UTC") else row["type"]
             with suppress(OverflowError):  # a date beyond the year 9999
-                moment = float(round(value) if size > 10 else value)
-                texts[key] = format_value(moment, row["type"], style)
+                step = next((s for s in _SECONDS.values() if size >= 2 * s), 0)
+                moment = float(value // step * step if step else value)
+                text = format_value(moment, row["type"], style)
+                texts[key] = text.replace(" 00:00:00 UTC", "")
     for key in {"difference", "raw_difference"} & row.keys():
-        texts[key] = _number(row[key] / unit, digits, "+") + word * (
-            row[key] == row[key]
-        )
+        text = _number(row[key] / unit, digits, "+")
+        texts[key] = text if text == _NONE else text + word
     low, high = (_number(row[key] / unit, digits, "+") for key in ("low", "high"))
     texts["low"] = _NONE if low == _NONE else f"{low} to {high}"
     return texts | {"summary": "mean" if is_time else summary}
