@@ -10,67 +10,102 @@ import numpy as np
 from dask.base import compute
 from dask.delayed import delayed
 
-from .._input.reading.tables import Table
+from .._input.reading.tables import Table, read_table
+from .times import Times, find_time, read_times, with_time_as_column
 from .windows import Clock, LocalWindows
 
 T = TypeVar("T")
-_KEY = "__window__"
+# A cluster shuffles only columns whose names are text, so the user's travel under their
+# positions. These go with them: a row's window, its place in the input, and its time.
+_KEY, _PLACE, _TIME = "key", "place", "time"
 
 
 class DaskWindows:
-    """The `Windows` of a Dask frame or array."""
+    """The `Windows` of a Dask frame or array, with the rows that pandas would give."""
 
     def __init__(self, X: Any, clock: Clock) -> None:
-        self._is_array = not isinstance(X, dd.DataFrame)
-        frame = dd.from_dask_array(X) if self._is_array else X
-        if clock.time is not None and clock.time == frame.index.name:
-            frame = frame.reset_index()
-        if clock.unit == "rows" and clock.time is not None:
-            frame = frame.sort_values(clock.time)
-        parts = frame.to_delayed()
-        surveys = compute(*(delayed(partial(_survey, clock))(part) for part in parts))
-        self.clock = next((c for n, c in surveys if n), clock)
-        starts = np.cumsum([0, *(n for n, _ in surveys)]).tolist()
-        keyed = dd.from_delayed(
-            [
-                delayed(partial(_with_keys, self.clock))(*pair)
-                for pair in zip(parts, starts, strict=False)
-            ],
-            meta=frame._meta.assign(**{_KEY: 0}),
-            verify_meta=False,
-        )
-        self.sizes = dict(
-            sorted(keyed[_KEY].value_counts().compute().to_dict().items())
-        )
-        self._parts = keyed.shuffle(_KEY).to_delayed()
+        is_frame = isinstance(X, dd.DataFrame)
+        frame = X if is_frame else dd.from_dask_array(X)
+        parts, meta = frame.to_delayed(), with_time_as_column(frame._meta, clock.time)
+        names = [str(name) if is_frame else f"x{name}" for name in meta.columns]
+        j = None if clock.time is None else find_time(clock.time, names)
+        self._names = [n for i, n in enumerate(names) if i != j] if is_frame else None
+
+        surveys = compute(*map(delayed(partial(_survey, clock, j)), parts))
+        sizes, all_zones, are_ranked = zip(*surveys, strict=True)
+        zones = dict(sorted(chain(*map(dict.items, all_zones))))
+        self.clock = clock = clock.set_to(zones) if zones else clock
+
+        mark = partial(_marked, clock, j, any(are_ranked))
+        rows = _joined(mark, parts, sizes, meta)
+        if _TIME in rows.columns:
+            rows = rows.sort_values([_TIME, _PLACE]) if sum(sizes) else rows
+            parts = rows.to_delayed()
+            sizes = compute(*map(delayed(len), parts))
+            rows = _joined(partial(_counted_off, clock), parts, sizes, rows._meta)
+        self.sizes = dict(sorted(rows[_KEY].value_counts().compute().to_dict().items()))
+        self._parts = rows.shuffle(_KEY).to_delayed()
 
     def map(self, function: Callable[[int, Table], T], keys: list[int]) -> list[T]:
-        visit = partial(_visit, self.clock, function, set(keys), self._is_array)
-        task = delayed(visit, traverse=False)
+        task = delayed(
+            partial(_visit, function, set(keys), self._names), traverse=False
+        )
         found = dict(chain(*compute(*map(task, self._parts))))
         return [found[key] for key in keys]
 
 
-def _survey(clock: Clock, part: Any) -> tuple[int, Clock]:
-    return len(part), clock.read(part)[2]
+def _joined(function: Any, parts: Any, sizes: Any, meta: Any) -> Any:
+    """Return the frame of a function of each part and the number of rows before it."""
+    starts = np.cumsum([0, *sizes[:-1]]).tolist()
+    tasks = list(map(delayed(function), parts, starts))
+    return dd.from_delayed(tasks, meta=function(meta, 0), verify_meta=False)
 
 
-def _with_keys(clock: Clock, part: Any, start: int) -> Any:
-    if clock.unit == "rows":
-        return part.assign(**{_KEY: (start + np.arange(len(part))) // clock.length})
-    return part.assign(**{_KEY: clock.keys(clock.read(part)[1])})
+def _times(clock: Clock, j: int | None, part: Any) -> Times:
+    if j is None or not len(part):
+        return Times(np.zeros(len(part)), {})
+    column, needs_dates = part.iloc[:, [j]], clock.unit != "rows"
+    try:
+        table = read_table(column)
+        return read_times(column, table, 0, clock.time, needs_dates=needs_dates)
+    except ValueError as error:
+        raise ValueError(f"In one partition: {error}") from None
+
+
+def _survey(clock: Clock, j: int | None, part: Any) -> tuple[int, Any, bool]:
+    times = _times(clock, j, with_time_as_column(part, clock.time))
+    return len(part), times.zones, times.is_ranked
+
+
+def _marked(clock: Clock, j: int | None, is_long: bool, part: Any, start: int) -> Any:
+    """Replace the column of times by what decides each row's window and order."""
+    part = with_time_as_column(part, clock.time).reset_index(drop=True)
+    times = clock.shown(_times(clock, j, part).values)
+    rows = part.set_axis(list(map(str, range(part.shape[1]))), axis=1)
+    rows = rows.assign(**{_PLACE: start + np.arange(len(rows))})
+    if j is None:
+        return _counted_off(clock, rows, start)
+    column = rows.pop(str(j))
+    if clock.unit != "rows":
+        return rows.assign(**{_KEY: clock.keys(times)})
+    # Ranks hold only within a partition, so long whole numbers are sorted as they are.
+    return rows.assign(**{_TIME: column if is_long else times})
+
+
+def _counted_off(clock: Clock, part: Any, start: int) -> Any:
+    keys = (start + np.arange(len(part))) // clock.length
+    return part.drop(columns=_TIME, errors="ignore").assign(**{_KEY: keys})
 
 
 def _visit(
-    clock: Clock,
     function: Callable[[int, Table], T],
     wanted: set[int],
-    is_array: bool,
+    names: list[str] | None,
     part: Any,
 ) -> list[tuple[int, T]]:
-    rows = part.drop(columns=_KEY)
-    windows = LocalWindows(
-        rows.to_numpy() if is_array else rows, clock, keys=part[_KEY].to_numpy()
-    )
+    part = part.sort_values(_PLACE)
+    rows = part.drop(columns=[_KEY, _PLACE])
+    rows = rows.to_numpy() if names is None else rows.set_axis(names, axis=1)
+    windows = LocalWindows(rows, Clock(1, "rows", None), keys=part[_KEY].to_numpy())
     keys = [key for key in windows.sizes if key in wanted]
     return list(zip(keys, windows.map(function, keys), strict=True))

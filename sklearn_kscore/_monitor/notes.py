@@ -85,7 +85,7 @@ def note_last_window(windows: LocalWindows, usual_size: float) -> None:
     if clock.unit == "rows":
         is_cut = size < clock.length
     else:
-        start, end = clock.starts(np.array([key, key + 1])).astype(np.int64)
+        start, end = clock.edges(np.array([key, key + 1]))
         is_cut = size < 0.8 * usual_size and windows.times.max() < start + 0.8 * (
             end - start
         )

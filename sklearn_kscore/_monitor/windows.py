@@ -5,29 +5,29 @@ import re
 from collections.abc import Callable, Sized
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar
-from zoneinfo import ZoneInfo
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._core.matrices import dense
 from .._format import format_value
 from .._input.arguments.parameters import check_integer
+from .._input.notes import warn_user
 from .._input.reading.alignment import align_tables, drop_unused_levels, select_columns
 from .._input.reading.cells import EMPTY, read_cell
-from .._input.reading.columns import LONG
-from .._input.reading.frames import as_narwhals
-from .._input.reading.headers import find_column
 from .._input.reading.tables import Schema, Table, read_table
 from .._storage import stored
 from .._typing import Floats, Ints, TableLike
+from .times import find_time, read_times, with_time_as_column
+from .zones import DAY, first_moment, in_zone, is_offset, local_times, offset_at
 
 T = TypeVar("T")
 
 MOST_COLUMNS = 2000
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 _MONTHS = ("mo", "M", "MS", "ME")
-_FIRST_MONDAY = 4 * 86400
+_FIRST_MONDAY = 4 * DAY
+# No zone moves its clocks by more seconds for the summer.
+_LONGEST_CHANGE = 7200
 
 
 @stored("Clock")
@@ -36,12 +36,17 @@ class Clock:
     """Numbers the windows. Their `unit` is rows, seconds or months.
 
     `zone` is where the history's days begin; "" if its times had no zone.
+
+    Long windows follow the zone's clocks, so a day may last 23 or 25 hours. Windows
+    that a change of the clocks would skip or repeat follow its standard time instead,
+    which is `offset` seconds ahead of UTC. Release 0.2.0 stored no `offset`.
     """
 
     length: int
     unit: str
     time: Any
     zone: str | None = None
+    offset: float | None = None
 
     @classmethod
     def of(cls, window: Any, time: Any) -> "Clock":
@@ -66,69 +71,76 @@ class Clock:
     def read(self, X: TableLike, is_new: bool = False) -> tuple[Table, Floats, "Clock"]:
         """Return the other columns, the rows' times, and the clock with their zone.
 
-        With `is_new`, a history will decide whether long whole numbers are codes.
+        The times are those that `keys` takes. With `is_new`, a history will decide
+        whether long whole numbers are codes.
         """
         if _has_no_rows(X):
             return Table(np.empty((0, 0)), Schema(0)), np.empty(0), self
-        zone = ""
-        if self.time is not None and (frame := as_narwhals(X)) is not None:
-            if self.time in getattr(getattr(X, "index", None), "names", ()):
-                frame = as_narwhals(X.reset_index(self.time, drop=self.time in X))
-            for name, dtype in frame.schema.items():
-                if name == self.time and getattr(dtype, "time_zone", None):
-                    zone = self.zone or str(dtype.time_zone)
-                    local = nw.col(name).dt.convert_time_zone(zone)
-                    frame = frame.with_columns(local.dt.replace_time_zone(None))
-            X = frame.to_native()
-        (table,) = align_tables([read_table(X)], keeps_long=is_new)
-        if table.schema.n_columns > MOST_COLUMNS:
+        X = with_time_as_column(X, self.time)
+        table = read_table(X)
+        schema, times, clock = table.schema, np.arange(len(table)) * 1.0, self
+        if schema.n_columns > MOST_COLUMNS:
             raise ValueError(
                 f"DriftMonitor takes at most {MOST_COLUMNS:,} columns; got "
-                f"{table.schema.n_columns:,}. Reduce them in a Pipeline."
+                f"{schema.n_columns:,}. Reduce them in a Pipeline."
             )
-        if self.time is None:
-            return table, np.arange(len(table)) * 1.0, self
-        return self._split_off_time(table, zone)
+        if self.time is not None:
+            names = list(map(schema.name, range(schema.n_columns)))
+            j = find_time(self.time, names)
+            found = read_times(X, table, j, self.time, needs_dates=self.unit != "rows")
+            clock = self.set_to(found.zones)
+            times = clock.shown(found.values)
+            rest = [i for i in range(len(names)) if i != j]
+            kept = schema.names and tuple(names[i] for i in rest)
+            table = select_columns(table, rest, kept)
+        return align_tables([table], keeps_long=is_new)[0], times, clock
 
-    def _split_off_time(self, table: Table, zone: str) -> tuple[Table, Floats, "Clock"]:
-        schema, time = table.schema, self.time
-        names = list(map(schema.name, range(schema.n_columns)))
-        j = find_column(str(time), names)
-        if j is None and isinstance(time, int) and 0 <= time < len(names):
-            j = time
-        if j is None or len(names) < 2:
+    def set_to(self, zones: dict[str, float]) -> "Clock":
+        """Return the clock for times in these zones, each with its latest moment."""
+        if "" in zones and len(zones) > 1:
             raise ValueError(
-                f"time={time!r} must name one of several columns; got {names[:8]}."
+                f"time={self.time!r} has a time zone in some rows, such as "
+                f"{max(zones)}, and none in others. Give it one in all of them."
             )
-        times = dense(table.values[:, [j]])[:, 0].astype(np.float64)
-        if n_empty := int(np.isnan(times).sum()):
+        latest, zone = max((moment, zone) for zone, moment in zones.items())
+        if self.zone is not None and bool(self.zone) != bool(zone):
             raise ValueError(
-                f"time={time!r} is empty in {n_empty:,} rows. Fill or drop them."
+                f"time={self.time!r} had {self.zone or 'no time zone'} in the history, "
+                f"and has {zone or 'none'} here. Give it one type in both."
             )
-        # The codes of long whole numbers, such as nanoseconds, become their ranks.
-        if is_long := schema.styles.get(j) == LONG and j in schema.levels:
-            numbers = np.array([*map(int, schema.levels[j])], dtype=object)
-            times = np.argsort(np.argsort(numbers))[times.astype(np.intp)].astype(
-                np.float64
+        if not zone:
+            return replace(self, zone="")
+        offsets = {name: offset_at(latest, name) for name in sorted(zones)}
+        if self.zone is None:
+            # Offsets that differ by more than summer time are not those of one place.
+            is_local = max(offsets.values()) - min(offsets.values()) <= _SECONDS["h"]
+            zone = zone.removesuffix("+00:00") if is_local else "UTC"
+            clock, is_told = self._in(zone, latest), len(zones) > 1
+        else:
+            own = offset_at(latest, self.zone)
+            others = [z for z in zones if z != "UTC" and offsets[z] != own]
+            clock, is_told = self, is_offset(self.zone) and any(map(is_offset, others))
+        if is_told and self.unit != "rows":
+            warn_user(
+                f"time={self.time!r} has times in {', '.join(list(offsets)[:5])}, and "
+                f"the windows are cut in {clock.zone} all year. To follow local time, "
+                "convert it to a named zone before fit, for example with "
+                "pandas.to_datetime(times, utc=True).dt.tz_convert('Europe/Oslo')."
             )
-        if len(times) and (
-            (j in schema.levels and not is_long)
-            or (self.unit != "rows" and j not in schema.dates)
-        ):
-            raise ValueError(
-                f"time={time!r} must hold dates, or ISO text such as 2024-01-31; got "
-                f"{schema.kind(j)}s. Convert it, for example with pandas.to_datetime."
-            )
-        if schema.styles.get(j) == "zoned":  # text with offsets, which was read as UTC
-            zone = "UTC"
-        if self.zone not in (None, zone) and len(times):
-            raise ValueError(
-                f"time={time!r} had {self.zone or 'no time zone'} in the history, and "
-                f"has {zone or 'none'} here. Give it one type in both."
-            )
-        rest = [i for i in range(len(names)) if i != j]
-        kept = schema.names and tuple(names[i] for i in rest)
-        return select_columns(table, rest, kept), times, replace(self, zone=zone)
+        return clock
+
+    def _in(self, zone: str, latest: float) -> "Clock":
+        year = [offset_at(latest - day * DAY, zone) for day in range(0, 366, 14)]
+        change = min(max(year) - min(year), _LONGEST_CHANGE) or _SECONDS["h"]
+        is_short = self.unit == "seconds" and self.length <= change
+        is_steady = is_short or self.unit == "rows"
+        return replace(self, zone=zone, offset=min(year) if is_steady else None)
+
+    def shown(self, moments: Floats) -> Floats:
+        """Return moments in UTC as this clock shows them."""
+        if self.offset is not None:
+            return moments + self.offset
+        return local_times(moments, self.zone) if self.zone else moments
 
     def keys(self, times: Floats, n_before: int = 0) -> Ints:
         """Return each row's window. Windows of rows are counted on from `n_before`."""
@@ -163,25 +175,47 @@ class Clock:
                     f"until={until!r} has a time zone, and the history had none. Give "
                     "it without one, on the same clock as the history's times."
                 )
-            local = dt.datetime.fromtimestamp(time, ZoneInfo(self.zone))
-            time = local.replace(tzinfo=dt.UTC).timestamp()
+            time = self.shown(np.array([time]))[0]
+        elif self.zone and self.offset is not None:
+            time = first_moment(time, self.zone) + self.offset
         return int(self.keys(np.array([time]))[0])
 
     @property
     def _origin(self) -> int:
         return _FIRST_MONDAY * (self.length % _SECONDS["w"] == 0)
 
+    def edges(self, keys: Ints) -> Ints:
+        """Return where windows of a duration begin, among the times of `read`."""
+        if self.unit == "months":
+            return (keys * self.length).astype("M8[M]").astype("M8[s]").astype(np.int64)
+        return keys * self.length + self._origin
+
     def starts(self, keys: Ints) -> Any:
-        """Return each window's first moment or, for windows of rows, its number."""
+        """Return each window's local start or, for windows of rows, its number."""
         if self.unit == "rows":
             return keys
-        if self.unit == "months":
-            return (keys * self.length).astype("M8[M]").astype("M8[s]")
-        return (keys * self.length + self._origin).astype("M8[s]")
+        if self.zone and self.offset is not None:
+            local = local_times(self.edges(keys) - self.offset, self.zone)
+            return local.astype(np.int64).astype("M8[s]")
+        return self.edges(keys).astype("M8[s]")
+
+    def stretch(self, keys: Ints) -> Floats:
+        """Return each window's duration over the usual one, such as 25 / 24."""
+        if not self.zone or self.offset is not None or self.unit == "rows":
+            return np.ones(len(keys))
+        edges = np.array([self.edges(keys), self.edges(keys + 1)], np.float64)
+        moments = np.vectorize(first_moment, otypes=[np.float64])(edges, self.zone)
+        ratios: Floats = (moments[1] - moments[0]) / (edges[1] - edges[0])
+        return ratios
 
     def name(self, key: int) -> str:
-        """Say which window it is."""
-        return name_window(self.starts(np.array([key]))[0])
+        """Say which window it is, with its offset if its start comes twice."""
+        start = self.starts(keys := np.array([key]))[0]
+        if self.zone and self.offset is not None and self.unit != "rows":
+            local = in_zone(float(self.edges(keys)[0] - self.offset), self.zone)
+            if local.replace(fold=1 - local.fold).utcoffset() != local.utcoffset():
+                return local.isoformat(" ")
+        return name_window(start)
 
 
 def _has_no_rows(X: TableLike) -> bool:
