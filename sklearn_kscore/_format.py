@@ -33,12 +33,37 @@ def format_apart(one: float, other: float) -> tuple[float, float]:
     """Round two numbers alike: to three digits, or more to show their gap."""
     size, gap = max(abs(one), abs(other), 1e-300), abs(one / 2 - other / 2)
     place = min(np.floor(np.log10(size)) - 2, np.floor(np.log10(gap or size)))
-    return round(float(one), -int(place)) + 0.0, round(float(other), -int(place)) + 0.0
+    first, second = (
+        # A much smaller number keeps digits of its own, unless it is a rounding error.
+        float(f"{x:.3g}")
+        if 1e-13 * size < abs(x) < size / 10
+        else round(float(x), -int(place)) + 0.0
+        for x in (one, other)
+    )
+    return first, second
+
+
+def format_count(number: float, noun: str) -> str:
+    """Say ``1 row`` or ``1,200 rows``."""
+    text = f"{number:,.0f}" if number % 1 == 0 else f"{number:,.10g}"
+    return f"{text} {noun}{'s' * (number != 1)}"
+
+
+def format_list(items: Sequence[str], conjunction: str = "and") -> str:
+    """Say ``x, y and z``."""
+    return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def time_unit(seconds: float) -> tuple[float, str]:
+    """Return the longest unit that a span has at least one of, and its name."""
+    units = (86400, "day"), (3600, "hour"), (60, "minute")
+    return next((unit for unit in units if seconds >= unit[0]), (1, "second"))
 
 
 def format_share(share: float, digits: int = 2) -> str:
     """Say ``8.1%``. Only 0 is ``none``, and only 1 is ``all``."""
-    if not 0 < share < 1:
+    # Shares that are sums of weights miss 1 by a rounding error.
+    if not 0 < share < 1 - 1e-12:
         return "all" if share > 0 else "none"
     rounded = float(f"{100 * share:.{digits}g}")
     decimals = max(digits - 1 - int(np.floor(np.log10(rounded) + 1e-9)), 0)
@@ -51,10 +76,9 @@ def format_shares(shares: Sequence[float], names: Sequence[str]) -> str:
     """Say ``8.1% of b, none of a``, with enough digits to tell them apart."""
     for digits in range(2, 6):
         texts = [format_share(share, digits) for share in shares]
-        if texts[0] != texts[1] or shares[0] == shares[1]:
+        if texts[0] != texts[1] or abs(shares[0] - shares[1]) < 1e-12:
             break
-    order = (0, 1) if shares[0] > shares[1] else (1, 0)
-    return ", ".join(f"{texts[i]} of {names[i]}" for i in order)
+    return f"{texts[1]} of {names[1]}, {texts[0]} of {names[0]}"
 
 
 def writable(text: str) -> str:
@@ -107,6 +131,10 @@ def format_value(value: float, kind: str, style: str, digits: int = 10) -> str:
         return f"{whole:0{style}}" if style.isdigit() else f"{whole:{',' * is_grouped}}"
     if abs(value) < 2**24 and float(np.float32(value)) == value:
         value = float(str(np.float32(value)))
+    if abs(value) >= 1e15:  # with all its digits, since large numbers may be codes
+        return repr(value) if abs(value) >= 1e16 else f"{value:,.0f}"
+    # A large number keeps its decimals, which may be all that tells it from another.
+    digits = min(max(digits, len(f"{abs(value):.0f}") + digits // 2), 15)
     return f"{value:{',' * (abs(value) >= 10_000)}.{digits}g}"
 
 

@@ -10,7 +10,7 @@ from .._features.slices.base import Slice
 from .._features.slices.tails import Tail
 from .._features.slices.values import rows_like
 from .._features.tallies import FEWEST_ROWS
-from .._format import format_share
+from .._format import format_count, format_share, format_shares
 from .._input.reading.alignment import stack_tables
 from .._input.reading.tables import Schema, Table
 from .._report.findings.choice import choose, shortlist
@@ -52,7 +52,7 @@ class Explainer:
             self._concrete(i, float(evidence[i]))
             for i in np.flatnonzero(evidence >= least).tolist()
         )
-        return choose(candidates, self._rows, least, narrow=False)[:_MOST_FINDINGS]
+        return choose(candidates, self._rows, least, narrow=False, most=_MOST_FINDINGS)
 
     def _concrete(self, i: int, evidence: float) -> Candidate:
         """Return a summary's rule or, if one value is behind it, that value's."""
@@ -81,13 +81,15 @@ class Explainer:
 
     def finding(self, rule: Rule, position: int | None, pvalue: float) -> Finding:
         """Put a rule into words, with the usual range of the summary at `position`."""
-        n_rows, schema = len(self.window), self.window.schema
+        n_rows = len(self.window)
         if isinstance(rule, Size):
             low, high = np.quantile(self.sizes, _USUAL)
+            words = " to ".join(dict.fromkeys(f"{n:,.0f}" for n in (low, high)))
+            fewer, more = sorted((n_rows, float(np.median(self.sizes))))
             return Finding(
-                description=f"{n_rows:,} rows, usually {low:,.0f} to {high:,.0f}",
+                description=f"{format_count(n_rows, 'row')}, usually {words}",
                 kind="size", columns=(), shares=None, pvalue=pvalue, _rule=rule,
-                _picture={}, _schema=Schema(0), _single=(),
+                _picture={}, _schema=Schema(0), _single=(), _size=1 - fewer / more,
             )  # fmt: skip
         survey, rows = Survey([rule], self._rows, len(self._labels)), self._rows
         sums = survey(rows.cells.table, self._labels, rows.weights)
@@ -103,7 +105,10 @@ class Explainer:
                 np.quantile(past / self.sizes, _USUAL).tolist(),
             )
         words = " to ".join(dict.fromkeys(map(format_share, span)))
-        text = f"{rule.name(schema)}: {format_share(share)} of the rows"
+        what = finding.description.removesuffix(format_shares(finding.shares, _NAMES))
         return replace(
-            finding, description=f"{text}, usually {words}", shares=(usual, share)
+            finding,
+            description=f"{what}{format_share(share)} of the rows, usually {words}",
+            shares=(usual, share),
+            _size=abs(share - usual),
         )

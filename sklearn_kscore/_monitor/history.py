@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from .._input.reading.tables import Table
-from .._report.findings.finding import Finding
+from .._report.findings.finding import Finding, largest
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
 from .baseline import Baseline, bad_windows
@@ -94,7 +94,7 @@ class History:
             least = scores[-max(int(alpha * SINGLE_SHARE * (len(scores) + 1)), 1)]
             chosen = explainer.unusual(evidence, max(least, evidence.max() / 2))
             pvalues = [alone, *(self._pvalue(c.strength) for c in chosen[1:])]
-            findings = tuple(
+            findings = largest(
                 explainer.finding(c.rule, c.position, p)
                 for c, p in zip(chosen, pvalues, strict=True)
                 if p <= alpha

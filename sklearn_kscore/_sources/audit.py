@@ -14,7 +14,14 @@ from .samples import Samples
 _FEWEST_ROWS = 200
 
 
-def audit(samples: Samples, layout: Layout, moved: Bools, *, is_encoded: bool) -> None:
+def audit(
+    samples: Samples,
+    layout: Layout,
+    moved: Bools,
+    *,
+    is_encoded: bool,
+    has_traits: bool = True,
+) -> None:
     """Warn of each problem that the pilot shows. `moved` marks columns that differ."""
     n_rows = max(LARGE_CELLS // samples.source.width, _FEWEST_ROWS)
     order = np.argsort(layout.positions[:n_rows])
@@ -24,7 +31,7 @@ def audit(samples: Samples, layout: Layout, moved: Bools, *, is_encoded: bool) -
     counts = dict(zip(tables, samples.source.n_empty_rows, strict=True))
     audit_empty_rows(table, layout.n_rows, counts)
     audit_empty_columns(table, labels, names)
-    audit_text(table, labels, names, is_encoded=is_encoded)
+    audit_text(table, labels, names, is_encoded=is_encoded, has_traits=has_traits)
     audit_identifiers(table, labels, layout.n_rows, moved)
     share = len(table) / layout.n_rows
     audit_shared_rows(table, labels, share, names, samples.strata is not None)

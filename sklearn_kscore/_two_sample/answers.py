@@ -6,8 +6,8 @@ import numpy as np
 
 from .._format import format_pvalue
 from .._input.notes import add_note
-from .._report.findings.finding import Finding
-from .._report.findings.search import describe, find, strongest
+from .._report.findings.finding import Finding, largest
+from .._report.findings.search import describe, find, weighing_of
 from .._report.findings.within import by_layout
 from .._resampling.serial import warn_of_autocorrelation
 from .._sources.audit import audit
@@ -42,7 +42,13 @@ def verdict_fields(
             _column_pvalues(plan, outcome, outcome.pvalue, options.alpha)
             <= options.alpha
         )
-        audit(samples, plan.layout, moved, is_encoded=plan.encodes_text)
+        audit(
+            samples,
+            plan.layout,
+            moved,
+            is_encoded=plan.encodes_text,
+            has_traits=not options.estimators,
+        )
         is_told = options.ordered or samples.groups is not None
         if pvalue <= options.alpha and samples.source.is_local and not is_told:
             warn_of_autocorrelation(samples)
@@ -85,17 +91,18 @@ def _findings(
         return (), []
     candidates, least = outcome.searched.candidates(alpha)
     names = plan.samples.spoken_names
-    found: list[tuple[float, Finding]] = []
+    found: list[Finding] = []
     lifts = []
     for own, layout in by_layout(candidates, plan.layout, plan.context):
         balance = Balance.of(plan.samples, layout)
         chosen, rows = find(own, least, balance)
         rules, strengths = [c.rule for c in chosen], [c.strength for c in chosen]
         pvalues = list(map(outcome.searched.pvalue, strengths))
-        findings = describe(rules, pvalues, rows, balance, names)
-        found += zip(strengths, findings, strict=True)
+        weighing = weighing_of(plan.samples, balance)
+        findings = describe(rules, pvalues, rows, balance, names, weighing)
+        found += findings
         lifts += lifts_of(rules, findings) if layout is plan.layout else []
-    return strongest(found), lifts
+    return largest(found), lifts
 
 
 def two_sample_result(

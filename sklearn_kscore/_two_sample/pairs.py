@@ -9,8 +9,7 @@ import numpy as np
 
 from .._core.permutation.pvalues import pooled_step_down
 from .._input.notes import collect_notes
-from .._report.findings.finding import Finding
-from .._report.findings.search import strongest
+from .._report.findings.finding import Finding, largest
 from .._report.findings.within import by_layout
 from .._resampling.combiners import tail_surprisals
 from .._sources.progress import track
@@ -61,10 +60,12 @@ def k_sample_result(
         adjusted = np.maximum(adjusted, pvalue)
     elif searched := outcome.searched:
         candidates, least = searched.candidates(options.alpha)
-        findings = strongest(
-            pair
+        findings = largest(
+            finding
             for own, layout in by_layout(candidates, plan.layout, plan.context)
-            for pair in outstanding(own, least, searched.pvalue, plan.samples, layout)
+            for finding in outstanding(
+                own, least, searched.pvalue, plan.samples, layout
+            )
         )
     return KSampleResult(
         **verdict_fields(options, plan, outcome, pvalue, notes),

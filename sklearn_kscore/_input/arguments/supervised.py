@@ -25,7 +25,7 @@ def read_new_table(estimator: Any, X: TableLike) -> Table:
 
 def audit_table(table: Table) -> None:
     """Warn of text that can hardly be used, and of blank lines."""
-    audit_text(table, np.zeros(len(table), np.intp), None)
+    audit_text(table, np.zeros(len(table), np.intp), None, has_traits=False)
     audit_empty_rows(table, len(table), {"X": count_empty_rows(table)})
 
 

@@ -10,6 +10,7 @@ from ..._core.matrices import is_sparse
 from ..._typing import Bools, Floats, Ints
 from ..notes import warn_user
 from ..reading.tables import Table
+from .phrases import likewise
 
 _FEWEST_ROWS = 8
 # Running numbers span at most this many times the rows, so that some may be missing.
@@ -19,7 +20,6 @@ _WIDEST_SPAN = 3
 _EXPECTED_TIES = 7
 # The 1% critical value of Kolmogorov's test, here for a uniform distribution.
 _EVEN = 1.63
-_MOST_NAMED = 5
 # The share of IDs that may repeat, as they do in a faulty export.
 _MOST_TIES = 0.02
 
@@ -55,11 +55,10 @@ def audit_identifiers(table: Table, labels: Ints, n_rows: int, moved: Bools) -> 
             parts and j not in schema.dates and _numbers_rows(parts, n_rows, moved[j])
         ):
             names.append(schema.name(j))
-        if len(names) == _MOST_NAMED:
-            break
     if names:
         warn_user(
-            f"Column {', '.join(map(repr, names))} looks like an ID or a timestamp. It "
+            f"Column {names[0]!r} looks like an ID or a timestamp"
+            f"{likewise(names[1:])}. It "
             "can separate the samples on its own, and hide every other difference: "
             "drop it and run again."
         )

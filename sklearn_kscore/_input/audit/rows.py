@@ -10,6 +10,7 @@ from ..._core.matrices import is_sparse
 from ..._typing import Ints
 from ..notes import warn_user
 from ..reading.tables import Table
+from .phrases import likewise
 
 # The checks need at least this many rows, a rule of thumb.
 _FEWEST_DISTINCT = 8
@@ -59,10 +60,11 @@ def audit_empty_columns(table: Table, labels: Ints, owners: Sequence[str]) -> No
             missing[labels != label].mean(axis=0) < 0.5
         )
         if is_lost.any():
+            first, *rest = map(table.schema.name, columns[is_lost].tolist())
             warn_user(
-                f"Column {table.schema.name(int(columns[is_lost][0]))!r} is wholly "
-                f"empty in {who}, which alone tells the samples apart. Fill it in, or "
-                "drop it to compare the other columns."
+                f"Column {first!r} is wholly empty in {who}{likewise(rest)}, which "
+                "alone tells the samples apart. Fill it in, or drop it to compare the "
+                "other columns."
             )
 
 

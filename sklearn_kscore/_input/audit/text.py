@@ -1,39 +1,36 @@
-"""Warn of text that can hardly be used, or that one sample spells another way.
+"""Tell of text that can hardly be used, or that one sample spells another way.
 
-The constants here are rules of thumb, and decide only whether there is a warning.
+The constants here are rules of thumb, and decide only whether there is a warning. Each
+problem gets one warning, however many columns have it.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..._format import FEWEST_QUOTED, outline
-from ..._typing import Bools, Ints
-from ..notes import warn_user
+from ..._typing import Ints
+from ..notes import add_note, warn_user
 from ..reading.alignment import MOST_CODES, words_among
 from ..reading.cells import is_long
 from ..reading.columns import CATEGORY
 from ..reading.headers import separator_in
-from ..reading.tables import Table
+from ..reading.tables import Schema, Table
+from .phrases import likewise, quote_safely
+from .spelling import DATE, spellings
 
 # With fewer rows, most categories are seen once anyway.
 _FEWEST_ROWS = 10
-# A spelling is peculiar to one sample if all of its rows would fall there by chance
-# with less than this probability.
-_BY_CHANCE = 1e-3
-_MOST_SPELLINGS = 5000
-_PLACEHOLDERS = ("n/a", "na", "null", "none", "missing", "unknown", "#n/a", "#div/0!")
-
-
-def _quote(text: str, n_rows: int) -> str:
-    """Quote a value, or only its pattern if it is rare enough to identify a row."""
-    is_safe = n_rows >= FEWEST_QUOTED or text.strip().casefold() in _PLACEHOLDERS
-    return (
-        f"{text!r:.60}"
-        if is_safe or outline(text) == text
-        else f"text of the form {outline(text)!r}"
-    )
+# A column holds amounts or dates if this share of so many of its values look so.
+_MOSTLY, _MOST_READ = 0.8, 200
+# A number between a currency and a unit, either of which may be missing.
+_AMOUNT = re.compile(r"(\W{0,3}|[A-Z]{3} )(\d[\d,.' ]*)(\D{0,12})")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MOMENT = re.compile(
+    rf"(?i)\d\d?:\d\d|\d{{4}}-\d\d$|\d\d?/\d{{4}}$|(\d\d?\W+)?{_MONTH}\W+\d\d?\W|"
+    rf"(\d\d?\W+)?{_MONTH}\W+(\d\d){{1,2}}\b"
+)
 
 
 def _level_counts(table: Table, j: int, labels: Ints) -> Ints:
@@ -46,100 +43,102 @@ def _level_counts(table: Table, j: int, labels: Ints) -> Ints:
 
 
 def audit_text(
-    table: Table, labels: Ints, owners: Sequence[str] | None, *, is_encoded: bool = True
+    table: Table,
+    labels: Ints,
+    owners: Sequence[str] | None,
+    *,
+    is_encoded: bool = True,
+    has_traits: bool = True,
 ) -> None:
     """Check each column that came as text.
 
     `owners` names the samples, if they are tables of their own. `is_encoded` is false
     if the text goes to the user's estimator, which may well be able to use it.
+    `has_traits` says that the answer looks inside texts.
     """
     schema = table.schema
-    for j, words in schema.blanks.items():
-        looks = "like dates" if j in schema.dates else "numeric"
-        warn_user(
-            f"Column {schema.name(j)!r} looks {looks} "
-            f"but also holds {', '.join(_quote(w, 0) for w in words)}, which counted "
-            "as empty cells. If that is wrong, replace the words, or make it a "
-            "categorical."
-        )
+    _warn_of_blanks(schema)
+    # These hold an example for each column, by the column's name.
+    amounts: dict[str, str] = {}
+    distinct: dict[str, str] = {}
+    respelled: dict[str, str] = {}
     for j in schema.levels:
-        counts = _level_counts(table, j, labels)
-        if is_encoded and _warn_if_hardly_used(table, j, counts):
-            continue
-        if owners and (pair := _spellings(schema.levels[j], counts)):
-            (one, v), (other, w) = (
-                (owners[c], _quote(schema.show(j, at), counts[:, at].sum()))
+        counts, name = _level_counts(table, j, labels), schema.name(j)
+        pooled = counts.sum(axis=0)
+        levels = [schema.levels[j][i] for i in np.flatnonzero(pooled)]
+        is_judged = is_encoded and pooled.sum() >= _FEWEST_ROWS
+        is_distinct = 2 * np.count_nonzero(pooled == 1) > pooled.sum()
+        is_many = len(levels) > MOST_CODES and schema.styles.get(j) != CATEGORY
+        if is_judged and (is_many or is_distinct) and _are_amounts(levels):
+            amounts[name] = _example(levels)
+        elif is_judged and is_distinct:
+            distinct[name] = _example(levels)
+        elif owners and (pair := spellings(schema.levels[j], counts)):
+            respelled[name] = " where ".join(
+                f"{owners[c]} has {quote_safely(schema.show(j, at), pooled[at])}"
                 for c, at in pair
             )
+    _warn_of_unused(amounts, "its amounts or dates have no order as text", schema)
+    if not has_traits or (schema.names and separator_in(schema.names)):
+        _warn_of_unused(distinct, "nearly all its values are distinct text", schema)
+    elif distinct:
+        first, *rest = distinct
+        add_note(
+            f"Column {first!r} has mostly distinct texts{likewise(rest)}, so it is "
+            "compared by their length, letter case, pattern, characters and words."
+        )
+    if respelled:
+        first, *rest = respelled
+        warn_user(
+            f"Column {first!r} may be spelled another way in one table"
+            f"{likewise(rest)}: {respelled[first]}. That counts as a difference. If "
+            "the values mean the same, write them alike."
+        )
+
+
+def _warn_of_blanks(schema: Schema) -> None:
+    for looks, is_date in ("numeric", False), ("like dates", True):
+        if columns := [j for j in schema.blanks if (j in schema.dates) == is_date]:
+            first, *rest = map(schema.name, columns)
+            words = ", ".join(quote_safely(w, 0) for w in schema.blanks[columns[0]])
             warn_user(
-                f"Column {schema.name(j)!r} may be spelled another way in one table: "
-                f"{one} has {v} where {other} has {w}. That counts as a "
-                "difference. If the values mean the same, write them alike."
+                f"Column {first!r} looks {looks} but also holds {words}, which counted "
+                f"as empty cells{likewise(rest)}. If that is wrong, replace the words, "
+                "or make it a categorical."
             )
 
 
-def _warn_if_hardly_used(table: Table, j: int, counts: Ints) -> bool:
-    schema, pooled = table.schema, counts.sum(axis=0)
-    levels = [schema.levels[j][i] for i in np.flatnonzero(pooled)]
-    if pooled.sum() < _FEWEST_ROWS:
-        return False
-    some = levels[:: 1 + len(levels) // 200]
-    # Amounts and dates start with a digit or a sign, and come in many values.
-    n_amounts = sum(bool(re.match(r"[\W\d]*\d", v)) and not is_long(v) for v in some)
-    is_amounts = len(levels) > MOST_CODES and n_amounts >= 0.8 * len(some)
-    if 2 * np.count_nonzero(pooled == 1) > pooled.sum():
-        cause = "nearly all its values are distinct text"
-    elif is_amounts and schema.styles.get(j) != CATEGORY:
-        cause = "its amounts or dates have no order as text"
-    else:
-        return False
-    example = levels[next(iter(words_among(levels)), 0)]
+def _example(levels: Sequence[str]) -> str:
+    return quote_safely(levels[next(iter(words_among(levels)), 0)], 0)
+
+
+def _warn_of_unused(examples: dict[str, str], cause: str, schema: Schema) -> None:
+    if not examples:
+        return
+    first, *rest = examples
     cure = "Convert it to numbers or dates, or drop it if it is an ID or free text."
     if separator := schema.names and separator_in(schema.names):
         cure = f"Read the file again, with {separator!r} as the separator."
     warn_user(
-        f"Column {schema.name(j)!r} could hardly be used: {cause}, such as "
-        f"{_quote(example, 0)}. {cure}"
+        f"Column {first!r} could hardly be used{likewise(rest)}: {cause}, such as "
+        f"{examples[first]}. {cure}"
     )
-    return True
 
 
-def _gist(level: str) -> str:
-    """Drop what spelling changes: case, spaces, accents and the order of a date."""
-    numbers = re.findall(r"\d+", level)
-    if len(numbers) >= 3:
-        return str(sorted(int(number[-2:]) for number in numbers[:3]))
-    bare = re.sub(r"[\s\x00_.\"']|(?<=\w)-(?=\w)", "", level.casefold())
-    plain = bare.encode("ascii", "ignore").decode()
-    return plain if 2 * len(plain) > len(bare) else bare
-
-
-def _spellings(levels: Sequence[str], counts: Ints) -> list[tuple[int, int]] | None:
-    """Find two spellings of one value, each as a pair of a sample and a level."""
-    sizes, pooled = counts.sum(axis=1), counts.sum(axis=0)
-    for own in np.flatnonzero((sizes > 0) & (sizes < sizes.sum())).tolist():
-        rest = pooled - counts[own]
-        is_own: Bools = (rest == 0) & (pooled > 0)
-        share = sizes[own] / sizes.sum()
-        if not is_own.any():
-            continue
-        mine, theirs = (
-            np.argsort(-c, kind="stable")[: min(np.count_nonzero(c), _MOST_SPELLINGS)]
-            for c in (pooled * is_own, rest)
-        )
-        by_gist = {_gist(levels[at]): at for at in theirs[::-1].tolist()}
-        twins = {at: by_gist.get(_gist(levels[at])) for at in mine.tolist()}
-        pairs = [(at, twin) for at, twin in twins.items() if twin is not None]
-        n_twinned = pooled[[at for at, _ in pairs]].sum()
-        # Among many rare values, some are bound to look like another.
-        is_twinned = bool(pairs) and (
-            rest[pairs[0][1]] >= _FEWEST_ROWS
-            or (share**n_twinned < _BY_CHANCE and 4 * n_twinned > pooled[is_own].sum())
-        )
-        is_disjoint = pooled[is_own].sum() > 0.9 * sizes[own] > 2 * len(mine) > 2
-        if is_twinned or (
-            is_disjoint and len(theirs) > 1 and share ** sizes[own] < _BY_CHANCE
-        ):
-            at, twin = pairs[0] if is_twinned else (mine[0], theirs[0])
-            return sorted([(own, int(at)), (int(counts[:, twin].argmax()), int(twin))])
-    return None
+def _are_amounts(levels: Sequence[str]) -> bool:
+    """Tell amounts and dates, which have an order, from codes, which have none."""
+    some = [level.strip() for level in levels[:: 1 + len(levels) // _MOST_READ]]
+    least = _MOSTLY * len(some)
+    if sum(bool(DATE.match(text) or _MOMENT.match(text)) for text in some) >= least:
+        return True
+    found = [match for text in some if (match := _AMOUNT.fullmatch(text))]
+    # Amounts have a few units, while the letters of a code vary.
+    units = Counter((m[1].strip("+-( "), m[3].strip(") ")) for m in found)
+    if sum(n for _, n in units.most_common(3)) < least:
+        return False
+    if any(re.match(r"0\d", m[2]) or is_long(m[0]) for m in found):
+        return False
+    # Digits of one fixed pattern, with neither a unit nor a decimal mark, are a code.
+    forms = Counter(re.sub(r"\d", "9", m[0]) for m in found)
+    form, n_alike = forms.most_common(1)[0]
+    return n_alike < least or bool(form.strip("9 #+"))

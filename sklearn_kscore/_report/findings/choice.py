@@ -1,37 +1,67 @@
-"""Keep the few candidates that explain the rest, so that one fault gives one line."""
+"""Keep the few candidates worth stating: each large change once, and each fault once.
 
-from collections import Counter
+Only candidates that are significant come here, and each keeps its own strength. No
+choice among them can therefore make a p-value invalid.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
-from ..._typing import Floats
+from .columns import of_column
 from .narrowing import narrowed
+from .overlap import is_explained, is_twin, share_left
 from .rows import Candidate, Compared
+from .sizes import (
+    MUCH,
+    NEARLY,
+    USUAL_FINDINGS,
+    exclusive,
+    kept,
+    size_of,
+    weight_in_order,
+)
 
-# A reader takes in only a few findings. The shortlist's limits bound the time.
-MOST_FINDINGS, _MOST_PER_COLUMN = 8, 2
-_MOST_CANDIDATES, _MOST_ALIKE = 200, 12
-# The figures below only choose the wording, and come from benchmarks/findings.py.
-# A finding is kept if the stronger ones leave this share of its gap unexplained.
-_LEAST_LEFT = 0.5
-# A plainer rule wins if it has this share of the strength. Perfect separation gives a
-# shift just under half the strength of the best tail.
-_SMOOTH_SHARE, _SINGLE_SHARE = 0.4, 0.7
-# A slice is broad if it holds this share of both samples.
-_BROAD = 0.02
+# These bound the time. Of each kind of rule in a column, the shortlist has the
+# strongest and the oddest. It has those of the strongest columns, the oddest of all
+# others, and the strongest that are not about one column alone.
+_MOST_ALIKE, _MOST_ODD = 12, 3
+_MOST_COLUMNS, _MOST_OTHERS, _MOST_JOINT = 30, 40, 100
 
 
 def shortlist(candidates: Iterable[Candidate]) -> list[Candidate]:
-    """Return the strongest, without many of one kind on the same columns."""
-    seen: Counter[object] = Counter()
-    kept = []
-    for candidate in sorted(candidates, key=lambda c: -c.strength):
-        rule = candidate.rule
-        seen[key := (type(rule), rule.columns)] += 1
-        if seen[key] <= (1 if rule.is_relation else _MOST_ALIKE):
-            kept.append(candidate)
-    return kept[:_MOST_CANDIDATES]
+    """Return those that could be large or could be faults, the strongest first."""
+    groups: defaultdict[object, list[Candidate]] = defaultdict(list)
+    for candidate in _by_strength(candidates):
+        groups[type(candidate.rule), candidate.rule.columns].append(candidate)
+    some: list[Candidate] = []
+    for own in groups.values():
+        if own[0].rule.is_relation:
+            some.append(own[0])
+            continue
+        rest = sorted(own[_MOST_ALIKE:], key=lambda c: -c.log_prior)
+        some += own[:_MOST_ALIKE] + rest[:_MOST_ODD]
+        some += _by_lean(rest[_MOST_ODD:])[:_MOST_ODD]
+    some = _by_strength(some)
+    alone = [c for c in some if _is_alone(c)]
+    columns = list(dict.fromkeys(c.rule.subject for c in alone))[:_MOST_COLUMNS]
+    return _by_strength(
+        [c for c in alone if c.rule.subject in columns]
+        + _by_lean(c for c in alone if c.rule.subject not in columns)[:_MOST_OTHERS]
+        + [c for c in some if not _is_alone(c)][:_MOST_JOINT]
+    )
+
+
+def _by_strength(candidates: Iterable[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda c: -c.strength)
+
+
+def _by_lean(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Sort by the evidence per row, which is highest if one sample has all the rows."""
+    return sorted(candidates, key=lambda c: -c.evidence / max(c.share, 1e-12))
+
+
+def _is_alone(candidate: Candidate) -> bool:
+    return len(candidate.columns) == 1 and not candidate.rule.is_relation
 
 
 def choose(
@@ -41,93 +71,92 @@ def choose(
     *,
     narrow: bool = True,
     simplify: bool = True,
+    most: int = USUAL_FINDINGS,
 ) -> list[Candidate]:
-    """Keep those of a shortlist that still have the `least` strength needed."""
-    pending = list(candidates)
-    chosen: list[Candidate] = []
-    known: list[Floats] = []
-    while pending and len(chosen) < MOST_FINDINGS:
-        if _repeats(pending[0], chosen):
-            pending.pop(0)
-            continue
-        head = pending.pop(_plainest(pending, rows) if simplify else 0)
-        if _repeats(head, chosen):
-            continue
-        values = rows.values(head.rule)
-        if values is not None:
-            left = _share_left(values, known, rows)
-            rest = head.log_prior + (head.strength - head.log_prior) * left**2
-            if left < 1 and (left < _LEAST_LEFT or rest < least):
-                continue
-            known.append(values)
-        chosen.append(head._replace(rule=narrowed(head.rule, rows)) if narrow else head)
-    return sorted(chosen, key=lambda c: -c.strength)
+    """Choose from a shortlist, and return the strongest first.
 
-
-def _plainest(pending: Sequence[Candidate], rows: Compared) -> int:
-    """Return the place of the plainest account of what the first candidate shows."""
-    head = pending[0]
-    for at, other in enumerate(pending):
-        if not (at and len(other.columns) == 1 and other.columns <= head.columns):
+    What others partly explain must still have the `least` strength. Without `simplify`,
+    the strongest candidate is kept as it is. `most` is the usual number of findings.
+    """
+    by_column: defaultdict[int, list[Candidate]] = defaultdict(list)
+    for candidate in filter(_is_alone, candidates):
+        by_column[candidate.rule.subject].append(candidate)
+    chosen = [] if simplify else list(candidates[:1])
+    stated = {j: of_column(own, rows, least) for j, own in by_column.items()}
+    for first in filter(_is_alone, chosen):
+        stated[first.rule.subject][0] = first
+    mains = {own[0].rule: size_of(own[0].rule, rows) for own in stated.values()}
+    largest = max(mains.values(), default=0)
+    # A share's standard deviation is at most a half, so this takes off two errors.
+    much = {rule.subject for rule, size in mains.items() if size - rows.noise >= MUCH}
+    # A column's main change counts as much as the strongest evidence on the column.
+    pending = [(by_column[j][0].strength, own[0]) for j, own in stated.items()]
+    pending += [(c.strength, c) for own in stated.values() for c in own[1:]]
+    pending += [(c.strength, c) for c in candidates if not _is_alone(c)]
+    for _, candidate in sorted(pending, key=lambda pair: -pair[0]):
+        if any(candidate.rule is other.rule for other in chosen):
             continue
-        ratio = (other.strength - other.log_prior) / max(
-            head.strength - head.log_prior, 1e-9
-        )
-        if len(head.columns) > 1:
-            is_plainer = ratio >= _SINGLE_SHARE and not other.rule.is_vague
-        elif head.rule.is_span:
-            is_plainer = (
-                other.rule.is_shift
-                and ratio >= _SMOOTH_SHARE
-                and _is_gradual(rows.shares(head.rule))
+        if not _is_alone(candidate):
+            is_new = (
+                len(chosen) < 2 * most
+                and (not much & candidate.columns or exclusive(candidate.rule, rows))
+                and _adds_to_columns(candidate, chosen, by_column, rows, least)
             )
-        elif head.rule.is_shift:
-            is_plainer = other.rule.is_point and ratio >= _SINGLE_SHARE
         else:
-            is_plainer = head.rule.is_vague and ratio >= 0.1
-        if is_plainer:
-            return at
-    return 0
+            size = mains.get(candidate.rule, 0)
+            is_new = bool(size and much & candidate.columns) or _is_new(
+                candidate, size, largest, chosen, rows, least
+            )
+        if is_new:
+            chosen.append(candidate)
+    sizes = [weight_in_order(c.rule, size_of(c.rule, rows)) for c in chosen]
+    exclusives = [exclusive(c.rule, rows) for c in chosen]
+    chosen = [chosen[i] for i in kept(sizes, exclusives, most)]
+    if narrow:
+        moved = by_column.keys()
+        chosen = [c._replace(rule=narrowed(c.rule, rows, moved)) for c in chosen]
+    return _by_strength(chosen)
 
 
-def _is_gradual(shares: Floats) -> bool:
-    """Tell a tail that a shift has filled from one that holds a set of odd rows."""
-    return bool(shares.min() >= min(_BROAD, shares.max() / 8) or shares.max() > 0.5)
-
-
-def _repeats(candidate: Candidate, chosen: Sequence[Candidate]) -> bool:
-    """Tell whether enough has been said of a candidate's columns."""
-    rule = candidate.rule
-    if not rule.columns:  # one finding about whole rows is enough
-        return any(type(other.rule) is type(rule) for other in chosen)
-    same = [other.rule for other in chosen if other.columns & candidate.columns]
-    if not same:
-        return False
-    if len(candidate.columns) > 1 or rule.is_vague or rule.is_relation:
-        # Whatever changes a column also changes how it goes with the others.
-        return not all(other.is_correlation for other in (rule, *same))
-    alone = [other for other in same if len(set(other.columns)) == 1]
-    return (
-        len(same) >= _MOST_PER_COLUMN
-        or any(other.covers_column for other in alone)
-        or (
-            rule.is_gradual and any(other.is_shift or other.is_vague for other in alone)
-        )
+def _is_new(
+    candidate: Candidate,
+    size: float,
+    largest: float,
+    chosen: Sequence[Candidate],
+    rows: Compared,
+    least: float,
+) -> bool:
+    """Tell whether to state a change of one column, whose `size` is 0 unless main."""
+    known = [other.rule for other in chosen[:USUAL_FINDINGS]]
+    if not size or size < min(largest / 2, MUCH):
+        return not is_explained(candidate, known, rows, least)
+    # One of the larger changes gives way only to its twin, or to a sharper account.
+    sharper = [c.rule for c in chosen if c.columns & candidate.columns]
+    return not is_explained(candidate, sharper, rows, least) and not any(
+        is_twin(candidate.rule, rule, rows) for rule in known
     )
 
 
-def _share_left(values: Floats, known: Sequence[Floats], rows: Compared) -> float:
-    """Return the part of a gap that remains among rows alike in the `known` values."""
-    if not known:
-        return 1.0
-    both = np.column_stack([values, *known])
-    means = rows.sides @ both
-    centred = both - means[rows.in_second.astype(np.intp)]
-    covariance = centred.T @ (centred * rows.sides.sum(axis=0)[:, None])
-    gaps = means[1] - means[0]
-    if abs(gaps[0]) < 1e-12:
-        return 1.0
-    # Slopes come from within the samples: what merely separates them explains nothing.
-    ridge = np.diag(1e-3 * (covariance.diagonal() + gaps**2)[1:] + 1e-15)
-    slopes = np.linalg.solve(covariance[1:, 1:] + ridge, covariance[1:, 0])
-    return float(np.clip(1 - gaps[1:] @ slopes / gaps[0], 0, 1))
+def _adds_to_columns(
+    candidate: Candidate,
+    chosen: Sequence[Candidate],
+    by_column: dict[int, list[Candidate]],
+    rows: Compared,
+    least: float,
+) -> bool:
+    """Tell whether to state a change of several columns, or of whole rows."""
+    rule = candidate.rule
+    if not rule.columns and any(type(other.rule) is type(rule) for other in chosen):
+        return False
+    # Whatever changes a column also changes how it goes with the others.
+    same = [other.rule for other in chosen if other.columns & candidate.columns]
+    if same and not all(other.is_correlation for other in (rule, *same)):
+        return False
+    alone = [c for j in rule.columns for c in by_column.get(j, ())]
+    if any(c.evidence >= NEARLY * candidate.evidence for c in alone):
+        return False
+    # Two conditions must say more than that each of them changed.
+    if alone and rule.parts[1:] and share_left(rule, rule.parts, rows) < 1 - NEARLY:
+        return False
+    known = [other.rule for other in chosen[:USUAL_FINDINGS]]
+    return not is_explained(candidate, known, rows, least)

@@ -1,6 +1,6 @@
 """One thing that changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,14 @@ from ..._input.reading.frames import is_dask
 from ..._input.reading.tables import Schema, Table, read_table
 from ..._storage import stored
 from ..._typing import Bools, TableLike
+from .sizes import (
+    MOST_EXCLUSIVE,
+    MUCH,
+    USUAL_FINDINGS,
+    is_exclusive,
+    kept,
+    weight_in_order,
+)
 
 _MOST_PRINTED = 5
 
@@ -72,6 +80,8 @@ class Finding:
     # precision.
     _schema: Schema = field(repr=False)
     _single: tuple[int, ...] = field(repr=False)
+    # The share of rows that it moves. Release 0.2.0 stored none.
+    _size: float = field(default=0.0, repr=False)
 
     def __str__(self) -> str:
         return self.description
@@ -123,12 +133,38 @@ class Finding:
         }
 
 
+def largest(
+    findings: Iterable[Finding], most: int = USUAL_FINDINGS
+) -> tuple[Finding, ...]:
+    """Return the findings to report, the one that moves the most rows first."""
+    found = list(findings)
+    exclusives = [is_exclusive(finding.shares) for finding in found]
+    sizes = [weight_in_order(finding._rule, finding._size) for finding in found]
+    return tuple(found[i] for i in kept(sizes, exclusives, most))
+
+
+def printed(findings: Sequence[Finding]) -> list[Finding]:
+    """Return the first findings, and later ones that occur in only one sample.
+
+    Where room is short, those that are about the same rows as an earlier one give way.
+    """
+    if len(findings) > _MOST_PRINTED:
+        firsts: dict[object, Finding] = {}
+        for f in findings:
+            # Equal shares tell equal rows, unless they are small or whole samples.
+            is_telling = f.shares and MUCH <= max(f.shares) < 1
+            firsts.setdefault(f.shares if is_telling else f, f)
+        findings = list(firsts.values())
+    faults = [f for f in findings[_MOST_PRINTED:] if is_exclusive(f.shares)]
+    return [*findings[:_MOST_PRINTED], *faults[:MOST_EXCLUSIVE]]
+
+
 def numbered(heading: str, findings: Sequence[Finding], alpha: float) -> Line:
-    """List the first findings, one to a line."""
+    """List the printed findings, one to a line, by their places among all."""
     lines = [
-        f"  {i}. {' '.join(f.description.splitlines())} (p = "
+        f"  {findings.index(f) + 1}. {' '.join(f.description.splitlines())} (p = "
         f"{format_pvalue(f.pvalue, alpha)})"
-        for i, f in enumerate(findings[:_MOST_PRINTED], 1)
+        for f in printed(findings)
     ]
     if rest := len(findings) - len(lines):
         lines.append(f"  and {rest} more in `findings`.")

@@ -1,6 +1,6 @@
 """Add a second condition to a slice, if its surplus rows all meet one."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 from scipy.stats import binom
@@ -25,8 +25,12 @@ _BY_CHANCE = 1e-3
 _NEIGHBOURS = 40
 
 
-def narrowed(rule: Rule, rows: Compared) -> Rule:
-    """Return a segment such as ``state = TX and income below 900``, or else `rule`."""
+def narrowed(rule: Rule, rows: Compared, moved: Collection[int]) -> Rule:
+    """Return a segment such as ``state = TX and income below 900``, or else `rule`.
+
+    The columns that `moved` themselves are no condition: where two columns both differ,
+    the surplus of one meets that of the other as a matter of course.
+    """
     if not (isinstance(rule, Slice) and rule.can_narrow):
         return rule
     inside, shares = rule.rows(rows.cells), rows.shares(rule)
@@ -36,7 +40,7 @@ def narrowed(rule: Rule, rows: Compared) -> Rule:
         return rule
     surplus = (rows.sides[side] - rows.sides[1 - side]) * inside
     others, alike = rows.sides[1 - side], _like_rows(rule, rows, inside, side)
-    conditions = list(_conditions(rule, rows, own))
+    conditions = list(_conditions({*rule.columns, *moved}, rows, own))
     best, least = rule, np.log(_BY_CHANCE / max(len(conditions), 1))
     for condition in conditions:
         meets = condition.rows(rows.cells)
@@ -73,12 +77,10 @@ def _like_rows(rule: Slice, rows: Compared, inside: Bools, side: int) -> Bools:
     return np.asarray(others & (distances <= reach))
 
 
-def _conditions(rule: Rule, rows: Compared, own: Bools) -> Iterator[Slice]:
+def _conditions(apart_from: set[int], rows: Compared, own: Bools) -> Iterator[Slice]:
     """Yield each other column's commonest value among the `own` rows, and its tails."""
     schema = rows.cells.schema
-    others = [
-        j for j in range(schema.n_columns)[:_MOST_COLUMNS] if j not in rule.columns
-    ]
+    others = [j for j in range(schema.n_columns)[:_MOST_COLUMNS] if j not in apart_from]
     for j in others:
         values, counts = np.unique(rows.cells[j][own], return_counts=True)
         if counts.max() >= FEWEST_ROWS:

@@ -28,14 +28,7 @@ def axis_of(j: int, tally: Tally, schema: Schema, rule: Rule, n_bins: int) -> Ax
         values += [value for value in rule.quoted(j) if value not in values]
         values = values if j in schema.levels else sorted(values)
         if values or j in schema.levels or len(tally.values) < 2:
-            texts = [*(schema.show(j, value) for value in values), "other", "empty"]
-            ticks = list(enumerate(texts))
-            return {
-                "name": schema.name(j),
-                "size": len(texts),
-                "ticks": ticks,
-                "values": values,
-            }
+            return _axis_of_values(j, values, schema)
     edges = _edges(tally, j in schema.dates, n_bins).tolist()
     marks, every = [schema.show(j, edge) for edge in edges], -(-len(edges) // _TICKS)
     inner = [(i + 0.5, marks[i]) for i in range(every // 2, len(edges), every)]
@@ -50,6 +43,30 @@ def axis_of(j: int, tally: Tally, schema: Schema, rule: Rule, n_bins: int) -> Ax
         "ticks": [*inner, *ends],
         "edges": edges,
     }
+
+
+def _axis_of_values(j: int, values: list[Any], schema: Schema) -> Axis:
+    texts = [*(schema.show(j, value) for value in values), "other", "empty"]
+    return {
+        "name": schema.name(j),
+        "size": len(texts),
+        "ticks": list(enumerate(texts)),
+        "values": values,
+    }
+
+
+def fewer_values(
+    j: int, axis: Axis, shares: Floats, schema: Schema
+) -> tuple[Axis, Floats]:
+    """Keep the bins of the marked values and of the commonest. The rest are "other"."""
+    unmarked, marked = shares[:, :, :-2].sum(axis=0)
+    at = np.lexsort((-unmarked, -marked))[:_MOST_VALUES]
+    at = at if j in schema.levels else np.sort(at)
+    other = np.delete(shares[:, :, :-1], at, axis=2).sum(axis=2, keepdims=True)
+    return (
+        _axis_of_values(j, [axis["values"][i] for i in at], schema),
+        np.concatenate([shares[:, :, at], other, shares[:, :, -1:]], axis=2),
+    )
 
 
 def _edges(tally: Tally, is_date: bool, n_bins: int) -> Floats:

@@ -1,6 +1,6 @@
 """Turn what stood out in the search into the findings of a test."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -15,8 +15,9 @@ from ..._input.reading.alignment import drop_unused_levels, stack_tables
 from ..._input.reading.tables import Table
 from ..._sources.balance import Balance
 from ..._sources.chunks import Sums
+from ..._sources.samples import Samples
 from ..._typing import Floats, Ints
-from .choice import MOST_FINDINGS, choose, shortlist
+from .choice import choose, shortlist
 from .finding import Finding
 from .rows import Candidate, Compared
 from .survey import Survey
@@ -50,28 +51,34 @@ def describe(
     rows: Compared,
     balance: Balance,
     names: Sequence[str],
+    weighing: str = "",
 ) -> tuple[Finding, ...]:
-    """Measure the chosen rules in all rows."""
-    survey = Survey(rules, rows, balance.layout.n_rows)
-    return survey.findings(
-        balance.add_up(survey), pvalues, names, balance.layout.source.single
+    """Measure the chosen rules in all rows. `weighing` comes from `weighing_of`."""
+    survey, single = (
+        Survey(rules, rows, balance.layout.n_rows),
+        balance.layout.source.single,
     )
+    return survey.findings(balance.add_up(survey), pvalues, names, single, weighing)
 
 
-def strongest(found: Iterable[tuple[float, Finding]]) -> tuple[Finding, ...]:
-    """Return the first few of some findings, each given with its strength."""
-    ordered = sorted(found, key=lambda pair: -pair[0])
-    return tuple(finding for _, finding in ordered[:MOST_FINDINGS])
+def weighing_of(samples: Samples, balance: Balance) -> str:
+    """Return the word for figures in which rows count unequally, or else nothing."""
+    if samples.is_blanked:
+        return "adjusted"
+    if samples.weights is not None:
+        return "weighted"
+    # Pairs, and other strata of one mix, leave the figures as they are.
+    sides = [balance.weights[balance.labels == side] for side in (0, 1)]
+    return "adjusted" * any(
+        not np.allclose(own / own.max(initial=1e-300), 1) for own in sides
+    )
 
 
 def _with_value(candidate: Candidate, rows: Compared) -> Candidate:
     """Name the value of a column whose share changed most clearly."""
     (j,) = candidate.columns
-    values, codes, counts = np.unique(
-        rows.cells[j], return_inverse=True, return_counts=True
-    )
-    first, second = (np.bincount(codes, side, len(values)) for side in rows.sides)
-    pooled = (first + second) / 2
+    values, (first, second), codes = rows.distribution(j)
+    counts, pooled = np.bincount(codes), (first + second) / 2
     strengths = np.abs(second - first) / np.sqrt(pooled * (1 - pooled) + 1e-12)
     strengths[(counts < FEWEST_ROWS) & ~np.isnan(values)] = -1
     # Of two values, the rarer one is the more telling.

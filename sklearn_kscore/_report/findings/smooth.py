@@ -1,6 +1,6 @@
 """Measure a smooth change over all rows, and say it with its direction and units."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,12 +8,31 @@ from ..._core.scores import scores_of_shares
 from ..._features.cells import Cells
 from ..._features.rules import LocationChange, Rule
 from ..._features.tallies import Tally
-from ..._format import format_apart
+from ..._format import format_apart, format_count, time_unit
 from ..._input.reading.tables import Schema
 from ..._typing import Floats, Ints
+from .sizes import cumulative_gaps
+from .wording import Wording
 
 # Quantiles are exact up to this many distinct values, and interpolated beyond.
 _GRID = 4096
+_LEVELS = 0.1, 0.25, 0.5, 0.75, 0.9
+# The medians understate a change if an outer decile moved this many times as far. It
+# is a rule of thumb.
+_UNEVEN = 3
+
+
+class Shift(NamedTuple):
+    """A `claim`, and the `figures` that bear it out, if any simple ones do.
+
+    `distance` is the Kolmogorov-Smirnov statistic. `tail` is the level of a quantile
+    that moved much further than the median.
+    """
+
+    claim: str
+    figures: str = ""
+    distance: float = 0.0
+    tail: float | None = None
 
 
 class Profile:
@@ -47,46 +66,54 @@ class Profile:
         moments = [np.bincount(labels, weights * scaled**p, 2) for p in (1, 2)]
         return np.column_stack([counts, *moments])
 
-    def describe(
-        self, rule: Rule, sums: Floats, schema: Schema, names: Sequence[str]
-    ) -> str:
-        """Say ``age is higher in b: median 41 against 38``."""
-        name, (first, second) = schema.name(self.j), names
+    def shift(
+        self, rule: Rule, sums: Floats, schema: Schema, wording: Wording
+    ) -> Shift:
+        """Say ``age is higher in b`` and ``median 41 against 38``."""
+        name, where = schema.name(self.j), f"in {wording.names[1]}"
         totals = sums[:, :-2].sum(axis=1, keepdims=True)
-        if rule.is_vague or not totals.all():
-            return f"{name} has another shape in {second} than in {first}"
+        if not totals.all():
+            return Shift(f"{name} is wholly empty in {wording.names[totals.argmin()]}")
         shares, (means, squares) = sums[:, :-2] / totals, (sums[:, -2:] / totals).T
-        pooled = shares.mean(axis=0)
+        pooled, tail = shares.mean(axis=0), None
         scores = scores_of_shares((pooled + 1e-9) / (pooled + 1e-9).sum())
         is_date = self.j in schema.dates
-        low, median, high = np.array([self._quartiles(s) for s in shares]).T
+        quantiles = np.array([self._quantiles(s) for s in shares]).T
+        _, low, median, high, _ = quantiles
         if is_location := isinstance(rule, LocationChange):
             sign = np.sign(np.diff(shares @ scores).item())
             words = ("is earlier", "is later") if is_date else ("is lower", "is higher")
             middle = self._grid[len(self._grid) // 2]
-            measures = {"median": median, "mean": means * self._unit + middle}
+            measures = {
+                wording.measure("median"): median,
+                wording.measure("mean"): means * self._unit + middle,
+            }
+            moves = sign * np.diff(quantiles / 2).ravel()
+            end = -1 if moves[-1] >= moves[0] else 0
+            tail = _LEVELS[end] if moves[end] / _UNEVEN > abs(moves[2]) else None
         else:
             sign = np.sign(np.diff(shares @ scores**2 - (shares @ scores) ** 2).item())
             words = "varies less", "varies more"
             deviations = np.sqrt(np.maximum(squares - means**2, 0)) * self._unit
             measures = {
-                "the middle half spans": high - low,
-                "standard deviation": deviations,
+                f"the {wording.measure('middle half')} spans": high - low,
+                wording.measure("standard deviation"): deviations,
             }
-        claim = f"{name} {words[int(sign > 0)]} in {second}"
+        figures = ""
         for measure, (one, other) in measures.items():
-            if np.sign(other / 2 - one / 2) == sign != 0:
+            if not figures and np.sign(other / 2 - one / 2) == sign != 0:
                 shown = self._show(schema, other, one, is_span=not is_location)
-                return f"{claim}: {measure} {shown[0]} against {shown[1]}"
-        return f"{claim}, by its ranks"
+                figures = f"{measure} {shown[0]} against {shown[1]}"
+        distance = float(np.abs(cumulative_gaps(shares)).max())
+        return Shift(f"{name} {words[int(sign > 0)]} {where}", figures, distance, tail)
 
-    def _quartiles(self, shares: Floats) -> Floats:
+    def _quantiles(self, shares: Floats) -> Floats:
         ends = np.repeat(self._grid, 2)
         ends, reach = np.r_[ends[0], ends, ends[-1]] / 2, np.r_[0, shares.cumsum()]
         both = []
-        # Where a quartile falls between two values, it is their mean.
+        # Where a quantile falls between two values, it is their mean.
         for nudge in -1e-12, 1e-12:
-            wanted = np.array([0.25, 0.5, 0.75]) + nudge
+            wanted = np.array(_LEVELS) + nudge
             at = np.searchsorted(reach, wanted) - 1
             part = (wanted - reach[at]) / shares[at]
             both.append(ends[at] + part * (ends[at + 1] - ends[at]))
@@ -97,10 +124,9 @@ class Profile:
     ) -> list[str]:
         is_date = self.j in schema.dates
         if is_date and is_span:
-            return [
-                f"{text} days"
-                for text in map(str, format_apart(one / 86400, other / 86400))
-            ]
+            unit, name = time_unit(max(one, other))
+            spans = format_apart(one / unit, other / unit)
+            return [format_count(span, name) for span in spans]
         if is_date:
             step = next((s for s in (86400, 60) if abs(one - other) > 3 * s), 1e-3)
             return [schema.show(self.j, value // step * step) for value in (one, other)]
@@ -116,20 +142,21 @@ def pair_sums(first: Floats, second: Floats, labels: Ints, weights: Floats) -> F
     )
 
 
-def describe_pair(
-    rule: Rule, sums: Floats, schema: Schema, names: Sequence[str]
-) -> str:
-    """Say ``x and y go together in b: rank correlation 0.7 against 0.02``."""
+def describe_pair(rule: Rule, sums: Floats, schema: Schema, wording: Wording) -> str:
+    """Say ``x and y go together in b: rank correlation 0.70 against 0.02``."""
     moments = sums / np.maximum(sums[:, 2:, 2:], 1e-300)
     covariances = moments[:, :2, :2] - moments[:, :2, 2:] * moments[:, 2:, :2]
     spreads = np.sqrt(np.maximum(covariances[:, 0, 0] * covariances[:, 1, 1], 1e-30))
-    correlations = np.clip(covariances[:, 0, 1] / spreads, -1, 1)
-    side = int(np.abs(correlations).argmax())
-    own, other = correlations[side], correlations[1 - side]
-    verb = "go together" if own > 0 else "go against each other"
-    verb += " more closely" if own * other > own**2 / 3 else ""
-    digits = max(2, int(np.ceil(-np.log10(abs(own - other) + 1e-6))))
+    first, second = np.clip(covariances[:, 0, 1] / spreads, -1, 1)
+    # A correlation under a third of the other is as good as none.
+    if abs(second) < abs(first) and first * second > -(first**2) / 3:
+        sign, how = first, " less closely"
+    else:
+        sign, how = second, " more closely" * bool(first * second > second**2 / 3)
+    verb = "go together" if sign > 0 else "go against each other"
+    digits = max(2, int(np.ceil(-np.log10(abs(second - first) + 1e-6))))
     return (
-        f"{' and '.join(map(schema.name, rule.columns))} {verb} in {names[side]}: "
-        f"rank correlation {own:z.{digits}f} against {other:z.{digits}f}"
+        f"{' and '.join(map(schema.name, rule.columns))} {verb}{how} in "
+        f"{wording.names[1]}: {wording.measure('rank correlation')} "
+        f"{second:z.{digits}f} against {first:z.{digits}f}"
     )

@@ -11,7 +11,8 @@ from ..._report.findings.choice import shortlist
 from ..._report.findings.finding import Finding
 from ..._report.findings.pictures import axis_of, bins_of
 from ..._report.findings.rows import Candidate, Compared
-from ..._report.findings.search import describe, find
+from ..._report.findings.search import describe, find, weighing_of
+from ..._report.findings.sizes import NEARLY
 from ..._sources.balance import Balance
 from ..._sources.layout import Layout
 from ..._sources.samples import Samples
@@ -27,8 +28,8 @@ def outstanding(
     pvalue: Callable[[float], float],
     samples: Samples,
     layout: Layout,
-) -> Iterator[tuple[float, Finding]]:
-    """Describe each candidate as one sample against the others, with its strength."""
+) -> Iterator[Finding]:
+    """Describe each candidate as one sample against the others."""
     labels, names = layout.design.labels[layout.units], samples.names
     weights = np.ones(len(labels)) if layout.weights is None else layout.weights
     rows, by_sample = Compared(layout.pilot, labels == 1, weights), defaultdict(list)
@@ -43,19 +44,40 @@ def outstanding(
             f"{len(by_sample)} samples stand out, and the findings describe the "
             f"{_MOST_SAMPLES} that do so most. See `pair_pvalues` for the others."
         )
+    owners: dict[int, list[int]] = defaultdict(list)
     for owner, own in list(by_sample.items())[:_MOST_SAMPLES]:
         balance = Balance.of(samples, layout, owner)
+        own = [c for c in own if _stands_out(c.rule, owner, owners, rows, labels)]
+        if not own:
+            continue
         chosen, compared = find(own, least, balance)
-        evidence = [c.strength for c in chosen]
-        sides = names if len(names) == 2 else ("the others", names[owner])
-        findings = describe(
+        for candidate in chosen:
+            owners[candidate.rule.subject].append(owner)
+        yield from describe(
             [c.rule for c in chosen],
-            list(map(pvalue, evidence)),
+            [pvalue(c.strength) for c in chosen],
             compared,
             balance,
-            sides,
+            names if len(names) == 2 else ("the others", names[owner]),
+            weighing_of(samples, balance),
         )
-        yield from zip(evidence, findings, strict=True)
+
+
+def _stands_out(
+    rule: Rule, owner: int, owners: dict[int, list[int]], rows: Compared, labels: Ints
+) -> bool:
+    """Tell whether a sample still differs without those already named for the column.
+
+    If one sample is high, each of the others is lower than the rest, which is no news.
+    """
+    if not (named := owners.get(rule.subject)):
+        return True
+    values, is_own = rows.values(rule), labels == owner
+    is_rest = ~is_own & ~np.isin(labels, named)
+    if values is None or not (is_own.any() and is_rest.any()):
+        return False
+    own, others, rest = (values[at].mean() for at in (is_own, ~is_own, is_rest))
+    return bool((own - rest) * np.sign(own - others) >= NEARLY * abs(own - others))
 
 
 def _furthest(rule: Rule, rows: Compared, contrasts: Floats) -> int:

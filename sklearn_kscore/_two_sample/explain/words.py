@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._format import Line, Lines, format_pvalue
-from ..._report.findings.finding import Finding, numbered
+from ..._report.findings.finding import Finding, numbered, printed
 from ..._typing import Floats
 
 _MOST_NAMED = 5
@@ -69,7 +69,7 @@ def changes(
         ]
     else:
         lines = [numbered("What changed", findings, alpha)]
-    named = {c for finding in findings[:_MOST_NAMED] for c in finding.columns}
+    named = {c for finding in printed(findings) for c in finding.columns}
     if any(name not in named for name, _ in moved):
         lines.append(("Columns that moved", _listing(moved, alpha)))
     return lines

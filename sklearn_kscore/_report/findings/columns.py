@@ -1,0 +1,153 @@
+"""Choose what to say of one column: its main change, and any separate fault."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._features.rules import Rule
+from ..._features.slices.base import Slice
+from ..._features.slices.cuts import Ends
+from ..._features.tallies import FEWEST_ROWS
+from .conversion import conversion_of
+from .overlap import is_explained, share_left
+from .rows import Candidate, Compared
+from .sizes import MUCH, NEARLY, exclusive, size_of
+
+# The figures here only choose the wording, and come from benchmarks/findings.py.
+# A plainer rule may stand for a tail or a trait if it has this share of the evidence.
+# Perfect separation gives a shift just under half the evidence of the best tail.
+_PLAIN_SHARE = 0.4
+# A slice is broad if it holds this share of both samples.
+_BROAD = 0.02
+# A number is unlike the values around it if it has this many times the rows of each, or
+# if their shares of the two samples differ by at most this factor.
+_LONE_SPIKE, _ALIKE = 5, 2
+
+
+def of_column(
+    candidates: Sequence[Candidate], rows: Compared, least: float
+) -> list[Candidate]:
+    """Return the main change, and then the others. The strongest is given first."""
+    moves = [c for c in candidates if c.rule.is_shift or c.rule.is_span]
+    if moves and conversion_of(moves[0].rule.subject, rows):
+        main = max(moves, key=lambda c: (c.rule.is_shift, size_of(c.rule, rows)))
+        return [main, *[c for c in candidates if _is_empty(c.rule)][:1]]
+    chosen = [_main(candidates, rows, least)]
+    for other in sorted(candidates, key=lambda c: not exclusive(c.rule, rows)):
+        known = [c.rule for c in chosen]
+        if (
+            len(chosen) < other.rule.most_per_column
+            and other.rule not in known
+            and _is_separate(other.rule, known, rows)
+            and not is_explained(other, known, rows, least)
+        ):
+            chosen.append(other)
+    return chosen
+
+
+def _main(candidates: Sequence[Candidate], rows: Compared, least: float) -> Candidate:
+    """Return the plainest of the changes that move nearly the most rows."""
+    concrete = [c for c in candidates if not c.rule.is_vague]
+    if not concrete:
+        return candidates[0]
+    head = next(
+        (c for c in concrete[1:] if _is_plainer(c, concrete[0], rows)), concrete[0]
+    )
+    # Of a column's level and its spread, the one with more evidence is what changed.
+    shift = next((c for c in concrete if c.rule.is_shift), None)
+    rivals = [head]
+    for other in candidates:
+        if other.rule.is_vague:
+            is_rival = other.evidence > head.evidence
+        else:
+            # A faint shift would be credited with whatever else moved the column.
+            is_faint = other is not shift or other.evidence < _PLAIN_SHARE * head.evidence
+            is_rival = not (other.rule.is_shift and is_faint) and not is_explained(
+                other, [head.rule], rows, least, 1 - NEARLY
+            )
+        if is_rival:
+            rivals.append(other)
+    sizes = {c.rule: size_of(c.rule, rows) for c in rivals}
+    large = [c for c in rivals if sizes[c.rule] >= NEARLY * max(sizes.values())]
+    best = min(large, key=lambda c: (_intricacy(c.rule), -round(sizes[c.rule], 9)))
+    if best.rule.is_point and not exclusive(best.rule, rows):
+        # Where the usual value became rarer, it says more where the rows went.
+        spans = [c for c in large if c.rule.is_span and exclusive(c.rule, rows)]
+        return max(spans, key=lambda c: sizes[c.rule], default=best)
+    return best
+
+
+def _intricacy(rule: Rule) -> int:
+    """Rank the sorts of rule, from the one that is easiest to act on."""
+    sorts = rule.is_point, rule.is_shift, rule.is_span, not rule.is_vague, True
+    return sorts.index(True)
+
+
+def _is_plainer(other: Candidate, head: Candidate, rows: Compared) -> bool:
+    """Tell whether `other` says more plainly what the strongest candidate shows."""
+    rule, ratio = other.rule, other.evidence / head.evidence
+    if head.rule.is_trait:
+        return (
+            not rule.is_trait
+            and ratio >= _PLAIN_SHARE
+            and share_left(head.rule, [rule], rows) < 1 - NEARLY
+        ) or (
+            _intricacy(rule) < _intricacy(head.rule) and ratio >= 1 - 1e-6  # a tie
+        )
+    if head.rule.is_span and rule.is_shift:
+        # A shift fills a tail in both samples, and a fault in only one.
+        low, high = np.sort(rows.shares(head.rule))
+        return ratio >= _PLAIN_SHARE and (low >= min(_BROAD, high / 8) or high > 0.5)
+    if not rule.is_point or ratio < NEARLY:
+        return False
+    if head.rule.is_span:
+        return share_left(head.rule, [rule], rows) < 1 - NEARLY
+    return head.rule.is_shift
+
+
+def _is_empty(rule: Rule) -> bool:
+    return rule.is_point and not rule.quoted(rule.subject)
+
+
+def _is_separate(rule: Rule, known: Sequence[Rule], rows: Compared) -> bool:
+    """Tell whether a rule may be another change than those that are `known`."""
+    slices = [other for other in known if isinstance(other, Slice)]
+    if any(rows.shares(other).max() > 1 - 1e-9 for other in slices if other.is_point):
+        return False  # one sample has a single value, so it lacks all the others
+    if _is_empty(rule) or rule.is_trait or all(map(_is_empty, known)):
+        return not rule.is_vague
+    if not exclusive(rule, rows):
+        return False
+    # A column that moved as a whole also leaves some of its values to one sample.
+    has_moved = known[0].is_vague or size_of(known[0], rows) >= MUCH
+    if not rule.is_point:
+        if rule.is_gradual:
+            return not has_moved and exclusive(known[0], rows)
+        return rule.is_span or not has_moved
+    if rule.subject not in rows.cells.schema.levels:
+        return _stands_apart(rule, rows)
+    _, shares, codes = rows.distribution(rule.subject)
+    is_unshared = (shares.min(axis=0) == 0) & (np.bincount(codes) >= FEWEST_ROWS)
+    return not has_moved or size_of(rule, rows) >= NEARLY * shares[:, is_unshared].sum()
+
+
+def _stands_apart(rule: Rule, rows: Compared) -> bool:
+    """Tell whether a number lies far beyond the others, or is unlike those near it."""
+    j, tally = rule.subject, rows.tally(rule.subject)
+    at = int(np.searchsorted(tally.values, rule.quoted(j)[0]))
+    if len(tally.values) <= 2 or at == len(tally.values):
+        return True
+    low, high = Ends({j: tally}, rows.cells.schema).isolated()
+    if not low <= at < len(tally.values) - high:
+        return True
+    counts, shares = tally.counts, rows.distribution(j).shares[:, : len(tally.values)]
+    side = int(shares[:, at].argmax())
+    # The values around it are the nearest that hold twice its rows on each side.
+    distances = np.abs(
+        counts.cumsum() - counts / 2 - counts[:at].sum() - counts[at] / 2
+    )
+    is_near = distances - counts / 2 <= 2.5 * counts[at]
+    is_near[at] = False
+    near = shares[:, is_near].sum(axis=1)
+    is_lone = counts[at] >= _LONE_SPIKE * counts[is_near].max()
+    return bool(is_lone or near[side] <= _ALIKE * near[1 - side])

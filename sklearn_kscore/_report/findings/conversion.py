@@ -1,0 +1,149 @@
+"""Recognise a column that was rescaled or offset, as by a change of its unit.
+
+The figures here only choose the wording. Those without a source are rules of thumb.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._typing import Floats
+from .rows import Compared
+
+# With fewer distinct values, some factor or offset would fit by accident.
+_FEWEST_VALUES = 5
+# This share at each end is pulled in, so that outliers do not sway the estimates.
+_PULLED_IN = 0.05
+# The change must be this many standard errors, six times its mean under chance, and
+# the conversion must leave at most this part of it, or what chance would.
+_CLEAR, _MOST_LEFT = 5, 0.1
+# By chance, the Kolmogorov-Smirnov statistic exceeds so many errors one time in ten.
+_CHANCE = 1.22
+# An estimate may be off by this many of its standard errors.
+_ERRORS = 3
+# A small shift looks like a factor too, and any two bell curves differ by a factor and
+# an offset. So these are named only from such Kolmogorov-Smirnov statistics on.
+_LEAST_IF_UNSURE, _LEAST_FOR_BOTH = 0.5, 0.9
+
+
+class Conversion(NamedTuple):
+    """The second sample is about `factor` times the first, plus `offset`."""
+
+    factor: float = 1.0
+    offset: float = 0.0
+
+
+class _Sample:
+    """One sample's distinct numbers in order, their shares, and its effective size."""
+
+    def __init__(self, numbers: Floats, weights: Floats) -> None:
+        self.values, codes = np.unique(numbers, return_inverse=True)
+        self.shares = np.bincount(codes, weights) / weights.sum()
+        self.n = float(weights.sum() ** 2 / (weights**2).sum())
+        self._reach = np.r_[0, self.shares.cumsum()]
+        ends = np.searchsorted(self._reach, [_PULLED_IN, 1 - _PULLED_IN]) - 1
+        self.pulled: Floats = self.values.clip(*self.values[ends])
+        self.step = float(np.diff(self.values).min())
+        self.centre, self.centre_error = self._mean(self.pulled)
+        self.level, self.level_error = self._mean(np.abs(self.pulled))
+        self.spread, self.spread_error = self._mean(np.abs(self.pulled - self.centre))
+
+    def _mean(self, values: Floats) -> tuple[float, float]:
+        mean = float(self.shares @ values)
+        return mean, float(np.sqrt(self.shares @ (values - mean) ** 2 / self.n))
+
+    def gaps(
+        self, other: "_Sample", to: Conversion, slack: Floats | float
+    ) -> tuple[Floats, Floats]:
+        """Return the gaps between the distribution functions, and their mean heights.
+
+        This sample's values are converted, and may then be off by `slack`.
+        """
+        mapped = to.factor * self.values + to.offset
+        order = slice(None, None, 1 if to.factor > 0 else -1)
+        shares, low, high = (
+            own[order] for own in (self.shares, mapped - slack, mapped + slack)
+        )
+        up_to = other._reach[np.searchsorted(other.values, high, "right")]
+        below = other._reach[np.searchsorted(other.values, low)]
+        reach = shares.cumsum()
+        higher, lower = np.r_[reach, below], np.r_[up_to, reach - shares]
+        return higher - lower, ((higher + lower) / 2).clip(0, 1)
+
+
+def conversion_of(j: int, rows: Compared) -> Conversion | None:
+    """Return the factor or the offset that accounts for a column's change, if any."""
+    schema, numbers = rows.cells.schema, rows.cells[j]
+    if j in schema.levels or not np.nanmax(np.abs(numbers), initial=0) < 1e100:
+        return None
+    found = _fit(numbers, rows, may_scale=j not in schema.dates)
+    zeros = rows.sides @ (numbers == 0)
+    # No factor moves a zero, so a column that is mostly zero is judged by the rest.
+    if not found and zeros.min() > 0 and np.ptp(zeros) < rows.noise:
+        found = _fit(np.where(numbers == 0, np.nan, numbers), rows, may_scale=True)
+        return found if found and not found.offset else None
+    return found
+
+
+def _fit(numbers: Floats, rows: Compared, *, may_scale: bool) -> Conversion | None:
+    used = (rows.sides > 0) & ~np.isnan(numbers)
+    if min(len(np.unique(numbers[own])) for own in used) < _FEWEST_VALUES:
+        return None
+    a, b = (_Sample(numbers[u], w[u]) for u, w in zip(used, rows.sides, strict=True))
+    noise, before = np.sqrt(1 / a.n + 1 / b.n), a.gaps(b, Conversion(), 0)[0].max()
+    if before < min(_CLEAR * noise, 1 - 1e-9) or min(a.spread, b.spread) < 1e-100:
+        return None
+    stretch = b.spread / a.spread
+    stretch_error = np.hypot(a.spread_error / a.spread, b.spread_error / b.spread)
+    leeway = max(_ERRORS * stretch_error, _MOST_LEFT)
+
+    def fits(to: Conversion, slack: Floats | float) -> bool:
+        # Either sample may have been rounded after the conversion.
+        slack = slack + max(abs(to.factor) * a.step, b.step) / 2
+        is_as_wide = abs(np.log(stretch / abs(to.factor))) <= leeway
+        gaps, heights = a.gaps(b, to, slack)
+        # Chance leaves less in the tails, where a natural change would show.
+        scales = np.minimum(_ERRORS * np.sqrt(heights * (1 - heights)), 1)
+        most = max(_MOST_LEFT * before, _CHANCE * noise) * scales + 1e-9
+        return bool(is_as_wide and (gaps <= most).all())
+
+    def with_offset(factor: float) -> Conversion | None:
+        error = float(np.hypot(factor * a.centre_error, b.centre_error))
+        exact = Conversion(factor, b.centre - factor * a.centre)
+        to = Conversion(factor, _rounded(exact.offset, error))
+        return to if to.offset and (fits(to, error) or fits(exact, error)) else None
+
+    offset, scaled = with_offset(1.0), None
+    if not may_scale:
+        return offset
+    factor = b.level / a.level
+    error = float(np.hypot(a.level_error / a.level, b.level_error / b.level))
+    for sign in 1, -1:
+        to = Conversion(sign * _rounded_factor(factor, error))
+        slack = error * np.abs(factor * a.values)
+        if to.factor != 1 and (fits(to, slack) or fits(Conversion(sign * factor), slack)):
+            scaled = scaled or to
+    if offset and scaled:
+        if scaled.factor > 0 and abs(np.log(factor)) < leeway:
+            return offset if before >= _LEAST_IF_UNSURE else None
+        is_nearer = abs(np.log(stretch / factor)) < abs(np.log(stretch))
+        return scaled if is_nearer or scaled.factor == -1 else offset
+    if offset or scaled or before < _LEAST_FOR_BOTH:
+        return offset or scaled
+    return with_offset(_rounded_factor(stretch, stretch_error / _ERRORS))
+
+
+def _rounded(value: float, error: float) -> float:
+    """Round an estimate to the fewest digits that its standard error allows."""
+    power = np.sign(value) * 10 ** np.round(np.log10(abs(value) or 1))
+    if abs(power - value) <= _ERRORS * error:
+        return float(power)
+    options = (float(f"{value:.{digits}g}") for digits in range(1, 17))
+    return next((x for x in options if abs(x - value) <= error), value)
+
+
+def _rounded_factor(factor: float, relative_error: float) -> float:
+    """Round a factor or, if it is below 1, its reciprocal, which is what is read."""
+    above = max(factor, 1 / factor)
+    rounded = _rounded(above, above * relative_error)
+    return rounded if factor >= 1 else 1 / rounded
