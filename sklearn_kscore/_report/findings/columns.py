@@ -61,7 +61,9 @@ def _main(candidates: Sequence[Candidate], rows: Compared, least: float) -> Cand
             is_rival = other.evidence > head.evidence
         else:
             # A faint shift would be credited with whatever else moved the column.
-            is_faint = other is not shift or other.evidence < _PLAIN_SHARE * head.evidence
+            is_faint = (
+                other is not shift or other.evidence < _PLAIN_SHARE * head.evidence
+            )
             is_rival = not (other.rule.is_shift and is_faint) and not is_explained(
                 other, [head.rule], rows, least, 1 - NEARLY
             )

@@ -19,8 +19,9 @@ _PULLED_IN = 0.05
 _CLEAR, _MOST_LEFT = 5, 0.1
 # By chance, the Kolmogorov-Smirnov statistic exceeds so many errors one time in ten.
 _CHANCE = 1.22
-# An estimate may be off by this many of its standard errors.
-_ERRORS = 3
+# An estimate may be off by this many of its standard errors. It is named only if that
+# error is at most this part of it.
+_ERRORS, _MOST_ERROR = 3, 0.15
 # A small shift looks like a factor too, and any two bell curves differ by a factor and
 # an offset. So these are named only from such Kolmogorov-Smirnov statistics on.
 _LEAST_IF_UNSURE, _LEAST_FOR_BOTH = 0.5, 0.9
@@ -87,11 +88,13 @@ def conversion_of(j: int, rows: Compared) -> Conversion | None:
 
 def _fit(numbers: Floats, rows: Compared, *, may_scale: bool) -> Conversion | None:
     used = (rows.sides > 0) & ~np.isnan(numbers)
-    if min(len(np.unique(numbers[own])) for own in used) < _FEWEST_VALUES:
+    if min(len(np.unique(numbers[own])) for own in used) < 2:
         return None
     a, b = (_Sample(numbers[u], w[u]) for u, w in zip(used, rows.sides, strict=True))
     noise, before = np.sqrt(1 / a.n + 1 / b.n), a.gaps(b, Conversion(), 0)[0].max()
-    if before < min(_CLEAR * noise, 1 - 1e-9) or min(a.spread, b.spread) < 1e-100:
+    if before < min(_CLEAR * noise, 1 - 1e-9):
+        return None
+    if any(len(np.unique(s.pulled)) < _FEWEST_VALUES or s.spread < 1e-100 for s in (a, b)):
         return None
     stretch = b.spread / a.spread
     stretch_error = np.hypot(a.spread_error / a.spread, b.spread_error / b.spread)
@@ -110,33 +113,40 @@ def _fit(numbers: Floats, rows: Compared, *, may_scale: bool) -> Conversion | No
     def with_offset(factor: float) -> Conversion | None:
         error = float(np.hypot(factor * a.centre_error, b.centre_error))
         exact = Conversion(factor, b.centre - factor * a.centre)
+        if error >= _MOST_ERROR * abs(exact.offset):
+            return None
         to = Conversion(factor, _rounded(exact.offset, error))
-        return to if to.offset and (fits(to, error) or fits(exact, error)) else None
+        return to if fits(to, error) or fits(exact, error) else None
 
     offset, scaled = with_offset(1.0), None
     if not may_scale:
         return offset
     factor = b.level / a.level
     error = float(np.hypot(a.level_error / a.level, b.level_error / b.level))
-    for sign in 1, -1:
-        to = Conversion(sign * _rounded_factor(factor, error))
-        slack = error * np.abs(factor * a.values)
-        if to.factor != 1 and (fits(to, slack) or fits(Conversion(sign * factor), slack)):
-            scaled = scaled or to
+    is_flipped = a.centre * b.centre < 0 and abs(a.centre) > _ERRORS * a.centre_error
+    sign, slack = -1 if is_flipped else 1, error * np.abs(factor * a.values)
+    to = Conversion(sign * _rounded_factor(factor, error))
+    if error < _MOST_ERROR and to.factor != 1:
+        scaled = (
+            to if fits(to, slack) or fits(Conversion(sign * factor), slack) else None
+        )
+    # How far the spreads are from what an offset and a factor would make them.
+    misses = np.abs(np.log([stretch, stretch / factor]))
     if offset and scaled:
-        if scaled.factor > 0 and abs(np.log(factor)) < leeway:
+        if abs(np.log(factor)) < leeway and not is_flipped:
             return offset if before >= _LEAST_IF_UNSURE else None
-        is_nearer = abs(np.log(stretch / factor)) < abs(np.log(stretch))
-        return scaled if is_nearer or scaled.factor == -1 else offset
+        return scaled if misses[1] < misses[0] or scaled.factor == -1 else offset
     if offset or scaled or before < _LEAST_FOR_BOTH:
         return offset or scaled
+    if misses.min() < 1.5 * leeway or stretch_error > _MOST_ERROR:
+        return None
     return with_offset(_rounded_factor(stretch, stretch_error / _ERRORS))
 
 
 def _rounded(value: float, error: float) -> float:
     """Round an estimate to the fewest digits that its standard error allows."""
-    power = np.sign(value) * 10 ** np.round(np.log10(abs(value) or 1))
-    if abs(power - value) <= _ERRORS * error:
+    power = np.sign(value) * 10 ** np.round(np.log10(abs(value)))
+    if abs(power - value) <= min(_ERRORS * error, abs(value) / 4):
         return float(power)
     options = (float(f"{value:.{digits}g}") for digits in range(1, 17))
     return next((x for x in options if abs(x - value) <= error), value)
