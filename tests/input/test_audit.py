@@ -8,6 +8,7 @@ import pytest
 from sklearn import datasets
 
 from sklearn_kscore import (
+    KernelDivergence,
     MinimumRiskSelector,
     TwoSampleTest,
     k_sample_test,
@@ -43,7 +44,7 @@ SPELLINGS = {
     "money": "${:,.2f}".format,
     "percent": "{:.1f}%".format,
     "unit": "{:.0f} kg".format,
-    "free text": "called about order {:.0f}".format,
+    "date in words": lambda v: f"{1 + v % 28:.0f} March {1990 + v % 31:.0f}",
 }
 
 
@@ -55,6 +56,46 @@ def test_text_that_can_hardly_be_used(spell, rng):
     told(a, b, "'it' could hardly be used: .* such as .* Convert it")
     with pytest.warns(DataWarning, match="'it' could hardly be used"):
         MinimumRiskSelector(1).fit(a, np.arange(200) % 2)
+
+
+def test_free_text_gets_a_plain_note_unless_it_goes_unused(rng):
+    a, b = beside_noise(
+        rng,
+        *(
+            [f"called about order {k}" for k in v]
+            for v in rng.permutation(400).reshape(2, -1)
+        ),
+    )
+    (note,) = two_sample_test(a, b, n_resamples=19, random_state=0).notes
+    assert note.startswith(
+        "Column 'it' has mostly distinct texts, so it is compared by"
+    )
+    told(a, b, "'it' could hardly be used", estimator=KernelDivergence())
+    with pytest.warns(DataWarning, match="'it' could hardly be used"):
+        MinimumRiskSelector(1).fit(a, np.arange(200) % 2)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda k: f"{1 + 1601 * k:05}",
+        lambda k: f"{10_001 + 37 * k}-{k:04}",
+        lambda k: f"{1000 + k} {chr(65 + k % 26)}{chr(65 + k % 7)}",
+        lambda k: f"10.0.{k % 7}.{k}",
+    ],
+)
+def test_codes_are_neither_amounts_nor_dates(spell, rng):
+    columns = ([spell(k) for k in own] for own in rng.integers(60, size=(2, 200)))
+    a, b = beside_noise(rng, *columns)
+    a.loc[:9, "it"] = b.loc[:9, "it"] = [f"abroad {k}" for k in range(10)]
+    MinimumRiskSelector(1).fit(pd.concat([a, b]), np.arange(400) % 2)
+
+
+def test_a_hundred_columns_get_one_warning(rng):
+    table = pd.DataFrame(rng.integers(10**6, size=(40, 100))).map("id{}".format)
+    with pytest.warns(DataWarning, match="'0' could .* '4' and 95 more") as caught:
+        MinimumRiskSelector(1).fit(table, np.arange(40) % 2)
+    assert len(caught) == 1
 
 
 def test_amounts_as_text_are_told_even_if_they_repeat(rng):
@@ -73,6 +114,8 @@ def test_amounts_as_text_are_told_even_if_they_repeat(rng):
         (["25/01/2024", "26/01/2024"], ["01/25/2024", "01/26/2024"]),
         (["2024-01-25", "2024-01-26"], ["25.01.24", "26.01.24"]),
         ([True, False], ["Y", "N"]),
+        (["Male", "Female"], ["M", "F"]),
+        (["Paris", "Besançon"], ["Paris", "Besan\ufffdon"]),
     ],
 )
 def test_values_spelled_another_way(first, second, rng):
@@ -80,6 +123,19 @@ def test_values_spelled_another_way(first, second, rng):
     a, b = beside_noise(rng, np.array(first)[picks[0]], np.array(second)[picks[1]])
     (note,) = told(a, b, "'it' may be spelled another way").notes
     assert f"a has {str(first[1])!r} where b has {second[1]!r}" in note
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (["beagle", "collie"], ["boxer", "corgi"]),
+        (["Müller", "Meier"], ["Möller", "Meier"]),
+        (["10.0.1.2", "10.0.3.4"], ["10.1.0.7", "10.0.3.4"]),
+    ],
+)
+def test_other_values_are_no_spelling(first, second, rng):
+    a, b = beside_noise(rng, rng.choice(first, 99), rng.choice(second, 99))
+    assert two_sample_test(a, b, n_resamples=19, random_state=0).notes == ()
 
 
 def test_new_category_is_no_spelling(rng):
@@ -142,11 +198,14 @@ def test_samples_that_share_their_rows(shrunk, rng):
     a = pd.DataFrame(rng.normal(size=(900, 2)))
     told(a[:40], a[:40].sample(frac=1, random_state=0), "a and b hold the same rows")
     told(a[:50], a[20:70], "partly hold the same rows, about 60%")
-    told(a[:400], a[:400], "hold the same rows")
+    with pytest.warns(DataWarning, match="hold the same rows"):  # beyond the pilot
+        two_sample_test(a[:400], a[:400], n_resamples=99, random_state=0)
 
 
 def test_notes_reach_the_estimator_and_several_samples(rng):
-    samples = beside_noise(rng, *([f"{k}{i}" for i in range(30)] for k in "uvw"))
+    samples = beside_noise(
+        rng, *([f"${k}.{i}" for i in rng.permutation(30)] for k in "123")
+    )
     with pytest.warns(DataWarning):
         several = k_sample_test(*samples, random_state=0)
         test = TwoSampleTest().fit(pd.concat(samples), np.arange(90) % 2)

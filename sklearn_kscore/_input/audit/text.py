@@ -24,8 +24,12 @@ from .spelling import DATE, spellings
 _FEWEST_ROWS = 10
 # A column holds amounts or dates if this share of so many of its values look so.
 _MOSTLY, _MOST_READ = 0.8, 200
+# Postcodes have at least this many digits.
+_SHORTEST_CODE = 4
 # A number between a currency and a unit, either of which may be missing.
-_AMOUNT = re.compile(r"(\W{0,3}|[A-Z]{3} )(\d[\d,.' ]*)(\D{0,12})")
+_AMOUNT = re.compile(
+    r"(\W{0,3}|[A-Z]{3} )(\d+(?:,\d\d)*(?:[,.'\s]\d{3})*(?:[.,]\d+)?)(\D{0,12})"
+)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _MOMENT = re.compile(
     rf"(?i)\d\d?:\d\d|\d{{4}}-\d\d$|\d\d?/\d{{4}}$|(\d\d?\W+)?{_MONTH}\W+\d\d?\W|"
@@ -138,7 +142,6 @@ def _are_amounts(levels: Sequence[str]) -> bool:
         return False
     if any(re.match(r"0\d", m[2]) or is_long(m[0]) for m in found):
         return False
-    # Digits of one fixed pattern, with neither a unit nor a decimal mark, are a code.
-    forms = Counter(re.sub(r"\d", "9", m[0]) for m in found)
-    form, n_alike = forms.most_common(1)[0]
-    return n_alike < least or bool(form.strip("9 #+"))
+    # Bare digits that mostly have their full length are a code, even without its zeros.
+    lengths = [len(m[0]) for m in found if m[0].lstrip("#+").isdecimal()]
+    return 2 * lengths.count(max([_SHORTEST_CODE, *lengths])) < len(found)

@@ -131,7 +131,7 @@ def _is_new(
     if not size or size < min(largest / 2, MUCH):
         return not is_explained(candidate, known, rows, least)
     # One of the larger changes gives way only to its twin, or to a sharper account.
-    sharper = [c.rule for c in chosen if c.columns & candidate.columns]
+    sharper = [c.rule for c in chosen if c.columns & candidate.columns or not c.columns]
     return not is_explained(candidate, sharper, rows, least) and not any(
         is_twin(candidate.rule, rule, rows) for rule in known
     )

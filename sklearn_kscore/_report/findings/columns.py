@@ -11,7 +11,7 @@ from ..._features.tallies import FEWEST_ROWS
 from .conversion import conversion_of
 from .overlap import is_explained, share_left
 from .rows import Candidate, Compared
-from .sizes import MUCH, NEARLY, exclusive, size_of
+from .sizes import MUCH, NEARLY, exclusive, size_of, total_variation
 
 # The figures here only choose the wording, and come from benchmarks/findings.py.
 # A plainer rule may stand for a tail or a trait if it has this share of the evidence.
@@ -54,29 +54,34 @@ def _main(candidates: Sequence[Candidate], rows: Compared, least: float) -> Cand
         (c for c in concrete[1:] if _is_plainer(c, concrete[0], rows)), concrete[0]
     )
     # Of a column's level and its spread, the one with more evidence is what changed.
-    shift = next((c for c in concrete if c.rule.is_shift), None)
-    rivals = [head]
-    for other in candidates:
-        if other.rule.is_vague:
-            is_rival = other.evidence > head.evidence
-        else:
-            # A faint shift would be credited with whatever else moved the column.
-            is_faint = (
-                other is not shift or other.evidence < _PLAIN_SHARE * head.evidence
-            )
-            is_rival = not (other.rule.is_shift and is_faint) and not is_explained(
-                other, [head.rule], rows, least, 1 - NEARLY
-            )
-        if is_rival:
-            rivals.append(other)
+    shifts = [c for c in concrete if c.rule.is_shift][:1]
+    others = shifts + [c for c in candidates if not c.rule.is_shift]
+    rivals = [head, *(c for c in others if _is_rival(c, head, rows, least))]
     sizes = {c.rule: size_of(c.rule, rows) for c in rivals}
     large = [c for c in rivals if sizes[c.rule] >= NEARLY * max(sizes.values())]
-    best = min(large, key=lambda c: (_intricacy(c.rule), -round(sizes[c.rule], 9)))
-    if best.rule.is_point and not exclusive(best.rule, rows):
+    large.sort(key=lambda c: (_intricacy(c.rule), -round(sizes[c.rule], 9)))
+    faults = [c for c in large if exclusive(c.rule, rows)]
+    if head in faults:
+        return faults[0]
+    if large[0].rule.is_point:
         # Where the usual value became rarer, it says more where the rows went.
-        spans = [c for c in large if c.rule.is_span and exclusive(c.rule, rows)]
-        return max(spans, key=lambda c: sizes[c.rule], default=best)
-    return best
+        return next((c for c in faults if c is large[0] or c.rule.is_span), large[0])
+    return large[0]
+
+
+def _is_rival(other: Candidate, head: Candidate, rows: Compared, least: float) -> bool:
+    """Tell whether a candidate shows more than the strongest one, `head`, does."""
+    rule, ratio = other.rule, other.evidence / head.evidence
+    if rule.is_vague:
+        if rule.subject in rows.cells.schema.levels:
+            return ratio > 1
+        # Single numbers are named only if they moved by more than any range did.
+        if rule.covers_column:
+            return NEARLY * total_variation(rule.subject, rows) > size_of(rule, rows)
+        return ratio > 1 / _PLAIN_SHARE
+    if rule.is_shift and ratio < _PLAIN_SHARE:
+        return False  # it would be credited with whatever else moved the column
+    return not is_explained(other, [head.rule], rows, least, 1 - NEARLY)
 
 
 def _intricacy(rule: Rule) -> int:
@@ -118,6 +123,8 @@ def _is_separate(rule: Rule, known: Sequence[Rule], rows: Compared) -> bool:
         return False  # one sample has a single value, so it lacks all the others
     if _is_empty(rule) or rule.is_trait or all(map(_is_empty, known)):
         return not rule.is_vague
+    if rule.is_shift:  # digits and traits say nothing of where the values lie
+        return not any(r.is_point or r.is_span or r not in slices for r in known)
     if not exclusive(rule, rows):
         return False
     # A column that moved as a whole also leaves some of its values to one sample.

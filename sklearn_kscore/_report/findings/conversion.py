@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._format import time_unit
 from ..._typing import Floats
 from .rows import Compared
 
@@ -77,16 +78,16 @@ def conversion_of(j: int, rows: Compared) -> Conversion | None:
     schema, numbers = rows.cells.schema, rows.cells[j]
     if j in schema.levels or not np.nanmax(np.abs(numbers), initial=0) < 1e100:
         return None
-    found = _fit(numbers, rows, may_scale=j not in schema.dates)
+    found = _fit(numbers, rows, is_date=j in schema.dates)
     zeros = rows.sides @ (numbers == 0)
     # No factor moves a zero, so a column that is mostly zero is judged by the rest.
     if not found and zeros.min() > 0 and np.ptp(zeros) < rows.noise:
-        found = _fit(np.where(numbers == 0, np.nan, numbers), rows, may_scale=True)
+        found = _fit(np.where(numbers == 0, np.nan, numbers), rows, is_date=False)
         return found if found and not found.offset else None
     return found
 
 
-def _fit(numbers: Floats, rows: Compared, *, may_scale: bool) -> Conversion | None:
+def _fit(numbers: Floats, rows: Compared, *, is_date: bool) -> Conversion | None:
     used = (rows.sides > 0) & ~np.isnan(numbers)
     if min(len(np.unique(numbers[own])) for own in used) < 2:
         return None
@@ -94,7 +95,9 @@ def _fit(numbers: Floats, rows: Compared, *, may_scale: bool) -> Conversion | No
     noise, before = np.sqrt(1 / a.n + 1 / b.n), a.gaps(b, Conversion(), 0)[0].max()
     if before < min(_CLEAR * noise, 1 - 1e-9):
         return None
-    if any(len(np.unique(s.pulled)) < _FEWEST_VALUES or s.spread < 1e-100 for s in (a, b)):
+    if any(
+        len(np.unique(s.pulled)) < _FEWEST_VALUES or s.spread < 1e-100 for s in (a, b)
+    ):
         return None
     stretch = b.spread / a.spread
     stretch_error = np.hypot(a.spread_error / a.spread, b.spread_error / b.spread)
@@ -115,11 +118,12 @@ def _fit(numbers: Floats, rows: Compared, *, may_scale: bool) -> Conversion | No
         exact = Conversion(factor, b.centre - factor * a.centre)
         if error >= _MOST_ERROR * abs(exact.offset):
             return None
-        to = Conversion(factor, _rounded(exact.offset, error))
+        unit = time_unit(abs(exact.offset) + error)[0] if is_date else 1
+        to = Conversion(factor, _rounded(exact.offset / unit, error / unit) * unit)
         return to if fits(to, error) or fits(exact, error) else None
 
     offset, scaled = with_offset(1.0), None
-    if not may_scale:
+    if is_date:
         return offset
     factor = b.level / a.level
     error = float(np.hypot(a.level_error / a.level, b.level_error / b.level))
