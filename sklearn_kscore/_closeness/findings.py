@@ -13,7 +13,8 @@ from .._report.findings.search import describe
 from .gap import Gaps
 from .searches.regions import Region
 
-_MOST_FINDINGS = 5
+# As many are usually kept as are printed.
+_USUAL_FINDINGS = 5
 # Further findings have at least this share of the largest gap that can be read.
 _LEAST_SHARE = 0.25
 
@@ -24,15 +25,20 @@ def furthest_off(gaps: Gaps, alpha: float, names: Sequence[str]) -> tuple[Findin
     # A classifier's region explains little, so it may lead but displaces nothing.
     is_plain = np.array([not isinstance(rule, Region) for rule in gaps.rules])
     least, first = _LEAST_SHARE * sizes[is_plain].max(), int(sizes.argmax())
-    is_kept = ((sizes >= least) & (gaps.pvalues <= alpha)) | (sizes == sizes[first])
+    # What occurs in only one table is a fault, however small it is.
+    is_notable = (sizes >= least) | (gaps.shares.min(axis=0) == 0)
+    is_kept = (is_notable & (gaps.pvalues <= alpha)) | (sizes == sizes[first])
+    pooled = gaps.shares.mean(axis=0)
     candidates = shortlist(
-        Candidate(gaps.rules[i], float(sizes[i] ** 2), position=i)
+        Candidate(gaps.rules[i], float(sizes[i] ** 2), position=i, share=pooled.item(i))
         for i in np.flatnonzero(is_kept & is_plain & (sizes > 0)).tolist()
     )
     rows = Compared(balance.layout.pilot, balance.labels == 1, balance.weights)
-    chosen = choose(candidates, rows, least**2, narrow=False, simplify=False)
+    chosen = choose(
+        candidates, rows, least**2, narrow=False, simplify=False, most=_USUAL_FINDINGS
+    )
     at = [first] * (not is_plain[first]) + [c.position or 0 for c in chosen]
-    if not (at := at[:_MOST_FINDINGS]):
+    if not at:
         return ()
     rules = [gaps.rules[i] for i in at]
     findings = describe(rules, gaps.pvalues[at].tolist(), rows, balance, names)

@@ -22,7 +22,7 @@ from .rules import Size, Ties, Unseen
 from .summaries import Summaries
 
 _NAMES = "the history", "this window"
-_MOST_FINDINGS = 4
+_USUAL_FINDINGS = 4
 # The usual range lies between these quantiles of the past windows.
 _USUAL = (0.05, 0.95)
 
@@ -52,7 +52,7 @@ class Explainer:
             self._concrete(i, float(evidence[i]))
             for i in np.flatnonzero(evidence >= least).tolist()
         )
-        return choose(candidates, self._rows, least, narrow=False, most=_MOST_FINDINGS)
+        return choose(candidates, self._rows, least, narrow=False, most=_USUAL_FINDINGS)
 
     def _concrete(self, i: int, evidence: float) -> Candidate:
         """Return a summary's rule or, if one value is behind it, that value's."""

@@ -92,7 +92,7 @@ class History:
         if alone <= alpha:
             scores = self.baseline.scores
             least = scores[-max(int(alpha * SINGLE_SHARE * (len(scores) + 1)), 1)]
-            chosen = explainer.unusual(evidence, max(least, evidence.max() / 2))
+            chosen = explainer.unusual(evidence, least)
             pvalues = [alone, *(self._pvalue(c.strength) for c in chosen[1:])]
             findings = largest(
                 explainer.finding(c.rule, c.position, p)

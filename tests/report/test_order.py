@@ -71,8 +71,10 @@ def test_several_samples_closeness_and_the_monitor_lead_with_the_largest(rng):
     several = k_sample_test(usual, table(400), odd, n_resamples=99, random_state=0)
     report = DriftMonitor(400, random_state=0).fit(table(12_000)).scan(odd)
     close = closeness_test(usual, odd, random_state=0)
+    # Closeness first shows the filter that has the gap, whatever its columns.
+    assert "level" in close.findings[0].columns
+    assert several.findings[0].columns == report.findings[0][0].columns == ("level",)
     for findings in several.findings, report.findings[0], close.findings:
-        assert findings[0].columns == ("level",)
         assert [f.columns for f in findings].count(("level",)) == 1
         assert any("code" in f.columns for f in findings)
 

@@ -26,6 +26,8 @@ from .sizes import (
 # others, and the strongest that are not about one column alone.
 _MOST_ALIKE, _MOST_ODD = 12, 3
 _MOST_COLUMNS, _MOST_OTHERS, _MOST_JOINT = 30, 40, 100
+# After so many findings, the costlier rules on several columns are not measured.
+_MOST_BEFORE_JOINT = 2 * USUAL_FINDINGS
 
 
 def shortlist(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -81,10 +83,33 @@ def choose(
     by_column: defaultdict[int, list[Candidate]] = defaultdict(list)
     for candidate in filter(_is_alone, candidates):
         by_column[candidate.rule.subject].append(candidate)
-    chosen = [] if simplify else list(candidates[:1])
     stated = {j: of_column(own, rows, least) for j, own in by_column.items()}
-    for first in filter(_is_alone, chosen):
-        stated[first.rule.subject][0] = first
+    fixed = [] if simplify else list(candidates[:1])
+    for first in filter(_is_alone, fixed):
+        others = stated[first.rule.subject][1:]
+        stated[first.rule.subject] = [first, *(c for c in others if c is not first)]
+    joint = [c for c in candidates if not _is_alone(c)]
+    chosen = _without_repeats(stated, joint, by_column, rows, least)
+    sizes = [weight_in_order(c.rule, size_of(c.rule, rows)) for c in chosen]
+    exclusives = [exclusive(c.rule, rows) for c in chosen]
+    chosen = [chosen[i] for i in kept(sizes, exclusives, most)]
+    if narrow:
+        moved = by_column.keys()
+        chosen = [c._replace(rule=narrowed(c.rule, rows, moved)) for c in chosen]
+    return fixed + _by_strength(c for c in chosen if c not in fixed)
+
+
+def _without_repeats(
+    stated: dict[int, list[Candidate]],
+    joint: Sequence[Candidate],
+    by_column: dict[int, list[Candidate]],
+    rows: Compared,
+    least: float,
+) -> list[Candidate]:
+    """Drop what stronger candidates explain, since a cause is sharper than its effects.
+
+    `stated` has what there is to say of each column alone, the main change first.
+    """
     mains = {own[0].rule: size_of(own[0].rule, rows) for own in stated.values()}
     largest = max(mains.values(), default=0)
     # A share's standard deviation is at most a half, so this takes off two errors.
@@ -92,30 +117,24 @@ def choose(
     # A column's main change counts as much as the strongest evidence on the column.
     pending = [(by_column[j][0].strength, own[0]) for j, own in stated.items()]
     pending += [(c.strength, c) for own in stated.values() for c in own[1:]]
-    pending += [(c.strength, c) for c in candidates if not _is_alone(c)]
+    pending += [(c.strength, c) for c in joint]
+    chosen: list[Candidate] = []
     for _, candidate in sorted(pending, key=lambda pair: -pair[0]):
-        if any(candidate.rule is other.rule for other in chosen):
-            continue
-        if not _is_alone(candidate):
-            is_new = (
-                len(chosen) < 2 * most
-                and (not much & candidate.columns or exclusive(candidate.rule, rows))
-                and _adds_to_columns(candidate, chosen, by_column, rows, least)
+        differs_much = bool(much & candidate.columns)
+        if _is_alone(candidate):
+            size = mains.get(candidate.rule, 0)
+            is_new = (differs_much and size > 0) or _is_new(
+                candidate, size, largest, chosen, rows, least
             )
         else:
-            size = mains.get(candidate.rule, 0)
-            is_new = bool(size and much & candidate.columns) or _is_new(
-                candidate, size, largest, chosen, rows, least
+            is_new = (
+                len(chosen) < _MOST_BEFORE_JOINT
+                and (not differs_much or exclusive(candidate.rule, rows))
+                and _adds_to_columns(candidate, chosen, by_column, rows, least)
             )
         if is_new:
             chosen.append(candidate)
-    sizes = [weight_in_order(c.rule, size_of(c.rule, rows)) for c in chosen]
-    exclusives = [exclusive(c.rule, rows) for c in chosen]
-    chosen = [chosen[i] for i in kept(sizes, exclusives, most)]
-    if narrow:
-        moved = by_column.keys()
-        chosen = [c._replace(rule=narrowed(c.rule, rows, moved)) for c in chosen]
-    return _by_strength(chosen)
+    return chosen
 
 
 def _is_new(

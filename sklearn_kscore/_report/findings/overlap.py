@@ -31,7 +31,7 @@ def is_explained(
         known = [rule for rule in known if exclusive(rule, rows)]
     left = share_left(candidate.rule, known, rows)
     rest = candidate.log_prior + candidate.evidence * left**2
-    return bool(left < 1 and (left < least_left or rest < least))
+    return bool(left < least_left or (left < 1 and rest < least <= candidate.strength))
 
 
 def is_twin(rule: Rule, other: Rule, rows: Compared) -> bool:
