@@ -121,7 +121,7 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
     effect_size_interval_ : tuple of float
         Its approximate 95% interval.
     findings_ : tuple of Finding
-        What changed, strongest first.
+        What changed, the largest first.
     sample_scores_ : ndarray of shape (n_samples,)
         The rows' scores; positive is more like ``classes_[1]``.
     feature_pvalues_ : ndarray of shape (n_features,)

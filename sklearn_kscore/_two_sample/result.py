@@ -132,7 +132,7 @@ class TwoSampleResult(_Result):
     effect_size_interval : tuple of float
         Its approximate 95% interval. Only the low end bounds the true difference.
     findings : tuple of Finding
-        What changed, strongest first. It is empty unless the test rejects.
+        What changed, the largest first. It is empty unless the test rejects.
     sample_scores : ndarray of shape (n_rows,)
         Each row's score from a fit that left it out, in input order. Positive is
         more like the second sample. With the default panel, the rows of findings

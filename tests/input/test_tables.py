@@ -190,13 +190,14 @@ def test_unique_text_ids_change_nothing(rng):
     a, b = (
         pd.DataFrame(rng.normal(size=(150, 2)), columns=["u", "v"]) for _ in range(2)
     )
+    ids = [f"id{i}" for i in 100 + rng.permutation(300)]
+    with_ids = a.assign(id=ids[:150]), b.assign(id=ids[150:])
+    # The default test looks inside the IDs, and finds nothing there.
+    result = run(*with_ids)
+    assert "'id' has mostly distinct texts" in result.notes[0] and not result.reject
     with pytest.warns(DataWarning, match="'id' could hardly be used"):
-        with_ids = run(
-            a.assign(id=[f"a{i}" for i in range(150)]),
-            b.assign(id=[f"b{i}" for i in range(150)]),
-        )
-    assert with_ids.pvalue == run(a, b).pvalue
-    assert with_ids.feature_pvalues[2] == 1
+        result = run(*with_ids, estimator=KernelDivergence())
+    assert result.pvalue == run(a, b, estimator=KernelDivergence()).pvalue
 
 
 @pytest.mark.slow

@@ -66,7 +66,10 @@ def _main(candidates: Sequence[Candidate], rows: Compared, least: float) -> Cand
     if large[0].rule.is_point:
         # Where the usual value became rarer, it says more where the rows went.
         return next((c for c in faults if c is large[0] or c.rule.is_span), large[0])
-    return next((c for c in shifts if _is_plainer(c, large[0], rows)), large[0])
+    # Of bounds that move about as many rows, the strongest is the sharpest.
+    is_alike = head in large and _intricacy(head.rule) == _intricacy(large[0].rule)
+    plainer = (c for c in shifts if _is_plainer(c, large[0], rows))
+    return next(plainer, head if is_alike else large[0])
 
 
 def _is_rival(other: Candidate, head: Candidate, rows: Compared, least: float) -> bool:

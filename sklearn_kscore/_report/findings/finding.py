@@ -33,7 +33,8 @@ _MOST_PRINTED = 5
 class Finding:
     """One thing that changed, in the table's own names and values.
 
-    Findings come from ``result.findings``; do not build one yourself.
+    Findings come from ``result.findings``; do not build one yourself. They are ordered
+    by the share of rows that they move.
 
     Attributes
     ----------
