@@ -115,6 +115,8 @@ def format_date(seconds: float, digits: int) -> str:
 
 def format_value(value: float, kind: str, style: str, digits: int = 10) -> str:
     """Show a number or a date as the user's table does."""
+    if not np.isfinite(value):
+        return str(value)
     if kind == "date":
         text = format_date(value, 3)
         return f"{text} UTC" if style == "zoned" else text.removesuffix(" 00:00:00")

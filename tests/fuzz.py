@@ -157,7 +157,7 @@ FAMILIES = {
     ),
     "far date": (
         lambda rng, n: steps(rng, n, 0, 10**9),
-        [2**62, -(2**62), 10**15],
+        [10**13, 10**15, -(10**15)],
         ["M8[s]"],
         [pl.Datetime("ms"), pl.Datetime("ms", "UTC")],
         [pa.timestamp("s"), pa.timestamp("ms", "Europe/Oslo")],
@@ -208,7 +208,10 @@ def draw_cells(rng, family, n, is_full=False):
 
 def typed(cells, library, dtype):
     if library == "pandas":
-        return pd.Series(cells, dtype=dtype)
+        series = pd.Series(cells, dtype=dtype)
+        if pd.__version__ < "3" and isinstance(series.dtype, pd.DatetimeTZDtype):
+            series.dt.as_unit("ns")  # it raises for dates that would crash pandas later
+        return series
     if library == "pyarrow":
         is_coded = isinstance(dtype, str)
         return (

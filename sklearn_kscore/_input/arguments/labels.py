@@ -15,7 +15,7 @@ from ..notes import warn_user
 from ..reading.cells import is_missing
 from ..reading.columns import read_array
 from ..reading.frames import as_readable, column_as_array, is_wide
-from .parameters import check_choice
+from .parameters import as_numbers, check_choice
 
 TARGETS = ("auto", "classes", "continuous")
 # Whole numbers are a continuous target if they have more values than this, and if this
@@ -85,7 +85,7 @@ def read_continuous(y: Any, n_rows: int, target: str) -> Floats | None:
     is_numeric = values.dtype.kind in "biuf" or all(
         isinstance(v, Real | Decimal) for v in values
     )
-    column = read_array(values.astype(np.float64) if is_numeric else values, "y", False)
+    column = read_array(as_numbers(values, "y") if is_numeric else values, "y", False)
     is_text = column.kind == "text" or column.is_parsed
     if is_text and target == "continuous":
         raise ValueError(f"target='continuous' needs numbers in y; got {values[0]!r}.")

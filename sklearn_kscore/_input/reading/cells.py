@@ -22,7 +22,7 @@ _MOST_DIGITS = 15
 # From here on, a double cannot hold every whole number.
 FIRST_LONG = 2**53
 # Microseconds in 64 bits reach a little further from 1970 than this many seconds.
-_MICROSECONDS_END = 9e12
+MICROSECONDS_END = 9e12
 # The years 1 to 9999 in seconds since 1970, less a day for time zones.
 _PYTHON_RANGE = -62_135_510_400, 253_402_214_400
 
@@ -60,7 +60,7 @@ def seconds(times: Any) -> Any:
         (times.astype(f"M8[{unit}]") - np.datetime64(0, unit)) / np.timedelta64(1, "s")
         for unit in ("s", "us")
     )
-    return np.where(np.abs(coarse) < _MICROSECONDS_END, fine, coarse)
+    return np.where(np.abs(coarse) < MICROSECONDS_END, fine, coarse)
 
 
 def fits_python(times: Any) -> bool:

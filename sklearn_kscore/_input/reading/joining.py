@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ..._core.matrices import is_sparse, stack_rows
 from ..._typing import TableLike
-from .cells import FIRST_LONG
+from .cells import FIRST_LONG, MICROSECONDS_END
 from .frames import as_narwhals, is_pandas_vector
 from .headers import order_of
 from .tables import Table, read_table
@@ -123,7 +123,9 @@ def _in_one_type(parts: list[Any], pooled: Table, j: int, starts: Any) -> list[A
         cells = np.array([*shown, None])[codes].tolist()
         dtype = None if library.is_pandas_like() else nw.String
     elif j in schema.dates:
-        cells, dtype = np.round(values * 1e6).astype("datetime64[us]"), None
+        is_far = (np.abs(values) >= MICROSECONDS_END).any()
+        factor, unit = (1e3, "ms") if is_far else (1e6, "us")
+        cells, dtype = np.round(values * factor).astype(f"M8[{unit}]"), None
     whole = nw.new_series(parts[0].name, cells, dtype, backend=library)
     whole = whole.cast(nw.Categorical) if declared and j in schema.levels else whole
     return [

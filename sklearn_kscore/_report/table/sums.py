@@ -44,7 +44,8 @@ class ColumnSums:
         # A value that spans two deciles gets a bin of its own.
         self._edges = edges = deciles[0, 1:-1]
         is_repeated = edges[:-1] == edges[1:]
-        edges[:-1][is_repeated] = np.nextafter(edges[1:][is_repeated], -np.inf)
+        with np.errstate(over="ignore"):  # minus infinity precedes the least double
+            edges[:-1][is_repeated] = np.nextafter(edges[1:][is_repeated], -np.inf)
         if is_sparse(pilot.values):  # zeros must stay zeros
             self.centres[:] = 0
 
