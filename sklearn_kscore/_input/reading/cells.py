@@ -151,8 +151,10 @@ def read_cell(cell: Any) -> Cell:
     if isinstance(cell, dt.time):
         moment = dt.datetime.combine(EPOCH, cell, cell.tzinfo or dt.UTC)
         return Cell("number", moment.timestamp() % 86400, "time")
-    if hasattr(cell, "start_time"):  # a period
-        return read_cell(cell.start_time)
+    if hasattr(type(cell), "start_time"):  # a period
+        with suppress(ValueError):  # before pandas 3, that ends with the year 2262
+            return read_cell(cell.start_time)
+        return Cell("date", float(cell.asfreq("s", "start").ordinal))
     if " object at 0x" in str(cell):
         raise TypeError
     return TEXT
