@@ -99,7 +99,7 @@ def main():
         (share_at_margin, 300),
         (shift_at_margin, 50),
         (set_at_margin, 100),
-        (three_columns_at_margin, 50),
+        (three_columns_at_margin, 30),
         (moved_rows_at_tolerance, 300),
         (equal_pairs_beside_an_odd_sample, 300),
     ):
@@ -108,11 +108,11 @@ def main():
     header("False alarms, 300 runs", "Copying", "A column is named", "Holdout differs")
     row(*cells(repeat(fresh_rows, 2 if args.quick else 300)))
     if args.data:
-        header("Halves of 15,000 rows, 8 runs", "Table", "Close", "Gap", "Upper bound")
+        header("Halves of 15,000 rows, 4 runs", "Table", "Close", "Gap", "Upper bound")
         for name in "adult", "diamonds", "electricity", "flights":
             row(
                 name,
-                *cells(repeat(partial(halves, incidents.load(args.data, name)), 8)),
+                *cells(repeat(partial(halves, incidents.load(args.data, name)), 4)),
             )
         header("Adult, 2 runs", "b", "Close", "Gap", "Copying found", "Copied share")
         adult = incidents.load(args.data, "adult")

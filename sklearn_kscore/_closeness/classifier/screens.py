@@ -1,8 +1,11 @@
 """Find where trees should look. `contrast` has the rows' weights, signed by table."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..._core.memory import slices
+from ..._storage import stored
 from ..._typing import Floats, Ints
 from .bins import Codes
 
@@ -15,6 +18,35 @@ _MOST_STARTS = 3
 
 # The column and the last bin on the left, for each of a tree's first levels.
 Start = list[tuple[int, int]]
+
+
+@stored("Parity")
+@dataclass(frozen=True, eq=False)
+class Parity:
+    """The product of some columns' signs, each of which is 1 above the column's cut.
+
+    As a classifier of its own, it is free of the noise that trees add to it.
+    """
+
+    start: Start
+    sign: float = 1.0
+
+    @classmethod
+    def fit(cls, codes: Codes, contrast: Floats, start: Start) -> "Parity":
+        """Choose the sign. Without a `start`, no row favours table 1."""
+        sign = np.sign(cls(start).scores(codes) @ contrast) if start else 0
+        return cls(start, float(sign))
+
+    def scores(self, codes: Codes) -> Floats:
+        """Return a score for each row, which is positive if it favours table 1."""
+        n_below = sum(
+            (codes[j] <= cut for j, cut in self.start), np.zeros(codes.shape[1])
+        )
+        return np.asarray(self.sign * (1 - 2 * (n_below % 2)))
+
+    def importances(self, codes: Codes) -> Floats:
+        """Return 1 for each of its columns, and 0 for the others."""
+        return np.isin(np.arange(len(codes)), [j for j, _ in self.start]) * 1.0
 
 
 def most_different(codes: Codes, contrast: Floats) -> Ints:

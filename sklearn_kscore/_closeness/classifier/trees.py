@@ -11,7 +11,7 @@ import numpy as np
 from ..._storage import stored
 from ..._typing import Bools, Floats, Ints
 from .bins import Codes, ColumnBins
-from .screens import Start, interactions, most_different
+from .screens import Parity, Start, interactions, most_different
 
 # The settings follow the trees of the test's effect size: 32 leaves, large steps, and a
 # patient stop, because an interaction may show only after a plateau.
@@ -41,14 +41,19 @@ class Trees:
     gains: Floats
 
     @classmethod
-    def fit(cls, codes: Codes, is_second: Bools, bins: ColumnBins) -> "Trees":
-        """Fit rows that are in random order. Both tables get the same total weight."""
+    def fit(
+        cls, codes: Codes, is_second: Bools, bins: ColumnBins
+    ) -> tuple["Trees", Parity]:
+        """Fit rows that are in random order. Return the best interaction too."""
+        # Both tables get the same total weight.
         weights = 0.5 / np.where(is_second, is_second.mean(), 1 - is_second.mean())
         residuals = 2.0 * is_second - 1
         used = most_different(codes, weights * residuals)
         own, n_fit = codes[used], round((1 - _VALIDATION_SHARE) * len(weights))
         patience = np.clip(n_fit // _ROWS_PER_ROUND, *_PATIENCE)
         starts = interactions(own, weights * residuals)
+        best = [(int(used[j]), cut) for start in starts[:1] for j, cut in start]
+        parity = Parity.fit(codes, weights * residuals, best)
         is_text, losses = ~bins.is_ordered[used], [weights[n_fit:].sum()]
         trees: list[tuple[Ints, Bools, Floats, Floats]] = []
         while len(trees) < min(np.argmin(losses) + patience, _MOST_TREES):
@@ -62,7 +67,7 @@ class Trees:
         kept = trees[: np.argmin(losses) + _SPARE_TREES]
         columns, right, leaves, gains = map(np.array, zip(*kept, strict=True))
         by_column = np.bincount(used[columns].ravel(), gains.ravel(), len(codes))
-        return cls(used[columns], right, leaves, by_column * 1.0)
+        return cls(used[columns], right, leaves, by_column * 1.0), parity
 
     def importances(self, codes: Codes) -> Floats:
         """Return each column's gain beyond chance, which needs no rows."""

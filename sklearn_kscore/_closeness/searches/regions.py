@@ -15,7 +15,7 @@ from ..._storage import stored
 from ..._typing import Bools, Floats, Ints
 from ..classifier.bins import Codes, ColumnBins
 from ..classifier.discriminants import Discriminant, fit_discriminants
-from ..classifier.screens import MOST_COLUMNS
+from ..classifier.screens import MOST_COLUMNS, Parity
 from ..classifier.trees import Trees
 from .base import CROSS_FIT_VARIANCE, Found, ceiling_of, histogram, stacked
 
@@ -25,6 +25,8 @@ _FOLDS = 4
 FEWEST_TO_LEARN = 50
 # A description names so many columns, if they have this share of the top importance.
 _NAMED, _LEAST_IMPORTANCE = 3, 0.1
+
+_Model = Trees | Parity | Discriminant
 
 
 def _folds(cells: Cells) -> tuple[Ints, Ints]:
@@ -45,7 +47,7 @@ class Region(Slice):
     """
 
     bins: ColumnBins
-    models: Sequence[Trees | Discriminant]
+    models: Sequence[_Model]
     is_diffuse: bool
 
     kind = "region"
@@ -80,12 +82,12 @@ class RegionSearch:
         drawn = rng.integers(_FOLDS, size=len(rows))
         folds = np.where(repeats < FEWEST_ROWS, by_cells, drawn)
         trainings = [folds != fold for fold in range(_FOLDS)]
-        fitted: list[Sequence[Trees | Discriminant]] = []
+        fitted: list[Sequence[_Model]] = []
         if all(len(np.unique(labels[own])) == 2 for own in trainings):
-            fitted = [
-                [Trees.fit(codes[:, own], is_second[own], bins) for own in trainings],
-                *fit_discriminants(codes, is_second, trainings, bins),
-            ]
+            fits = [Trees.fit(codes[:, own], is_second[own], bins) for own in trainings]
+            trees, parities = zip(*fits, strict=True)
+            fitted = [parities] * any(own.start for own in parities) + [trees]
+            fitted += fit_discriminants(codes, is_second, trainings, bins)
         pilot.covered("columns for the trees", MOST_COLUMNS, len(codes))
         self._rules = [_region(bins, own, codes) for own in fitted]
         self._correction = self._inside(codes, folds, labels)
@@ -107,9 +109,7 @@ class RegionSearch:
         return Found(self._rules, shares, sizes, ceiling, log_tries, CROSS_FIT_VARIANCE)
 
 
-def _region(
-    bins: ColumnBins, models: Sequence[Trees | Discriminant], codes: Codes
-) -> Region:
+def _region(bins: ColumnBins, models: Sequence[_Model], codes: Codes) -> Region:
     importances = np.sum([model.importances(codes) for model in models], axis=0)
     first = np.argsort(-importances, kind="stable")[:_NAMED]
     first = first[importances[first] >= _LEAST_IMPORTANCE * importances.max()]

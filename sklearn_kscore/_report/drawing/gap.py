@@ -13,6 +13,6 @@ def draw_gap(ax: Any, gap: float, interval: tuple[float, float], margin: float) 
     ax.errorbar(
         gap, 0, xerr=[[gap - low], [high - gap]], fmt="o", color=MARKED, capsize=6
     )
-    ax.set(xlim=(0, 1.25 * max(high, margin)), ylim=(-1, 1), yticks=[])
+    ax.set(xlim=(0, min(1.25 * max(high, margin), 1.02)), ylim=(-1, 1), yticks=[])
     ax.set_xlabel("Largest difference in share, over the filters that were searched")
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
