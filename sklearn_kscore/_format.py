@@ -49,6 +49,11 @@ def format_count(number: float, noun: str) -> str:
     return f"{text} {noun}{'s' * (number != 1)}"
 
 
+def rows_were(number: int) -> str:
+    """Say ``1 row was`` or ``2 rows were``."""
+    return f"{format_count(number, 'row')} {'was' if number == 1 else 'were'}"
+
+
 def format_list(items: Sequence[str], conjunction: str = "and") -> str:
     """Say ``x, y and z``."""
     return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

@@ -35,7 +35,12 @@ def furthest_off(gaps: Gaps, alpha: float, names: Sequence[str]) -> tuple[Findin
     )
     rows = Compared(balance.layout.pilot, balance.labels == 1, balance.weights)
     chosen = choose(
-        candidates, rows, least**2, narrow=False, simplify=False, most=_USUAL_FINDINGS
+        candidates,
+        rows,
+        least**2,
+        narrow=False,
+        simplify=not is_plain[first],
+        most=_USUAL_FINDINGS,
     )
     at = [first] * (not is_plain[first]) + [c.position or 0 for c in chosen]
     if not at:

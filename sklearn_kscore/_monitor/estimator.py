@@ -311,6 +311,8 @@ def _complete(windows: Windows) -> list[int]:
         keys.pop()
         (add_note if keys else warn_user)(
             f"The last {left:,} rows fill no window, and were left out."
+            if left > 1
+            else "The last row fills no window, and was left out."
         )
     if len(keys) > MOST_WINDOWS:
         add_note(f"Only the latest {MOST_WINDOWS} of {len(keys):,} windows are used.")

@@ -77,7 +77,8 @@ class Explainer:
         rule = self.summaries.rules[i]
         what = rule.measure_name(self.window.schema)
         words = f"{what} has been {'high' if is_up else 'low'} for {length} windows"
-        return replace(self.finding(rule, i, pvalue), description=words)
+        latest = self.finding(rule, i, pvalue)
+        return replace(latest, description=f"{words}; now {latest.description}")
 
     def finding(self, rule: Rule, position: int | None, pvalue: float) -> Finding:
         """Put a rule into words, with the usual range of the summary at `position`."""

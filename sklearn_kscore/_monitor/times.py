@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._core.matrices import dense
-from .._format import quote
+from .._format import format_count, quote
 from .._input.reading.cells import read_text
 from .._input.reading.columns import LONG
 from .._input.reading.frames import as_narwhals
@@ -60,7 +60,7 @@ def read_times(
     values = dense(table.values[:, [j]])[:, 0].astype(np.float64)
     if n_empty := int(np.isnan(values).sum()):
         raise ValueError(
-            f"time={time!r} is empty in {n_empty:,} rows. Fill or drop them."
+            f"time={time!r} is empty in {format_count(n_empty, 'row')}. Fill or drop them."
         )
     if needs_dates and (style == LONG or schema.kind(j) == "number"):
         raise _not_dates(time, "got numbers. Convert it")

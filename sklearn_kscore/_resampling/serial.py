@@ -11,6 +11,7 @@ from scipy import stats
 
 from .._core.permutation.labelings import Design
 from .._features.cells import Cells
+from .._format import format_count
 from .._input.arguments.design import RowDesign
 from .._input.notes import add_note, warn_user
 from .._input.reading.tables import Table
@@ -80,10 +81,13 @@ def blocks_of(samples: Samples) -> RowDesign:
         blocks = np.arange(n, dtype=np.int64) * count // n
         units[labels == c] = counts[:c].sum() + blocks
         kept[labels == c] = np.arange(n) - np.searchsorted(blocks, blocks) < length
+    n_left = np.count_nonzero(~kept)
     add_note(
         f"Rows are in order, with an autocorrelation time of about {tau:,.0f}. "
-        f"{' + '.join(f'{n:,}' for n in counts)} blocks of {length:,} rows were "
-        f"permuted, and {np.count_nonzero(~kept):,} rows between them were left out."
+        f"{' + '.join(f'{n:,}' for n in counts)} blocks of "
+        f"{format_count(length, 'row')} were permuted, and "
+        f"{format_count(n_left, 'row')} between them "
+        f"{'was' if n_left == 1 else 'were'} left out."
     )
     owners = np.repeat(np.arange(len(counts)), counts)
     design = Design(owners, np.zeros_like(owners), np.full(len(owners), length))

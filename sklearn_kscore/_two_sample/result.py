@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._format import Line, Lines
+from .._format import Line, Lines, rows_were
 from .._input.notes import warn_user
 from .._input.reading.frames import is_dask
 from .._report.base import Report
@@ -54,7 +54,7 @@ class _Result(Report):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "notes" not in state:  # release 0.1.0, whose one note was on thinning
             n_thinned = state.pop("_n_thinned")
-            note = f"{n_thinned:,} rows were left out, to thin groups to one size."
+            note = f"{rows_were(n_thinned)} left out, to thin groups to one size."
             state["notes"] = (note,) if n_thinned else ()
             state |= {"is_exact": True, "_tolerance": 0.0, "findings": ()}
         vars(self).update(state)

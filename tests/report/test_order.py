@@ -96,6 +96,11 @@ def test_conversion_is_named_only_if_it_explains_the_change(convert, words, rng)
     assert words in finding
 
 
+def test_species_of_different_size_are_not_called_rescaled(rng):
+    a, b = rng.normal(40, 3, (2, 150)) * [[1], [1.25]]
+    assert said(a, b)[0].startswith("x0 is higher in b: median")
+
+
 def test_dates_that_are_offset(rng):
     a, b = (
         pd.DataFrame(

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._core.memory import slices
 from ..._core.permutation.labelings import Design, ranks_within
+from ..._format import rows_were
 from ..._typing import Bools, Ints
 from ...exceptions import DataWarning
 from ..notes import warn_user
@@ -83,7 +84,7 @@ def read_design(
         warn_user(
             "Group sizes differ between the samples, which would cause false alarms. "
             f"The groups were thinned at random to a common size: {kept.sum():,} of "
-            f"{n_rows:,} rows are tested, and {(~kept).sum():,} rows were left out. "
+            f"{n_rows:,} rows are tested, and {rows_were((~kept).sum())} left out. "
             "The p-values are therefore approximate."
         )
     return RowDesign(design, units, kept)

@@ -66,6 +66,16 @@ def _is_alone(candidate: Candidate) -> bool:
     return len(candidate.columns) == 1 and not candidate.rule.is_relation
 
 
+def has_plainer(candidate: Candidate, others: Iterable[Candidate]) -> bool:
+    """Tell whether one of a rule's several columns has nearly its evidence alone."""
+    return not _is_alone(candidate) and any(
+        _is_alone(other)
+        and other.columns <= candidate.columns
+        and other.evidence >= NEARLY * candidate.evidence
+        for other in others
+    )
+
+
 def choose(
     candidates: Sequence[Candidate],
     rows: Compared,
@@ -172,7 +182,7 @@ def _adds_to_columns(
     if same and not all(other.is_correlation for other in (rule, *same)):
         return False
     alone = [c for j in rule.columns for c in by_column.get(j, ())]
-    if any(c.evidence >= NEARLY * candidate.evidence for c in alone):
+    if has_plainer(candidate, alone):
         return False
     # Two conditions must say more than that each of them changed.
     if alone and rule.parts[1:] and share_left(rule, rule.parts, rows) < 1 - NEARLY:

@@ -33,10 +33,15 @@ def of_column(
         main = max(moves, key=lambda c: (c.rule.is_shift, size_of(c.rule, rows)))
         return [main, *[c for c in candidates if _is_empty(c.rule)][:1]]
     chosen = [_main(candidates, rows, least)]
+    main = chosen[0].rule
     for other in sorted(candidates, key=lambda c: not exclusive(c.rule, rows)):
         known = [c.rule for c in chosen]
+        # Several words are of use only in a column that is judged by its traits.
+        most = (
+            other.rule if main.is_trait or _is_empty(main) else main
+        ).most_per_column
         if (
-            len(chosen) < other.rule.most_per_column
+            len(chosen) < most
             and other.rule not in known
             and _is_separate(other.rule, known, rows)
             and not is_explained(other, known, rows, least)
@@ -124,23 +129,25 @@ def _is_separate(rule: Rule, known: Sequence[Rule], rows: Compared) -> bool:
     slices = [other for other in known if isinstance(other, Slice)]
     if any(rows.shares(other).max() > 1 - 1e-9 for other in slices if other.is_point):
         return False  # one sample has a single value, so it lacks all the others
-    if _is_empty(rule) or rule.is_trait or all(map(_is_empty, known)):
+    if _is_empty(rule) or all(map(_is_empty, known)):
         return not rule.is_vague
     if rule.is_shift:  # digits and traits say nothing of where the values lie
         return not any(r.is_point or r.is_span or r not in slices for r in known)
+    main, is_text = known[0], rule.subject in rows.cells.schema.levels
+    if rule.is_trait and (main.is_trait or not is_text):
+        return True
     if not exclusive(rule, rows):
         return False
     # A column that moved as a whole also leaves some of its values to one sample.
-    has_moved = known[0].is_vague or size_of(known[0], rows) >= MUCH
-    if not rule.is_point:
-        if rule.is_gradual:
-            return not has_moved and exclusive(known[0], rows)
-        return rule.is_span or not has_moved
-    if rule.subject not in rows.cells.schema.levels:
+    has_moved = main.is_vague or size_of(main, rows) >= MUCH
+    if is_text:
+        _, shares, codes = rows.distribution(rule.subject)
+        is_unshared = (shares.min(axis=0) == 0) & (np.bincount(codes) >= FEWEST_ROWS)
+        unshared = shares[:, is_unshared].sum()
+        return not has_moved or size_of(rule, rows) >= NEARLY * unshared
+    if rule.is_point:
         return _stands_apart(rule, rows)
-    _, shares, codes = rows.distribution(rule.subject)
-    is_unshared = (shares.min(axis=0) == 0) & (np.bincount(codes) >= FEWEST_ROWS)
-    return not has_moved or size_of(rule, rows) >= NEARLY * shares[:, is_unshared].sum()
+    return not has_moved or (rule.is_span and not rule.is_gradual)
 
 
 def _stands_apart(rule: Rule, rows: Compared) -> bool:

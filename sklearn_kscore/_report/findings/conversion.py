@@ -23,6 +23,10 @@ _CHANCE = 1.22
 # An estimate may be off by this many of its standard errors. It is named only if that
 # error is at most this part of it.
 _ERRORS, _MOST_ERROR = 3, 0.15
+# Nature also makes groups that differ by a mild factor or offset. Unless the factor is
+# beyond 2, or the statistic shows the samples to lie apart, the fit must therefore be
+# within chance, and on enough rows for it to have failed.
+_APART, _ROWS_TO_REFUTE = 0.99, 400
 # A small shift looks like a factor too, and any two bell curves differ by a factor and
 # an offset. So these are named only from such Kolmogorov-Smirnov statistics on.
 _LEAST_IF_UNSURE, _LEAST_FOR_BOTH = 0.5, 0.9
@@ -110,7 +114,10 @@ def _fit(numbers: Floats, rows: Compared, *, is_date: bool) -> Conversion | None
         gaps, heights = a.gaps(b, to, slack)
         # Chance leaves less in the tails, where a natural change would show.
         scales = np.minimum(_ERRORS * np.sqrt(heights * (1 - heights)), 1)
-        most = max(_MOST_LEFT * before, _CHANCE * noise) * scales + 1e-9
+        is_drastic = before >= _APART or not 0.5 < to.factor < 2
+        if not is_drastic and min(a.n, b.n) < _ROWS_TO_REFUTE:
+            return False
+        most = max(_MOST_LEFT * before * is_drastic, _CHANCE * noise) * scales + 1e-9
         return bool(is_as_wide and (gaps <= most).all())
 
     def with_offset(factor: float) -> Conversion | None:

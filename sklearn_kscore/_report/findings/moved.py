@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._features.slices.tails import Range
-from ..._format import format_list
+from ..._format import format_list, quote
 from ..._input.reading.tables import Schema
 from ..._typing import Bools, Floats
 from .pictures import Axis
@@ -41,10 +41,13 @@ def moved_most(j: int, axis: Axis, shares: Floats, schema: Schema) -> Named | No
     at = max(sides, key=lambda at: (round(abs(gaps[at].sum()), 9), -len(at)))
     at = at if j in schema.levels else np.sort(at)
     texts = [schema.show(j, axis["values"][i]) for i in at]
-    return Named(
-        f"{schema.name(j)} = {format_list(texts, 'or')}",
-        np.isin(np.arange(axis["size"]), at),
-    )
+    listed = format_list(texts, "or")
+    if len(texts) > 1 and any("," in text or " or " in text for text in texts):
+        is_text = j in schema.levels
+        listed = (
+            format_list([*map(quote, texts)], "or") if is_text else " or ".join(texts)
+        )
+    return Named(f"{schema.name(j)} = {listed}", np.isin(np.arange(axis["size"]), at))
 
 
 def range_of(j: int, axis: Axis, start: int, stop: int, schema: Schema) -> Named:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._features.rules import Rule
 from ..._input.notes import add_note
-from ..._report.findings.choice import shortlist
+from ..._report.findings.choice import has_plainer, shortlist
 from ..._report.findings.finding import Finding
 from ..._report.findings.pictures import axis_of, bins_of
 from ..._report.findings.rows import Candidate, Compared
@@ -36,7 +36,11 @@ def outstanding(
     # Within strata, each sample is compared with its like.
     members = layout.design.labels[:, None] == np.arange(len(names))
     contrasts = layout.design.contrasts(members * 1.0)[layout.units] * weights[:, None]
-    for candidate in shortlist(candidates):
+    candidates = shortlist(candidates)
+    for candidate in candidates:
+        # The plainer rule may go to another sample, where the two would not meet.
+        if len(names) > 2 and has_plainer(candidate, candidates):
+            continue
         owner = 1 if len(names) == 2 else _furthest(candidate.rule, rows, contrasts)
         by_sample[owner].append(candidate)
     if len(by_sample) > _MOST_SAMPLES:
