@@ -60,7 +60,8 @@ def read_times(
     values = dense(table.values[:, [j]])[:, 0].astype(np.float64)
     if n_empty := int(np.isnan(values).sum()):
         raise ValueError(
-            f"time={time!r} is empty in {format_count(n_empty, 'row')}. Fill or drop them."
+            f"time={time!r} is empty in {format_count(n_empty, 'row')}. "
+            "Fill or drop them."
         )
     if needs_dates and (style == LONG or schema.kind(j) == "number"):
         raise _not_dates(time, "got numbers. Convert it")

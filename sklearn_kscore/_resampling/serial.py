@@ -81,7 +81,7 @@ def blocks_of(samples: Samples) -> RowDesign:
         blocks = np.arange(n, dtype=np.int64) * count // n
         units[labels == c] = counts[:c].sum() + blocks
         kept[labels == c] = np.arange(n) - np.searchsorted(blocks, blocks) < length
-    n_left = np.count_nonzero(~kept)
+    n_left = int(np.count_nonzero(~kept))
     add_note(
         f"Rows are in order, with an autocorrelation time of about {tau:,.0f}. "
         f"{' + '.join(f'{n:,}' for n in counts)} blocks of "

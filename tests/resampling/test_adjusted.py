@@ -30,8 +30,10 @@ def test_adjusted_difference_is_told_in_the_columns_units(rng, n, estimator):
     a, b = confounded(rng, n, -6)
     assert b.outcome.mean() > a.outcome.mean()
     result = run(a, b, adjust_for=["z", "site"], estimator=estimator)
-    claim, sizes = result.findings[0].description.split(": median ")
-    assert claim == "outcome is lower in b"
+    claim, sizes = result.findings[0].description.split(": adjusted median ")
+    # Only the larger samples tell an offset from a factor.
+    offset = "outcome is about 6 lower in b, as if offset"
+    assert claim == (offset if n > 1500 else "outcome is lower in b")
     assert np.diff(list(map(float, sizes.split(" against ")))) == pytest.approx(
         6, abs=1.5
     )

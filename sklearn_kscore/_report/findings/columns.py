@@ -30,8 +30,8 @@ def of_column(
     """Return the main change, and then the others. The strongest is given first."""
     moves = [c for c in candidates if c.rule.is_shift or c.rule.is_span]
     if moves and conversion_of(moves[0].rule.subject, rows):
-        main = max(moves, key=lambda c: (c.rule.is_shift, size_of(c.rule, rows)))
-        return [main, *[c for c in candidates if _is_empty(c.rule)][:1]]
+        whole = max(moves, key=lambda c: (c.rule.is_shift, size_of(c.rule, rows)))
+        return [whole, *[c for c in candidates if _is_empty(c.rule)][:1]]
     chosen = [_main(candidates, rows, least)]
     main = chosen[0].rule
     for other in sorted(candidates, key=lambda c: not exclusive(c.rule, rows)):
@@ -147,7 +147,9 @@ def _is_separate(rule: Rule, known: Sequence[Rule], rows: Compared) -> bool:
         return not has_moved or size_of(rule, rows) >= NEARLY * unshared
     if rule.is_point:
         return _stands_apart(rule, rows)
-    return not has_moved or (rule.is_span and not rule.is_gradual)
+    if rule.is_gradual:
+        return not (has_moved or main.is_shift)
+    return rule.is_span or not has_moved
 
 
 def _stands_apart(rule: Rule, rows: Compared) -> bool:
