@@ -65,9 +65,9 @@ def result():
 @pytest.mark.filterwarnings("error")
 def test_page_is_whole_and_keeps_text_as_text(result, tmp_path):
     with matplotlib.rc_context({"text.usetex": True}):
-        before = dict.copy(matplotlib.rcParams)
+        before = dict.copy(matplotlib.rcParams), plt.get_fignums()
         html = result.to_html(tmp_path / "page.html")
-        assert dict.copy(matplotlib.rcParams) == before and not plt.get_fignums()
+        assert (dict.copy(matplotlib.rcParams), plt.get_fignums()) == before
     assert (tmp_path / "page.html").read_text(encoding="utf-8") == html
     page = Page(html)
     assert not page.tags & {"i", "u", "script", "link"} and "url(" not in html
