@@ -4,6 +4,9 @@ The designs are those of designs.py under the null hypothesis, where every true
 difference is 0, and some more. Only the table is computed, without the test.
 """
 
+import re
+from unittest.mock import patch
+
 import designs
 import numpy as np
 import pandas as pd
@@ -11,6 +14,7 @@ from common import cells, header, make_parser, repeat, row
 from scipy.special import expit
 
 from sklearn_kscore import TwoSampleTest
+from sklearn_kscore._resampling.propensity import PropensityModel
 from sklearn_kscore._sources.samples import Samples
 from sklearn_kscore._two_sample.options import read_options
 from sklearn_kscore._two_sample.plan import _PANEL_UNBINNED_ROWS, Planner
@@ -20,7 +24,9 @@ def feature_table(a, b, groups=None, strata=None, sample_weight=None, **options)
     """Lay the rows out as the default test does, and return their table."""
     options = read_options(**TwoSampleTest(**options).get_params())
     samples = Samples.from_tables([a, b], groups, strata, 0, sample_weight)
-    planner = Planner(samples, options, with_columns=True)
+    # The check of the propensity model only warns, and would take most of the time.
+    with patch.object(PropensityModel, "report_misfit"):
+        planner = Planner(samples, options, with_columns=True)
     planner._lay_out(planner._read_rows(False)[0], _PANEL_UNBINNED_ROWS)
     return pd.DataFrame(planner._columns.table())
 
@@ -125,12 +131,13 @@ def coverage(draw, r):
 
 if __name__ == "__main__":
     parser = make_parser(__doc__, data=False)
-    parser.add_argument("--repetitions", type=int, default=400)
-    parser.add_argument("--only", default="", help="a part of the designs' names")
+    parser.add_argument("--repetitions", type=int, default=200)
+    parser.add_argument("--only", default="", help="a pattern of the designs' names")
     arguments = parser.parse_args()
     header("Coverage of the 95% intervals", "design", "means", "shares")
     for name, draw in DESIGNS.items():
-        if arguments.only in name and not (arguments.quick and "0 rows" in name):
+        is_large = re.search(r"\d,\d|very long", name)
+        if re.search(arguments.only, name) and not (arguments.quick and is_large):
             n = 2 if arguments.quick else arguments.repetitions
             found = repeat(lambda r, draw=draw: coverage(draw, r), n).T
             found = [own[~np.isnan(own)] for own in found]

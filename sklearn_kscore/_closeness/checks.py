@@ -48,25 +48,27 @@ def check_holdout(three: Samples, margin: float, rng: np.random.Generator) -> bo
     gaps = Gaps.of(three.pair(0, 2), margin, _HOLDOUT_LEVEL, rng)
     if gaps.pvalues.min() > _HOLDOUT_LEVEL:
         return False
-    (finding, *_) = furthest_off(gaps.significant(_HOLDOUT_LEVEL), 1, ("a", "holdout"))
+    a = three.names[0]
+    (finding, *_) = furthest_off(gaps.significant(_HOLDOUT_LEVEL), 1, (a, "holdout"))
     warn_user(
-        f"The holdout differs from a ({finding}). Rows that merely resemble a then "
-        "look like copies, so copied_share and copying_pvalue cannot be trusted. Split "
-        "the real rows into a and holdout at random, before the generator is trained."
+        f"The holdout differs from {a} ({finding}). Rows that merely resemble {a} "
+        "then look like copies, so copied_share and copying_pvalue cannot be trusted. "
+        f"Split the real rows into {a} and holdout at random, before the generator is "
+        "trained."
     )
     return True
 
 
-def check_reach(sizes: tuple[int, ...], alpha: float, n_resamples: int) -> bool:
+def check_reach(three: Samples, alpha: float, n_resamples: int) -> bool:
     """Warn if no p-value for copying could reach `alpha`. Tell whether one can."""
-    n_training, _, n_held = sizes
+    n_training, _, n_held = three.sizes
     # Any `alpha` in use is within reach of 50 rows, and more would be slow to count.
     n_splits = math.comb(n_training + n_held, min(n_training, n_held, 50))
     if 1 / (1 + n_resamples) > alpha:
         cause = f"with n_resamples={n_resamples}"
         cure = f"Pass n_resamples={math.ceil(1 / alpha) - 1} or more."
     elif 1 / n_splits > alpha:
-        cause = f"with {n_training} rows in a and {n_held} in holdout"
+        cause = f"with {n_training} rows in {three.names[0]} and {n_held} in holdout"
         cure = "Pass more real rows."
     else:
         return True

@@ -48,6 +48,7 @@ def measure_copying(
     alpha: float,
     n_resamples: int,
     rng: np.random.Generator,
+    name: str = "b",
 ) -> Copying:
     """Look for copies of whole rows, and for reuse of each column's rare values."""
     real, n_made = stack_tables([training, holdout]), len(made)
@@ -55,8 +56,8 @@ def measure_copying(
     near, n_asked = nearness_loads(real, made, rng)
     if n_asked < n_made:
         add_note(
-            f"Of b's {n_made:,} rows, a random {n_asked:,} were searched for copies "
-            f"and {len(made):,} for reused values, so a handful could be missed."
+            f"Of {name}'s {n_made:,} rows, a random {n_asked:,} were searched for "
+            f"copies and {len(made):,} for reused values, so a handful could be missed."
         )
     by_value, by_row = zip(*_reuse_loads(real, made), strict=True)
     loads = sparse.csr_array(sparse.hstack([near, *by_value]))

@@ -1,10 +1,21 @@
 """The test of closeness."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
-from .._input.arguments.parameters import check_fraction, check_integer, make_generator
+from .._input.arguments.parameters import (
+    check_fraction,
+    check_integer,
+    check_names,
+    make_generator,
+)
 from .._input.notes import add_note, collect_notes, note_left_out, warn_user
 from .._input.reading.frames import is_dask
+from .._report.settings import settings_of
+from .._report.table.measure import ColumnTable
+from .._report.table.scores import column_scores
 from .._sources.audit import audit
 from .._sources.chunks import equalised
 from .._sources.samples import Samples
@@ -28,6 +39,7 @@ def closeness_test(
     alpha: float = 0.05,
     n_resamples: int = 999,
     random_state: Seed = None,
+    names: Sequence[Any] = ("a", "b"),
 ) -> ClosenessResult:
     """Test whether two tables are alike to within a margin, and whether one copies.
 
@@ -53,6 +65,8 @@ def closeness_test(
         The permutations for the test of copying.
     random_state : int, RandomState, Generator or None, default=None
         Makes the result reproducible.
+    names : pair of str, default=("a", "b")
+        What the tables are called in sentences, notes, tables and pictures.
 
     Returns
     -------
@@ -80,12 +94,15 @@ def closeness_test(
     )
     if holdout is not None and any(map(is_dask, (a, b, holdout))):
         raise ValueError("holdout cannot be combined with Dask collections.")
+    names = check_names(names)
+    if holdout is not None and "holdout" in names:
+        raise ValueError(f"names must leave 'holdout' to the holdout; got {names!r}.")
     with collect_notes() as notes:
         if holdout is None:
-            samples = Samples.from_tables([a, b], None, None, 0)
+            samples = Samples.from_tables([a, b], None, None, 0, names=names)
         else:
             three = Samples.from_tables(
-                [a, b, holdout], None, None, 0, names=("a", "b", "holdout")
+                [a, b, holdout], None, None, 0, names=(*names, "holdout")
             )
             samples = three.pair(0, 1)
         source = samples.source
@@ -95,6 +112,7 @@ def closeness_test(
                 f"{n_columns:,}."
             )
         gaps = Gaps.of(samples, margin, alpha, rng)
+        columns = ColumnTable(samples, gaps.balance.layout)
         findings = furthest_off(gaps, alpha, samples.names)
         off = [
             rule.subject
@@ -105,20 +123,31 @@ def closeness_test(
         audit(samples, gaps.balance.layout, moved, is_encoded=True)
         is_same = hold_same_rows(gaps.balance, samples.sizes)
         # The audit reads only the pilot, so it cannot tell this of large tables.
-        if is_same and not any("b hold the same rows" in note for note in notes):
+        same = f"The samples {' and '.join(names)} hold the same rows"
+        if is_same and not any(same in note for note in notes):
             warn_user(
-                "The samples a and b hold the same rows, so they look more alike than "
-                "two draws would. Check that the right tables were passed."
+                f"{same}, so they look more alike than two draws would. Check that the "
+                "right tables were passed."
             )
         copying, can_find, holdout_differs = None, True, False
         if holdout is not None:
-            can_find = check_reach(three.sizes, alpha, n_resamples)
+            can_find = check_reach(three, alpha, n_resamples)
             holdout_differs = check_holdout(three, margin, rng)
             real, made, unseen = (equalised(t, source.single) for t in three.tables)
-            copying = measure_copying(real, made, unseen, alpha, n_resamples, rng)
+            copying = measure_copying(
+                real, made, unseen, alpha, n_resamples, rng, names[1]
+            )
         note_left_out(gaps.left_out)
         for note in gaps.doubts if gaps.interval[1] < margin else ():
             add_note(note)
+        table = columns.table() | {"score": column_scores(samples, gaps.balance.layout)}
+    call = f"closeness_test(a, b,{' holdout=holdout,' * (holdout is not None)}{{}})"
+    given: dict[str, Any] = {
+        "margin": margin,
+        "alpha": alpha,
+        "n_resamples": n_resamples,
+    }
+    given |= {"random_state": random_state, "names": names}
     return ClosenessResult(
         is_close=gaps.interval[1] < margin,
         gap=float(gaps.gaps.max()),
@@ -132,6 +161,9 @@ def closeness_test(
         _rows_needed=gaps.rows_needed(margin, samples.sizes),
         _searched=_searched(n_columns, gaps.has_classifier),
         _is_same=is_same,
+        _names=names,
+        _table=table,
+        _settings=settings_of(call, given),
         _has_copies=bool(copying and copying.has_rows),
         _reused=tuple(copying.reused.items()) if copying else (),
         _can_find_copies=can_find,

@@ -1,26 +1,28 @@
 """What the test of closeness returns."""
 
-import textwrap
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
-from .._format import Line, Lines, as_html, as_text, format_pvalue, format_share
-from .._report.drawing.axes import panels, trim
+from .._format import Line, Lines, format_pvalue, format_share
+from .._report.base import Report
+from .._report.drawing.axes import panels
 from .._report.drawing.findings import draw_finding
 from .._report.drawing.gap import draw_gap
+from .._report.drawing.svg import Picture
 from .._report.findings.finding import Finding, numbered, pictures_of
+from .._report.page.document import Item, Section, items_of
 from .._storage import stored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# More panels, names or letters in a line than these could not be read.
-_FINDINGS_DRAWN, _COLUMNS_NAMED, _TITLE_WIDTH = 3, 5, 100
+# More panels or names than these could not be read.
+_FINDINGS_DRAWN, _COLUMNS_NAMED = 3, 5
 
 
 @stored("ClosenessResult")
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ClosenessResult:
+class ClosenessResult(Report):
     """Whether two tables are close enough, and where they are not. Print it.
 
     Results come from :func:`closeness_test`; do not build one yourself.
@@ -38,6 +40,8 @@ class ClosenessResult:
         Its lower and upper bound. Each is wrong at most about `alpha` of the time.
     findings : tuple of Finding
         The slices that are furthest off. Each ``pvalue`` is for having no gap at all.
+    feature_table : dict of str to ndarray of shape (n_features,)
+        As in :class:`TwoSampleResult`, without ``pvalue``.
     copied_share : float or None
         With `holdout`, a low estimate of the share of ``b``'s rows that are copies or
         near copies of ``a``'s beyond chance.
@@ -57,23 +61,16 @@ class ClosenessResult:
     copied_share: float | None = field(repr=False)
     copying_pvalue: float | None = field(repr=False)
     margin: float = field(repr=False)
-    alpha: float = field(repr=False)
-    notes: tuple[str, ...] = field(repr=False)
     _rows_needed: int = field(repr=False)
     # What release 0.2.0 pickled has these defaults, and prints as it did then.
     _searched: str = field(default="", repr=False)
+    _names: tuple[str, str] = field(default=("a", "b"), repr=False)
     _is_same: bool = field(default=False, repr=False)
     _has_copies: bool = field(default=True, repr=False)
     # The columns whose rare values are reused, each with its share of the rows.
     _reused: tuple[tuple[str, float], ...] = field(default=(), repr=False)
     _can_find_copies: bool = field(default=True, repr=False)
     _holdout_differs: bool = field(default=False, repr=False)
-
-    def __str__(self) -> str:
-        return as_text(self._lines())
-
-    def _repr_html_(self) -> str:
-        return as_html(self._lines())
 
     def _verdict(self) -> Line:
         margin = f"{100 * self.margin:g} points"
@@ -98,11 +95,10 @@ class ClosenessResult:
             return ("Copying cannot be judged", "its p-value cannot reach alpha."), True
         if self.copying_pvalue > self.alpha:
             return ("Copying", f"none was found {p}."), False
-        rows = (
-            f"{_about(self.copied_share)} of b's rows are copies or near copies of a's"
-        )
+        (a, b), share = self._names, _about(self.copied_share)
+        rows = f"{share} of {b}'s rows are copies or near copies of {a}'s"
         if self._holdout_differs:
-            rows = "b's rows are nearer to a's than to the holdout's"
+            rows = f"{b}'s rows are nearer to {a}'s than to the holdout's"
         found = [rows] * self._has_copies
         if self._reused:
             named = [
@@ -113,10 +109,10 @@ class ClosenessResult:
             listed = ", ".join(named[:_COLUMNS_NAMED]) + f" and {rest:,} more" * (
                 rest > 0
             )
-            found.append(f"b reuses rare values of a in {listed}")
+            found.append(f"{b} reuses rare values of {a} in {listed}")
         text = f"{', and '.join(found)} {p}."
         if self._holdout_differs:
-            text += " But the holdout differs from a, which alone could cause that."
+            text += f" But the holdout differs from {a}, which alone could cause that."
             return ("Copying cannot be judged", text), True
         heading = "Copying was found" if self._searched else "Copying"
         return (heading, text), bool(self._searched)
@@ -125,14 +121,15 @@ class ClosenessResult:
         """Return the verdict, after any copying, which matters more."""
         lines = [self._verdict()]
         if self._is_same:
-            same = "The tables hold the same rows", "b is a copy of a."
+            a, b = self._names
+            same = "The tables hold the same rows", f"{b} is a copy of {a}."
             lines = [same, *lines * self.is_close]
         if self.copying_pvalue is not None:
             line, leads = self._copying()
             lines = [line] * leads + lines
         return lines
 
-    def _lines(self) -> Lines:
+    def _summary(self) -> Lines:
         gap, low, high = (
             f"{100 * x:.2f}" if x < 0.01 else f"{100 * x:.1f}"
             for x in (self.gap, *self.gap_interval)
@@ -146,9 +143,25 @@ class ClosenessResult:
         if self.copying_pvalue is not None:
             line, leads = self._copying()
             lines += [line] * (not leads)
-        if self.findings:
-            lines.append(numbered("Furthest off", self.findings, self.alpha))
-        return lines + [("Note", note) for note in self.notes]
+        return lines
+
+    def _listing(self) -> Lines:
+        if not self.findings:
+            return []
+        return [numbered("Furthest off", self.findings, self.alpha)]
+
+    def _sections(self) -> list[Section]:
+        text = "The gap with its bounds, against the margin."
+        return [
+            Section("How close", [Item(text, Picture.of(self._draw_gap))]),
+            Section("Furthest off", items_of(self.findings, self.alpha)),
+        ]
+
+    def _table_options(self) -> dict[str, Any]:
+        return {"names": self._names}
+
+    def _draw_gap(self, ax: Any) -> None:
+        draw_gap(ax, self.gap, self.gap_interval, self.margin)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as plain values that :func:`json.dumps` accepts.
@@ -158,11 +171,15 @@ class ClosenessResult:
         dict
             The values, by the attributes' names.
         """
-        return {name: v for name, v in vars(self).items() if name[0] != "_"} | {
-            "gap_interval": list(self.gap_interval),
-            "findings": [finding.to_dict() for finding in self.findings],
-            "notes": list(self.notes),
-        }
+        public = {name: v for name, v in vars(self).items() if name[0] != "_"}
+        return (
+            public
+            | self._shared_dict()
+            | {
+                "gap_interval": list(self.gap_interval),
+                "findings": [finding.to_dict() for finding in self.findings],
+            }
+        )
 
     def plot(self) -> "Figure":
         """Draw the gap against the margin, and the slices that are furthest off.
@@ -174,15 +191,10 @@ class ClosenessResult:
         """
         pictures = pictures_of(self.findings[:_FINDINGS_DRAWN])
         figure, (first, *rest) = panels(1 + len(pictures))
-        draw_gap(first, self.gap, self.gap_interval, self.margin)
+        self._draw_gap(first)
         for ax, picture in zip(rest, pictures, strict=True):
             draw_finding(ax, **picture)
-        for ax in figure.axes:
-            trim(ax)
-        lines = (textwrap.fill(as_text([x]), _TITLE_WIDTH) for x in self._headlines())
-        # A user's names must not be read as mathtext.
-        figure.suptitle("\n".join(lines), fontweight="bold", parse_math=False)
-        return cast("Figure", figure)
+        return self._finish(figure)
 
 
 def _about(share: float | None) -> str:

@@ -44,6 +44,10 @@ class Report:
         """Return the verdict, and then the figures that belong beside it."""
         raise NotImplementedError
 
+    def _headlines(self) -> Lines:
+        """Return the lines that stand above a figure."""
+        return self._summary()[:1]
+
     def _facts(self) -> Lines:
         """Return what a reader of the page needs who has not seen the call."""
         return []
@@ -91,11 +95,7 @@ class Report:
             key: [None if x in (inf, -inf) or x != x else x for x in values.tolist()]
             for key, values in (self._table or self._old_table()).items()
         }
-        return {
-            "alpha": self.alpha,
-            "feature_table": table,
-            "notes": list(self.notes),
-        }
+        return {"alpha": self.alpha, "feature_table": table, "notes": list(self.notes)}
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return one page that needs no network, to send to a colleague.
@@ -131,5 +131,5 @@ class Report:
     def _finish(self, figure: Any) -> "Figure":
         for ax in figure.axes:
             trim(ax)
-        set_heading(figure, as_text(self._summary()[:1]))
+        set_heading(figure, as_text(self._headlines()))
         return cast("Figure", figure)

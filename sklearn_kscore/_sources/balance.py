@@ -59,7 +59,7 @@ class Balance:
         """Add up a function of rows, their labels and their weights, over all rows."""
         if not self.layout.scores_other_rows:
             return function(self.layout.pilot, self.labels, self.weights)
-        return self.layout.source.add_up(partial(_apply, function), self._readers)
+        return self.layout.add_up(partial(_apply, function), self._readers)
 
 
 def _of_rows(labels: Ints | int, n_rows: int) -> tuple[Ints, Floats]:

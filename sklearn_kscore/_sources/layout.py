@@ -54,7 +54,7 @@ class Layout:
     `units` and `positions` give each pilot row's unit and its place in the input.
     Because the order is random, rounding and tie-breaking cannot favour the observed
     labeling. `weights` are those of the pilot's rows, if rows have any. `errands` wait
-    for the next pass of `gather`.
+    for the next pass over the rows.
     """
 
     source: Source
@@ -113,11 +113,14 @@ class Layout:
         """Add up a function of rows, units and weights, over all rows in the test."""
         if self.is_whole:
             return function(self.pilot, self.units, self.weights)
-        task = partial(_of_used_rows, function)
+        return self.add_up(partial(_of_used_rows, function), self.assignments)
+
+    def add_up(self, task: Task[Sums], arguments: Sequence[Any]) -> Sums:
+        """Add up a task over the source's chunks, and take an errand along."""
         if not self.errands:
-            return self.source.add_up(task, self.assignments)
+            return self.source.add_up(task, arguments)
         errand = self.errands.pop()
-        arguments = list(zip(self.assignments, errand.arguments, strict=True))
+        arguments = list(zip(arguments, errand.arguments, strict=True))
         sums = self.source.add_up(partial(_both, task, errand.task), arguments)
         errand.sums = {key: own for (i, key), own in sums.items() if i}
         return {key: own for (i, key), own in sums.items() if not i}

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sklearn_kscore import TwoSampleTest, two_sample_test
+from sklearn_kscore import TwoSampleTest, closeness_test, two_sample_test
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -30,6 +30,24 @@ def test_names_change_the_words_and_nothing_else(names, tables):
         r"(?<=of |in )[ab]\b(?! (?:scale|low))", lambda m: spoken[m[0]], str(plain)
     )
     assert str(named) == expected
+
+
+@pytest.mark.usefixtures("few_trees")
+def test_closeness_names_its_tables_and_has_their_columns(rng):
+    real, held = rng.normal(size=(2, 60, 2))
+    options = {"names": ("real", "made"), "n_resamples": 99, "random_state": 0}
+    result = closeness_test(real, real[::-1], holdout=held + 3, **options)
+    for words in "made is a copy of real", "real and made hold", "differs from real":
+        assert words in str(result) and words in result.to_html()
+    assert not re.search(r"\b(b|a's)\b", str(result))
+    assert list(result.feature_table)[-3:] == [
+        "standardized_difference",
+        "psi",
+        "score",
+    ]
+    assert result.feature_table["value_b"] == pytest.approx(real.mean(axis=0))
+    with pytest.raises(ValueError, match="leave 'holdout' to the holdout"):
+        closeness_test(real, real, holdout=held, names=("real", "holdout"))
 
 
 def test_errors_name_the_samples(tables):

@@ -1,5 +1,6 @@
 """What all pictures share: the colours, the axes, and text that stays text."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,8 @@ SAMPLES = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0
 MARKED, PLAIN, SHADES = "#7B3294", "#9AA5B1", "Purples"
 # Users' names must not be read as TeX or mathtext.
 _LITERAL = {"parse_math": False, "usetex": False}
-_LONGEST_LABEL = 36
+# The characters that fit beside an axis, and in a line across a figure.
+_LONGEST_LABEL, _HEADING_WIDTH = 36, 100
 
 
 def pyplot() -> Any:
@@ -101,7 +103,8 @@ def set_ticks(
 
 def set_heading(figure: Any, text: str) -> None:
     """Put a verdict above all panels."""
-    figure.suptitle(writable(text), fontweight="bold", wrap=True, **_LITERAL)
+    lines = (textwrap.fill(line, _HEADING_WIDTH) for line in writable(text).split("\n"))
+    figure.suptitle("\n".join(lines), fontweight="bold", **_LITERAL)
 
 
 def set_title(ax: Any, text: str) -> None:
