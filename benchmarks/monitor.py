@@ -7,6 +7,7 @@ import incidents
 import numpy as np
 import pandas as pd
 import peers
+import streams
 from common import ALPHA, best_time, cells, header, make_parser, repeat, row
 
 from sklearn_kscore import DriftMonitor, two_sample_test
@@ -51,6 +52,83 @@ def one_stream(flights, rng):
     )
 
 
+def daily_job(table, rng):
+    """Return the rates of alarms on ordinary and on broken days, and of right names."""
+    history, new, truth = streams.stream(table, rng)
+    monitor = DriftMonitor("1D", time="date", alpha=0.02, random_state=rng).fit(history)
+    report, ordinary, broken, named = None, [], [], []
+    for day in pd.date_range(history.date.max(), periods=57)[1:]:
+        rows = new[new.date == day]
+        report = monitor.scan(rows, after=report, until=day + pd.Timedelta("1D"))
+        monitor.partial_fit(rows)
+        (broken if day in truth else ordinary).append(bool(report.incidents))
+        if day in truth and (columns := set(truth[day][1])):
+            said = {c for i in report.incidents for f in i.findings for c in f.columns}
+            named.append((bool(columns & said), columns <= said))
+    peer = three_sigma(history, new)
+    is_broken = np.isin(new.date.unique(), np.array(list(truth), new.date.dtype))
+    return (
+        *map(np.mean, (ordinary, broken)),
+        *np.mean(named, axis=0),
+        peer[~is_broken].mean(),
+        peer[is_broken].mean(),
+    )
+
+
+def lasting_changes(table, rng):
+    """Return whether an ordinary history gets a change, and a planted one is placed."""
+    history = streams.stream(table, rng, new=1)[0]
+    monitor = DriftMonitor("1D", time="date", random_state=rng)
+    is_false = bool(monitor.fit(history).changes_)
+    start = history.date.min() + pd.Timedelta(days=int(rng.integers(14, 98)))
+    faults = (
+        incidents.sentinel,
+        incidents.wrong_unit,
+        incidents.filled_with_median,
+        incidents.new_category,
+        incidents.rounding,
+    )
+    after = history[history.date >= start].reset_index(drop=True)
+    changed = faults[rng.integers(len(faults))](after.drop(columns="date"), rng)[0]
+    monitor.fit(
+        pd.concat([history[history.date < start], changed.assign(date=after.date)])
+    )
+    gaps = [abs(change.start - start) for change in monitor.changes_]
+    return is_false, min(gaps, default=pd.Timedelta("9D")) <= pd.Timedelta("1D")
+
+
+def short_and_wide(rng):
+    """100 correlated columns, in 30 past windows of 50 independent rows."""
+    X = rng.normal(size=(2000, 10)) @ rng.normal(size=(10, 100)) + rng.normal(
+        size=(2000, 100)
+    )
+    monitor = DriftMonitor(50, alpha=ALPHA, random_state=rng).fit(X[:1500])
+    return monitor.scan(X[1500:]).alarms.mean()
+
+
+def on_streams(folder, n):
+    tables = [incidents.load(folder, name) for name in streams.TABLES]
+    names = "Ordinary", "Broken", "A column named", "All named"
+    header(
+        f"The daily job, {n} streams per table",
+        "Table",
+        *names,
+        "Three sigma, ordinary",
+        "Three sigma, broken",
+    )
+    runs = [repeat(partial(daily_job, table), n) for table in tables]
+    for name, own in zip(
+        (*streams.TABLES, "**all**"), (*runs, np.vstack(runs)), strict=True
+    ):
+        row(name, *(f"{rate:.3f}" for rate in own.mean(axis=0)))
+    header(f"Lasting changes, {3 * n} histories per table", "False", "Placed")
+    row(
+        *cells(
+            np.vstack([repeat(partial(lasting_changes, t), 3 * n) for t in tables]), 2
+        )
+    )
+
+
 def lasting_shift(shift, rng):
     monitor = DriftMonitor(200, random_state=rng).fit(rng.normal(size=(20_000, 5)))
     alarms = monitor.scan(rng.normal(size=(2000, 5)) + shift * np.eye(5)[0]).alarms
@@ -90,8 +168,11 @@ def main():
     )
     for shift in 0, 0.15:
         row(shift, *cells(repeat(partial(lasting_shift, shift), n)))
+    header(f"100 correlated columns, alpha=0.05, {n // 2 + 1} runs", "False alarms")
+    row(*cells(repeat(short_and_wide, n // 2 + 1)))
     if not args.data:
         return
+    on_streams(args.data, 1 if args.quick else 3)
     flights = incidents.load(args.data, "flights")
     runs = repeat(partial(one_stream, flights), args.streams)
     header(f"Alarms, {args.streams} streams", "Method", "Ordinary days", "Broken days")

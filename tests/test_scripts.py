@@ -16,6 +16,7 @@ EXAMPLES = {
     "balance": r"(?s)weighting: p = (0.[1-9]|1).*is higher.*1. pressure is lower",
     "generators": r"(?s)^copier\n.*are copies.*mixture\n.*not close",
     "monitor": r"(?s)2025-05-09 .*price above.*2025-05-22 .*carrier = drone",
+    "daily_job": r"(?s)status: 0.*no rows arrived.*status: 1.*-13 to .*-14.*status: 1",
     "demo": r"(?s)No difference was found.*The samples differ.*age = -999",
     "drift": r"(?s)(?=.*channel = (app|web): )(?=.*age is empty: )",
     "embeddings": r"(19|20) of the top 20",

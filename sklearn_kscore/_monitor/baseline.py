@@ -14,7 +14,7 @@ from .summaries import Summaries
 # grows, because a summary that varies beyond chance also has heavier tails.
 _STEADY_DF, _OVERDISPERSED_DF, _FALL = 30, 2, 8
 # At most this share of a history is set aside, for this much evidence of a fault.
-_MOST_BAD, _BAD_EVIDENCE = 0.1, 14
+MOST_BAD, BAD_EVIDENCE = 0.1, 14
 # This share of the highest past scores gives the scale of the tail beyond them.
 _TAIL_SHARE = 0.2
 
@@ -58,7 +58,10 @@ def _standardise(
 @stored("Baseline")
 @dataclass(frozen=True)
 class Baseline:
-    """The summaries' centres and variances, and the past windows' ordered `scores`."""
+    """The summaries' centres and variances, and the past windows' ordered `scores`.
+
+    Only monitors that release 0.2.0 fitted have this. Later ones have a `Forecast`.
+    """
 
     means: Floats
     centres: Floats
@@ -98,15 +101,19 @@ class Baseline:
         return z[0], evidence[0] + summaries.log_priors
 
     def pvalue(self, score: float) -> float:
-        """Rank a score among the past ones. Beyond them, follow an exponential tail."""
-        scores, n = self.scores, len(self.scores)
-        if score <= scores[-1] + 1e-9:
-            return float((n + 1 - np.searchsorted(scores, score - 1e-9)) / (n + 1))
-        top = scores[-max(int(_TAIL_SHARE * n), 4) - 1 :]
-        # BayesFactors is on a scale where chance falls by a factor of e per unit, or
-        # slower.
-        scale = max(float(np.mean(top[1:] - top[0])), 1)
-        return float(np.exp(max((scores[-1] - score) / scale, -500)) / (n + 1))
+        """Rank a score among the past ones."""
+        return tail_pvalue(self.scores, score)
+
+
+def tail_pvalue(scores: Floats, score: float) -> float:
+    """Rank a score among ordered ones. Beyond them, follow an exponential tail."""
+    n = len(scores)
+    if score <= scores[-1] + 1e-9:
+        return float((n + 1 - np.searchsorted(scores, score - 1e-9)) / (n + 1))
+    top = scores[-max(int(_TAIL_SHARE * n), 4) - 1 :]
+    # The chance of a log Bayes factor falls by at most a factor of e per unit.
+    scale = max(float(np.mean(top[1:] - top[0])), 1)
+    return float(np.exp(max((scores[-1] - score) / scale, -500)) / (n + 1))
 
 
 def bad_windows(
@@ -118,7 +125,7 @@ def bad_windows(
     several with one fault do not hide each other.
     """
     n, n_counts = len(sizes), summaries.n_counts
-    n_bad = max(int(_MOST_BAD * n), 1)
+    n_bad = max(int(MOST_BAD * n), 1)
     x = deviations(
         values, sizes, _means(values, sizes, n_counts, leave_out=False), n_counts
     )
@@ -135,5 +142,5 @@ def bad_windows(
     evidence = _standardise(summaries, x, variances, sizes / sizes.mean(), n - n_bad)[1]
     evidence += summaries.log_priors
     scores = evidence.max(axis=1)
-    least = max(_BAD_EVIDENCE, np.sort(scores)[-n_bad - 1] + 3)
+    least = max(BAD_EVIDENCE, np.sort(scores)[-n_bad - 1] + 3)
     return scores > least, evidence.argmax(axis=1)

@@ -1,5 +1,6 @@
 """The monitor as a scikit-learn estimator."""
 
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,18 +12,17 @@ from .._input.arguments.atomic import all_or_nothing
 from .._input.arguments.parameters import check_fraction, make_generator
 from .._input.notes import add_note, collect_notes, warn_user
 from .._input.reading.frames import as_narwhals, is_dask
-from .._input.reading.tables import Table, check_features
+from .._input.reading.tables import check_features
 from .._report.settings import settings_of
 from .._report.table.figures import named_columns
 from .._storage import stored
-from .._typing import Floats, Seed, TableLike
+from .._typing import Seed, TableLike
 from . import notes
-from .history import MOST_WINDOWS, History, WindowResult
+from .history import History
+from .learning import FEWEST_WINDOWS, MOST_WINDOWS, extend, learn
 from .report import DriftReport
-from .summaries import Summaries
+from .scanning import Scanner
 from .windows import Clock, LocalWindows, Windows
-
-_FEWEST_WINDOWS = 6
 
 
 @stored("DriftMonitor")
@@ -45,6 +45,13 @@ class DriftMonitor(BaseEstimator):
         The rate of false alarms per window.
     random_state : int, RandomState, Generator or None, default=None
         Seeds ``fit``. A scan draws nothing.
+    season : "auto", None, int, str or timedelta, default="auto"
+        Which past windows are like a new one. ``"auto"`` uses weekdays, hours and
+        months where the history has about three cycles and shows a pattern. You can
+        also give a period, as a number of windows or a duration such as ``"7D"``.
+    tolerance : float, default=0.0
+        Incidents that touch a smaller share of the rows are left out of the report.
+        Its ``alarms`` are not affected.
 
     Attributes
     ----------
@@ -52,6 +59,9 @@ class DriftMonitor(BaseEstimator):
         The past windows that are kept, at most the latest 500, named as in a report.
     unusual_windows_ : ndarray
         Those of them that were set aside as far from ordinary.
+    changes_ : tuple
+        The lasting changes within the history, in their order. Each has ``start``, its
+        first window, an approximate ``pvalue``, and ``findings``.
     notes_ : tuple of str
         All that the last ``fit`` or ``partial_fit`` warned of or did to the input.
     n_features_in_ : int
@@ -85,11 +95,21 @@ class DriftMonitor(BaseEstimator):
         time: Any = None,
         alpha: float = 0.01,
         random_state: Seed = None,
+        season: Any = "auto",
+        tolerance: float = 0.0,
     ) -> None:
         self.window = window
         self.time = time
         self.alpha = alpha
         self.random_state = random_state
+        self.season = season
+        self.tolerance = tolerance
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "season" not in state:  # release 0.2.0
+            state |= {"season": None, "tolerance": 0.0}
+            state |= {"changes_": ()} if "_history" in state else {}
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
 
     @all_or_nothing
     def fit(self, X: TableLike, y: object = None) -> Self:
@@ -108,6 +128,7 @@ class DriftMonitor(BaseEstimator):
             The fitted monitor.
         """
         alpha = check_fraction("alpha", self.alpha)
+        _check_tolerance(self.tolerance)
         self._seed = int(make_generator(self.random_state).integers(2**63))
         if is_dask(X):
             validate_data(
@@ -120,25 +141,31 @@ class DriftMonitor(BaseEstimator):
         with collect_notes() as said:
             windows = _windows_of(X, Clock.of(self.window, self.time))
             keys = _complete(windows)
-            if len(keys) < _FEWEST_WINDOWS:
+            if len(keys) < FEWEST_WINDOWS:
                 raise ValueError(
                     f"The history has {len(keys)} whole windows of {self.window!r} "
                     f"(n_samples={sum(windows.sizes.values())}). At least "
-                    f"{_FEWEST_WINDOWS} are needed, and {1.2 / alpha:,.0f} are advised "
+                    f"{FEWEST_WINDOWS} are needed, and {1.2 / alpha:,.0f} are advised "
                     f"at alpha={alpha:g}."
                 )
-            notes.note_gaps(windows.clock, keys, is_scan=False)
-            summaries, values = Summaries.of(windows, keys, self._seed)
-            self._clock, sizes = windows.clock, [windows.sizes[key] for key in keys]
-            self._learn(summaries, keys, sizes, values, keys)
+            self._clock = clock = windows.clock
+            history = learn(windows, keys, self.season, self._seed)
+            span = np.arange(max(keys[0], keys[-1] - 100 * len(keys)), keys[-1])
+            notes.note_gaps(clock, np.setdiff1d(span, keys).tolist(), is_scan=False)
+            notes.note_model(
+                history, clock, isinstance(self.season, str) and self.season == "auto"
+            )
+            self._keep(history, keys)
         self.notes_ = tuple(said)
         return self
 
     @all_or_nothing
     def partial_fit(self, X: TableLike, y: object = None) -> Self:
-        """Add ordinary windows to the history. A period that it has is replaced.
+        """Add windows to the history. A period that it has is replaced.
 
-        What is measured stays as ``fit`` chose it. New categories become known.
+        A broken window is set aside, so that it does not hide the next one. A change
+        that lasts for seven windows in a row becomes the new normal. New categories are
+        added to what is measured, which otherwise stays as ``fit`` chose it.
 
         Parameters
         ----------
@@ -154,43 +181,20 @@ class DriftMonitor(BaseEstimator):
         """
         if not hasattr(self, "_history"):
             return self.fit(X)
-        past, summaries, rows = self._history, self._history.summaries, []
-
-        def take_in(key: int, window: Table) -> None:
-            nonlocal summaries
-            rows.append(summaries.measure(key, window))
-            summaries = summaries.having_seen(window)
-
+        alpha, past = check_fraction("alpha", self.alpha), self._history
         with collect_notes() as said:
             windows = LocalWindows(
                 self._checked(X), self._clock, int(past.keys[-1]) + 1, is_new=True
             )
-            new = _complete(windows)
-            windows.map(take_in, new)
-            sizes = [*past.sizes, *(windows.sizes[key] for key in new)]
-            self._learn(
-                summaries,
-                [*past.keys, *new],
-                sizes,
-                np.vstack([past.values, *rows]),
-                new,
-            )
+            if new := _complete(windows):
+                self._keep(extend(past, windows, new, alpha, self._seed), new)
         self.notes_ = tuple(said)
         return self
 
-    def _learn(
-        self,
-        summaries: Summaries,
-        keys: list[int],
-        sizes: list[Any],
-        values: Floats,
-        new: list[int],
-    ) -> None:
-        history = History.of(
-            summaries, np.array(keys), np.array(sizes, np.float64), values, self._seed
-        )
+    def _keep(self, history: History, new: list[int]) -> None:
         notes.note_history(history, self._clock, new)
         notes.note_length(history, self.alpha, may_warn=True)
+        self.changes_ = tuple(history.changes)
         self._history: History = history
         self.windows_ = self._clock.starts(history.keys)
         self.unusual_windows_ = self.windows_[~history.is_used]
@@ -199,82 +203,86 @@ class DriftMonitor(BaseEstimator):
         # Frames are matched by name, in any order, with errors that name the column.
         return X if as_narwhals(X) is not None else check_features(self, X, reset=False)
 
-    def scan(self, X: TableLike, *, after: DriftReport | None = None) -> DriftReport:
+    def scan(
+        self, X: TableLike, *, after: DriftReport | None = None, until: Any = None
+    ) -> DriftReport:
         """Judge new windows. The monitor does not change.
 
         Parameters
         ----------
         X : array, data frame or sparse matrix of shape (n_samples, n_features)
-            The rows of one or more whole windows.
+            The rows of whole windows. With `until`, there may be none.
         after : DriftReport, default=None
-            The report on the windows just before. Slight changes then add up across
-            scans, as they do within one.
+            The report on the windows just before. Slight changes, incidents and gaps
+            then carry on across scans, as they do within one.
+        until : datetime, date or ISO text, default=None
+            The time up to which rows should have arrived. A window that ended by then
+            and has no rows is an incident, unless such windows are usual.
 
         Returns
         -------
         DriftReport
-            The alarms, and what changed. Print or plot it.
+            The incidents, the alarms, and what changed. Print or plot it.
         """
         check_is_fitted(self)
-        alpha, history, clock = (
-            check_fraction("alpha", self.alpha),
-            self._history,
-            self._clock,
-        )
-        last, recent = self._carried_over(after)
-
-        def judge(_: int, window: Table) -> WindowResult:
-            nonlocal recent
-            verdict = history.judge(window, recent, alpha)
-            recent = verdict.recent
-            return verdict
-
+        alpha, history = check_fraction("alpha", self.alpha), self._history
+        clock, tolerance = self._clock, _check_tolerance(self.tolerance)
+        stop = None if until is None else clock.complete_before(until)
+        scanner = Scanner(history, clock, alpha, self._state_of(after))
+        last = scanner.last
         with collect_notes() as said:
-            windows = LocalWindows(
-                self._checked(X), clock, last[0] + 1 if last else 0, is_new=True
-            )
-            if not (keys := list(windows.sizes)):
-                raise ValueError("X has no rows, so there is no window to scan.")
-            if last and keys[0] <= last[0]:
+            start = 0 if last is None else last + 1
+            windows = LocalWindows(self._checked(X), clock, start, is_new=True)
+            if not (keys := list(windows.sizes)) and stop is None:
+                raise ValueError(
+                    "X has no rows, so there is no window to scan. If rows were due, "
+                    "pass the time as `until` to report that they are missing."
+                )
+            if keys and last is not None and keys[0] <= last:
                 raise ValueError(
                     f"X begins in {clock.name(keys[0])}, but `after` has already "
-                    f"covered {clock.name(last[0])}. Scan whole windows, in order."
+                    f"covered {clock.name(last)}. Scan whole windows, in order."
                 )
-            notes.note_gaps(clock, last + keys, is_scan=True)
-            verdicts = windows.map(judge, keys)
-            notes.note_last_window(windows, history.baseline.size)
+            if not keys and last is None:
+                scanner.last = int(history.keys[-1])
+            verdicts = windows.map(scanner.judge, keys)
+            if stop is not None:
+                scanner.pass_to(stop)
+            notes.note_gaps(clock, scanner.missing, is_scan=True)
+            if keys:
+                notes.note_last_window(windows, history.like(keys[-1]).sizes.mean())
             notes.note_length(history, alpha, may_warn=False)
         schema = history.summaries.reference.schema
         pvalues = np.array([verdict.pvalue for verdict in verdicts])
-        by_column = np.array([verdict.column_pvalues for verdict in verdicts])
-        call = f"DriftMonitor({{}}).fit(history).scan(X{', after=report' * bool(last)})"
+        by_column = np.reshape(
+            [v.column_pvalues for v in verdicts], (-1, schema.n_columns + 1)
+        )
+        given = ", after=report" * (after is not None) + ", until=until" * bool(stop)
+        call = f"DriftMonitor({{}}).fit(history).scan(X{given})"
         return DriftReport(
-            windows=clock.starts(np.array(keys)),
-            sizes=np.array(list(windows.sizes.values())),
+            windows=clock.starts(np.array(keys, np.int64)),
+            sizes=np.array(list(windows.sizes.values()), np.int64),
+            incidents=scanner.incidents(tolerance),
+            _names=tuple(map(clock.name, keys)),
             pvalues=pvalues,
             alarms=pvalues <= alpha,
             findings=tuple(verdict.findings for verdict in verdicts),
             alpha=alpha,
             notes=tuple(said),
-            state={
-                "monitor": self._token(),
-                "last": keys[-1],
-                "recent": recent.tolist(),
-            },
+            state=scanner.state() | {"monitor": self._token()},
             _columns=(*map(schema.name, range(schema.n_columns)), "(whole rows)"),
             _column_pvalues=by_column.astype(np.float32),
-            _table=named_columns(schema) | {"pvalue": by_column[:, :-1].min(axis=0)},
+            _table=named_columns(schema)
+            | {"pvalue": by_column[:, :-1].min(axis=0, initial=1)},
             _settings=settings_of(call, self.get_params()),  # type: ignore[no-untyped-call]
         )
 
     def _token(self) -> list[int]:
         return [self._seed, len(self._history.summaries.rules)]
 
-    def _carried_over(self, after: DriftReport | None) -> tuple[list[int], Floats]:
-        """Return the last window's key, if there is one, and the recent z-scores."""
-        width = len(self._history.moving_sums.followed)
+    def _state_of(self, after: DriftReport | None) -> dict[str, Any]:
         if after is None:
-            return [], np.empty((0, width))
+            return {}
         if (
             not isinstance(after, DriftReport)
             or after.state["monitor"] != self._token()
@@ -282,7 +290,7 @@ class DriftMonitor(BaseEstimator):
             raise ValueError(
                 "after must be a report of this monitor, made since its last fit."
             )
-        return [after.state["last"]], np.reshape(after.state["recent"], (-1, width))
+        return after.state
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
@@ -290,6 +298,15 @@ class DriftMonitor(BaseEstimator):
             True
         )
         return tags
+
+
+def _check_tolerance(tolerance: Any) -> float:
+    is_number = isinstance(tolerance, Real) and not isinstance(tolerance, bool)
+    if not (is_number and 0 <= tolerance <= 1):
+        raise ValueError(
+            f"tolerance must be a share of the rows, from 0 to 1; got {tolerance!r}."
+        )
+    return float(tolerance)
 
 
 def _windows_of(X: TableLike, clock: Clock) -> Windows:

@@ -1,40 +1,37 @@
-"""The past windows, and the verdict on a new one."""
+"""What a monitor remembers of its past windows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from .._input.reading.tables import Table
-from .._report.findings.finding import Finding, largest
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
-from .baseline import Baseline, bad_windows
+from .baseline import Baseline
+from .changes import Change
 from .explain import Explainer
+from .forecast import Errors, Forecast, Models, Series
 from .moving_sums import MovingSums
+from .replays import Sketches
+from .seasons import Attendance, Season
 from .summaries import Summaries
+from .windows import Clock
 
-# The memory of a fitted monitor is bounded by this many windows.
-MOST_WINDOWS = 500
 # The share of alpha that goes to single windows. Lasting changes get the rest.
 SINGLE_SHARE = 0.85
-
-
-class WindowResult(NamedTuple):
-    """One window's answers. `recent` is where the next moving sums start."""
-
-    pvalue: float
-    findings: tuple[Finding, ...]
-    column_pvalues: Sequence[float]
-    recent: Floats
+# A finding's usual range comes from so many of the latest like windows.
+_FEWEST_LIKE, _MOST_LIKE = 3, 60
 
 
 @stored("History")
 @dataclass(frozen=True)
 class History:
-    """The latest windows, and the baseline that the `is_used` ones give."""
+    """The latest windows, and the baseline that the `is_used` ones give.
+
+    `worst` is each window's most unusual summary. A history from release 0.2.0 has a
+    `Baseline` and none of the optional fields, and is scored as that release did.
+    """
 
     summaries: Summaries
     keys: Ints
@@ -42,66 +39,78 @@ class History:
     values: Floats
     is_used: Bools
     worst: Ints
-    baseline: Baseline
+    baseline: Baseline | Forecast
     moving_sums: MovingSums
+    sketches: Sketches | None = None
+    attendance: Attendance | None = None
+    changes: Sequence[Change] = ()
 
-    @classmethod
-    def of(
-        cls, summaries: Summaries, keys: Ints, sizes: Floats, values: Floats, seed: int
-    ) -> "History":
-        """Keep the latest windows, and of two with one key the one given later."""
-        latest = (
-            len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1][-MOST_WINDOWS:]
+    @property
+    def series(self) -> Series:
+        """All the windows."""
+        return Series(self.keys, self.sizes, self.values)
+
+    def forecast(self, clock: Clock) -> Forecast:
+        """Return the baseline as a forecast."""
+        if isinstance(own := self.baseline, Forecast):
+            return own
+        choice = np.zeros(len(own.means), np.intp)
+        return Forecast(Models(clock, [Season()]), choice, **vars(own))
+
+    def observe(
+        self, summaries: Summaries, key: int, window: Table
+    ) -> tuple[Series, Sketches]:
+        """Measure one window, and return it as a series with its sketch."""
+        values, sketch = summaries.measure(key, window)
+        own = Series(np.array([key]), np.array([len(window)], np.float64), values[None])
+        if isinstance(self.baseline, Forecast):
+            own = own.per_duration(self.baseline.models.clock)
+        return own, sketch
+
+    def usual_sizes(self, key: int, since: Series) -> tuple[float, float]:
+        """Return the range that holds nine in ten such windows' numbers of rows."""
+        past = self.series.take(self.is_used)
+        if (
+            not isinstance(own := self.baseline, Forecast)
+            or own.models.clock.unit == "rows"
+        ):
+            low, high = np.quantile(past.sizes, (0.05, 0.95))
+            return low, high
+        keys, last = np.array([key]), len(own.choice) - 1
+        log_due = own.of_one(self.summaries, past.then(since), keys, last)
+        due = (np.exp(log_due) * own.models.clock.stretch(keys)).item()
+        reach = 1.645 * np.sqrt(
+            own.variances[-1] / max(due, own.size) + max(1 / due - 1 / own.size, 0)
         )
-        keys, sizes, values = keys[latest], sizes[latest], values[latest]
-        is_bad, worst = bad_windows(summaries, values, sizes)
-        usual, z = Baseline.of(summaries, values[~is_bad], sizes[~is_bad])
-        return cls(
-            summaries,
-            keys,
-            sizes,
-            values,
-            ~is_bad,
-            worst,
-            usual,
-            MovingSums.of(summaries, z, seed),
-        )
+        return due * np.exp(-reach), due * np.exp(reach)
 
-    def judge(self, window: Table, recent: Floats, alpha: float) -> WindowResult:
-        """Test a window alone, and together with the `recent` ones."""
-        summaries, values = self.summaries, self.summaries.measure(0, window)
-        z, evidence = self.baseline.judge(summaries, values, len(window))
-        alone, recent = (
-            self._pvalue(float(logsumexp(evidence))),
-            self.moving_sums.extended(recent, z),
-        )
-        in_sum, summary, length, is_up = self.moving_sums.judge(recent)
-        in_sum /= 1 - SINGLE_SHARE
+    def errors(self, window: Series, since: Series) -> Errors:
+        """Return a new window's errors, given the ordinary ones `since` the history."""
+        if isinstance(own := self.baseline, Forecast):
+            past = self.series.take(self.is_used).then(since)
+            return own.errors(self.summaries, past, window)
+        z, evidence = own.judge(self.summaries, window.values[0], int(window.sizes[0]))
+        return Errors(own.means[None], z[None], z[None], evidence[None])
 
-        by_column = np.full(window.schema.n_columns + 1, -np.inf)
-        owners = [rule.subject for rule in summaries.rules]
-        np.maximum.at(by_column, owners, evidence)
-        columns = list(map(self._pvalue, by_column))
-        columns[owners[summary]] = min(columns[owners[summary]], in_sum)
-        if min(alone, in_sum) > alpha:
-            return WindowResult(min(alone, in_sum), (), columns, recent)
-
-        used = self.is_used
-        explainer = Explainer(summaries, self.values[used], self.sizes[used], window)
-        findings: tuple[Finding, ...] = ()
-        if alone <= alpha:
-            scores = self.baseline.scores
-            least = scores[-max(int(alpha * SINGLE_SHARE * (len(scores) + 1)), 1)]
-            chosen = explainer.unusual(evidence, least)
-            pvalues = [alone, *(self._pvalue(c.strength) for c in chosen[1:])]
-            findings = largest(
-                explainer.finding(c.rule, c.position, p)
-                for c, p in zip(chosen, pvalues, strict=True)
-                if p <= alpha
-            )
-        else:
-            findings = (explainer.lasting(summary, length, is_up, in_sum),)
-        return WindowResult(min(alone, in_sum), findings, columns, recent[:0])
-
-    def _pvalue(self, score: float) -> float:
+    def pvalue(self, score: float) -> float:
+        """Return a single window's p-value, allowing for the moving sums' share."""
         return min(self.baseline.pvalue(score) / SINGLE_SHARE, 1)
+
+    def like(self, key: int) -> Series:
+        """Return the latest windows in the same phase of the season as this one."""
+        past = self.series.take(self.is_used)
+        if not isinstance(self.baseline, Forecast):
+            return past
+        models, season = self.baseline.models, self.baseline.season(self.summaries)
+        phases = season.phases(models.clock, np.r_[key, past.keys])
+        is_recent = past.keys >= max(models.cuts, default=past.keys[0])
+        for is_like in is_recent & (phases[1:] == phases[0]), is_recent:
+            if is_like.sum() >= _FEWEST_LIKE:
+                return past.take(np.flatnonzero(is_like)[-_MOST_LIKE:])
+        return past
+
+    def explainer(self, key: int, window: Table, since: Series) -> Explainer:
+        """Return what puts a window's differences into words."""
+        like = self.like(key)
+        sizes = self.usual_sizes(key, since)
+        return Explainer(self.summaries, like.values, like.sizes, window, sizes)

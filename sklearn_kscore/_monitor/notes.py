@@ -2,12 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
-from scipy.stats import rankdata
 
-from .._features.rules import LocationChange
 from .._input.audit.text import audit_text
 from .._input.notes import add_note, warn_user
 from .history import SINGLE_SHARE, History
@@ -16,8 +13,6 @@ from .windows import Clock, LocalWindows
 _MOST_NAMED = 5
 # A history that is this many times too short for `alpha` gets a warning.
 _FAR_TOO_SHORT = 5
-# A level whose rank correlation with time is this high in so many windows is a trend.
-_STEADY_TREND, _FEWEST_FOR_TREND = 0.95, 10
 
 
 def _listed(texts: Sequence[str]) -> str:
@@ -51,28 +46,30 @@ def note_history(history: History, clock: Clock, new: Sequence[int]) -> None:
             f"{_listed(texts)}."
         )
     audit_text(summaries.reference, np.zeros(len(summaries.reference), np.intp), None)
-    n = len(history.keys)
-    for rule, values in zip(summaries.rules, history.values.T, strict=True):
-        if (
-            isinstance(rule, LocationChange)
-            and n >= _FEWEST_FOR_TREND
-            and np.ptp(values)
-        ):
-            if abs(np.corrcoef(rankdata(values), np.arange(n))[0, 1]) > _STEADY_TREND:
-                warn_user(
-                    f"Column {schema.name(rule.subject)!r} moves one way all through "
-                    "the history, so new windows will alarm. If it is a time or an ID, "
-                    "drop it."
-                )
 
 
-def note_gaps(clock: Clock, keys: Sequence[int], *, is_scan: bool) -> None:
+def note_model(history: History, clock: Clock, is_chosen: bool) -> None:
+    """Say which season is used, if any, and which lasting changes were found."""
+    forecast = history.forecast(clock)
+    season = (
+        forecast.season(history.summaries) if is_chosen else forecast.models.seasons[-1]
+    )
+    if season.words:
+        add_note(
+            f"Each window is compared with those {season.words}, at the recent level. "
+            "The p-values are approximate."
+        )
+    if history.changes:
+        starts = _listed([change._name for change in history.changes])
+        add_note(f"The history has lasting changes, from {starts}. See `changes_`.")
+
+
+def note_gaps(clock: Clock, missing: Sequence[int], *, is_scan: bool) -> None:
     """Name the periods without rows."""
-    gaps = [
-        " to ".join(map(clock.name, sorted({before + 1, after - 1})))
-        for before, after in pairwise(keys)
-        if after > before + 1
-    ]
+    runs = (
+        np.split(missing, np.flatnonzero(np.diff(missing) > 1) + 1) if missing else []
+    )
+    gaps = [" to ".join(dict.fromkeys(map(clock.name, run[[0, -1]]))) for run in runs]
     if gaps:
         (warn_user if is_scan else add_note)(
             f"No rows are in these periods: {_listed(gaps)}."

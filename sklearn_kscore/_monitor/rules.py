@@ -1,11 +1,13 @@
 """The rules that only a monitor has, since they compare a window with a history."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import median_filter
 
 from .._features.cells import Cells, find_sorted
+from .._features.context import Within
 from .._features.rules import Rule
 from .._features.slices.base import Slice
 from .._features.slices.values import NEIGHBOURS
@@ -60,6 +62,35 @@ class Ties(Rule):
         return f"the largest pile of equal values of {schema.name(self.subject)}"
 
 
+@stored("LevelWithin")
+@dataclass(frozen=True, eq=False)
+class LevelWithin(Within):
+    """A number's level among the rows of one category, less its usual `centre`."""
+
+    centre: float
+    scale: float
+
+    def measure_name(self, schema: Schema) -> str:
+        name = schema.name(self.columns[-1])
+        return f"the level of {name} where {self.cell.name(schema)}"
+
+    @property
+    def subject(self) -> int:
+        return self.columns[-1]
+
+
+def levels_within(rules: Sequence[LevelWithin], cells: Cells, scores: Floats) -> Floats:
+    """Return each rule's mean over all rows, in which other categories count as 0."""
+    places: dict[Slice, int] = {}
+    at = [places.setdefault(rule.cell, len(places)) for rule in rules]
+    flags = np.array([cell.rows(cells) for cell in places]).reshape(-1, len(cells))
+    columns, own = np.unique([rule.subject for rule in rules], return_inverse=True)
+    filled = ~np.isnan([cells[j] for j in columns.tolist()])
+    sums, sizes = ((1.0 * flags @ v.T)[at, own] for v in (scores[columns], filled))
+    centres, scales = np.array([(rule.centre, rule.scale) for rule in rules]).T
+    return np.asarray((sums - centres * sizes) / len(cells) / scales)
+
+
 @stored("Size")
 class Size(Rule):
     """The log of the number of rows."""
@@ -70,4 +101,4 @@ class Size(Rule):
         return float(np.log(len(cells)))
 
     def measure_name(self, schema: Schema) -> str:
-        return "the size of the window"
+        return "the number of rows"

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_kscore import DriftMonitor
-from sklearn_kscore._monitor import history as history_module
+from sklearn_kscore._monitor import learning
 from sklearn_kscore.exceptions import DataWarning
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn_kscore.exceptions.DataWarning")
@@ -203,7 +203,7 @@ def test_bad_past_windows_are_named_and_do_not_blind_it(history, rng):
 def test_partial_fit_is_bounded_and_a_failed_call_changes_nothing(
     history, rng, monkeypatch
 ):
-    monkeypatch.setattr(history_module, "MOST_WINDOWS", 62)
+    monkeypatch.setattr(learning, "MOST_WINDOWS", 62)
     model = fitted(history).partial_fit(days(rng, 60, 5))
     stored = pickle.dumps(model)
     with pytest.raises(ValueError, match="price"):
@@ -254,4 +254,4 @@ def test_it_ends_a_pipeline_and_its_report_is_plain_and_drawn(monitor, rng):
         json.loads(json.dumps(report.to_dict()))["windows"][0] == "2024-03-01T00:00:00"
     )
     assert "state = &lt;i&gt;" in report._repr_html_()
-    assert report.plot().axes[1].get_yticklabels()[0].get_text() == "state"
+    assert report.plot().axes[2].get_yticklabels()[0].get_text() == "state"

@@ -4,7 +4,7 @@ Each column becomes a few terms: indicators, or a number's normal score, value a
 One inverse of their covariance holds the regression of every column on all the others.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise, starmap
 
@@ -54,6 +54,7 @@ class Relation(Slice):
     weights: Floats
     shares: Floats | None = None
     above: float = 0.0
+    is_trimmed: bool = False
 
     kind, counter, is_costly, is_relation = "relation", _RelationCounter, True, True
 
@@ -107,6 +108,25 @@ class Relation(Slice):
     def name(self, schema: Schema) -> str:
         own, *others = map(schema.name, self.columns)
         return f"{own} does not fit {' and '.join(others) or 'the other columns'}"
+
+
+def refitted(
+    rules: Sequence[Relation], cells: Cells, trainings: Sequence[Bools]
+) -> Iterator[list[Relation]]:
+    """Yield the same rules with their weights fitted anew, to each set of rows."""
+    terms = rules[0].terms if rules else []
+    starts = np.cumsum([0, *(term.table.shape[1] for term in terms)]).tolist()
+    whole = design_matrix(terms, cells)
+    for rows in trainings:
+        design, models = whole[rows], {}
+        weights = _regressions(design, starts)[0] if rules else []
+        for j, rule in {rule.subject: rule for rule in rules}.items():
+            i = [term.column for term in terms].index(j)
+            own = weights[i][:, rule.start - starts[i] :][:, : rule.weights.shape[1]]
+            models[j] = replace(rule, weights=own)
+            if rule.is_trimmed:
+                models[j] = _trimmed(models[j], i, starts, design)
+        yield [replace(rule, weights=models[rule.subject].weights) for rule in rules]
 
 
 def _regressions(design: Floats, starts: list[int]) -> tuple[list[Floats], Floats]:
@@ -179,7 +199,7 @@ def _trimmed(model: Relation, i: int, starts: list[int], design: Floats) -> Rela
     weights[others, 0] = -np.linalg.solve(
         inner + 1e-6 * np.eye(len(others)), gram[others, model.start]
     )
-    return replace(model, weights=weights)
+    return replace(model, weights=weights, is_trimmed=True)
 
 
 def _bounds(misfits: Floats) -> Floats:

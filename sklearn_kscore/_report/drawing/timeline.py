@@ -1,12 +1,13 @@
 """A monitor's windows over time."""
 
 from collections.abc import Sequence
+from textwrap import wrap
 from typing import Any
 
 import numpy as np
 
 from ..._typing import Bools, Floats
-from .axes import MARKED, PLAIN, SHADES, set_ticks, trim
+from .axes import MARKED, PLAIN, SHADES, draw_legend, label_axes, set_ticks, trim
 
 _MOST_COLUMNS, _MOST_TICKS = 15, 7
 
@@ -19,6 +20,30 @@ def draw_timeline(ax: Any, pvalues: Floats, alarms: Bools, alpha: float) -> None
     ax.axhline(alpha, color=MARKED, linestyle=":", linewidth=1)
     ax.set(yscale="log", ylim=(1.5, alpha / 2e4), ylabel="p-value")
     trim(ax)
+
+
+def draw_incident(
+    ax: Any,
+    label: str,
+    is_share: bool,
+    names: Sequence[str],
+    values: Floats,
+    band: Floats,
+    is_marked: Bools,
+) -> None:
+    """Draw one quantity over time, with its usual band and the incident's windows."""
+    places = np.arange(len(names))
+    usual = ax.fill_between(
+        places, *band, color=PLAIN, alpha=0.35, step="mid", linewidth=0
+    )
+    ax.plot(places, values, color="#52606D", marker=".", linewidth=1)
+    marked = ax.scatter(places[is_marked], values[is_marked], color=MARKED, zorder=3)
+    draw_legend(ax, [usual, marked], ["usual", "incident"], fontsize="small")
+    label_axes(ax, "", "\n".join(wrap(label, 28, max_lines=3, placeholder="…")))
+    if is_share:
+        ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    ticks = range(0, len(names), -(-len(names) // 3))
+    set_ticks(ax.xaxis, ticks, [names[i] for i in ticks])
 
 
 def draw_column_map(

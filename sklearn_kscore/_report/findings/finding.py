@@ -47,7 +47,8 @@ class Finding:
         ``"location"``, ``"spread"``, ``"shape"``, ``"correlation"`` or ``"levels"``.
         The closeness test adds ``"set"``, for a set of values, and ``"region"``, for
         the rows that a classifier picks.
-        A monitor adds ``"unseen"``, for new categories, and ``"size"``. Later releases
+        A monitor adds ``"unseen"``, for new categories, ``"size"`` and ``"replay"``.
+        Later releases
         may add kinds.
     columns : tuple of str
         The columns that it names. Copies name none.

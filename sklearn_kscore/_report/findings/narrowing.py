@@ -40,6 +40,7 @@ def narrowed(rule: Rule, rows: Compared, moved: Collection[int]) -> Rule:
         return rule
     surplus = (rows.sides[side] - rows.sides[1 - side]) * inside
     others, alike = rows.sides[1 - side], _like_rows(rule, rows, inside, side)
+    rest = rows.sides[side] * ~inside  # nor may the sample's other rows meet it
     conditions = list(_conditions({*rule.columns, *moved}, rows, own))
     best, least = rule, np.log(_BY_CHANCE / max(len(conditions), 1))
     for condition in conditions:
@@ -48,6 +49,7 @@ def narrowed(rule: Rule, rows: Compared, moved: Collection[int]) -> Rule:
             continue
         # A condition that such rows usually meet says nothing about the change.
         usual = max(others @ meets, (meets[alike].sum() + 1) / (alike.sum() + 2))
+        usual = max(usual, float(rest @ meets) / max(rest.sum(), 1e-300))
         n_met = np.count_nonzero(meets & own)
         chance = max(binom.logsf(n_met - 1, own.sum(), usual), n_met * np.log(usual))
         if usual <= _MOST_USUAL and chance < least:

@@ -1,0 +1,293 @@
+"""Choose what to measure in every window, from a history."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from .._core.equality import equalise, hash_rows, single_precision_columns
+from .._features.bank import choose_slices
+from .._features.cells import Cells
+from .._features.rules import Correlation, LocationChange, Moment, Rule, SpreadChange
+from .._features.slices.base import prior_weights
+from .._features.slices.copies import Copies
+from .._features.slices.cuts import round_between
+from .._features.slices.relations import Relation, refitted
+from .._features.slices.tails import Tail
+from .._features.slices.values import Empty, Value
+from .._features.tallies import FEWEST_ROWS, Tallied
+from .._input.notes import note_left_out, warn_user
+from .._input.reading.alignment import (
+    align_tables,
+    drop_unused_levels,
+    stack_tables,
+)
+from .._input.reading.tables import Schema, Table
+from .._typing import Bools, Floats, Ints
+from .replays import Sketches
+from .rules import LevelWithin, Size, Ties, Unseen
+from .summaries import GRID, KEPT_ROWS, MOST_KNOWN, SPARE, Summaries
+from .windows import Windows
+
+# These are budgets of memory: the pilot, the columns that are paired, and the
+# categories that can be added later.
+_PILOT_CELLS, _PILOT_ROWS, _MOST_PAIRED, _SPARE_VALUES = 2**21, 20_000, 20, 32
+# In a column with no more values than this, ties are ordinary.
+_FEWEST_VALUES = 20
+# A common category has this share of the rows. Time bounds the levels within them.
+_COMMON, _MOST_WITHIN = 0.02, 1000
+# Relations are cross-fitted in so many folds of windows.
+_FOLDS = 5
+# A column advances with time if its largest value has this rank correlation with the
+# order of so many windows. A single step reaches only 0.87.
+_ADVANCING, _FEWEST_FOR_TREND = 0.95, 6
+
+
+def choose_summaries(
+    windows: Windows, keys: list[int], seed: int
+) -> tuple[Summaries, Floats, Sketches]:
+    """Return the summaries, their values in each window, and the windows' sketches."""
+    pilot, single, owners = pilot_of(windows, keys, seed)
+    reference = drop_unused_levels(pilot.take(slice(KEPT_ROWS)))
+    bare = Summaries(
+        [], np.empty(0), 0, reference, single, np.empty(0), np.empty(0, np.intp)
+    )
+    *ends, levels = zip(*windows.map(partial(_outline, bare), keys), strict=True)
+    lows, highs = map(np.array, ends)
+    ignored = _advancing(lows, highs, pilot.schema)
+    for values in pilot.values, reference.values, lows, highs:
+        values[:, ignored] *= 0
+    bare = replace(bare, grid=_grid_of(pilot), ignored=ignored)
+    tallied, columns = Tallied.of(pilot), range(pilot.schema.n_columns)
+    listed = choose_slices(replace(tallied, with_absent=True), without=[Empty])
+    unseen, once = _unseen_rules(levels)
+    common: list[Any] = list(_common_categories(tallied))
+    # Each group shares a prior weight. These come from benchmarks/monitor.py.
+    counts: list[tuple[list[Any], float]] = [
+        ([entry.rule for entry in listed], 1),
+        (common, 0.4),
+        (_beyond(lows, highs, tallied.cells), 0.5),
+        ([Empty((j,)) for j in columns], 0.3),
+        (unseen, 0.3),
+        ([Value(rule.columns, SPARE) for rule in unseen[:1] * _SPARE_VALUES], 0.1),
+        ([Copies.choose(tallied)[0].rule], 0.1),
+    ]
+    groups = [*counts, *_means(bare, tallied, common)]
+    groups.append(([Size(())] * (windows.clock.unit != "rows"), 0.5))
+    shares = [prior_weights(listed), *(np.ones(len(own)) for own, _ in groups[1:])]
+    priors = np.concatenate(
+        [
+            weight * own / max(own.sum(), 1e-300)
+            for own, (_, weight) in zip(shares, groups, strict=True)
+        ]
+    )
+    tallied.covered("columns for new categories", len(unseen), len(levels[0]))
+    note_left_out(tallied.left_out)
+    every = [rule for rules, _ in groups for rule in rules]
+    summaries = replace(
+        bare,
+        rules=every,
+        leaders=_leaders(every),
+        log_priors=np.log(priors / priors.sum()),
+        n_counts=sum(len(rules) for rules, _ in counts),
+    )
+    # A past window's category is new if no other window has it.
+    blind = summaries.knowing(lambda r: np.setdiff1d(r.known, once[r.subject]))
+    # A relation fits its own rows better than later ones, so no window is measured by
+    # one that was fitted to it. Later windows get that of the first fold.
+    at = [i for i, rule in enumerate(every) if isinstance(rule, Relation)]
+    trainings = [owners % _FOLDS != fold for fold in range(_FOLDS)]
+    versions = [
+        dict(zip(at, own, strict=True))
+        for own in refitted([every[i] for i in at], tallied.cells, trainings)
+    ]
+    folds = [blind.with_rules(version) for version in versions]
+    by_key = {key: folds[i % _FOLDS] for i, key in enumerate(keys)}
+    values, sketches = zip(*windows.map(partial(_measure, by_key), keys), strict=True)
+    return summaries.with_rules(versions[0]), np.array(values), np.array(sketches)
+
+
+def _common_categories(pilot: Tallied) -> list[Value]:
+    """Return the categories whose loss or change would matter, the largest first."""
+    found = [
+        (-count, Value((j,), value))
+        for j, (values, counts, *_) in pilot.tallies.items()
+        if j in pilot.cells.schema.levels or len(values) <= 2
+        for value, count in zip(values.tolist(), counts.tolist(), strict=True)
+        if max(_COMMON * len(pilot.cells), FEWEST_ROWS)
+        <= count
+        <= 0.9 * len(pilot.cells)
+    ]
+    return [rule for _, rule in sorted(found, key=lambda pair: pair[0])]
+
+
+def _measure(by_key: dict[int, Summaries], key: int, window: Table) -> Any:
+    return by_key[key].measure(key, window)
+
+
+def _advancing(lows: Floats, highs: Floats, schema: Schema) -> tuple[int, ...]:
+    """Return the columns that move on with time, such as timestamps and IDs."""
+    found, n = [], len(lows)
+    for j in range(schema.n_columns * (n >= _FEWEST_FOR_TREND)):
+        if (
+            j in schema.levels
+            or np.isnan(highs[:, j]).any()
+            or len(set(highs[:, j])) < 3
+        ):
+            continue
+        # A number that merely grows still overlaps its earlier values.
+        is_apart = lows[-(n // 4) :, j].min() > highs[: n // 4, j].max()
+        trend = np.corrcoef(rankdata(highs[:, j]), np.arange(n))[0, 1]
+        if trend > _ADVANCING and (is_apart or j in schema.dates):
+            found.append(j)
+            warn_user(
+                f"Column {schema.name(j)!r} moves one way all through the history, "
+                "like a time or an ID, so only its empty cells are watched. To watch a "
+                "time, pass its distance from the monitor's own."
+            )
+    return tuple(found)
+
+
+def _means(
+    bare: Summaries, pilot: Tallied, common: list[Value]
+) -> list[tuple[list[Any], float]]:
+    cells, tallies = pilot.cells, pilot.tallies
+    scores = bare.scores(cells.table)
+    graded = [
+        j
+        for j in np.flatnonzero(scores.std(axis=1) > 1e-6).tolist()
+        if j not in tallies or len(tallies[j].values) > 2
+    ]
+
+    def scaled(rule: Moment) -> Moment:
+        values = rule.per_row(cells, scores.__getitem__)
+        return replace(rule, scale=float(values.std()) + 1e-6)
+
+    pairs = combinations(graded[:_MOST_PAIRED], 2)
+    pilot.covered("columns for correlations", _MOST_PAIRED, len(graded))
+    ties = [
+        Ties((j,), t.values[t.counts > 2], t.counts[t.counts > 2] / len(cells))
+        for j, t in tallies.items()
+        if j in graded and len(t.values) > _FEWEST_VALUES
+    ]
+    # Where one value fills half a column, a few rows would decide a category's level.
+    numbers = [
+        j for j in graded if j in tallies and tallies[j].counts.max() < len(cells) / 2
+    ]
+    within, numbers = [], numbers[:_MOST_PAIRED]
+    for cell in common[: _MOST_WITHIN // max(len(numbers), 1)]:
+        rows = cell.rows(cells)
+        for j in numbers:
+            own = scores[j, rows & ~np.isnan(cells[j])]
+            if (
+                len(own) >= FEWEST_ROWS
+                and (scale := own.std() * np.sqrt(len(own) / len(cells))) > 0.01
+            ):
+                within.append(LevelWithin((cell.subject, j), cell, own.mean(), scale))
+    pilot.covered(
+        "categories for levels", _MOST_WITHIN // max(len(numbers), 1), len(common)
+    )
+    return [
+        (within, 0.6),  # `Summaries.measure` expects these first
+        ([scaled(LocationChange((j,))) for j in graded], 0.4),
+        ([scaled(SpreadChange((j,))) for j in graded], 0.15),
+        ([scaled(Correlation(pair)) for pair in pairs], 0.15),
+        (ties, 0.3),
+    ]
+
+
+def _leaders(rules: Sequence[Rule]) -> Ints:
+    levels = {
+        r.columns: i for i, r in enumerate(rules) if isinstance(r, LocationChange)
+    }
+    leaders = np.arange(len(rules))
+    for i, rule in enumerate(rules):
+        for part in rule.parts:
+            if part.is_gradual:
+                leaders[i] = levels.get(part.columns, i)
+    return leaders
+
+
+def pilot_of(windows: Windows, keys: list[int], seed: int) -> tuple[Table, Bools, Ints]:
+    """Return some rows of each window, shuffled, their precision and their windows."""
+    tables = windows.map(partial(_some_rows, len(keys), seed), keys)
+    pilot = stack_tables(align_tables(tables))
+    single = single_precision_columns(pilot.values)
+    order = np.random.default_rng(seed).permutation(len(pilot))
+    owners = np.repeat(np.arange(len(keys)), list(map(len, tables)))[order]
+    return Table(equalise(pilot.values[order], single), pilot.schema), single, owners
+
+
+def _some_rows(n_windows: int, seed: int, key: int, window: Table) -> Table:
+    most = min(_PILOT_ROWS, _PILOT_CELLS // window.schema.n_columns) // n_windows + 1
+    # In the order of their hashes, the rows are the same however they came.
+    window = drop_unused_levels(window)
+    rows = np.argsort(
+        hash_rows(equalise(window.values, np.zeros(window.schema.n_columns, bool)))
+    )
+    return drop_unused_levels(
+        window.take(np.random.default_rng([seed, abs(key)]).permutation(rows)[:most])
+    )
+
+
+def _grid_of(pilot: Table) -> Floats:
+    ordered = np.sort(pilot.values.T)
+    n_filled = np.count_nonzero(~np.isnan(ordered), axis=1)[:, None]
+    picks = ((np.arange(GRID) + 0.5) / GRID * n_filled).astype(np.intp)
+    grid = np.take_along_axis(ordered, picks, axis=1)
+    grid[list(pilot.schema.levels)] = np.nan
+    return grid
+
+
+def _outline(
+    summaries: Summaries, _: int, window: Table
+) -> tuple[Floats, Floats, dict[int, Ints]]:
+    table = summaries.read(window)
+    cells, texts = Cells(table), summaries.reference.schema.levels
+    levels = {j: np.unique(cells.checksums(j))[: MOST_KNOWN + 1] for j in texts}
+    return np.fmin.reduce(table.values), np.fmax.reduce(table.values), levels
+
+
+def _unseen_rules(
+    levels: Sequence[dict[int, Ints]],
+) -> tuple[list[Unseen], dict[int, Ints]]:
+    """Return a rule per column of categories, and those that only one window has."""
+    rules, once = [], {}
+    for j in levels[0]:
+        known, counts = np.unique(
+            np.concatenate([w[j] for w in levels]), return_counts=True
+        )
+        if len(known) <= MOST_KNOWN:
+            rules.append(Unseen((j,), known))
+            once[j] = known[counts == 1]
+    return rules, once
+
+
+def _beyond(lows: Floats, highs: Floats, cells: Cells) -> list[Tail]:
+    """Return tails that few windows reach, and tails well beyond those."""
+    rules: list[Tail] = []
+    for j in set(range(lows.shape[1])) - set(cells.schema.levels):
+        filled = ~np.isnan(lows[:, j])
+        if not filled.any():
+            continue
+        low = np.quantile(lows[filled, j], 0.15, method="lower")
+        high = np.quantile(highs[filled, j], 0.85, method="higher")
+        # Halved, so that the widest range of floats cannot overflow.
+        middle = np.nanmedian(np.r_[cells[j], low, high] / 2) * 2
+        for side, end, ends in (-1, low, lows), (1, high, highs):
+            with np.errstate(over="ignore"):
+                step = abs(end - middle) or high - low
+                far = max(step / 2, 4 * abs(end - np.nanmedian(ends[:, j] / 2) * 2))
+                starts = side * end + np.array([0, far])
+                starts, stops = np.nan_to_num([starts, starts + step / 50])
+            bounds = side * round_between(starts, stops, j in cells.schema.dates)
+            bounds = bounds if step else np.array([end, end])  # a constant column
+            rules += [
+                Tail.beyond(j, bound, -side, bool(is_far))
+                for is_far, bound in enumerate(bounds.tolist())
+            ]
+    return rules
