@@ -105,8 +105,8 @@ def main():
     ):
         n = 2 if args.quick else n
         row(case.__name__, n, *cells(repeat(case, n)))
-    header("False alarms, 300 runs", "Copying", "A column is named", "Holdout differs")
-    row(*cells(repeat(fresh_rows, 2 if args.quick else 300)))
+    header("False alarms, 50 runs", "Copying", "A column is named", "Holdout differs")
+    row(*cells(repeat(fresh_rows, 2 if args.quick else 50)))
     if args.data:
         header("Halves of 15,000 rows, 4 runs", "Table", "Close", "Gap", "Upper bound")
         for name in "adult", "diamonds", "electricity", "flights":
@@ -114,10 +114,11 @@ def main():
                 name,
                 *cells(repeat(partial(halves, incidents.load(args.data, name)), 4)),
             )
-        header("Adult, 2 runs", "b", "Close", "Gap", "Copying found", "Copied share")
+        header("Adult, 1 run", "b", "Close", "Gap", "Copying found", "Copied share")
         adult = incidents.load(args.data, "adult")
         for maker in "fresh rows", "Gaussian copula", "10% noisy copies":
-            row(maker, *cells(repeat(partial(on_adult, adult, maker), 2)))
+            (figures,) = repeat(partial(on_adult, adult, maker), 1)
+            row(maker, *(f"{figure:.3f}" for figure in figures))
 
 
 if __name__ == "__main__":
