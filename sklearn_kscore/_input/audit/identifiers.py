@@ -74,7 +74,8 @@ def _dates_rows(parts: list[Floats], is_date: bool) -> bool:
     is_apart = min(highs) <= max(lows) and min(lows) < max(highs)
     if not (is_date or is_apart):
         return False
-    steps = np.concatenate([np.diff(part) for part in parts])
+    # Halved, so that the widest range of floats cannot overflow.
+    steps = np.concatenate([np.diff(part / 2) for part in parts])
     is_sorted = np.count_nonzero(steps) >= _FEWEST_ROWS - 2 and (
         np.all(steps >= 0) or np.all(steps <= 0)
     )

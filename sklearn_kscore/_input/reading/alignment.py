@@ -1,6 +1,7 @@
 """Bring tables to one schema, with each column's kind decided on the pooled column."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,6 +24,7 @@ MOST_CODES = 20
 MOST_BLANK_WORDS = 3
 # Long whole numbers are measurements only if this share stays distinct as doubles.
 _KEPT_APART = 0.9
+_WHOLE = re.compile(r"-?[0-9]{1,300}")
 
 
 def match_columns(table: Table, wanted: Schema) -> Table:
@@ -71,6 +73,8 @@ def pick_columns(table: Table, wanted: Schema) -> Table:
 def _values_of_levels(
     levels: tuple[str, ...] | None, j: int, schema: Schema, wanted: Schema
 ) -> Floats:
+    if levels and j not in wanted.dates and _are_whole(schema, j):
+        return np.array([*map(float, levels), np.nan])
     blanks = wanted.blanks.get(j, ())
     cells = {
         v: Cell("number", float(v))
@@ -87,6 +91,13 @@ def _values_of_levels(
             f"{f', such as {odd[0]!r}' if odd else ''}. Give it one type in both."
         )
     return np.array([*(cell.value for cell in cells.values()), np.nan])
+
+
+def _are_whole(schema: Schema, j: int) -> bool:
+    """Tell cheaply whether a column's levels were whole numbers that a double spans."""
+    is_typed = schema.styles.get(j) == LONG and j in schema.levels
+    # The style outlasts pooling with another table's text, so it is only a hint.
+    return is_typed and all(map(_WHOLE.fullmatch, schema.levels[j]))
 
 
 def _is_number(level: str) -> bool:
@@ -178,18 +189,22 @@ def words_among(levels: Sequence[str]) -> list[int]:
 
 def _long_numbers(tables: Sequence[Table], j: int) -> Counter[int | float] | None:
     """If a column's only words are long whole numbers, count its exact values."""
-    all_levels = [table.schema.levels.get(j, ()) for table in tables]
+    texts = [t.schema.levels.get(j, ()) for t in tables if not _are_whole(t.schema, j)]
     if any(j in table.schema.dates for table in tables) or not (
-        all(_is_number(v) or read_text(v).kind == "number" for v in chain(*all_levels))
-        and any(map(is_long, chain(*all_levels)))
+        all(_is_number(v) or read_text(v).kind == "number" for v in chain(*texts))
+        and (len(texts) < len(tables) or any(map(is_long, chain(*texts))))
     ):
         return None
     numbers: Counter[int | float] = Counter()
-    for table, levels in zip(tables, all_levels, strict=True):
-        cells = dense(table.values[:, [j]])
+    for table in tables:
+        cells, levels = dense(table.values[:, [j]]), table.schema.levels.get(j, ())
+        filled = cells[~np.isnan(cells)]
         exact = [int(v) if is_long(v) else read_text(v).value for v in levels]
-        filled = cells[~np.isnan(cells)].tolist()
-        numbers.update([exact[int(code)] for code in filled] if levels else filled)
+        numbers.update(
+            np.array(exact, object)[filled.astype(np.intp)]
+            if levels
+            else filled.tolist()
+        )
     return numbers
 
 

@@ -50,7 +50,8 @@ def read_series(series: Any, name: str, literal: bool) -> Column:
         )
     if fits_numpy(dtype) or dtype == nw.Boolean:
         array = series.to_numpy()  # with empty cells, whole numbers come as floats
-        if array.dtype.kind in "biuf" and not (dtype.is_integer() and has_long(array)):
+        is_rounded = dtype.is_integer() and array.dtype.kind == "f" and has_long(array)
+        if array.dtype.kind in "biuf" and not is_rounded:
             return read_array(array, name, literal)
     elif (times := as_times(series)) is not None:
         column = read_array(times, name, literal)
@@ -65,6 +66,9 @@ def read_array(array: Any, name: str, literal: bool) -> Column:
     kind = array.dtype.kind
     if kind in "bf" or (kind in "iu" and not has_long(array)):
         return Column(array.astype(np.float64), style="boolean" * (kind == "b"))
+    if kind in "iu" and not literal:
+        distinct, codes = np.unique(array, return_inverse=True)
+        return as_categories(codes, list(map(str, distinct.tolist())), LONG)
     if kind == "M":
         return Column(seconds(array), "date")
     if kind == "m":
