@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import warnings
 from itertools import count
 
 import dask.dataframe as dd
@@ -22,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("error::sklearn_kscore.exceptions.DataWa
 
 
 def days(rng, first, count):
-    """Orders whose delay is restless from day to day, while all else is steady."""
+    """Orders whose delay is overdispersed from day to day, while all else is steady."""
     parts = []
     for day in range(first, first + count):
         n = rng.integers(250, 350)
@@ -95,7 +96,9 @@ def test_incident_alarms_and_is_named(monitor, rng, words):
         assert first.mask(day).mean() == pytest.approx(first.shares[1])
 
 
-def test_one_shift_alarms_in_a_steady_column_and_not_in_a_restless_one(monitor, rng):
+def test_one_shift_alarms_in_a_steady_column_and_not_in_an_overdispersed_one(
+    monitor, rng
+):
     day = days(rng, 60, 1)
     day["delay"] += 0.7 - day.delay.mean()
     assert not monitor.scan(day).alarms[0]
@@ -109,11 +112,12 @@ def null_pvalues(rng, n_past, n_new):
         X = rng.normal(size=(n_past + n_new, 40, 2))
         X += 0.5 * rng.normal(size=(len(X), 1, 2))
         model = DriftMonitor(40, alpha=0.05, random_state=rng)
-        yield model.fit(np.vstack(X[:n_past])).scan(np.vstack(X[n_past:])).pvalues[-1]
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            report = model.fit(np.vstack(X[:n_past])).scan(np.vstack(X[n_past:]))
+        yield report.pvalues[-1]
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::sklearn_kscore.exceptions.DataWarning")
 @pytest.mark.parametrize("n_past", [30, 10], ids=["ranked", "extrapolated"])
 def test_level_holds_on_overdispersed_windows(n_past, rng):
     # Eight new windows fill the longest moving sum.
