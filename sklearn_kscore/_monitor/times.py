@@ -10,9 +10,9 @@ import numpy as np
 
 from .._core.matrices import dense
 from .._format import format_count, quote
-from .._input.reading.cells import read_text
+from .._input.reading.cells import fits_python, read_text
 from .._input.reading.columns import LONG
-from .._input.reading.frames import as_narwhals
+from .._input.reading.frames import as_narwhals, as_times
 from .._input.reading.headers import find_column
 from .._input.reading.tables import Table
 from .._typing import Floats, TableLike
@@ -109,6 +109,11 @@ def _zones(X: TableLike, j: int, moments: Floats) -> dict[str, float]:
         cells = array[array.dtype.names[j]] if array.dtype.names else array[:, j]
     else:
         if (series := frame[:, j]).dtype == nw.Datetime:
+            if (times := as_times(series)) is not None and not fits_python(times):
+                raise ValueError(
+                    f"time={series.name!r} holds dates at or beyond the years 1 and "
+                    "9999, for which a time zone has no local time. Drop those rows."
+                )
             # The type has one zone, but only a cell tells it alike in every library.
             first = series.head(1).to_list()[0]
             zone, is_fixed = zone_of(first), first.tzinfo.utcoffset(None) is not None
