@@ -137,6 +137,12 @@ def test_category_interval_allows_for_the_choice(pair):
     assert 1 < (own.high - own.difference) / bonferroni < 1.05
 
 
+def test_small_sample_borrows_the_long_tail_of_a_large_one(rng):
+    a, b = rng.lognormal(0, 2, 400), rng.random(30)
+    own, student = table(a, b).iloc[0], stats.ttest_ind(b, a).confidence_interval()
+    assert_allclose([own.low, own.high], student, rtol=0.01)
+
+
 def test_groups_give_the_interval_of_their_means(rng):
     groups = np.arange(120) // 5
     x = rng.normal(size=24)[groups] + rng.normal(size=120)

@@ -15,6 +15,7 @@ from .errors import Clusters, Errors, ratio, satterthwaite
 from .sums import (
     ABOVE,
     COUNT,
+    CUBES,
     FILLED,
     NOT_BINARY,
     SQUARED_WEIGHTS,
@@ -27,6 +28,8 @@ from .sums import (
 _LEVEL = 0.95
 # A relative difference below this is the rounding error of a sum.
 _ROUNDING = 1e-13
+# By Cochran's rule, a mean is close to normal from this many rows per squared skewness.
+_ROWS_PER_SKEW = 25
 EMPTY = "share of empty cells"
 _MEANS = {
     "date": "mean, in seconds since 1970",
@@ -70,6 +73,8 @@ class Figures:
         self._offsets = ratio(moments[:, :, VALUES], filled)
         spread = np.maximum(ratio(moments[:, :, SQUARES], filled) - self._offsets**2, 0)
         self._variances = ratio(spread * n, n - 1)
+        cubes = ratio(moments[:, :, CUBES], filled) - self._offsets**3
+        self._skews = ratio(cubes - 3 * self._offsets * spread, spread**1.5)[0]
         self._is_share = (moments[0, :, NOT_BINARY] == 0).all(axis=0)
         self._n_choices = np.ones(schema.n_columns)
 
@@ -157,6 +162,12 @@ class Figures:
             errors = Errors(plain, satterthwaite(parts, counts - 1), 0 * plain)
         else:
             errors = self._by_cluster(clusters)
+        # A small sample tends to lack the long tail that a large one shows, and then
+        # its own variance is too small. The pooled variance stands in if it is larger.
+        pooled = ratio((self._variances[0] * counts).sum(axis=0), counts.prod(axis=0))
+        is_skewed = (counts[::-1] < _ROWS_PER_SKEW * self._skews**2).any(axis=0)
+        inflation = np.where(is_skewed & ~self._is_share, ratio(pooled, plain), 1)
+        variances = errors.variances * np.maximum(inflation, 1)
         # Bonferroni's bound allows for the choice among the categories.
         tails = (1 - _LEVEL) / 2 / self._n_choices
         # Without variance there is nothing to estimate, so the normal's quantile holds.
@@ -167,7 +178,7 @@ class Figures:
         design_effect = np.maximum(ratio(errors.variances, plain), 1)
         unseen = (ratio(design_effect, counts * self._scales) ** 2).sum(axis=0)
         unseen = np.where(self._is_share, unseen, 0) * stdtrit(1e9, tails) ** 2 / 2
-        return np.asarray(t * np.sqrt(errors.variances + unseen) + errors.biases)
+        return np.asarray(t * np.sqrt(variances + unseen) + errors.biases)
 
     def table(self, clusters: Clusters | None) -> dict[str, Any]:
         """Return the keys of the table. Without `clusters`, rows are independent."""

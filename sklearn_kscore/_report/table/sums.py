@@ -18,7 +18,7 @@ _N_BINS = 10
 # The rows of a dense block. With 64 columns, it stays in the processor's cache.
 _BLOCK_ROWS = 2048
 # The rows of a sample's "moments". From ABOVE on, each has the weight above a decile.
-COUNT, FILLED, SQUARED_WEIGHTS, VALUES, SQUARES, NOT_BINARY, ABOVE = range(7)
+COUNT, FILLED, SQUARED_WEIGHTS, VALUES, SQUARES, CUBES, NOT_BINARY, ABOVE = range(8)
 
 
 class ColumnSums:
@@ -130,7 +130,9 @@ class ColumnSums:
         filled = block.total(powers, ~is_empty, True).reshape(3, len(weights), -1)
         out[:, :VALUES] += filled.swapaxes(0, 1)
         out[:, VALUES] += weights @ block.matrix(offsets)
-        out[:, SQUARES] += weights @ block.matrix(offsets**2)
+        squares = offsets * offsets
+        out[:, SQUARES] += weights @ block.matrix(squares)
+        out[:, CUBES] += weights @ block.matrix(squares * offsets)
         is_other = (cells != 0) & (cells != 1) & ~is_empty
         out[:1, NOT_BINARY] += block.total(weights[:1], is_other, False)
         for k, edges in enumerate(self._edges[:, cut], ABOVE):
