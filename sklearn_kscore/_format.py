@@ -46,7 +46,7 @@ def format_apart(one: float, other: float) -> tuple[float, float]:
 def format_count(number: float, noun: str) -> str:
     """Say ``1 row`` or ``1,200 rows``."""
     text = f"{number:,.0f}" if number % 1 == 0 else f"{number:,.10g}"
-    return f"{text} {noun}{'s' * (number != 1)}"
+    return f"{text} {noun}{'' if number == 1 else 's'}"
 
 
 def rows_were(number: int) -> str:
