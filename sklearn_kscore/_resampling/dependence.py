@@ -106,6 +106,7 @@ def times_of_features(tables: Sequence[Table]) -> list[Time]:
     # A dependence may be too weak to show in any one direction, and yet add up.
     pooled, whitened = Spectrum(1), pilot.fitted(Whitened) if maps else None
     pilot.forget()
+    sizes = np.zeros(len(rules))
     for table in tables if ends[-1] else ():
         sums = np.empty((len(table) // step, ends[-1]), np.float32)
         for cut in slices(len(sums), step * int(ends[-1]), 2**22):
@@ -116,6 +117,7 @@ def times_of_features(tables: Sequence[Table]) -> list[Time]:
             parts += bank.blocks(Cells(rows.table), units)
             sums[cut] = np.hstack(list(map(dense, parts)))
         by_kind = np.split(sums, ends[:-1], axis=1)
+        sizes += by_kind[-1].sum(axis=0)
         for kind, spectrum, part in zip([*maps, bank], spectra, by_kind, strict=True):
             spectrum.add(part[:, None])
             if kind is whitened:
@@ -123,6 +125,9 @@ def times_of_features(tables: Sequence[Table]) -> list[Time]:
     times = []
     for spectrum, own in zip([*spectra, pooled], [*owners, [()]], strict=True):
         time, at = spectrum.longest_time(step)
+        if spectrum is spectra[-1] and time.sure:
+            # A small slice may be a single burst, whose spectrum suits any long time.
+            time = time._replace(sure=min(time.sure, float(sizes[at])))
         columns = dict.fromkeys(own[at] if time.likely else ())
         names = " with ".join(repr(tables[0].schema.name(j)) for j in columns)
         times.append(time._replace(subject=f"Column {names}" if names else "The table"))
