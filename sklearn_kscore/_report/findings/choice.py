@@ -5,7 +5,7 @@ choice among them can therefore make a p-value invalid.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from .columns import of_column
 from .narrowing import narrowed
@@ -84,11 +84,13 @@ def choose(
     narrow: bool = True,
     simplify: bool = True,
     most: int = USUAL_FINDINGS,
+    moved: Collection[int] = (),
 ) -> list[Candidate]:
     """Choose from a shortlist, and return the strongest first.
 
     What others partly explain must still have the `least` strength. Without `simplify`,
     the strongest candidate is kept as it is. `most` is the usual number of findings.
+    `moved` has columns that are known to differ, beyond those of the candidates.
     """
     by_column: defaultdict[int, list[Candidate]] = defaultdict(list)
     for candidate in filter(_is_alone, candidates):
@@ -104,7 +106,7 @@ def choose(
     exclusives = [exclusive(c.rule, rows) for c in chosen]
     chosen = [chosen[i] for i in kept(sizes, exclusives, most)]
     if narrow:
-        moved = by_column.keys()
+        moved = {*moved, *by_column}
         chosen = [c._replace(rule=narrowed(c.rule, rows, moved)) for c in chosen]
     return fixed + _by_strength(c for c in chosen if c not in fixed)
 

@@ -1,6 +1,6 @@
 """Turn what stood out in the search into the findings of a test."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 import numpy as np
@@ -29,12 +29,15 @@ _ROWS_PER_SLICE, _MOST_RARE = 100, 40
 
 
 def find(
-    candidates: Sequence[Candidate], least: float, balance: Balance
+    candidates: Sequence[Candidate],
+    least: float,
+    balance: Balance,
+    moved: Collection[int] = (),
 ) -> tuple[list[Candidate], Compared]:
     """Choose among the candidates, which reach the `least` evidence that counts."""
     candidates = shortlist(candidates)
     rows = _compared(candidates, balance)
-    return choose([_named(c, rows) for c in candidates], rows, least), rows
+    return choose([_named(c, rows) for c in candidates], rows, least, moved=moved), rows
 
 
 def _named(candidate: Candidate, rows: Compared) -> Candidate:

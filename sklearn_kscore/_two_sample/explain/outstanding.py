@@ -48,13 +48,14 @@ def outstanding(
             f"{len(by_sample)} samples stand out, and the findings describe the "
             f"{_MOST_SAMPLES} that do so most. See `pair_pvalues` for the others."
         )
+    moved = {c.rule.subject for c in candidates if len(c.columns) == 1}
     owners: dict[int, list[int]] = defaultdict(list)
     for owner, own in list(by_sample.items())[:_MOST_SAMPLES]:
         balance = Balance.of(samples, layout, owner)
         own = [c for c in own if _stands_out(c.rule, owner, owners, rows, labels)]
         if not own:
             continue
-        chosen, compared = find(own, least, balance)
+        chosen, compared = find(own, least, balance, moved)
         for candidate in chosen:
             owners[candidate.rule.subject].append(owner)
         yield from describe(
