@@ -27,7 +27,7 @@ figure { margin: 0 }
 figure.wide { grid-column: 1 / -1 }
 img { display: block; width: 100%; height: auto; margin-top: .3rem }
 .scroll { overflow-x: auto }
-table { border-collapse: collapse; font-size: .875rem; width: 100%;
+table { border-collapse: collapse; font-size: .85rem; width: 100%;
   font-variant-numeric: tabular-nums }
 th, td { padding: .3rem .4rem; text-align: right; border-bottom: 1px solid #e6e9ed }
 td { white-space: nowrap }

@@ -38,9 +38,9 @@ def table_html(
         "value_b": names[1],
         "difference": "Difference",
         "low": "95% interval",
-        "standardized_difference": "Standardised",
+        "standardized_difference": "In SD",
         "raw_difference": "Raw difference",
-        "raw_standardized_difference": "Raw, standardised",
+        "raw_standardized_difference": "Raw, in SD",
         "psi": "PSI",
         "score": "Score",
         "pvalue": "p",
@@ -78,8 +78,8 @@ def _legend(
     n = len(table["column"])
     sentences = {
         "difference": f"A difference is the value in {names[1]} less that in "
-        f"{names[0]}. Standardised, it is in standard deviations. Each interval is for "
-        "its column alone.",
+        f"{names[0]}. SD is the pooled standard deviation. Each interval is for its "
+        "column alone.",
         "psi": "PSI is the population stability index.",
         "score": "The score is the column's divergence, from 0 to 0.5.",
         "pvalue": "p is for any change in the column, and allows for the number of "
