@@ -98,6 +98,17 @@ def test_dates_are_named_by_weekday_and_hour(change, words, rng):
     assert_array_equal(finding.mask(b), rows)
 
 
+def test_running_ids_neither_differ_nor_hide_a_warning(rng):
+    table = pd.DataFrame(
+        {"id": [f"A-{i:06}" for i in range(400)], "x": np.arange(400) % 9}
+    )
+    assert not ks.two_sample_test(table[:200], table[200:], **QUICK).reject
+    # Without their zeros, the later IDs are longer.
+    table["id"] = [f"A-{i}" for i in range(800, 1200)]
+    notes = ks.two_sample_test(table[:200], table[200:], **QUICK).notes
+    assert any("'id' looks like an ID" in note for note in notes)
+
+
 def test_traits_of_dates_agree_with_pandas(rng):
     column = pd.Series(
         pd.to_datetime(rng.integers(-(9 * 10**9), 9 * 10**9, 500), unit="s")

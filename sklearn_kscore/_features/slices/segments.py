@@ -1,10 +1,12 @@
 """Segments: the rows that meet a coarse condition on each of two columns."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from ..._core.components import MOST_PAIRS
 from ..._core.memory import slices
 from ..._input.reading.tables import Schema
 from ..._storage import stored
@@ -95,13 +97,13 @@ class Segment(Slice):
         # Corners of two numbers have little prior, which many would spread too thin.
         corners = np.flatnonzero(is_useful & (n_tails == 2))
         by_size = corners[np.argsort(-both[corners], kind="stable")]
-        n_useful = np.count_nonzero(is_useful)
         is_useful[by_size[_MOST_CORNERS:]] = False
         kept = np.flatnonzero(is_useful)
+        n_useful = len(kept)
         # A number within a category comes first, and the larger segments of each sort.
         rank = np.array([1, 0, 2])[n_tails[kept]]
         kept = np.sort(kept[np.lexsort((-both[kept], rank))[:_MOST_SEGMENTS]])
-        pilot.covered("segments", len(kept), int(n_useful))
+        pilot.covered("segments", len(kept), n_useful)
         return [
             Listed(cls.of(conditions[i], conditions[j]), _FAMILIES[n])
             for i, j, n in np.c_[first, second, n_tails][kept].tolist()
@@ -128,7 +130,9 @@ class Segment(Slice):
 def coarse_conditions(pilot: Tallied, n_columns: int) -> tuple[list[Slice], set[Slice]]:
     """Return the first columns' common values and tails, and which tails are halves."""
     tallies = dict(list(pilot.tallies.items())[:n_columns])
-    pilot.covered("columns for segments", len(tallies), len(pilot.tallies))
+    # In a table of numbers alone, the correlations cover the other pairs, or say so.
+    if pilot.cells.schema.levels or math.comb(len(pilot.tallies), 2) > MOST_PAIRS:
+        pilot.covered("columns for segments", len(tallies), len(pilot.tallies))
     if len(tallies) < 2:
         return [], set()
     graded = {

@@ -27,6 +27,8 @@ _WORDS = {
 # of the prior. Each trait's share is split among its slices.
 _SHARES = {"letter case": 1.0, "length": 2.0, "pattern": 1.5}
 _OTHER_SHARE = 0.5
+# A number inside a text is taken for an ID if this share of its values are distinct.
+_DISTINCT_SHARE = 0.5
 
 
 @stored("Unusual")
@@ -100,6 +102,9 @@ def _of_column(whole: Tallied, j: int) -> Iterator[Listed]:
         tally = Tally.of(own, 0)
         # Numbers are only followed where most of the texts have them.
         if trait in TEXT_NUMBERS and tally.counts.sum() < n / 2:
+            continue
+        # A running number would tell any two periods apart, and hide all else.
+        if trait.endswith("number") and len(tally.values) > _DISTINCT_SHARE * n:
             continue
         pilot, found = Tallied(own, {0: tally}), []
         listed = Value.choose(pilot) + Tail.choose(pilot)

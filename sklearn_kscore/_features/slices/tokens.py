@@ -23,9 +23,9 @@ _WORDS = Family(1.5, 3.0)
 # These bound the time and memory: the tokens of each sort in all columns together, the
 # least for one column, and the characters of a column in which they are sought.
 _MOST_TOKENS, _FEWEST_TOKENS, _MOST_READ = 2000, 20, 2**21
-# Plain letters and digits seldom mark a fault, and invisible characters make a poor
-# finding if a visible one does as well. Both get this share of the prior.
-_PLAIN_SHARE = 0.1
+# An invisible character makes a poor finding if a visible one has the same rows, so it
+# gets this share of the prior.
+_INVISIBLE_SHARE = 0.5
 
 
 def _incidence(cells: Cells, rules: Sequence["Contains"]) -> Matrix:
@@ -98,10 +98,6 @@ class Contains(Inside):
         return f"{schema.name(self.subject)} {verb} {shown}"
 
 
-def _is_plain(token: str) -> bool:
-    return (token.isascii() and token.isalnum()) or not token.isprintable()
-
-
 def _of_column(pilot: Tallied, j: int, most: int) -> Iterator[Listed]:
     cells, name = pilot.cells, pilot.cells.schema.name(j)
     (names, codes), uncommon = cells.names(j), uncommon_rows(cells, j)
@@ -125,13 +121,15 @@ def _of_column(pilot: Tallied, j: int, most: int) -> Iterator[Listed]:
             (token, size)
             for token, size in sizes.items()
             if size >= FEWEST_ROWS
+            # Plain letters and digits occur in any text, and would only echo its words.
+            and not (len(token) == 1 and token.isascii() and token.isalnum())
             and adds_to_categories(size, size - in_common[token], uncommon, n)
         ]
         kept = sorted(useful, key=lambda pair: (-pair[1], pair[0]))[:most]
         pilot.covered(f"{trait}s of {name!r}", len(kept), len(useful))
         if pilot.with_absent and trait == "character":
             kept += [(c, 0) for c in WATCHED_CHARACTERS if sizes[c] < FEWEST_ROWS]
-        shares = [_PLAIN_SHARE if _is_plain(t) else 1 for t, _ in kept]
+        shares = [1 if t.isprintable() else _INVISIBLE_SHARE for t, _ in kept]
         scale = uncommon.sum() / max(n, 1) / max(sum(shares), 1)
         for (token, size), share in zip(kept, shares, strict=True):
             family = _WORDS if trait == "word" else family_of(size, n)

@@ -4,6 +4,9 @@ The constants here decide only whether there is a warning. Those without a state
 are rules of thumb.
 """
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..._core.matrices import is_sparse
@@ -22,6 +25,8 @@ _EXPECTED_TIES = 7
 _EVEN = 1.63
 # The share of IDs that may repeat, as they do in a faulty export.
 _MOST_TIES = 0.02
+# An ID that is text starts with a letter, and ends in its number.
+_TEXT_ID = re.compile(r"[^\W\d]\S*?([0-9]{1,15})")
 
 
 def audit_identifiers(table: Table, labels: Ints, n_rows: int, moved: Bools) -> None:
@@ -47,9 +52,12 @@ def audit_identifiers(table: Table, labels: Ints, n_rows: int, moved: Bools) -> 
         is_serial[is_serial] = n_ties <= _MOST_TIES * len(rows)
     names = []
     for j in np.flatnonzero(is_serial | moved).tolist():
+        column = values[order, j].astype(np.float64)
         if j in schema.levels:
-            continue
-        parts = np.split(values[order, j].astype(np.float64), cuts)
+            if not moved[j]:
+                continue
+            column = _last_numbers(schema.levels[j], column)
+        parts = np.split(column, cuts)
         parts = [p for part in parts if len(p := part[~np.isnan(part)])]
         if (len(parts) > 1 and moved[j] and _dates_rows(parts, j in schema.dates)) or (
             parts and j not in schema.dates and _numbers_rows(parts, n_rows, moved[j])
@@ -62,6 +70,18 @@ def audit_identifiers(table: Table, labels: Ints, n_rows: int, moved: Bools) -> 
             "can separate the samples on its own, and hide every other difference: "
             "drop it and run again."
         )
+
+
+def _last_numbers(levels: Sequence[str], codes: Floats) -> Floats:
+    """Return the number that ends each text, as in ``order-1234``, or else NaN."""
+    used, at = np.unique(np.nan_to_num(codes, nan=-1).astype(int), return_inverse=True)
+    ends = [
+        _TEXT_ID.fullmatch(levels[code][:64]) if code >= 0 else None for code in used
+    ]
+    is_distinct = len(used) >= (1 - _MOST_TIES) * len(codes)
+    return np.array([float(end[1]) if end and is_distinct else np.nan for end in ends])[
+        at
+    ]
 
 
 def _dates_rows(parts: list[Floats], is_date: bool) -> bool:
