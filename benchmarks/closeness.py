@@ -102,7 +102,7 @@ def main():
         (three_columns_at_margin, 30),
         (moved_rows_at_tolerance, 300),
         (equal_pairs_beside_an_odd_sample, 300),
-    ):
+    )[: 2 if args.quick else None]:
         n = 2 if args.quick else n
         row(case.__name__, n, *cells(repeat(case, n)))
     header("False alarms, 50 runs", "Copying", "A column is named", "Holdout differs")

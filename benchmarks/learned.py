@@ -18,7 +18,6 @@ from common import (
     row,
 )
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
@@ -234,8 +233,9 @@ def main():
     parser.add_argument("--xrfm", action="store_true", help="needs xrfm and PyTorch")
     args = parser.parse_args()
     if args.quick:
-        large_tables([("made up", *made_up(300))])
-        calibration([("breast_cancer", *load_breast_cancer(return_X_y=True))])
+        X, y = made_up(90)
+        large_tables([("made up", X.iloc[:, :5], y)])
+        calibration([("made up", X.to_numpy()[:, :5], y)])
         return
     if args.data is None and args.only != ["power"]:
         parser.error("all parts but 'power' need --data")

@@ -97,10 +97,10 @@ def lasting_changes(table, rng):
     return is_false, min(gaps, default=pd.Timedelta("9D")) <= pd.Timedelta("1D")
 
 
-def short_and_wide(rng):
-    """100 correlated columns, in 30 past windows of 50 independent rows."""
-    X = rng.normal(size=(2000, 10)) @ rng.normal(size=(10, 100)) + rng.normal(
-        size=(2000, 100)
+def short_and_wide(width, rng):
+    """Correlated columns, in 30 past windows of 50 independent rows."""
+    X = rng.normal(size=(2000, 10)) @ rng.normal(size=(10, width)) + rng.normal(
+        size=(2000, width)
     )
     monitor = DriftMonitor(50, alpha=ALPHA, random_state=rng).fit(X[:1500])
     return monitor.scan(X[1500:]).alarms.mean()
@@ -168,8 +168,9 @@ def main():
     )
     for shift in 0, 0.15:
         row(shift, *cells(repeat(partial(lasting_shift, shift), n)))
-    header(f"100 correlated columns, alpha=0.05, {n // 2 + 1} runs", "False alarms")
-    row(*cells(repeat(short_and_wide, n // 2 + 1)))
+    width, n = (4, 2) if args.quick else (100, 51)
+    header(f"{width} correlated columns, alpha=0.05, {n} runs", "False alarms")
+    row(*cells(repeat(partial(short_and_wide, width), n)))
     if not args.data:
         return
     on_streams(args.data, 1 if args.quick else 3)

@@ -256,7 +256,9 @@ def test_joint_skips_copies(rng, k):
 
 def test_joint_takes_more_columns_than_it_scans(rng):
     X = sparse.csr_array(rng.poisson(0.5, size=(40, 520)))
-    assert fit(X, np.arange(40) % 2, 510, strategy="joint").get_support().sum() == 510
+    with pytest.warns(DataWarning, match="other 10 follow the ranking"):
+        selector = fit(X, np.arange(40) % 2, 510, strategy="joint")
+    assert selector.get_support().sum() == 510
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """More than two samples, and the pairs among them."""
 
 import json
+import re
 from itertools import count
 
 import numpy as np
@@ -56,7 +57,7 @@ def test_named_samples_give_names_sizes_and_the_one_that_stands_out(rng, k, n):
     tables["site 1"]["height"] += 18
     result = k_sample_test(tables, n_resamples=199, alpha=0.02, random_state=0)
     assert result.names == tuple(tables)
-    assert result.findings[0].description.startswith("height is higher in site 1")
+    assert re.match("height is .*higher in site 1", result.findings[0].description)
     differ = {pair for pair, p in result.pair_pvalues.items() if p <= 0.02}
     assert differ == {pair for pair in result.pair_pvalues if 1 in pair}
     sizes = result.effect_sizes

@@ -26,8 +26,8 @@ def read_numbers(estimator: Any, X: TableLike, *, reset: bool, **checks: Any) ->
             rows = check_array(converted, estimator=estimator, **checks)
     if reset and (largest := max(float(rows.max()), -float(rows.min()))) > _LARGEST:
         raise ValueError(
-            f"Values as large as {largest:.3g} overflow in sums and squares. "
-            "Rescale the columns."
+            f"Values as large as {largest:.3g} overflow when squared. Rescale "
+            "the columns."
         )
     return rows
 
@@ -47,6 +47,7 @@ def _as_they_are(estimator: Any, X: TableLike, reset: bool, checks: Any) -> Any:
 
 def _convert(estimator: Any, X: TableLike, reset: bool) -> Floats:
     table = read_table(X)
+    check_features(estimator, X, reset=reset)
     schema, is_empty = table.schema, np.isnan(dense(table.values))
     for j in range(schema.n_columns):
         levels = schema.levels.get(j, ())
@@ -66,6 +67,5 @@ def _convert(estimator: Any, X: TableLike, reset: bool) -> Floats:
             f"{type(estimator).__name__} takes only finite numbers. {cure}, or "
             "drop the column."
         )
-    check_features(estimator, X, reset=reset)
     numbers = match_columns(table, Schema(schema.n_columns, schema.names)).values
     return np.asarray(numbers, dtype=np.float64)

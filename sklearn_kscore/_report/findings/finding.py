@@ -63,12 +63,12 @@ class Finding:
     >>> import numpy as np
     >>> from sklearn_kscore import two_sample_test
     >>> a, b = np.random.default_rng(0).normal(size=(2, 1000, 3))
-    >>> b[:20, 1] = -999
+    >>> b[:200, 1] = -999
     >>> finding = two_sample_test(a, b, random_state=0).findings[0]
     >>> finding.description
-    'x1 = -999: 2.0% of b, none of a'
+    'x1 = -999: 20% of b, none of a'
     >>> len(b[finding.mask(b)])
-    20
+    200
     """
 
     description: str

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ..._core.matrices import is_sparse
 from ..._core.permutation.labelings import membership
 from ..._input.notes import add_note
+from ..._input.reading.alignment import select_columns
 from ..._input.reading.tables import Schema, Table
 from ..._sources.bins import BinAssignment
 from ..._sources.chunks import Sums, chunk_labels
@@ -17,7 +19,7 @@ from ..._sources.layout import Errand, Layout
 from ..._sources.samples import Samples
 from ..._typing import Floats, Ints
 from .errors import Clusters
-from .figures import Figures
+from .figures import Figures, named_columns
 from .sums import ColumnSums
 
 # A note names this many columns.
@@ -28,13 +30,21 @@ _MOST_NAMED = 5
 class _Weighing:
     """How rows count. `of_units` weighs strata, and `n_units` is 0 without a design.
 
-    With `has_raw`, the rows are also summed without their weights.
+    With `has_raw`, the rows are also summed without their weights. Only the `columns`
+    are summed, if these are given.
     """
 
     n_units: int
     of_units: Floats | None
     is_grouped: bool
     has_raw: bool
+    columns: Ints | None = None
+
+    def narrowed(self, table: Table) -> Table:
+        """Return the columns that are summed."""
+        if self.columns is None:
+            return table
+        return select_columns(table, self.columns.tolist(), None)
 
     def of_chunk(
         self,
@@ -72,7 +82,7 @@ class _Weighing:
         if self.n_units:
             known = np.maximum(units, 0), self.n_units, np.float64
             by_unit = membership(*known, weights[0] * (units >= 0))
-        return summer(table, labels, weights, by_unit)
+        return summer(self.narrowed(table), labels, weights, by_unit)
 
 
 class ColumnTable:
@@ -96,8 +106,12 @@ class ColumnTable:
         is_weighted = of_units is not None or layout.weights is not None
         n_units = len(design.labels) * (is_ordered or is_grouped or is_weighted)
         has_raw = layout.weights is not None or covariates is not None
-        self._weighing = _Weighing(n_units, of_units, is_grouped, has_raw)
-        self._summer = ColumnSums(layout.pilot, self._labels)
+        kept, self._places = None, None
+        is_thin = samples.source.is_local and is_sparse(layout.pilot.values)
+        if is_thin and not covariates:
+            kept, self._places = _stored_columns(samples.tables)
+        self._weighing = _Weighing(n_units, of_units, is_grouped, has_raw, kept)
+        self._summer = ColumnSums(self._weighing.narrowed(layout.pilot), self._labels)
         self._errand = None
         if layout.scores_other_rows:
             labels: Sequence[Any] = chunk_labels(samples.source).tolist()
@@ -112,13 +126,17 @@ class ColumnTable:
 
     def table(self) -> dict[str, Any]:
         """Return the keys from `column` to `psi`, and the raw ones if they apply."""
-        layout, schema = self._layout, self._layout.pilot.schema
+        layout = self._layout
+        schema = self._weighing.narrowed(layout.pilot).schema
         if self._errand is None:
             pilot = layout.pilot, self._labels, layout.units, layout.weights
             sums = self._weighing.of_rows(self._summer, *pilot)
         else:
             sums = self._errand.result(layout.source)
         table = self._figures(self._summer, sums, schema, False)
+        if self._places is not None:
+            table = {key: values[self._places] for key, values in table.items()}
+            table |= named_columns(layout.pilot.schema)
         if self._covariates is not None:
             rows, columns = self._covariates
             for key, own in self._of_covariates(rows, columns).items():
@@ -161,6 +179,20 @@ class ColumnTable:
             summer, rows, labels, np.where(used, units, -1), weights
         )
         return self._figures(summer, sums, schema, True)
+
+
+def _stored_columns(tables: Sequence[Table]) -> tuple[Ints, Ints]:
+    """Return the columns of sparse tables to sum, and each column's place among them.
+
+    One column of zeros stands for all such, of which word counts may have millions.
+    """
+    is_kept = np.zeros(tables[0].schema.n_columns, bool)
+    for table in tables:
+        is_kept[table.values.indices] = True
+    zeros = is_kept.argmin()
+    is_kept[zeros] = True
+    places = is_kept.cumsum() - 1
+    return np.flatnonzero(is_kept), np.where(is_kept, places, places[zeros])
 
 
 def _note_gaps(table: dict[str, Any]) -> None:
