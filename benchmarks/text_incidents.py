@@ -145,8 +145,8 @@ FAULTS = {
     "weekends moved to Monday": (
         "flights",
         "departure",
-        lambda c: c + pd.to_timedelta(7 - c.dt.weekday, "D"),
-        lambda c: c.dt.weekday > 4,
+        lambda c: c + pd.to_timedelta(7 - c.dt.day_of_week, "D"),
+        lambda c: c.dt.day_of_week > 4,
     ),
 }
 

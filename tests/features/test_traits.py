@@ -87,7 +87,7 @@ def test_rows_that_lack_what_nearly_all_have_are_the_ones_marked(rng):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda c: c + pd.to_timedelta(5 - c.dt.weekday, "D"), "on a Saturday"),
+        (lambda c: c + pd.to_timedelta(5 - c.dt.day_of_week, "D"), "on a Saturday"),
         (lambda c: c + pd.to_timedelta(20 - c.dt.hour, "h"), "between 20:00 and 20:59"),
     ],
 )
@@ -115,7 +115,7 @@ def test_traits_of_dates_agree_with_pandas(rng):
     )
     column[0] = pd.NaT
     cells = Tallied.of(read_table(column)).cells
-    expected = column.dt.weekday, column.dt.hour, column.dt.day
+    expected = column.dt.day_of_week, column.dt.hour, column.dt.day
     for trait, values in zip(
         ("weekday", "hour", "day of the month"), expected, strict=True
     ):
