@@ -47,7 +47,8 @@ def _as_they_are(estimator: Any, X: TableLike, reset: bool, checks: Any) -> Any:
 
 def _convert(estimator: Any, X: TableLike, reset: bool) -> Floats:
     table = read_table(X)
-    check_features(estimator, X, reset=reset)
+    if table.schema.names:  # a wrong name is a likelier cause than a wrong cell
+        check_features(estimator, X, reset=reset)
     schema, is_empty = table.schema, np.isnan(dense(table.values))
     for j in range(schema.n_columns):
         levels = schema.levels.get(j, ())
@@ -67,5 +68,6 @@ def _convert(estimator: Any, X: TableLike, reset: bool) -> Floats:
             f"{type(estimator).__name__} takes only finite numbers. {cure}, or "
             "drop the column."
         )
+    check_features(estimator, X, reset=reset)
     numbers = match_columns(table, Schema(schema.n_columns, schema.names)).values
     return np.asarray(numbers, dtype=np.float64)
