@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from html import escape
 from typing import TypeAlias
@@ -57,6 +57,11 @@ def rows_were(number: int) -> str:
 def format_list(items: Sequence[str], conjunction: str = "and") -> str:
     """Say ``x, y and z``."""
     return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def format_span(ends: Iterable[str]) -> str:
+    """Say ``x to y``, or only ``x`` if both ends read the same."""
+    return " to ".join(dict.fromkeys(ends))
 
 
 def time_unit(seconds: float) -> tuple[float, str]:

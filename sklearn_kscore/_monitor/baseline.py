@@ -15,6 +15,8 @@ from .summaries import Summaries
 _STEADY_DF, _OVERDISPERSED_DF, _FALL = 30, 2, 8
 # At most this share of a history is set aside, for this much evidence of a fault.
 MOST_BAD, BAD_EVIDENCE = 0.1, 14
+# Without its outer tenth, a normal sample has this share of its variance.
+TRIMMED_VARIANCE = 0.62
 # This share of the highest past scores gives the scale of the tail beyond them.
 _TAIL_SHARE = 0.2
 
@@ -100,10 +102,6 @@ class Baseline:
         )
         return z[0], evidence[0] + summaries.log_priors
 
-    def pvalue(self, score: float) -> float:
-        """Rank a score among the past ones."""
-        return tail_pvalue(self.scores, score)
-
 
 def tail_pvalue(scores: Floats, score: float) -> float:
     """Rank a score among ordered ones. Beyond them, follow an exponential tail."""
@@ -137,8 +135,7 @@ def bad_windows(
     means = (totals * is_kept).sum(axis=0) / ((sizes + 1 / n) @ is_kept)
     x = deviations(values, sizes, means, n_counts)
     x -= x.mean(axis=0, where=is_kept)
-    # Without its outer tenth, a normal sample has 0.62 of its variance.
-    variances = x.var(axis=0, where=is_kept) / 0.62
+    variances = x.var(axis=0, where=is_kept) / TRIMMED_VARIANCE
     evidence = _standardise(summaries, x, variances, sizes / sizes.mean(), n - n_bad)[1]
     evidence += summaries.log_priors
     scores = evidence.max(axis=1)

@@ -11,7 +11,7 @@ from .._features.slices.base import Slice
 from .._features.slices.tails import Tail
 from .._features.slices.values import rows_like
 from .._features.tallies import FEWEST_ROWS
-from .._format import format_count, format_share, format_shares
+from .._format import format_count, format_share, format_shares, format_span
 from .._input.reading.alignment import stack_tables
 from .._input.reading.tables import Schema, Table
 from .._report.findings.choice import choose, shortlist
@@ -48,8 +48,7 @@ def with_segment(candidate: Candidate, rows: Compared) -> Candidate:
 
 def usual_rows(sizes: tuple[float, float]) -> str:
     """Say ``usually 2,400 to 2,600``."""
-    ends = (f"{size:,.0f}" for size in sizes)
-    return f"usually {' to '.join(dict.fromkeys(ends))}"
+    return "usually " + format_span(f"{size:,.0f}" for size in sizes)
 
 
 @dataclass
@@ -67,6 +66,7 @@ class Explainer:
             self.summaries.read(self.window),
             self.summaries.reference,
         )
+        self._cells = Cells(self.window)
         both = stack_tables([reference, self.window])
         self._labels = (np.arange(len(both)) >= len(reference)).astype(np.intp)
         self._rows = Compared(both, self._labels == 1, np.ones(len(both)))
@@ -105,7 +105,7 @@ class Explainer:
 
     def _concrete(self, i: int, strength: float) -> Candidate:
         """Return a summary's rule or, if one value is behind it, that value's."""
-        rule, cells = self.summaries.rules[i], Cells(self.window)
+        rule, cells = self.summaries.rules[i], self._cells
         candidate = Candidate(rule, strength, float(self.summaries.log_priors[i]), i)
         cell = None
         if isinstance(rule, Ties):
@@ -149,7 +149,7 @@ class Explainer:
                 float(past.sum() / self.sizes.sum()),
                 np.quantile(past / self.sizes, _USUAL).tolist(),
             )
-        words = " to ".join(dict.fromkeys(map(format_share, span)))
+        words = format_span(map(format_share, span))
         what = finding.description.removesuffix(format_shares(finding.shares, _NAMES))
         return replace(
             finding,

@@ -15,7 +15,7 @@ from scipy.special import logsumexp
 
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
-from .baseline import deviations, tail_pvalue
+from .baseline import deviations
 from .rules import Size
 from .seasons import Season
 from .summaries import Summaries
@@ -245,10 +245,6 @@ class Forecast:
         votes = np.bincount(self.choice // n_levels, weights, len(seasons))
         votes[0] = 0.02  # chance gives less than this
         return seasons[int(votes.argmax())]
-
-    def pvalue(self, score: float) -> float:
-        """Rank a score among the past ones."""
-        return tail_pvalue(self.scores, score)
 
 
 def _gaps(

@@ -8,7 +8,7 @@ import numpy as np
 from .._input.reading.tables import Table
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
-from .baseline import Baseline
+from .baseline import Baseline, tail_pvalue
 from .changes import Change
 from .explain import Explainer
 from .forecast import Errors, Forecast, Models, Series
@@ -50,6 +50,11 @@ class History:
         """All the windows."""
         return Series(self.keys, self.sizes, self.values)
 
+    @property
+    def ordinary(self) -> Series:
+        """The windows that were not set aside."""
+        return self.series.take(self.is_used)
+
     def forecast(self, clock: Clock) -> Forecast:
         """Return the baseline as a forecast."""
         if isinstance(own := self.baseline, Forecast):
@@ -69,7 +74,7 @@ class History:
 
     def usual_sizes(self, key: int, since: Series) -> tuple[float, float]:
         """Return the range that holds nine in ten such windows' numbers of rows."""
-        past = self.series.take(self.is_used)
+        past = self.ordinary
         if (
             not isinstance(own := self.baseline, Forecast)
             or own.models.clock.unit == "rows"
@@ -87,18 +92,18 @@ class History:
     def errors(self, window: Series, since: Series) -> Errors:
         """Return a new window's errors, given the ordinary ones `since` the history."""
         if isinstance(own := self.baseline, Forecast):
-            past = self.series.take(self.is_used).then(since)
+            past = self.ordinary.then(since)
             return own.errors(self.summaries, past, window)
         z, evidence = own.judge(self.summaries, window.values[0], int(window.sizes[0]))
         return Errors(own.means[None], z[None], z[None], evidence[None])
 
     def pvalue(self, score: float) -> float:
         """Return a single window's p-value, allowing for the moving sums' share."""
-        return min(self.baseline.pvalue(score) / SINGLE_SHARE, 1)
+        return min(tail_pvalue(self.baseline.scores, score) / SINGLE_SHARE, 1)
 
     def like(self, key: int) -> Series:
         """Return the latest windows in the same phase of the season as this one."""
-        past = self.series.take(self.is_used)
+        past = self.ordinary
         if not isinstance(self.baseline, Forecast):
             return past
         models, season = self.baseline.models, self.baseline.season(self.summaries)

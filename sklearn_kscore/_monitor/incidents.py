@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from .._format import format_span
 from .._report.findings.finding import Finding
 from .._storage import stored
 from .._typing import Bools, Floats
@@ -129,7 +130,7 @@ def from_alarms(
         runs.advance(Event(i, own, size) if alarms[i] else None, None)
     for run in runs.touched:
         first, last = run["start"], run["key"]
-        span = " to ".join(dict.fromkeys((names[first], names[last])))
+        span = format_span((names[first], names[last]))
         is_ongoing, size = last == len(names) - 1, run["size"] or float("nan")
         found.append(
             Incident(

@@ -13,7 +13,7 @@ from .._report.findings.finding import largest
 from .._report.findings.rows import Candidate, Compared
 from .._report.findings.survey import Survey
 from .._typing import Bools, Floats, Ints
-from .baseline import BAD_EVIDENCE, MOST_BAD, Baseline, bad_windows
+from .baseline import BAD_EVIDENCE, MOST_BAD, TRIMMED_VARIANCE, Baseline, bad_windows
 from .changes import LASTING, Change, Step, find_steps
 from .choosing import choose_summaries, pilot_of
 from .explain import whole_window, with_segment
@@ -77,8 +77,7 @@ def _broken(summaries: Summaries, models: Models, series: Series) -> Bools:
     forecast, errors = Forecast.of(summaries, models, series, np.ones(n, bool))
     gaps = forecast.gaps(summaries, series, errors.expected)
     gaps -= np.median(gaps, axis=0)
-    # Without its outer tenth, a normal sample has 0.62 of its variance.
-    variances = np.sort(gaps**2, axis=0)[:-n_bad].mean(axis=0) / 0.62
+    variances = np.sort(gaps**2, axis=0)[:-n_bad].mean(axis=0) / TRIMMED_VARIANCE
     robust = standardised(
         summaries, series.sizes, forecast.size, errors.expected, gaps, variances, n
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._format import format_span
 from .._input.audit.text import audit_text
 from .._input.notes import add_note, warn_user
 from .history import SINGLE_SHARE, History
@@ -69,7 +70,7 @@ def note_gaps(clock: Clock, missing: Sequence[int], *, is_scan: bool) -> None:
     runs = (
         np.split(missing, np.flatnonzero(np.diff(missing) > 1) + 1) if missing else []
     )
-    gaps = [" to ".join(dict.fromkeys(map(clock.name, run[[0, -1]]))) for run in runs]
+    gaps = [format_span(map(clock.name, run[[0, -1]])) for run in runs]
     if gaps:
         (warn_user if is_scan else add_note)(
             f"No rows are in these periods: {_listed(gaps)}."

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+from .._format import format_span
 from .._input.reading.tables import Table
 from .._report.findings.finding import Finding, largest
 from .._typing import Floats, Ints
@@ -194,7 +195,7 @@ class Scanner:
         for run in self._runs.touched:
             if run["size"] >= tolerance:
                 keys = run["start"], run["key"]
-                span = " to ".join(dict.fromkeys(map(self._clock.name, keys)))
+                span = format_span(map(self._clock.name, keys))
                 start, end = self._clock.starts(np.array(keys))
                 is_ongoing, picture = run["key"] == self.last, self._picture(run)
                 found.append(
@@ -225,7 +226,7 @@ class Scanner:
         values: Floats = np.r_[
             earlier.values[:, i], self._seen.values[:, i], 0 * missing
         ]
-        past = history.series.take(history.is_used).then(self._since)
+        past = history.ordinary.then(self._since)
         due = forecast.of_one(summaries, past, keys, i)
         rows = np.exp(due) if isinstance(rule, Size) else sizes
         excess = max(forecast.variances[i] - 1, 0) / forecast.size

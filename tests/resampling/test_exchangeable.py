@@ -1,7 +1,6 @@
 """Groups and strata."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from simulated import subjects
 from sklearn.metrics import roc_auc_score
@@ -73,13 +72,3 @@ def test_thinning_is_announced_and_every_row_is_scored(estimator, rng):
         )
     assert "255 rows were left out" in str(result)
     assert roc_auc_score(np.arange(345) >= 45, result.sample_scores) > 0.95
-
-
-@pytest.fixture
-def sites(rng):
-    """Two arms with different mixes of sites, and an `x` that only follows the site."""
-    site = rng.integers(4, size=200)
-    table = pd.DataFrame({"x": 3 * site + rng.normal(size=200), "site": site})
-    is_b = rng.random(200) < 0.2 + 0.2 * site
-    a, b = table[~is_b], table[is_b]
-    return a, b, two_sample_test(a, b, strata="site", random_state=0).pvalue
