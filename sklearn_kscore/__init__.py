@@ -5,6 +5,9 @@ from ._classifier import ShrinkingBandwidthClassifier
 from ._closeness.function import closeness_test
 from ._closeness.result import ClosenessResult
 from ._divergence import KernelDivergence
+from ._impact.function import shift_impact
+from ._impact.result import ImpactResult
+from ._impact.weights import importance_weights
 from ._level_set import DensityLevelSet
 from ._monitor.estimator import DriftMonitor
 from ._monitor.report import DriftReport
@@ -25,6 +28,7 @@ __all__ = [
     "DriftMonitor",
     "DriftReport",
     "Finding",
+    "ImpactResult",
     "KSampleResult",
     "KernelDivergence",
     "KernelProjection",
@@ -34,8 +38,10 @@ __all__ = [
     "TwoSampleTest",
     "closeness_test",
     "exceptions",
+    "importance_weights",
     "k_sample_test",
     "metrics",
     "risks",
+    "shift_impact",
     "two_sample_test",
 ]

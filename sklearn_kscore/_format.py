@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-# A heading and what follows it.
+# A heading and what follows it. A whole sentence has an empty heading.
 Line: TypeAlias = tuple[str, str]
 Lines: TypeAlias = list[Line]
 # No result quotes a value that fewer rows than this share.
@@ -99,7 +99,8 @@ def writable(text: str) -> str:
 def as_text(lines: Lines) -> str:
     """Join the lines for `print`."""
     return "\n".join(
-        f"{heading}: {text}".replace(": \n", ":\n", 1) for heading, text in lines
+        f"{heading}: {text}".replace(": \n", ":\n", 1) if heading else text
+        for heading, text in lines
     )
 
 

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import settings
 
 from sklearn_kscore._core.kernels import directions
+from sklearn_kscore._features import trees
 from sklearn_kscore._sources import bins, layout
 from sklearn_kscore._sources import chunks as sources
 from sklearn_kscore._two_sample import plan
-from sklearn_kscore._two_sample.explain import trees
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=25, deadline=None, database=None

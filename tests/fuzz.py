@@ -36,7 +36,7 @@ import sklearn
 import threadpoolctl
 from numpy.testing import assert_array_equal
 from scipy import sparse
-from sklearn.dummy import DummyClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 
 import sklearn_kscore as ks
 from sklearn_kscore import metrics, plotting
@@ -526,6 +526,22 @@ class Run:
         self.check(report)
         self.check(self.call(self.call(monitor.partial_fit, new).scan, past))
 
+    def impact(self):
+        sizes = [draw_size(self.rng) + 18 for _ in range(2)]
+        X, new = draw_tables(self.rng, sizes)
+        assert_finite(self.call(ks.importance_weights, X, new, random_state=0))
+        y, y_new = (self.rng.integers(3, size=n) for n in sizes)
+        model = pick(
+            self.rng,
+            [DummyClassifier(strategy="stratified", random_state=0), DummyRegressor()],
+        )
+        result = self.call(
+            ks.shift_impact, model.fit(y, y), X, y, new, y_new, random_state=0
+        )
+        assert_finite([result.expected_score, *result.expected_interval, result.pvalue])
+        self.check(result)
+        self.check_findings(result.findings, new)
+
 
 ENTRY_POINTS = [
     *[Run.two_sample_test] * 3,
@@ -539,6 +555,7 @@ ENTRY_POINTS = [
     Run.forecast_metrics,
     Run.on_dask,
     Run.same_values,
+    Run.impact,
 ]
 # Settings that a user may have made for other reasons.
 CONTEXTS = [

@@ -23,7 +23,7 @@ def answer(thing, X):
         return thing.loss([0.1, 0.7])
     if isinstance(thing, ks.TwoSampleResult | ks.KSampleResult):
         return str(thing), thing.to_dict(full=True)
-    if isinstance(thing, ks.ClosenessResult | ks.DriftReport):
+    if isinstance(thing, ks.ClosenessResult | ks.DriftReport | ks.ImpactResult):
         return str(thing), thing.to_dict()
     if isinstance(thing, ks.Finding):
         return thing.mask(X)
@@ -88,6 +88,11 @@ def current_objects():
     )
     later = monitor, monitor.scan(new), result, result.findings[0], closeness
     pairs += [(thing, new) for thing in later]
+    model = ks.ShrinkingBandwidthClassifier().fit(X, y)
+    old, shifted = rng.normal(size=(2, 100, 2)) + np.array([[[0]], [[0.7]]])
+    labels = old[:, 0] > 0.5, (shifted[:, 0] > 0.5) & (shifted[:, 1] < 0.5)
+    impact = ks.shift_impact(model, old, labels[0], shifted, labels[1], random_state=0)
+    pairs.append((impact, shifted))
     return [(thing, rows, answer(thing, rows)) for thing, rows in pairs]
 
 

@@ -23,6 +23,7 @@ EXAMPLES = {
     "grouped": r"(?s)independent: 0.00.\n.*grouped: 0.[1-9].*\bpaired: 0.00",
     "learned_projection": r"AUC on new rows: 0.99.*\n.*noise: [0-9]%",
     "level_sets": r"mass=0.9: (8[7-9]|9[0-3])%",
+    "model_under_shift": r"(?s)^Expected accuracy.*1. worst radius = 0.*does worse",
     "on_dask": r"1. x2 varies more in b",
     "selection": r"Selector: accuracy 0.[78].*\n.*accuracy 0.[45].*\n.*\[0 1 2\]",
     "tuned_test": r"The samples differ",

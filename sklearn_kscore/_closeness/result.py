@@ -171,15 +171,7 @@ class ClosenessResult(Report):
         dict
             The values, by the attributes' names.
         """
-        public = {name: v for name, v in vars(self).items() if name[0] != "_"}
-        return (
-            public
-            | self._shared_dict()
-            | {
-                "gap_interval": list(self.gap_interval),
-                "findings": [finding.to_dict() for finding in self.findings],
-            }
-        )
+        return self._public_dict()
 
     def plot(self) -> "Figure":
         """Draw the gap against the margin, and the slices that are furthest off.

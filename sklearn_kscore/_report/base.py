@@ -97,6 +97,16 @@ class Report:
         }
         return {"alpha": self.alpha, "feature_table": table, "notes": list(self.notes)}
 
+    def _public_dict(self) -> dict[str, Any]:
+        """Return `to_dict` for a result of plain numbers, intervals and findings."""
+        public = {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in vars(self).items()
+            if name[0] != "_"
+        }
+        findings = [finding.to_dict() for finding in public["findings"]]
+        return public | self._shared_dict() | {"findings": findings}
+
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return one page that needs no network, to send to a colleague.
 

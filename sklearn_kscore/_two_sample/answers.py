@@ -84,9 +84,10 @@ def _column_pvalues(
     return pvalues if pvalue <= alpha else np.maximum(pvalues, pvalue)
 
 
-def _findings(
+def find_changes(
     plan: Plan, outcome: Outcome, alpha: float
 ) -> tuple[tuple[Finding, ...], list[Lift]]:
+    """Return the findings, and how each raises the scores of its rows."""
     if outcome.searched is None or outcome.pvalue > alpha:
         return (), []
     candidates, least = outcome.searched.candidates(alpha)
@@ -110,7 +111,7 @@ def two_sample_result(
 ) -> TwoSampleResult:
     """Add to a verdict how much two samples differ, and what changed."""
     samples = plan.samples
-    findings, lifts = _findings(plan, outcome, options.alpha)
+    findings, lifts = find_changes(plan, outcome, options.alpha)
     request = EffectRequest(
         outcome.pvalue <= options.alpha,
         lifts,

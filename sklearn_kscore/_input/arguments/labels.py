@@ -116,7 +116,9 @@ def match_classes(y: Any, classes: NDArray[Any], n_rows: int) -> Ints:
     return np.asarray(matches.argmax(axis=0))
 
 
-def read_target(y: Any, n_rows: int, beside: str = "X") -> NDArray[Any]:
+def read_target(
+    y: Any, n_rows: int, beside: str = "X", name: str = "y"
+) -> NDArray[Any]:
     """Return `y` as a vector with one label for each row of `beside`."""
     series = as_readable(y)
     if isinstance(series, nw.Series) and is_wide(series.dtype):
@@ -128,9 +130,9 @@ def read_target(y: Any, n_rows: int, beside: str = "X") -> NDArray[Any]:
     if len(target) != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: {beside} has {n_rows} rows and "
-            f"y has {len(target)}."
+            f"{name} has {len(target)}."
         )
-    refuse_missing(target, "y")
+    refuse_missing(target, name)
     return target
 
 

@@ -48,8 +48,8 @@ class Finding:
         The closeness test adds ``"set"``, for a set of values, and ``"region"``, for
         the rows that a classifier picks.
         A monitor adds ``"unseen"``, for new categories, ``"size"`` and ``"replay"``.
-        Later releases
-        may add kinds.
+        :func:`shift_impact` adds ``"error"``, for rows where the model got worse.
+        Later releases may add kinds.
     columns : tuple of str
         The columns that it names. Copies name none.
     shares : tuple of float or None

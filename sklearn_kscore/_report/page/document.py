@@ -91,7 +91,10 @@ def page(
     """Join the parts. `columns` is HTML, and all else is plain text."""
     (verdict, reason), *figures = summary
     parts = [tag("h1", verdict), tag("p", reason)]
-    parts += [f"<p>{tag('strong', f'{h}:')} {tag('span', t)}</p>" for h, t in figures]
+    parts += [
+        f"<p>{tag('strong', f'{h}:')} {tag('span', t)}</p>" if h else tag("p", t)
+        for h, t in figures
+    ]
     parts += _sections(sections)
     if columns:
         parts += [tag("h2", "Columns"), columns]

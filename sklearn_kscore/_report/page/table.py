@@ -30,6 +30,7 @@ def table_html(
     is_moved = table.get("pvalue", np.ones(n_columns)) <= alpha
     keys = [-np.nan_to_num(table[key]) for key in ("psi", "score") if key in table]
     keys += [table["pvalue"]] if "pvalue" in table else []
+    keys += [-np.nan_to_num(table.get("output_change", np.zeros(n_columns)))]
     order = np.lexsort([*keys, np.isin(np.arange(n_columns), list(covariates))])
     headings = {
         "column": "Column",
@@ -44,6 +45,7 @@ def table_html(
         "psi": "PSI",
         "score": "Score",
         "pvalue": "p",
+        "output_change": "Output's change",
     }
     shown = [key for key in headings if key in table]
     styles = {key: 'class="words"' * (key in ("summary", "type")) for key in shown}
@@ -100,6 +102,8 @@ def _texts(row: dict[str, Any], alpha: float) -> dict[str, str]:
             texts[key] = _number(value, 2, "+")
         elif key in ("psi", "score"):
             texts[key] = _number(value, 3)
+        elif key == "output_change":
+            texts[key] = _NONE if math.isnan(value) else f"{value:.2g}"
         elif key == "pvalue":
             texts[key] = format_pvalue(value, alpha)
     return texts | (_in_units(row) if "summary" in row else {})

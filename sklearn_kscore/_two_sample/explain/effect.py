@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core.equality import hash_rows
+from ..._features.trees import FEWEST_ROWS, Trees
 from ..._input.arguments.design import RowDesign
 from ..._input.notes import warn_user
 from ..._resampling.base import Resampler
@@ -18,7 +19,6 @@ from ..statistics.base import PortableWitness, Statistic
 from ..statistics.classifier import HeldOut
 from .cross_fit import Effect, cross_fit
 from .scores import Lift, score_all_rows
-from .trees import FEWEST_ROWS, Trees
 
 # A row that occurs more often than this is a common value and not a duplicate, so it
 # may be learnt like any other. The number is a rule of thumb.

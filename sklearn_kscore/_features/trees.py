@@ -1,4 +1,4 @@
-"""Boosted trees as a witness: they find what no member was built for, at a cost."""
+"""Boosted trees that tell two samples apart. They find what no feature was made for."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from ..._core.matrices import dense, is_sparse
-from ..._core.memory import slices
-from ..._features.cells import Cells
-from ..._features.maps import Pilot
-from ..._features.tallies import Tally
-from ..._features.views import CommonScale, Encoded
-from ..._input.reading.alignment import select_columns
-from ..._input.reading.tables import Table
-from ..._typing import Floats, Ints
+from .._core.matrices import dense, is_sparse
+from .._core.memory import slices
+from .._input.reading.alignment import select_columns
+from .._input.reading.tables import Table
+from .._typing import Floats, Ints
+from .cells import Cells
+from .maps import Pilot
+from .tallies import Tally
+from .views import CommonScale, Encoded
 
 FEWEST_ROWS = 50  # in each sample
 _MOST_COLUMNS = 100
@@ -32,8 +32,8 @@ class Trees:
 
     complexity = 20
 
-    def __init__(self, pilot: Table, seed: int) -> None:
-        self._pilot, self._seed = pilot, seed
+    def __init__(self, pilot: Table, seed: int, **settings: float) -> None:
+        self._pilot, self._seed, self._settings = pilot, seed, settings
         self._known: dict[bytes, Callable[[Table], Floats]] = {}
         cells, self._levels = Cells(pilot), {}
         for j in pilot.schema.levels:
@@ -44,6 +44,11 @@ class Trees:
 
     def __call__(self, contrasts: Floats) -> Floats:
         return self.extend(contrasts)(self._pilot)
+
+    def numbers(self) -> Floats:
+        """Return the pilot as the trees see it, with rare categories pooled."""
+        columns = np.arange(self._pilot.schema.n_columns)
+        return _numbers(columns, self._levels, self._pilot)
 
     def extend(self, contrasts: Floats) -> Callable[[Table], Floats]:
         """Return the scores under one training set, as a function of rows."""
@@ -72,7 +77,7 @@ class Trees:
             early_stopping=bool(np.bincount(y).min() >= FEWEST_ROWS / 2),
             min_samples_leaf=_ROWS_PER_LEAF,
             random_state=self._seed,
-            **_SETTINGS,
+            **_SETTINGS | self._settings,
         ).fit(X, y, None if is_plain else weights / weights.mean())
         return partial(_decide, model, columns, self._levels)
 

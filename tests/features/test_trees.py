@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from sklearn_kscore._features.trees import Trees
 from sklearn_kscore._input.reading.tables import read_table
-from sklearn_kscore._two_sample.explain.trees import Trees
 
 CONTRAST = np.repeat([-1.0, 1.0], 100)
 

@@ -1,0 +1,173 @@
+"""Estimate any score on the new rows doubly robustly, with labels that are drawn.
+
+The new rows are scored under labels from the learned distribution of outcomes. The
+weighted reference rows then show by how much such labels miss the real ones. For a mean
+of losses, that is the augmented inverse probability weighted estimator.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from .._typing import Bools, Floats, Ints
+from .model import Outputs, Scorer
+from .outcomes import Outcomes
+
+# The number of labelings, between these limits, is a budget of rows that are scored.
+_FEWEST_DRAWS, _MOST_DRAWS, _MOST_ROWS = 30, 100, 3_000_000
+# The full weights count once they move the estimate by more than their noise. The
+# factor is the price of a parameter in Akaike's criterion.
+_PRICE = 2
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The expected `score` and its standard `error`, with `df` degrees of freedom.
+
+    The interval is around `reach`: the estimate with the full weights, and wherever
+    unfamiliar rows could move that. No score is beyond `limits`.
+    """
+
+    score: float
+    error: float
+    df: int
+    reach: tuple[float, float]
+    limits: tuple[float, float]
+
+    def interval(self, alpha: float) -> tuple[float, float]:
+        """Return where the new rows' score will lie."""
+        margin = stdtrit(self.df, 1 - alpha / 2) * self.error
+        low, high = np.clip(np.add(self.reach, [-margin, margin]), *self.limits)
+        return min(float(low), self.score), max(float(high), self.score)
+
+    def is_below(self, score: float, other: float, alpha: float) -> bool:
+        """Tell whether a score is below another by more than chance."""
+        return bool(score < other + stdtrit(self.df, alpha / 2) * self.error)
+
+    def pvalue(self, score: float) -> float:
+        """Return the level at which the interval just holds a score."""
+        beyond = max(self.reach[0] - score, score - self.reach[1], 0)
+        return float(2 * stdtr(self.df, -beyond / max(self.error, 1e-300)))
+
+
+def estimate(
+    scorer: Scorer,
+    outputs: Outputs,
+    outcomes: Outcomes,
+    y: Any,
+    weights: tuple[Floats, Floats],
+    is_unfamiliar: Bools,
+    rng: np.random.Generator,
+) -> Estimate:
+    """`weights` match the new rows in the model's output alone, and in all columns."""
+    new, n_rows = outputs.parts[1], len(outputs.predicted)
+    n_draws = int(np.clip(_MOST_ROWS // n_rows, _FEWEST_DRAWS, _MOST_DRAWS))
+    on_new, share = scorer.on(new), 1 - is_unfamiliar.mean()
+    few, full = (_Gaps(scorer, y, w, len(new), rng) for w in weights)
+    found = []
+    for uniforms in _stratified(n_rows, n_draws, rng):
+        drawn = outcomes.draw(uniforms)
+        # The more rows are unfamiliar, the less the model's confidence in them counts.
+        doubted = new[is_unfamiliar & (rng.random(len(new)) > share)]
+        drawn[doubted] = rng.choice(y, len(doubted))
+        old, halved = (
+            drawn[: len(y)],
+            np.where(rng.random(len(y)) < 0.5, y, drawn[: len(y)]),
+        )
+        found.append([on_new(drawn[new]), *few(old), *full(old, halved)])
+    usable = np.array(found)[np.isfinite(found).all(axis=1)]
+    if len(usable) < n_draws / 3:
+        raise ValueError(
+            f"The {scorer.name} is undefined for most labels that the new rows could "
+            "get, as when a class is likely to be absent. Pass more rows, or another "
+            "scoring."
+        )
+    scores, gaps_of_few, gaps, gaps_of_half = usable.T
+    # Swapping half of the labels shows how far the real ones stray, as outliers do.
+    stray = max(4 * np.var(gaps_of_half - gaps / 2) / (gaps.var() + 1e-300) - 1, 1)
+    stray = stray if gaps.var() > 1e-20 * scores.var() else 1
+    extra = gaps - gaps_of_few
+    trust = max(1 - _PRICE * stray * extra.var() / (extra.mean() ** 2 + 1e-300), 0)
+    score = scores.mean() + share * (gaps_of_few.mean() + trust * extra.mean())
+    error = np.sqrt(stray * (scores.var() + share**2 * gaps.var()))
+
+    extremes = list(_extreme_labels(outputs, y, new, rng))
+    ends = np.array([*map(on_new, extremes), *scores])
+    # Most scores lie between 0 and 1, or end at 0 or 1 from below.
+    low, high = np.nanmin(ends), np.nanmax(ends)
+    ceiling = next(end for end in (0.0, 1.0, np.inf) if high <= end)
+    limits = 0.0 if low >= 0 else -np.inf, np.inf if low == high == 0 else ceiling
+    moves = [0.0]
+    if is_unfamiliar.any():
+        for labels in _extreme_labels(outputs, y, new[is_unfamiliar], rng):
+            changed = drawn[new]
+            changed[is_unfamiliar] = labels
+            moves.append(on_new(changed) - on_new(drawn[new]))
+    score = float(np.clip(score, *limits))
+    middle = float(np.clip(scores.mean() + share * gaps.mean(), *limits))
+    reach = middle + np.nanmin(moves), middle + np.nanmax(moves)
+    return Estimate(score, float(error), len(usable) - 1, reach, limits)
+
+
+def _stratified(
+    n_rows: int, n_draws: int, rng: np.random.Generator
+) -> Iterator[Floats]:
+    """Yield uniforms that cover each row's range evenly, so that means are precise."""
+    steps = np.tile(np.arange(n_draws, dtype=np.uint8)[:, None], n_rows)
+    for own in rng.permuted(steps, axis=0):
+        yield (own + rng.random(n_rows)) / n_draws
+
+
+class _Gaps:
+    """The weighted reference's score under its real labels, less that under others.
+
+    The weights add up to the number of new rows, in case the score is a total.
+    """
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        y: Any,
+        weights: Floats,
+        size: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self._scorer, self._y, self._size, self._rng = scorer, y, size, rng
+        self._weights = weights * size / weights.sum()
+        self._rows: Ints = np.arange(len(y))
+        if scorer.takes_weights:
+            self._use(scorer.on(self._rows, self._weights))
+
+    def _use(self, score: Callable[[Any], float]) -> None:
+        self._score, self._real = score, score(self._y[self._rows])
+
+    def __call__(self, *labelings: Any) -> list[float]:
+        if not self._scorer.takes_weights:
+            order = self._rng.permutation(len(self._y))
+            places = np.arange(self._size) + self._rng.random()
+            at = np.searchsorted(self._weights[order].cumsum()[:-1], places)
+            self._rows = order[at]
+            self._use(self._scorer.on(self._rows))
+        return [self._real - self._score(y[self._rows]) for y in labelings]
+
+
+def _extreme_labels(
+    outputs: Outputs, y: Any, rows: Ints, rng: np.random.Generator
+) -> Iterator[Any]:
+    """Yield labels that agree with the model as well and as badly as they can."""
+    predicted = outputs.predicted[rows]
+    if outputs.classes is None:
+        low, high = np.quantile(y, [0.05, 0.95])
+        ranking, worst = predicted, np.where(predicted > (low + high) / 2, low, high)
+    else:
+        margins = outputs.margins()[rows]
+        ranking = np.argmax(margins, axis=1) + np.tanh(margins[:, -1] / 20)
+        margins[np.arange(len(rows)), predicted] = np.inf
+        worst = margins.argmin(axis=1)
+    yield from (predicted, worst)
+    # The usual labels, in the order of the model's output and against it.
+    usual, places = np.sort(rng.choice(y, len(rows))), np.argsort(np.argsort(ranking))
+    yield from (usual[places], usual[::-1][places])

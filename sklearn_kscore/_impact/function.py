@@ -1,0 +1,188 @@
+"""A model under shift."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._input.arguments.parameters import check_fraction, make_generator
+from .._input.notes import add_note, collect_notes
+from .._report.settings import settings_of
+from .._sources.chunks import equalised
+from .._two_sample.changes import Changes
+from .._typing import Seed, TableLike
+from .blame import Blame
+from .checks import check_reference, check_types, read_outcomes, read_samples
+from .errors import scan_errors
+from .estimate import estimate
+from .matching import match
+from .model import Outputs, Scorer, check_model
+from .outcomes import Classes, Numbers, Outcomes
+from .result import NAMES, ImpactResult
+from .reweighting import Columns, Overlap
+from .wording import as_findings, measure_name, with_moves
+
+_IGNORED = (
+    "because most new values lie outside the reference's, as with a time or an ID, and "
+    "that does not move the predictions. The estimate assumes that the outcome does "
+    "not depend on it either."
+)
+
+
+def shift_impact(
+    model: Any,
+    X: TableLike,
+    y: Any,
+    X_new: TableLike,
+    y_new: Any = None,
+    *,
+    scoring: Any = None,
+    alpha: float = 0.05,
+    random_state: Seed = None,
+) -> ImpactResult:
+    """Estimate a model's score on new rows, and find which change is to blame.
+
+    The estimate assumes that the outcome follows from the columns as it did. Only new
+    labels can show that it does not. With them, the change in score is split into the
+    part that was expected and the rest, which is tested. Rows must be independent.
+
+    Parameters
+    ----------
+    model : fitted classifier, regressor or Pipeline
+        It has one target, and is never refitted or changed.
+    X : array, data frame or sparse matrix of shape (n_rows, n_features)
+        At least 20 reference rows that the model was not fitted on, as it takes them.
+    y : array-like of shape (n_rows,)
+        Their labels.
+    X_new : array, data frame or sparse matrix of shape (n_new, n_features)
+        At least 10 new rows.
+    y_new : array-like of shape (n_new,), default=None
+        Their labels, if they are known.
+    scoring : str or callable, default=None
+        One of scikit-learn's scorers, or its name. None is ``model.score``.
+    alpha : float, default=0.05
+        The level of the interval, of the findings and of the test.
+    random_state : int, RandomState, Generator or None, default=None
+        Makes the result reproducible.
+
+    Returns
+    -------
+    ImpactResult
+        The expected score, and the changes in order of how far they move the model.
+
+    See Also
+    --------
+    importance_weights : Weights for fitting a model to rows like the new ones.
+    two_sample_test : Tests whether the rows differ at all.
+
+    Notes
+    -----
+    The estimate is doubly robust: it holds if either the outcome or the density ratio
+    is fitted well. :doc:`/guide/impact` gives the method.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn_kscore import shift_impact
+    >>> rng = np.random.default_rng(0)
+    >>> train, X, X_new = rng.normal(size=(3, 1000, 3))
+    >>> y_train, y = (rows[:, 0] > rng.normal(0, 0.5, 1000) for rows in (train, X))
+    >>> model = LogisticRegression().fit(train, y_train)
+    >>> X_new[:, 0] /= 2  # more rows lie near the boundary
+    >>> result = shift_impact(model, X, y, X_new, random_state=0)
+    >>> result.expected_interval[1] < result.reference_score
+    True
+    >>> result.findings[0].columns
+    ('x0',)
+    """
+    alpha, rng = check_fraction("alpha", alpha), make_generator(random_state)
+    check_model(model)
+    with collect_notes() as notes:
+        samples = read_samples({"X": X, "X_new": X_new}, NAMES)
+        n, table = samples.sizes[0], equalised(samples.table(), samples.source.single)
+        outputs = Outputs(model, samples.joined(), n, len(table))
+        check_types(outputs, X, X_new)
+        old = read_outcomes(y, "y", 0, outputs)
+        new = None if y_new is None else read_outcomes(y_new, "y_new", 1, outputs)
+        check_reference(old, outputs)
+        scorer, is_rate = Scorer(outputs, scoring, old), outputs.classes is not None
+        score = None if new is None else scorer.real(1, new)
+
+        own = np.random.default_rng(rng.integers(2**63))
+        changes, columns = (
+            Changes(samples, alpha, own),
+            Columns(table, n, rng, add_note),
+        )
+        others = columns.rows.numbers, columns.positions
+        blame = Blame(outputs, table, others, changes, own)
+        summary = outputs.summary()
+        rows = columns.without_clocks(
+            lambda j: bool(blame.by_column[j] <= blame.least), _IGNORED, summary
+        )
+        overlap = Overlap(rows)
+        outcomes: Outcomes = (
+            Classes(rows, old, outputs.predicted, outputs.margins())
+            if is_rate
+            else Numbers(rows, old, outputs.predicted)
+        )
+        is_familiar, few = ~overlap.is_unfamiliar, np.c_[summary, outcomes.losses]
+        ratios = overlap.ratios(is_familiar, outcomes.losses)
+        weights = (
+            match(few, np.zeros(few.shape[1], bool), n, is_familiar)[:n],
+            ratios[:n],
+        )
+        expected = estimate(scorer, outputs, outcomes, old, weights, ~is_familiar, rng)
+
+        n_moving = sum(move.size > blame.least for _, move in blame.ranked)
+        findings = with_moves(blame.ranked[:n_moving], outputs.finest)
+        findings += [finding for finding, _ in blame.ranked[n_moving:]]
+        given = {"scoring": scoring, "alpha": alpha, "random_state": random_state}
+        call = f"shift_impact(model, X, y, X_new,{' y_new,' * (new is not None)}{{}})"
+        result = ImpactResult(
+            reference_score=scorer.reference,
+            expected_score=expected.score,
+            expected_interval=expected.interval(alpha),
+            unfamiliar_share=float(overlap.is_unfamiliar.mean()),
+            findings=tuple(findings),
+            alpha=alpha,
+            notes=tuple(notes),
+            _table=changes.table | {"output_change": blame.by_column},
+            _settings=settings_of(call, given),
+            _metric=scorer.name,
+            _measure=measure_name(outputs),
+            _least=blame.least,
+            _n_moving=n_moving,
+            _unfamiliar_columns=overlap.columns,
+            _is_rate=is_rate,
+        )
+        if new is None or score is None:
+            return result
+
+        losses = outcomes.loss(np.r_[old, new])
+        scan = scan_errors(table, n, ratios, outcomes, losses, ~is_familiar, rng)
+        # The score and the scan are combined by Simes's rule.
+        pvalues = expected.pvalue(score), scan.pvalue if scan else 1.0
+        pvalue = min(2 * min(pvalues), max(pvalues))
+        worse = scan.worse(alpha) if scan and pvalue <= alpha else []
+        errors = as_findings(worse, table, rows.is_new, samples.source.single, is_rate)
+        strange = losses[n:][~is_familiar]
+        return replace(
+            result,
+            findings=(*errors, *findings),
+            score=score,
+            mix_effect=expected.score - scorer.reference,
+            relation_effect=score - expected.score,
+            pvalue=pvalue,
+            reject=pvalue <= alpha,
+            notes=tuple(notes),
+            _losses=tuple(
+                (w.rule.name(table.schema), w.loss, w.expected) for w in worse
+            ),
+            _is_hurt=len(strange) > 0
+            and expected.is_below(score, scorer.reference, alpha)
+            and strange.mean() > losses[:n].mean(),
+            _unfamiliar_losses=(float(strange.mean()), float(losses[:n].mean()))
+            if len(strange)
+            else None,
+        )
