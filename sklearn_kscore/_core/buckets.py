@@ -27,11 +27,14 @@ class Buckets:
 
     def _place(self, values: Floats) -> Ints:
         with np.errstate(over="ignore"):
-            places = np.fmin(
-                np.fmax((values / 2 - self._lows) * self._scales, 0), self._size - 1
-            )
-        starts = self._size * np.arange(len(values))[:, None]
-        return np.asarray(places.astype(np.intp) + starts)
+            places = values * 0.5
+            places -= self._lows
+            places *= self._scales
+        # Unlike `clip`, these also give NaN a place.
+        np.fmin(np.fmax(places, 0, out=places), self._size - 1, out=places)
+        found = places.astype(np.intp)
+        found += self._size * np.arange(len(values))[:, None]
+        return found
 
     def count_below(self, values: Floats) -> Ints:
         """Return how many points of each row lie below each of that row's `values`."""
@@ -41,4 +44,5 @@ class Buckets:
         found = self._firsts.take(self._place(values))
         for _ in range(self._steps):
             found += self._padded.take(found) < values
-        return np.asarray(found - self._starts)
+        found -= self._starts
+        return np.asarray(found)

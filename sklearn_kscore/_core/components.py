@@ -1,5 +1,7 @@
 """Features that describe how standardised columns vary together."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from .._typing import Floats, Ints
@@ -85,13 +87,23 @@ class Correlations:
     def __call__(self, X: Floats) -> Floats:
         """Return one feature per pair. Changes of variance alone do not move it."""
         columns = np.ascontiguousarray(X[:, self._columns].T)
+        squares = columns * columns
         influence = np.empty((len(self._first), len(X)), X.dtype)
         for cut in slices(*influence.shape, 2**16):
-            left, right = columns[self._first[cut]], columns[self._second[cut]]
-            np.multiply(left, right, out=influence[cut])
-            left *= left
-            right *= right
-            left += right
-            left *= self._halves[cut]
-            influence[cut] -= left
+            first, second = self._first[cut], self._second[cut]
+            np.multiply(columns[first], columns[second], out=influence[cut])
+            both = squares[first]
+            both += squares[second]
+            both *= self._halves[cut]
+            influence[cut] -= both
         return np.asarray(influence.T)
+
+    def summed(self, X: Floats, by_unit: Floats) -> Floats:
+        """Sum the features in units that are runs of rows, by one product for each."""
+        columns = X[:, self._columns]
+        weighted = columns * by_unit.sum(axis=0)[:, None]
+        cuts = np.searchsorted(by_unit.argmax(axis=0), np.arange(len(by_unit) + 1))
+        grams = np.array([weighted[i:j].T @ columns[i:j] for i, j in pairwise(cuts)])
+        first, second = self._first, self._second
+        both = grams[:, first, first] + grams[:, second, second]
+        return np.asarray(grams[:, first, second] - self._halves[:, 0] * both)

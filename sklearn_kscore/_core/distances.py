@@ -58,13 +58,18 @@ def squared_distances(
             (_SINGLE_ROUNDING, np.float32) if is_single else (_ROUNDING, np.float64)
         )
         # Two more columns let one product add the squares as well.
-        X = np.column_stack([X, x_squares, np.ones(len(X))]).astype(kind, copy=False)
-        right = np.vstack([-2 * Y.T, np.ones(len(Y)), y_squares], dtype=kind)
+        padded: Floats = np.empty((len(X), X.shape[1] + 2), kind)
+        padded[:, :-2], padded[:, -2], padded[:, -1] = X, x_squares, 1
+        right: Matrix = np.empty((X.shape[1] + 2, len(Y)), kind)
+        right[:-2], right[-2], right[-1] = -2 * Y.T, 1, y_squares
+        X = padded
     elif is_sparse(X) or is_sparse(Y):
         right = (-2 * Y.T).tocsr() if is_sparse(Y) else -2 * Y.T
     # For wide rows the product is the main cost, and it is quicker on larger blocks.
     for rows in slices(X.shape[0], Y.shape[0], 2**17 if X.shape[1] < 128 else 2**21):
-        if is_padded or is_sparse(X) or is_sparse(Y):
+        if is_direct := is_padded and X.dtype == dtype:
+            block = np.matmul(X[rows], right, out=distances[rows])
+        elif is_padded or is_sparse(X) or is_sparse(Y):
             block = dense(X[rows] @ right)
         else:
             block = -2 * _wide_products(X[rows], Y)
@@ -73,7 +78,8 @@ def squared_distances(
         noise = rounding * x_squares[rows, None]
         if block.min(initial=np.inf) <= noise.max():
             block[block <= noise] = 0
-        distances[rows] = block
+        if not is_direct:
+            distances[rows] = block
     return distances
 
 

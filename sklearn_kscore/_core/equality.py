@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .._typing import Bools, Floats, Matrix
 from .matrices import is_sparse
-from .memory import slices
+from .memory import CACHE_CELLS, slices
 
 # Doubles keep 36 of their 52 bits, about 11 digits. The bits of short decimals and
 # simple fractions repeat, so those never lie near a tie in this rounding.
@@ -23,8 +23,9 @@ def round_off(values: Floats) -> Floats:
     bits = values.view(np.uint64) + half
     bits &= ~(half + half - np.uint64(1))
     rounded = bits.view(np.float64)
-    is_large = ~(np.abs(values) < _COARSEST_STEP * 2 ** (52 - _DROPPED_BITS))
-    if is_large.any():
+    limit = _COARSEST_STEP * 2 ** (52 - _DROPPED_BITS)
+    if not -limit < values.min(initial=0) <= values.max(initial=0) < limit:
+        is_large = ~(np.abs(values) < limit)
         large = values[is_large]
         has_finer_bits = np.abs(large) < _COARSEST_STEP * 2**52
         steps = np.rint(large[has_finer_bits] / _COARSEST_STEP)
@@ -89,12 +90,14 @@ def hash_rows(values: Matrix) -> NDArray[np.uint64]:
         totals = np.r_[np.uint64(0), np.cumsum(cells, dtype=np.uint64)]
         return np.asarray(np.diff(totals[values.indptr]))
     hashes = np.empty(n_rows, np.uint64)
-    for cut in slices(n_rows, n_columns):
-        hashes[cut] = _hash_cells(values[cut], salts).sum(axis=1, dtype=np.uint64)
+    for cut in slices(n_rows, n_columns, CACHE_CELLS // 4):
+        hashes[cut] = np.einsum("ij->i", _hash_cells(values[cut], salts))
     return hashes
 
 
 def _hash_cells(cells: Matrix, salts: NDArray[np.uint64]) -> NDArray[np.uint64]:
     doubles = np.add(cells, 0.0, dtype=np.float64)  # a copy, in which -0 has become 0
     doubles[np.isnan(doubles)] = np.nan
-    return scramble(np.asarray(doubles).view(np.uint64) ^ salts)
+    bits = np.asarray(doubles).view(np.uint64)
+    bits ^= salts
+    return scramble(bits)

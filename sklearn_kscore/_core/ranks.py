@@ -105,28 +105,45 @@ class Ranker:
                 if self._buckets
                 else count_below(grid, values)
             )
-            at = np.minimum(below, size - 1) + size * np.arange(len(values))[:, None]
-            is_tied = grid.take(at) == values
-            up_to = np.where(is_tied, self._run_ends[cut].take(at), below)
-            positions[:, cut] = (below + up_to).T
+            at = np.minimum(below, size - 1)
+            at += size * np.arange(len(values))[:, None]
+            tied = np.flatnonzero(grid.take(at) == values)
+            own = below.astype(np.int16).ravel()
+            up_to = own.copy()
+            up_to[tied] = self._run_ends[cut].take(at.take(tied))
+            positions[:, cut] = (own + up_to).reshape(values.shape).T
         return positions
 
     def location(self, positions: Ints) -> Floats:
         """Return normal scores with mean 0 and variance 1."""
-        scores: Floats = self._normal_scores[positions]
+        scores: Floats = self._normal_scores.take(positions)
         scores -= self._means
         scores /= self._spreads
         return scores
 
     def scale(self, positions: Ints) -> Floats:
         """Return the graded columns' squared normal scores."""
-        return (self._normal_scores**2)[positions[:, self.graded]]
+        return (self._normal_scores**2).take(positions.take(self.graded, axis=1))
+
+    def _places(self, positions: Ints) -> Ints:
+        cells: Ints = self._cells.take(positions.take(self.graded, axis=1))
+        cells += _SHAPE_CELLS * np.arange(len(self.graded))
+        return cells
 
     def shape(self, positions: Ints) -> Floats:
         """Return `n_terms` features for each graded column in turn."""
-        cells = self._cells[positions[:, self.graded]]
-        cells += _SHAPE_CELLS * np.arange(len(self.graded))
+        cells = self._places(positions)
         return self._shapes.take(cells, axis=0).reshape(len(positions), -1)
+
+    def summed_shape(self, positions: Ints, by_unit: Floats) -> Floats:
+        """Sum those features by unit, through a histogram of the ranks."""
+        cells, d = self._places(positions), len(self.graded)
+        cells += len(self._shapes) * by_unit.argmax(axis=0)[:, None]
+        weights, size = by_unit.sum(axis=0).repeat(d), len(by_unit) * len(self._shapes)
+        counts = np.bincount(cells.ravel(), weights, size).astype(self._shapes.dtype)
+        by_column = counts.reshape(len(by_unit), d, -1).swapaxes(0, 1)
+        sums = by_column @ self._shapes.reshape(d, _SHAPE_CELLS, -1)
+        return np.asarray(sums.swapaxes(0, 1).reshape(len(by_unit), -1))
 
     def pool_shapes(self, squares: Floats) -> Floats:
         """Pool each column's squared z-scores of shape, on the scale of one z^2."""

@@ -81,8 +81,11 @@ class Scaler:
                 cells = scaled.data
                 cells /= units[scaled.indices]
             else:
-                cells = scaled = (X - self._centres) / units
+                cells = scaled = X - self._centres
+                cells /= units
         np.clip(cells, -_FARTHEST, _FARTHEST, out=cells)
         if soften:
-            cells /= np.sqrt(1 + (cells / _SOFT_LIMIT) ** 2)
+            factors = np.square(cells * (1 / _SOFT_LIMIT))
+            factors += 1
+            cells /= np.sqrt(factors, out=factors)
         return scaled

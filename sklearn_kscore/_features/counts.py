@@ -86,13 +86,14 @@ def count_slices(
     n_copied = 0
     for i, (rule, family, _) in enumerate(copies):
         keys, units = map(np.concatenate, zip(*found["copies", i], strict=True))
-        distinct, at, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-        is_copy = sizes[at] > 1
+        ordered = np.sort(keys)
+        repeats = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+        is_copy = np.isin(keys, repeats)
         most = _MOST_NEARLY_COPIED if rule.steps else _MOST_COPIED
         # Near copies only get a slice if they are more numerous than the exact ones.
         if not n_copied + FEWEST_ROWS <= is_copy.sum() <= most * len(keys):
             continue
-        n_copied, rule = is_copy.sum(), replace(rule, keys=distinct[sizes > 1])
+        n_copied, rule = is_copy.sum(), replace(rule, keys=repeats)
         by_unit = np.bincount(units, is_copy, n_units)[:, None]
         counts.append(Counts.of([Listed(rule, family)], by_unit, design.n_rows))
         if not rule.steps:

@@ -52,7 +52,8 @@ class _Ladder:
         pilot.once(neighbours_of)  # while the distances are at hand
         some = squared_distances(pilot.values(CommonScale)[:_BANDWIDTH_ROWS])
         widest = median_positive([some])
-        third = np.sort(np.where(some > 0, some, np.inf))[:, min(2, len(some) - 1)]
+        k = min(2, len(some) - 1)
+        third = np.partition(np.where(some > 0, some, np.inf), k)[:, k]
         narrowest = min(widest * _FINEST, float(np.median(third)))
         # The widths differ by powers of 2, so that squaring gives the next kernel.
         octaves = np.round(np.log2(widest / narrowest) * np.arange(1, 4) / 3)
@@ -73,7 +74,7 @@ class _Ladder:
         ones = np.ones(distances.shape[1], distances.dtype)
         densities = np.column_stack([kernel @ ones for kernel in kernels[1:]])
         # This division gives regions of low density as much weight as dense ones.
-        kernels[1] /= _roots(densities)
+        kernels[1] *= 1 / _roots(densities)
         if self._basis_roots is not None:
             kernels[1] /= self._basis_roots
         if not is_exact:

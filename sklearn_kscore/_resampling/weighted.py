@@ -36,6 +36,10 @@ class _Contrasts(Labelings):
         super().__init__(design, np.broadcast_to(design.labels[:, None], shape))
         self._contrasts = contrasts
 
+    @property
+    def is_by_members(self) -> bool:
+        return False
+
     def contrasts(self, dtype: type = np.float64) -> list[Floats]:
         return self.once(dtype, lambda: [v.astype(dtype) for v in self._contrasts])
 

@@ -19,6 +19,7 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from .._core.equality import hash_rows, scramble, single_precision_columns
+from .._core.memory import reserve
 from .._input.arguments.ids import read_ids, split_off
 from .._input.audit.rows import count_empty_rows
 from .._input.reading.alignment import (
@@ -79,7 +80,7 @@ class _Reader:
 
     def _read(
         self, chunk: TableLike
-    ) -> tuple[Table, tuple[list[Any], Ints], Ints, int]:
+    ) -> tuple[Table, Table, tuple[list[Any], Ints], Ints, int]:
         features, ids = split_off(chunk, self.id_names)
         table = read_table(features)
         if self.is_vector:
@@ -98,10 +99,11 @@ class _Reader:
         places = np.arange(len(table), dtype=np.uint64)
         flags = is_first.astype(np.uint64) << np.uint64(63)
         checksum = int(scramble(hashes[order] ^ places ^ flags).sum())
-        return table, (ids, np.flatnonzero(is_first)), order, checksum
+        return table, rounded, (ids, np.flatnonzero(is_first)), order, checksum
 
+    @reserve()
     def survey(self, chunk: TableLike) -> _Survey:
-        table, (ids, starts), order, checksum = self._read(chunk)
+        table, _, (ids, starts), order, checksum = self._read(chunk)
         rows = [order[:_SKETCH_ROWS]]
         for j, levels in table.schema.levels.items():
             rows += [
@@ -117,6 +119,7 @@ class _Reader:
             count_empty_rows(table),
         )
 
+    @reserve()
     def run(
         self,
         task: Task[Any],
@@ -125,18 +128,21 @@ class _Reader:
         argument: tuple[int, Any],
     ) -> Any:
         assert self.schema is not None and self.single is not None
-        table, _, order, checksum = self._read(chunk)
+        table, rounded, _, order, checksum = self._read(chunk)
         if checksum != argument[0]:
             raise ValueError(
                 "A Dask partition gave other rows, or another order, when it was "
                 "computed again. Call .persist() on the samples, and pass groups and "
                 "strata as names of their columns."
             )
-        table = match_columns(table.take(order), self.schema)
+        is_plain = not (self.schema.levels or table.schema.levels or self.single.any())
+        table = match_columns((rounded if is_plain else table).take(order), self.schema)
+        del rounded
         # A text column is still one where this partition leaves it empty.
         levels = dict.fromkeys(self.schema.levels, ()) | table.schema.levels
         settled = replace(self.schema, levels=levels, empty=table.schema.empty)
-        result = task(equalised(Table(table.values, settled), self.single), argument[1])
+        table = Table(table.values, settled)
+        result = task(table if is_plain else equalised(table, self.single), argument[1])
         return result[np.argsort(order)] if is_per_row else result
 
 

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from .._core.matrices import dense, is_sparse, stack_rows
 from .._core.memory import slices
@@ -18,6 +19,7 @@ from .._typing import Floats, Ints, Matrix
 from .bins import BinAssignment, bin_counts, bin_units, split_assignment
 from .chunks import Source, Sums, Task, chunk_labels, encoded_width
 
+# A feature may also be a function, which sums it given the matrix that would.
 Features: TypeAlias = Callable[[Table], Sums]
 OfRows: TypeAlias = Callable[[Table, Ints, Floats | None], Sums]
 
@@ -25,7 +27,9 @@ OfRows: TypeAlias = Callable[[Table, Ints, Floats | None], Sums]
 # whose features are held at once.
 _PILOT_CELLS = 2**22
 _PILOT_ROWS = (5000, 2**15)
-_BLOCK_ROWS = 1024
+_BLOCK_ROWS = 2048
+# Up to this many units in a block, a dense product sums it more quickly.
+_FEW_UNITS = 32
 
 
 def pilot_capacity(width: int) -> int:
@@ -133,12 +137,18 @@ class Layout:
         """Sum a matrix between pilot rows into one between units."""
         if self.is_rowwise:
             return matrix
-        by_unit = membership(self.units, len(self.design.labels), weights=self.weights)
-        summed = by_unit @ (by_unit @ matrix).T
+        n_units = len(self.design.labels)
         # Products with a sparse matrix are only faster while under a twentieth is set.
-        if isinstance(summed, np.ndarray) or summed.nnz < summed.shape[0] ** 2 / 20:
-            return summed
-        return dense(summed + summed.T) / 2
+        if not is_sparse(matrix) or matrix.nnz < n_units**2 / 20:
+            by_unit = membership(self.units, n_units, weights=self.weights)
+            return by_unit @ (by_unit @ matrix).T
+        edges = matrix.tocoo()
+        ends, sizes = (edges.row, edges.col), edges.data
+        if self.weights is not None:
+            sizes = sizes * self.weights[ends[0]] * self.weights[ends[1]]
+        places = self.units[ends[0]].astype(np.intp) * n_units + self.units[ends[1]]
+        summed = np.bincount(places, sizes, n_units**2).reshape(n_units, n_units)
+        return (summed + summed.T) / 2
 
 
 def _lay_out_rows(source: Source, rows: RowDesign, rng: np.random.Generator) -> Layout:
@@ -220,6 +230,11 @@ def _pick_rows(
     return drop_unused_levels(chunk.take(rows)), units[rows], rows
 
 
+def in_order(codes: Ints, n_codes: int) -> Ints:
+    """Sort stably. In a small type, NumPy does so in linear time."""
+    return np.argsort(codes.astype(np.min_scalar_type(n_codes)), kind="stable")
+
+
 def row_blocks(chunk: Table, rows: Ints) -> list[Ints]:
     """Cut some rows of a chunk into blocks whose features take little memory."""
     cells = max(encoded_width(chunk), _PILOT_CELLS // 4 // _BLOCK_ROWS)
@@ -231,17 +246,13 @@ def _sum_chunk(
 ) -> Sums:
     # In order of their bins, the rows of a block fall into only a few.
     found, parts = [], []
-    for block in row_blocks(chunk, np.argsort(units, kind="stable")):
-        present, codes = np.unique(units[block], return_inverse=True)
+    for block in row_blocks(chunk, in_order(units, n_units)):
         own = None if weights is None else weights[block]
-        by_unit = membership(codes, len(present), weights=own)
-        found.append(present)
-        parts.append(
-            {
-                key: _sum_by(by_unit, values)
-                for key, values in features(chunk.take(block)).items()
-            }
-        )
+        is_first = np.r_[True, np.diff(units[block]) != 0]
+        found.append(units[block][is_first])
+        by_unit = _adder(is_first.cumsum() - 1, own)
+        values = features(chunk.take(block))
+        parts.append({key: sum_by(by_unit, values[key]) for key in values})
     by_unit = membership(np.concatenate(found), n_units, np.float64)
     return {
         key: by_unit @ stack_rows([part[key] for part in parts]) for key in parts[0]
@@ -268,7 +279,20 @@ def _total_of_blocks(
     return {0: sum(function(table.take(block)) for block in blocks)}
 
 
-def _sum_by(by_unit: Any, values: Any) -> Any:
+def _adder(codes: Ints, weights: Floats | None) -> Matrix:
+    """Return the matrix that sums rows by their rising codes. For few, it is dense."""
+    if codes[-1] >= _FEW_UNITS:
+        return membership(codes, codes[-1] + 1, weights=weights)
+    adder = np.zeros((codes[-1] + 1, len(codes)), np.float32)
+    adder[codes, np.arange(len(codes))] = 1 if weights is None else weights
+    return adder
+
+
+def sum_by(by_unit: Matrix, values: Matrix) -> Matrix:
+    """Sum a block's features by unit."""
+    if callable(values):
+        return values(by_unit)
+    if is_sparse(values):
+        return sparse.csc_array(by_unit) @ values
     # SciPy would first copy features that are stored column by column.
-    is_by_column = not is_sparse(values) and not values.flags.c_contiguous
-    return (by_unit.toarray() if is_by_column else by_unit) @ values
+    return (by_unit if values.flags.c_contiguous else dense(by_unit)) @ values

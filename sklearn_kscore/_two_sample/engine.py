@@ -1,7 +1,8 @@
 """Carry out a plan: draw the labelings, evaluate the statistics, and combine them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
@@ -17,19 +18,19 @@ from .._typing import Floats
 from .options import Options
 from .plan import Plan
 from .statistics.base import Statistic
-from .statistics.search import Search
+from .statistics.search import ColumnSearch
 
 # The most cells in an array of one batch, a memory budget.
 BATCH_CELLS = 2**22
 # Matrix products reach full speed with this many labelings, so more only cost memory.
-_WIDEST_BATCH = 256
+_WIDEST_BATCH = 512
 _REFITS_PER_TASK = 16
 
 
 class Searched:
     """Collects a search's results by labeling, for p-values of columns and findings."""
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: ColumnSearch) -> None:
         self._search, self._maximum = search, StepDownMaximum(search.tolerance)
         self._largest = np.empty(0)
 
@@ -81,8 +82,10 @@ class Outcome:
 
 def run(plan: Plan, options: Options) -> Outcome:
     """Compute the p-value and, on the same labelings if possible, the columns'."""
-    statistics = plan.statistics
-    searched = Searched(plan.search) if plan.search else None
+    statistics, is_shared = plan.statistics, plan.search_resampler is plan.resampler
+    searched = Searched(plan.search) if plan.search and is_shared else None
+    # A search that comes afterwards gets the same labelings again, if it can.
+    rng = deepcopy(options.rng) if plan.late_search and is_shared else options.rng
     needs_refit = any(statistic.needs_refit for statistic in statistics)
     width = max(plan.width, *(statistic.width for statistic in statistics))
     # Refits are handed out a batch at a time, so wide batches keep more workers busy.
@@ -98,10 +101,7 @@ def run(plan: Plan, options: Options) -> Outcome:
             )
         else:
             parts.append(_evaluate(statistics, batch))
-        if searched and plan.search_resampler is plan.resampler:
-            searched.update(batch)
-    if searched and (own := plan.search_resampler) and own is not plan.resampler:
-        for batch in _batches(own, plan.width, _WIDEST_BATCH, "Columns", options):
+        if searched:
             searched.update(batch)
 
     merged = {
@@ -111,12 +111,24 @@ def run(plan: Plan, options: Options) -> Outcome:
     weights = np.array([statistic.weight for statistic in statistics], dtype=float)
     values = np.array([*merged.values()])
     surprisals = np.array(list(map(tail_surprisals, values)))
-    return Outcome(
+    outcome = Outcome(
         combine(values, surprisals, weights, options.combine, options.rng),
         dict(zip(merged, (values >= values[:, :1]).mean(axis=1).tolist(), strict=True)),
         surprisals[:, 0],
         searched,
     )
+    search: ColumnSearch | None = plan.search
+    width = plan.width
+    if plan.late_search:
+        search, width = plan.late_search(outcome.pvalue <= options.alpha)
+    if searched or not (search and plan.search_resampler):
+        return outcome
+    searched, options = Searched(search), replace(options, rng=rng)
+    for batch in _batches(
+        plan.search_resampler, width, _WIDEST_BATCH, "Columns", options
+    ):
+        searched.update(batch)
+    return replace(outcome, searched=searched)
 
 
 def _evaluate(statistics: Sequence[Statistic], batch: Labelings) -> Floats:

@@ -11,10 +11,22 @@ from .._sources.samples import Samples
 from .._typing import Seed, TableLike
 from .answers import two_sample_result
 from .engine import run
-from .options import read_options
+from .options import Options, read_options
 from .pairs import k_sample_result
 from .plan import Planner
 from .result import KSampleResult, TwoSampleResult
+
+_OPTIONS = (
+    "estimator combine n_resamples alpha test_size n_landmarks n_jobs random_state "
+    "verbose ordered adjust_for tolerance"
+).split()
+_BY_ROW = "groups", "strata", "sample_weight"
+
+
+def _read_arguments(given: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
+    """Return the checked options, and all arguments that both tests share."""
+    options = read_options(**{name: given[name] for name in _OPTIONS})
+    return options, {name: given[name] for name in (*_OPTIONS, *_BY_ROW)}
 
 
 def two_sample_test(
@@ -128,22 +140,7 @@ def two_sample_test(
     >>> result.feature_names[result.feature_pvalues <= 0.05].tolist()
     ['x3']
     """
-    parameters: dict[str, Any] = {
-        "estimator": estimator,
-        "combine": combine,
-        "n_resamples": n_resamples,
-        "alpha": alpha,
-        "test_size": test_size,
-        "n_landmarks": n_landmarks,
-        "n_jobs": n_jobs,
-        "random_state": random_state,
-        "verbose": verbose,
-        "ordered": ordered,
-        "adjust_for": adjust_for,
-        "tolerance": tolerance,
-    }
-    options = read_options(**parameters)
-    parameters |= {"groups": groups, "strata": strata, "sample_weight": sample_weight}
+    options, parameters = _read_arguments(locals())
     with collect_notes() as notes:
         samples = Samples.from_tables(
             [a, b], groups, strata, options.verbose, sample_weight, check_names(names)
@@ -193,6 +190,7 @@ def k_sample_test(
     -------
     KSampleResult
         One p-value, the samples that stand out, and each pair's p-value and effect.
+        From 24 samples on, the pairs are compared only if the test rejects.
 
     Examples
     --------
@@ -205,22 +203,7 @@ def k_sample_test(
     >>> [pair for pair, p in result.pair_pvalues.items() if p <= 0.05]
     [(0, 2), (1, 2)]
     """
-    parameters: dict[str, Any] = {
-        "estimator": estimator,
-        "combine": combine,
-        "n_resamples": n_resamples,
-        "alpha": alpha,
-        "test_size": test_size,
-        "n_landmarks": n_landmarks,
-        "n_jobs": n_jobs,
-        "random_state": random_state,
-        "verbose": verbose,
-        "ordered": ordered,
-        "adjust_for": adjust_for,
-        "tolerance": tolerance,
-    }
-    options = read_options(**parameters)
-    parameters |= {"groups": groups, "strata": strata, "sample_weight": sample_weight}
+    options, parameters = _read_arguments(locals())
     names = None
     if len(samples) == 1 and isinstance(samples[0], Mapping):
         names, samples = tuple(samples[0]), tuple(samples[0].values())

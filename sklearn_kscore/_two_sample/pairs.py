@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._core.permutation.pvalues import pooled_step_down
-from .._input.notes import collect_notes
+from .._core.permutation.sums import MANY_CLASSES
+from .._input.notes import add_note, collect_notes
 from .._report.findings.finding import Finding, largest
 from .._report.findings.within import by_layout
 from .._resampling.combiners import tail_surprisals
@@ -30,6 +31,9 @@ _FEWEST_SHARING = 5
 # Each pair gets this number divided by alpha as its resamples, a time budget. That is
 # enough for any number of pairs, because `pooled_step_down` adjusts the p-values.
 _RESAMPLES_BY_ALPHA = 10
+# Among many samples, a pair whose own p-value is above this gets an effect size of 0.
+# The estimate would be noise, and would take most of the time.
+_NO_SIGN = 0.1
 
 
 def k_sample_result(
@@ -41,6 +45,12 @@ def k_sample_result(
     outcome, pairs = run(plan, options), list(combinations(range(k), 2))
     if k == 2:
         tested = iter([_with_effect(plan, outcome, options)])
+    elif k >= MANY_CLASSES and outcome.pvalue > options.alpha:
+        add_note(
+            f"No difference was found, so the {len(pairs):,} pairs were not compared. "
+            "Each has the p-value 1 and the effect size 0."
+        )
+        tested = iter([])
     elif k >= _FEWEST_SHARING and _can_share(plan, options):
         tested = _sharing(planner, plan, options, pairs)
     else:
@@ -54,7 +64,7 @@ def k_sample_result(
         if options.tolerance:
             beyond[i] = min(len(pairs) * effect.pvalue_beyond(options.tolerance), 1)
     pvalue = max(outcome.pvalue, float(beyond.min()))
-    adjusted = np.maximum(pooled_step_down(surprisals), beyond)
+    adjusted = np.maximum(pooled_step_down(surprisals) if surprisals else 1, beyond)
     findings: tuple[Finding, ...] = ()
     if pvalue > options.alpha:  # then no pair is said to differ either
         adjusted = np.maximum(adjusted, pvalue)
@@ -124,6 +134,11 @@ def _sharing(
             resampler=part.resampler,
             search=None,
         )
+        outcome = run(own_plan, options)
+        is_many = layout.design.n_classes >= MANY_CLASSES
+        if is_many and outcome.pvalue > max(_NO_SIGN, options.alpha):
+            yield outcome, Effect.unknown(0, 0)
+            continue
         rows = np.flatnonzero(np.isin(layout.units, units))
         effect = cross_fit(
             [witness.among(rows) for witness in witnesses],
@@ -133,4 +148,4 @@ def _sharing(
             None if layout.weights is None else layout.weights[rows],
             copies=None if copies is None else copies[rows],
         )
-        yield run(own_plan, options), effect
+        yield outcome, effect

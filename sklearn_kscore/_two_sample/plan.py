@@ -51,7 +51,7 @@ from .statistics.classifier import HeldOut
 from .statistics.divergence import member_names, place_divergences, rowwise_divergences
 from .statistics.panel import MEMBERS, Member, build_panel
 from .statistics.refit import RefittedDivergence
-from .statistics.search import Search
+from .statistics.search import ColumnSearch, Search
 from .statistics.workspace import Workspace
 
 # The number of landmarks in the default test, a time budget.
@@ -84,6 +84,8 @@ class Plan:
     fit_predictor : gives a classifier, from each statistic's -log p.
     encodes_text : false if text goes to the user's estimator as it is.
     search, search_resampler : the same for the columns and findings, if wanted.
+    late_search : gives the search and its width once the verdict is known, if it
+        shares no work with the statistics. Without a rejection it has no slices.
     width : the cells per labeling that shared features take.
     kernel_columns : the rows that the predictor needs a precomputed kernel with, if
         not all.
@@ -102,6 +104,7 @@ class Plan:
     encodes_text: bool = True
     search: Search | None = None
     search_resampler: Resampler | None = None
+    late_search: Callable[[bool], tuple[ColumnSearch, int]] | None = None
     width: int = 1
     kernel_columns: Ints | None = None
     context: Context | None = None
@@ -310,7 +313,8 @@ class Planner:
 
     def _complete(self, plan: Plan, space: Workspace | None = None) -> Plan:
         """Add the search for what changed, and sum the features asked for."""
-        layout, search = plan.layout, None
+        layout, search, late = plan.layout, None, None
+        is_late = space is None and layout.is_whole
         if space is None:
             is_shared = plan.resampler.design is layout.design
             space = Workspace(
@@ -320,7 +324,8 @@ class Planner:
                 None if self.options.is_pairwise else self._scheme.context(layout),
             )
         if self.with_columns and not self.options.is_pairwise:
-            search = Search(space)
+            late = partial(_search_after, space) if is_late else None
+            search = None if is_late else Search(space)
         space.add_up()
         note_left_out(space.pilot.left_out)
         covariates = self._scheme.covariates
@@ -331,6 +336,7 @@ class Planner:
             columns=self._columns,
             covariates=tuple(covariates[1]) if covariates else (),
             search=search,
+            late_search=late,
             search_resampler=space.resampler,
             width=max(space.width, search.width if search else 1),
         )
@@ -396,6 +402,13 @@ class Planner:
                 "so it cannot be compared. Leave it out."
             )
         return rows
+
+
+def _search_after(space: Workspace, reject: bool) -> tuple[ColumnSearch, int]:
+    search = Search(space) if reject else ColumnSearch(space)
+    space.add_up()
+    note_left_out(space.pilot.left_out)
+    return search, max(space.width, search.width)
 
 
 def _refuse_too_wide(samples: Samples, n_rows: int) -> None:

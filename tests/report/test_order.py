@@ -178,3 +178,13 @@ def test_usual_size_of_equal_windows_is_one_number(rng):
         .scan(rows[1500:])
     )
     assert str(report.findings[0][0]) == "150 rows, usually 50"
+
+
+@pytest.mark.parametrize(
+    ("shift", "scale", "kind"), [(2, 1, "location"), (0.4, 3, "spread")]
+)
+def test_small_sample_far_off_is_shifted_and_not_narrower(rng, shift, scale, kind):
+    a, b = rng.normal(size=1500), rng.normal(shift, scale, 70)
+    findings = two_sample_test(a, b, n_resamples=99, random_state=0).findings
+    assert {f.kind for f in findings} & {"location", "spread"} <= {kind}
+    assert findings and "varies less" not in str(findings[0])

@@ -9,7 +9,12 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from sklearn_kscore import MinimumRiskSelector, TwoSampleTest, two_sample_test
+from sklearn_kscore import (
+    KernelDivergence,
+    MinimumRiskSelector,
+    TwoSampleTest,
+    two_sample_test,
+)
 
 
 def changed(kind, b, rng):
@@ -103,3 +108,15 @@ def test_feature_scores_are_the_selectors(rng):
     X[:, :3] += y[:, None]
     scores = TwoSampleTest(n_resamples=19).fit(X, y).feature_scores_
     assert_allclose(scores, MinimumRiskSelector(k=1).fit(X, y).scores_, atol=1e-12)
+
+
+def test_own_estimator_searches_slices_only_after_a_rejection(rng, monkeypatch):
+    a, b = rng.normal(size=(2, 200, 3))
+    mmd = KernelDivergence(measure="mmd")
+    spoiled = b.copy()
+    spoiled[:50, 0] = -9
+    found = two_sample_test(a, spoiled, estimator=mmd, random_state=0)
+    assert "x0 = -9: 25% of b, none of a" in map(str, found.findings)
+    monkeypatch.delattr("sklearn_kscore._two_sample.statistics.slices.count_slices")
+    same = two_sample_test(a, b, estimator=mmd, random_state=0)
+    assert not same.reject and (same.feature_pvalues >= same.pvalue).all()

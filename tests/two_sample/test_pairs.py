@@ -51,7 +51,7 @@ def test_k_sample_limits_are_explained():
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("few_trees")
-@pytest.mark.parametrize(("k", "n"), [(3, 150), (16, 70), (6, 1000)])
+@pytest.mark.parametrize(("k", "n"), [(3, 150), (24, 70), (6, 1000)])
 def test_named_samples_give_names_sizes_and_the_one_that_stands_out(rng, k, n):
     tables = {f"site {i}": people(rng, n) for i in range(k)}
     tables["site 1"]["height"] += 18
@@ -82,3 +82,17 @@ def null_pvalues(rng):
 @pytest.mark.slow
 def test_level_holds_over_the_pairs_that_do_not_differ(rng):
     assert_level(null_pvalues(rng))
+
+
+@pytest.mark.parametrize("n", [12, 90])  # as rows, and in bins
+def test_many_samples_are_summed_by_members_to_the_same_pvalues(rng, monkeypatch, n):
+    samples = [rng.normal(size=(n + i % 3, 2)) for i in range(24)]
+    monkeypatch.setattr("sklearn_kscore._two_sample.pairs.MANY_CLASSES", 3)
+    options = {"n_resamples": 29, "alpha": 0.04, "random_state": 0}
+    quick = k_sample_test(*samples, **options)
+    monkeypatch.setattr("sklearn_kscore._core.permutation.sums.MANY_CLASSES", 99)
+    plain = k_sample_test(*samples, **options)
+    assert quick.member_pvalues == plain.member_pvalues
+    assert quick.null_distribution == pytest.approx(plain.null_distribution, abs=0.01)
+    assert set(quick.pair_pvalues.values()) == {1} and not quick.effect_sizes.any()
+    assert "276 pairs were not compared" in quick.notes[-1]

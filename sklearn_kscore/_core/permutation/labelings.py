@@ -87,7 +87,7 @@ class Design:
         """The classes that are set against the rest."""
         return compared_classes(self.n_classes)
 
-    @property
+    @cached_property
     def class_weights(self) -> list[float]:
         """The weights that sum those comparisons as an analysis of variance does."""
         if self.n_classes == 2:
@@ -198,8 +198,19 @@ class Design:
         if n_strata == 1:
             totals = sums.sum(axis=0, dtype=np.float64)
             return np.asarray(totals / self.sizes.sum(), dtype=sums.dtype)
-        rows = np.maximum(np.bincount(self.strata, self.sizes), 1).astype(sums.dtype)
-        return np.asarray((self.by_stratum @ sums / rows[:, None])[self.strata])
+        means = self.by_stratum @ sums / self.rows_by_stratum.astype(sums.dtype)
+        return np.asarray(means.take(self.strata, axis=0))
+
+    @cached_property
+    def rows_by_stratum(self) -> Floats:
+        """A column with each stratum's number of rows, or 1 if it has none."""
+        return np.maximum(np.bincount(self.strata, self.sizes), 1.0)[:, None]
+
+    @cached_property
+    def variance_factors(self) -> Floats:
+        """What turns a stratum's sum of squares into a class's variance."""
+        n, inside = self.counts.sum(axis=1), self.counts[:, self.compared].T
+        return np.asarray(inside * (n - inside) / np.maximum(n * (n - 1.0), 1))
 
     @cached_property
     def by_stratum(self) -> Matrix:

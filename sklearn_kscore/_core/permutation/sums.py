@@ -1,10 +1,11 @@
 """Squared z-scores of summed features, for many labelings at once."""
 
-from collections.abc import Callable, Hashable
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from scipy import sparse
 
 from ..._typing import Floats, Ints, Matrix
 from ..matrices import column_dots, dense, is_sparse
@@ -16,6 +17,9 @@ T = TypeVar("T")
 # times the variance of the noise, its Bayes factor grows as exp(z^2 v / (2 (v + 1))).
 # The wide prior v = 4, a convention, gives 0.4.
 _SOFTNESS = 0.4
+# From this many classes on, adding up each class's own units is quicker than a product
+# with every class's contrast.
+MANY_CLASSES = 24
 
 
 class Labelings:
@@ -73,9 +77,45 @@ class Labelings:
             energies.append((inside * (1 - inside / rows)).sum(axis=0))
         return energies
 
+    @property
+    def is_by_members(self) -> bool:
+        """Whether the classes are many, and are summed through their `members`."""
+        return self.design.n_classes >= MANY_CLASSES
+
+    @cached_property
+    def members(self) -> list[Ints]:
+        """For each class, its units in order, with shape (labelings, units)."""
+        order = np.argsort(np.ascontiguousarray(self.labels.T), kind="stable")
+        return np.split(order, self.design.counts.sum(axis=0).cumsum()[:-1], axis=1)
+
+    @cached_property
+    def _adder(self) -> Matrix:
+        ends = np.repeat(self.design.counts.sum(axis=0), len(self)).cumsum()
+        units = np.concatenate(self.members, axis=None)
+        parts = np.ones(len(units), np.float32), units, np.r_[0, ends]
+        return sparse.csr_array(parts, (len(ends), len(self.labels)))
+
+    def deviations(self, sums: "FeatureSums") -> Iterable[Floats]:
+        """Return `FeatureSums.deviations` for each compared class."""
+        if not self.is_by_members or (centred := sums.centred) is None:
+            return map(sums.deviations, self.contrasts(sums.dtype))
+        totals = (self._adder @ centred).reshape(-1, len(self), len(sums))
+        return list(totals.swapaxes(1, 2))
+
     def squares(self, sums: "FeatureSums") -> Floats:
         """Return the squared z-scores of some features, computed once."""
-        return self.once(sums, lambda: sums.squares(self.contrasts(sums.dtype)))
+        return self.once(sums, lambda: sums.squares(self.deviations(sums)))
+
+    def within_classes(self, centred: Floats) -> Floats:
+        """Do as `quadratic`, for a matrix that is centred on both sides."""
+        n, total = len(centred), np.zeros(len(self))
+        terms = zip(self.design.class_weights, self.members, self.energies, strict=True)
+        for weight, own, energy in terms:
+            first, second = _upper_pairs(own.shape[1])
+            form = 2 * centred.take(n * own[:, first] + own[:, second]).sum(axis=1)
+            form += centred.diagonal()[own].sum(axis=1)
+            total += weight * form / np.maximum(energy, 1e-300)
+        return total
 
     def single_squares(self, sums: "FeatureSums") -> Floats:
         """Return the squares on the scale of one z^2, for any number of classes."""
@@ -97,6 +137,9 @@ class FeatureSums:
     own. A resampler that does not permute passes `variances_of`, a function that
     computes the variances from the centred sums.
     """
+
+    # Two sparse matrices whose product is the sums, if that is quicker to apply.
+    factors: tuple[Matrix, Matrix] | None = None
 
     def __init__(
         self,
@@ -134,18 +177,31 @@ class FeatureSums:
 
     def deviations(self, contrast: Floats) -> Floats:
         """Return how far a class's totals lie above their mean, by labeling."""
+        if self.factors:
+            return np.asarray(self.factors[0] @ (self.factors[1] @ contrast))
         return np.asarray(self._sums @ contrast)
 
-    def squares(self, contrasts: list[Floats]) -> Floats:
-        """Return z^2 by feature and labeling, summed over the compared classes."""
-        parts = []
-        for weight, scale, contrast in zip(
-            self._weights, self._scales, contrasts, strict=True
+    @cached_property
+    def centred(self) -> Floats | None:
+        """The centred sums, stored by unit; None if they are sparse."""
+        return None if is_sparse(self._sums) else np.ascontiguousarray(self._sums.T)
+
+    def squares(self, deviations: Iterable[Floats]) -> Floats:
+        """Turn each compared class's deviations into z^2, and add those up."""
+        total = None
+        for weight, scale, z in zip(
+            self._weights, self._scales, deviations, strict=True
         ):
-            z = self.deviations(contrast)
             z *= scale * weight**0.5
-            parts.append(np.square(z, out=z))
-        return np.asarray(sum(parts[1:], parts[0]))
+            z = np.square(z, out=z)
+            total = z if total is None else np.add(total, z, out=total)
+        return np.ascontiguousarray(total)
+
+
+@lru_cache(64)
+def _upper_pairs(n: int) -> tuple[Ints, Ints]:
+    first, second = np.triu_indices(n, 1)
+    return first, second
 
 
 def _square_sums(sums: Matrix) -> Floats:
@@ -156,17 +212,19 @@ def _square_sums(sums: Matrix) -> Floats:
 
 def _null_variances(design: Design, sums: Matrix) -> Floats:
     """Return the variance of each class's total when labels move within strata."""
-    n = design.counts.sum(axis=1)
-    inside = design.counts[:, design.compared].T
-    factors = inside * (n - inside) / np.maximum(n * (n - 1.0), 1)
+    factors, n_strata = design.variance_factors, len(design.counts)
+    if n_strata == 1 and not is_sparse(sums):
+        return np.asarray(factors * column_dots(sums, sums))
     by_unit = factors[:, design.strata].astype(np.result_type(sums.dtype, np.float32))
     if not is_sparse(sums):
+        if sums.size <= 2**20:
+            return np.asarray(by_unit @ np.square(sums))
         cuts = slices(sums.shape[1], len(sums), 2**20)
         parts = [by_unit @ np.square(sums[:, cut]) for cut in cuts]
-        return np.hstack([np.empty((len(factors), 0)), *parts])
+        return np.hstack(parts)
     variances = np.asarray(by_unit @ (sums * sums), dtype=np.float64)
     # Centring would fill the matrix in, so the square is expanded instead.
-    by_stratum = membership(design.strata, len(n), np.float64)
+    by_stratum = membership(design.strata, n_strata, np.float64)
     sizes = design.sizes.astype(np.float64)
     rows = np.maximum(by_stratum @ sizes, 1)
     totals, weighted = by_stratum @ sums, (by_stratum * sizes) @ sums

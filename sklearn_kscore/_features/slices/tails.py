@@ -56,7 +56,9 @@ class _SpanCounter(SliceCounter):
             bins[np.isnan(numbers)] = len(edges) + 1
             places = (bins + 1) * units.count + units.of_rows
             below = np.bincount(places, units.weights, (len(edges) + 3) * units.count)
-            below = below.reshape(-1, units.count).cumsum(axis=0)
+            below = below.reshape(-1, units.count)
+            for above, before in zip(below[1:], below, strict=False):
+                above += before  # `cumsum` is slow along the first axis
             low, high = np.searchsorted(np.r_[-np.inf, edges, np.inf], spans)
             counts[self._owners == i] = below[high] - below[low]
         return counts.T

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
-from ..._core.scores import scores_of_shares
 from ..._storage import stored
 from ..._typing import Floats
 from ..cells import Cells
@@ -48,7 +47,7 @@ class Term:
         knots = values[at]
         if len(knots) < 2 or not 1e-100 < knots[-1] / 2 - knots[0] / 2 < 1e100:
             return None
-        forms = [scores_of_shares(weights / weights.sum())[at]]
+        forms = [ndtri(reach[at] - weights[at] / weights.sum() / 2)]
         if len(knots) > 2:
             forms.append((knots - knots.mean()) / np.ptp(knots))
         if len(knots) > 3 and knots[0] > 0 and knots[-1] > 3 * knots[0]:

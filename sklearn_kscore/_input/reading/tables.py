@@ -89,7 +89,13 @@ class Table:
 
     def take(self, rows: Any) -> "Table":
         """Return the table of some rows."""
-        return Table(self.values[rows], self.schema)
+        values = self.values
+        is_listed = isinstance(rows, np.ndarray) and rows.dtype.kind in "iu"
+        if is_listed and type(values) is np.ndarray and values.flags.c_contiguous:
+            return Table(
+                values.take(rows, axis=0), self.schema
+            )  # several times as quick
+        return Table(values[rows], self.schema)
 
 
 def read_table(data: TableLike, *, literal: bool = False) -> Table:

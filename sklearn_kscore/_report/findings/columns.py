@@ -28,6 +28,7 @@ def of_column(
     candidates: Sequence[Candidate], rows: Compared, least: float
 ) -> list[Candidate]:
     """Return the main change, and then the others. The strongest is given first."""
+    candidates = _without_false_spread(candidates, rows)
     moves = [c for c in candidates if c.rule.is_shift or c.rule.is_span]
     if moves and conversion_of(moves[0].rule.subject, rows):
         whole = max(moves, key=lambda c: (c.rule.is_shift, size_of(c.rule, rows)))
@@ -48,6 +49,19 @@ def of_column(
         ):
             chosen.append(other)
     return chosen
+
+
+def _without_false_spread(
+    candidates: Sequence[Candidate], rows: Compared
+) -> Sequence[Candidate]:
+    """Drop a spread that only shows a small sample lying far from the pooled centre."""
+    shifts = {c.rule.kind: c for c in candidates if c.rule.is_shift}
+    if len(shifts) < 2:
+        return candidates
+    scores = np.asarray(rows.values(shifts["location"].rule))
+    whole, by_means = np.diff([rows.sides @ scores**2, (rows.sides @ scores) ** 2]).flat
+    is_false = abs(by_means) > abs(whole - by_means)
+    return [c for c in candidates if not (is_false and c is shifts["spread"])]
 
 
 def _main(candidates: Sequence[Candidate], rows: Compared, least: float) -> Candidate:

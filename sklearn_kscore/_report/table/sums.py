@@ -135,10 +135,7 @@ class ColumnSums:
         out[:, CUBES] += weights @ block.matrix(squares * offsets)
         is_other = (cells != 0) & (cells != 1) & ~is_empty
         out[:1, NOT_BINARY] += block.total(weights[:1], is_other, False)
-        for k, edges in enumerate(self._edges[:, cut], ABOVE):
-            out[:1, k] += block.total(
-                weights[:1], cells > block.spread(edges), edges < 0
-            )
+        out[0, ABOVE:] += block.above(weights[:1], self._edges[:, cut])
         return block.matrix(is_empty), block.matrix(offsets)
 
 
@@ -159,6 +156,16 @@ class _Block:
         if (like := self._pattern) is None:
             return entries
         return sparse.csr_array((entries * 1.0, like.indices, like.indptr), like.shape)
+
+    def above(self, weights: Floats, edges: Floats) -> Floats:
+        """Return each column's weight above each row of `edges`."""
+        if self._pattern is None and (weights == 1).all():
+            columns = np.ascontiguousarray(self.cells.T)
+            marks = (columns > edges[:, :, None]).view(np.uint8)
+            return np.asarray(np.einsum("ijk->ij", marks, dtype=np.uint16))
+        return np.vstack(
+            [self.total(weights, self.cells > self.spread(e), e < 0) for e in edges]
+        )
 
     def total(self, weights: Floats, marked: Any, marks_zero: Any) -> Floats:
         """Return each column's weight of marked cells, its unstored zeros included."""

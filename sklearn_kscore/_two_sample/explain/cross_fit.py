@@ -91,9 +91,12 @@ def cross_fit(
     )
     if costly is not None and n_folds > 2:
         raw = _with_costly(costly, raw, training, folds, contrast, verbose)
-    centres, scales = raw.mean(axis=1), raw.std(axis=1)
+    centres = np.ones(len(units)) @ raw / len(units)
+    standard = raw  # in place, since it is large
+    standard -= centres[:, None]
+    scales = np.sqrt(np.einsum("ijk,ijk->ik", standard, standard) / len(units))
     scales[scales <= 1e-6 * np.abs(centres)] = np.inf
-    standard = (raw - centres[:, None]) / scales[:, None]
+    standard /= scales[:, None]
 
     scores, flagged, rules = np.zeros(len(units)), np.zeros(len(units)), []
     for fold in range(n_folds):

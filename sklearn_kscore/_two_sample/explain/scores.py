@@ -14,7 +14,7 @@ from ..._features.slices.base import Slice
 from ..._input.reading.tables import Table
 from ..._report.findings.finding import Finding
 from ..._sources.bins import BinAssignment
-from ..._sources.layout import Layout, row_blocks
+from ..._sources.layout import Layout, in_order, row_blocks
 from ..._typing import Floats, Ints
 from ..statistics.base import PortableWitness
 from .cross_fit import Effect
@@ -57,9 +57,9 @@ class _RowScorer:
     def __call__(self, table: Table, units: Ints) -> Floats:
         scores, folds = np.zeros(len(table)), self.folds[units]
         for fold, function in enumerate(self.functions):
-            if (folds == fold).any():
-                raw = function(table.take(folds == fold))[:, 0]
-                scores[folds == fold] = (raw - self.centres[fold]) / self.scales[fold]
+            if (is_own := folds == fold).any():
+                raw = function(table if is_own.all() else table.take(is_own))[:, 0]
+                scores[is_own] = (raw - self.centres[fold]) / self.scales[fold]
         return scores
 
 
@@ -96,7 +96,7 @@ def _score_chunk(
     if scorer is not None:
         units = assignment()[0]
         rows = np.delete(np.arange(len(chunk)), known)
-        by_fold = rows[np.argsort(scorer.folds[units[rows]], kind="stable")]
+        by_fold = rows[in_order(scorer.folds[units[rows]], len(scorer.functions))]
         for block in row_blocks(chunk, by_fold):
             scores[block] = scorer(chunk.take(block), units[block])
     if lifts and len(chunk):

@@ -31,7 +31,7 @@ def _shared_labels(
     # The diagonal keeps rows that are neighbours of many from dominating the sum.
     degrees = (graph.sum(axis=0) + graph.sum(axis=1)) / (len(space.pilot) - 2)
     matrix = sparse.csr_array(graph + sparse.diags_array(degrees))
-    scale = np.sqrt((graph**2).sum()) / space.layout.design.sizes.sum()
+    scale = np.sqrt(graph.data @ graph.data) / space.layout.design.sizes.sum()
     witnesses = []
     if is_witness and not space.layout.scores_other_rows:
         witnesses = [LinearWitness(None, graph + graph.T, None, 13)]

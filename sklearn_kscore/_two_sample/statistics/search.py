@@ -21,27 +21,43 @@ from .workspace import Workspace
 _PAIRS_WEIGHT = 1.5
 
 
-class Search:
-    """Slices, smooth changes of single columns, and correlations of two numbers.
-
-    `tested` lists the columns that have any of the first two on their own.
-    """
+class ColumnSearch:
+    """Smooth changes of single columns. `tested` lists the columns that have any."""
 
     def __init__(self, space: Workspace) -> None:
-        pilot = space.pilot
-        self.tolerance = 10 * pilot.tie_tolerance
-        self._smooth, self._pair_totals = None, None
-        if pilot.values(Encoded).shape[1]:
+        self.tolerance, self.width = 10 * space.pilot.tie_tolerance, 1
+        self._smooth = None
+        self.tested: Ints = np.empty(0, np.intp)
+        if space.pilot.values(Encoded).shape[1]:
             self._smooth = SmoothColumns(space)
-            self._pair_totals = space.totals(Products)
+            self.tested = np.unique(self._smooth.tested)
+
+    def __call__(self, batch: Labelings) -> Floats:
+        """Return the most evidence for each tested column, and last for the rest."""
+        top = np.full((len(self.tested) + 1, len(batch)), NO_EVIDENCE)
+        if self._smooth is not None:
+            top[np.searchsorted(self.tested, self._smooth.tested)] = self._smooth(batch)
+        return top
+
+    def candidates(self, batch: Labelings, least: float) -> Iterator[Candidate]:
+        """Yield what has the `least` evidence under a batch's first labeling."""
+        if self._smooth is not None:
+            yield from self._smooth.candidates(batch, least)
+
+
+class Search(ColumnSearch):
+    """Adds slices, changes within strata, and correlations of two numbers."""
+
+    def __init__(self, space: Workspace) -> None:
+        super().__init__(space)
+        pilot = space.pilot
+        self._pair_totals = None if self._smooth is None else space.totals(Products)
         cells = space.once(CellContrasts)
         self._within = cells if cells.totals else None
         # The scan comes last, since its pass over the rows sums those features too.
         self._scan = space.once(Scan)
         owners = self._scan.owners
-        self.tested: Ints = np.unique(owners[owners >= 0])
-        if self._smooth is not None:
-            self.tested = np.union1d(self.tested, self._smooth.tested)
+        self.tested = np.union1d(self.tested, owners[owners >= 0])
         if self._pair_totals is not None:
             pairs = pilot.fitted(Products).correlations.pairs
             self._is_named = np.isin(pairs, pilot.fitted(Ranks).graded).all(axis=1)
@@ -53,10 +69,7 @@ class Search:
             self.width = max(self.width, len(cells.totals.sums))
 
     def __call__(self, batch: Labelings) -> Floats:
-        """Return the most evidence for each tested column, and last for the rest."""
-        top = np.full((len(self.tested) + 1, len(batch)), NO_EVIDENCE)
-        if self._smooth is not None:
-            top[np.searchsorted(self.tested, self._smooth.tested)] = self._smooth(batch)
+        top = super().__call__(batch)
         if self._pair_totals is not None:
             top[-1] = self._pair_evidence(batch).max(axis=0, initial=NO_EVIDENCE)
         if self._within:
@@ -71,15 +84,13 @@ class Search:
         return square_as_log_bayes_factor(squares) + self._pair_prior
 
     def candidates(self, batch: Labelings, least: float) -> Iterator[Candidate]:
-        """Yield what has the `least` evidence under a batch's first labeling."""
         scan = self._scan
         at, labelings, evidence = scan.hits(batch)
         kept = (labelings == 0) & (evidence >= least)
         for i, strength in zip(at[kept].tolist(), evidence[kept].tolist(), strict=True):
             prior = float(scan.log_priors[i])
             yield Candidate(scan.rules[i], strength, prior, share=scan.share_of(i))
-        if self._smooth is not None:
-            yield from self._smooth.candidates(batch, least)
+        yield from super().candidates(batch, least)
         if self._within:
             yield from self._within.candidates(batch, least)
         if self._pair_totals is not None:

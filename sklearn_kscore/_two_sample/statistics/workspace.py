@@ -1,25 +1,27 @@
 """Build statistics from features. One pass over the rows sums all that they ask for."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ..._core.matrices import column_dots, quadratic_forms
+from ..._core.matrices import column_dots, dense, quadratic_forms
 from ..._core.memory import LARGE_CELLS
-from ..._core.permutation.sums import FeatureSums, Labelings
+from ..._core.permutation.sums import MANY_CLASSES, FeatureSums, Labelings
 from ..._features.context import Context
 from ..._features.maps import FeatureMap, Pilot, Rows
 from ..._input.reading.tables import Table
 from ..._resampling.base import Resampler
 from ..._sources.chunks import Sums
-from ..._sources.layout import Layout, OfRows
+from ..._sources.layout import Layout, OfRows, sum_by
 from ..._typing import Floats, Matrix
 from .base import Part, PortableWitness, Statistic
 
 T = TypeVar("T")
+# A matrix between so many units may be made dense, a budget of memory.
+_MOST_CENTRED = 6000
 
 
 class Totals:
@@ -98,7 +100,7 @@ class Workspace:
         maps = list(wanted)
         functions = [also] if also else []
         if layout.is_whole or not maps:
-            sums = layout.sum_pilot(_features_of(maps, self.pilot))
+            sums = layout.sum_pilot({i: self.pilot[f] for i, f in enumerate(maps)})
         else:
             sums = {}
             functions.append(layout.summing(partial(_features_of, maps)))
@@ -125,9 +127,16 @@ def _all_of(functions: Sequence[OfRows], *rows: Any) -> Sums:
     return {key: sums for f in functions for key, sums in f(*rows).items()}
 
 
-def _features_of(maps: Sequence[FeatureMap], table: Table | Rows) -> Sums:
-    rows = table if isinstance(table, Rows) else Rows(table)
-    return {i: rows[features] for i, features in enumerate(maps)}
+def _features_of(maps: Sequence[FeatureMap], table: Table) -> Sums:
+    """Put off each map until it is summed, so that its features stay in the cache."""
+    rows = Rows(table)
+    return {i: partial(_summed, rows, features) for i, features in enumerate(maps)}
+
+
+def _summed(rows: Rows, features: FeatureMap, by_unit: Matrix) -> Matrix:
+    if isinstance(by_unit, np.ndarray) and hasattr(features, "summed"):
+        return features.summed(rows, by_unit)
+    return sum_by(by_unit, rows[features])
 
 
 def plain_sum(squares: Floats) -> Floats:
@@ -164,8 +173,17 @@ class _Quadratic(_Standardised):
     matrix: Matrix
     scale: float
     dtype: type
+    _centred: Floats | None = field(default=None, init=False)
 
     def __call__(self, batch: Labelings) -> Floats:
+        n_units, design = len(batch.labels), batch.design
+        is_even = design.counts.sum(axis=0).max() * MANY_CLASSES <= n_units * 2
+        if batch.is_by_members and is_even and n_units <= _MOST_CENTRED:
+            if self._centred is None:
+                half = design.centre(dense(self.matrix))
+                both = design.centre(np.ascontiguousarray(half.T))
+                self._centred = (both + both.T) / self.dtype(2 * self.scale)
+            return batch.within_classes(self._centred)
         return batch.quadratic(self._form, self.dtype)
 
     def among(self, part: Part) -> Statistic | None:
