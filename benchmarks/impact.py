@@ -144,7 +144,8 @@ def plain_weights(model, A, B):
     """Return the odds of a cross-fitted classifier, which is the usual recipe."""
     is_new = np.arange(len(A) + len(B)) >= len(A)
     chances = cross_val_predict(model, np.r_[A, B], is_new, method="predict_proba")
-    odds = (chances[:, 1] / chances[:, 0])[~is_new]
+    chances = np.clip(chances[~is_new, 1], 0.01, 0.99)  # as is usual, against outliers
+    odds = chances / (1 - chances)
     return odds / odds.mean()
 
 

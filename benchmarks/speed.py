@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
@@ -21,11 +20,21 @@ from common import (
     row,
 )
 from goodpoints.ctt import ctt
+from sklearn.linear_model import LogisticRegression
 
-from sklearn_kscore import ShrinkingBandwidthClassifier, two_sample_test
+from sklearn_kscore import (
+    DriftMonitor,
+    KernelDivergence,
+    KernelProjection,
+    MinimumRiskSelector,
+    ShrinkingBandwidthClassifier,
+    closeness_test,
+    importance_weights,
+    shift_impact,
+    two_sample_test,
+)
 
-# By default, Dask's workers hand every freed array back to the system, which is slow.
-TRIM_THRESHOLD = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
+MMD = KernelDivergence(measure="mmd")
 
 
 def normals(n, d, m=None):
@@ -65,6 +74,7 @@ def small(quick):
         jobs = {
             "pted": partial(pted.pted, a, b, permutations=999, two_tailed=False),
             "default test": partial(two_sample_test, a, b, random_state=0),
+            "one MMD": partial(two_sample_test, a, b, estimator=MMD, random_state=0),
             "the samples differ": partial(two_sample_test, a, b + 0.2, random_state=0),
             "five columns are text": partial(two_sample_test, *mixed, random_state=0),
         }
@@ -80,22 +90,29 @@ start = time.perf_counter()
 {}
 print(time.perf_counter() - start)
 """
+ON_DASK = """
+import dask.array as da, distributed
+a, b = (
+    da.random.default_rng(seed).normal(size=({}, 20), chunks=(250_000, 20))
+    for seed in (0, 1)
+)
+client = distributed.Client(
+    n_workers=2, threads_per_worker=1, memory_limit="1GB", host="127.0.0.1",
+    dashboard_address=None,
+)
+"""
 
 
 def against_release(quick, baseline):
     """Time this checkout and another one, each in processes of its own."""
-    n = 10**4 if quick else 10**6
-    million = f"X, y = rng.normal(size=({n}, 20)), np.arange({n}) % 2"
+    n, k = (10**4, 5) if quick else (10**6, 100)
+    test, many = "two_sample_test(a, b, random_state=0)", "k_sample_test(*X)"
+    samples = f"X = rng.normal(size=({k}, 300, 5))"
     jobs = {
-        "default test, 1M × 20": (
-            million,
-            "two_sample_test(*np.split(X, 2), random_state=0)",
-        ),
-        "`KernelDivergence().fit`, 1M × 20": (million, "KernelDivergence().fit(X, y)"),
-        "`k_sample_test`, 30 × 100 × 5": (
-            f"X = rng.normal(size=({3 if quick else 30}, 100, 5))",
-            "k_sample_test(*X)",
-        ),
+        "default test, 1M × 20": (f"a, b = rng.normal(size=(2, {n // 2}, 20))", test),
+        "the same on Dask, 3M × 20": (ON_DASK.format(3 * n // 2), test),
+        "`k_sample_test`, 100 × 300 × 5": (samples, many),
+        "the same, if one sample differs": (f"{samples}; X[0] += 1", many),
     }
     header("Seconds", "Call", "Now", "Baseline", "Ratio")
     for name, job in jobs.items():
@@ -109,6 +126,35 @@ def against_release(quick, baseline):
             for folder in (Path(__file__).parents[1], baseline)
         )
         row(name, f"{now:.3g}", f"{then:.3g}", f"{now / then:.2f}")
+
+
+def tenfold(quick):
+    def jobs(n, d):
+        X, shifted = normals(n, d)
+        y = X[:, 0] + X[:, 1] ** 2 > 1
+        shifted[:, 0] += 0.3
+        model = LogisticRegression().fit(X[::2], y[::2])
+        return {
+            "learned projection": partial(KernelProjection("learned").fit, X, y),
+            "joint selector": partial(
+                MinimumRiskSelector(5, strategy="joint").fit, X, y
+            ),
+            "`closeness_test`": partial(closeness_test, X, shifted),
+            "`shift_impact`": partial(shift_impact, model, X, y, shifted),
+            "`importance_weights`": partial(importance_weights, X, shifted),
+            "monitor, 30 windows": partial(DriftMonitor(n // 30).fit, X),
+            "monitor, 100 rows a window": partial(DriftMonitor(100).fit, X),
+        }
+
+    n = 3000
+    shapes = [(n, 10)] if quick else [(n, 10), (10 * n, 10), (n, 100)]
+    header("Seconds and peak MB", "Call", *(f"{n:,} × {d}" for n, d in shapes))
+    tables = [jobs(*shape) for shape in shapes]
+    for name in tables[0]:
+        own = [table[name] for table in tables]
+        row(
+            name, *(f"{best_time(j, 1):.2g} s, {peak_megabytes(j):.0f} MB" for j in own)
+        )
 
 
 def memory(quick):
@@ -147,7 +193,7 @@ def large(quick):
 
 def growth(quick):
     header("Growth", "Call", "Rows", "Columns", "Seconds", "Peak MB above the data")
-    shapes = [(n, n, 20) for n in (600, 601, 1000, 1001, 2500, 2501, 50_000, 500_000)]
+    shapes = [(n, n, 20) for n in (600, 601, 1000, 1001, 5000, 50_000)]
     shapes += [(1_000_000, 200, 20), (50_000, 50_000, 200), (500, 500, 2500)]
     for n, m, d in shapes[:1] if quick else shapes:
         job = partial(two_sample_test, *normals(n, d, m))
@@ -226,47 +272,12 @@ def switch(quick):
         row(problem.__name__, *cells(repeat(partial(both_sides, problem), runs), 2))
 
 
-def on_dask(quick):
-    header("Two Dask workers of 1 GB", "Allocator", "GB", "Seconds", "Workers lost")
-    for name, settings in (
-        ("Dask's default", {}),
-        ("never trimmed", {TRIM_THRESHOLD: None}),
-    ):
-        row(name, *one_cluster(100_000 if quick else 2_500_000, settings))
-
-
-def one_cluster(n, settings):
-    import dask
-    import dask.array as da
-    from distributed import Client, LocalCluster
-
-    a, b = (
-        da.random.default_rng(seed).normal(size=(n, 20), chunks=(250_000, 20))
-        for seed in (0, 1)
-    )
-    with (
-        dask.config.set(settings),
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            memory_limit="1GB",
-            host="127.0.0.1",
-            dashboard_address=None,
-        ) as cluster,
-        Client(cluster) as client,
-    ):
-        workers, start = set(client.nthreads()), time.perf_counter()
-        two_sample_test(a, b + 0.005 * np.eye(20)[7], random_state=0)
-        seconds, lost = time.perf_counter() - start, workers - set(client.nthreads())
-    return f"{2 * a.nbytes / 1e9:.2g}", f"{seconds:.0f}", len(lost)
-
-
 def main():
-    parts = small, large, growth, memory, large_power, switch, on_dask
+    parts = small, large, growth, tenfold, memory, large_power, switch
     parts = {part.__name__: part for part in parts}
     parser = make_parser(__doc__, data=False)
     parser.add_argument("--only", choices=parts, nargs="*", default=list(parts))
-    parser.add_argument("--baseline", type=Path, help="a checkout of release 0.1.0")
+    parser.add_argument("--baseline", type=Path, help="a checkout of release 0.2.0")
     args = parser.parse_args()
     for name in args.only:
         parts[name](args.quick)

@@ -20,7 +20,7 @@ from ._two_sample.result import KSampleResult, TwoSampleResult
 
 _old_pickles.register()
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "ClosenessResult",

@@ -1,14 +1,18 @@
 """Features that describe each column by its ranks: location, scale and shape."""
 
+from typing import TypeVar
+
 import numpy as np
+from numpy.typing import NDArray
 
 from .._typing import Floats, Ints
 from .buckets import Buckets
 from .matrices import count_below, count_distinct
-from .memory import LARGE_CELLS, slices
+from .memory import CACHE_CELLS, LARGE_CELLS, slices
 from .permutation.sums import chi2_as_square
 from .scores import normal_scores
 
+T = TypeVar("T", bound=np.generic)
 # Values are ranked among this many quantiles, a budget for time and memory.
 _GRID = 512
 # From this many rows on, a lookup table is quicker than a binary search of the grid.
@@ -116,17 +120,17 @@ class Ranker:
 
     def location(self, positions: Ints) -> Floats:
         """Return normal scores with mean 0 and variance 1."""
-        scores: Floats = self._normal_scores.take(positions)
+        scores: Floats = _look_up(self._normal_scores, positions)
         scores -= self._means
         scores /= self._spreads
         return scores
 
     def scale(self, positions: Ints) -> Floats:
         """Return the graded columns' squared normal scores."""
-        return (self._normal_scores**2).take(positions.take(self.graded, axis=1))
+        return _look_up(self._normal_scores**2, positions.take(self.graded, axis=1))
 
     def _places(self, positions: Ints) -> Ints:
-        cells: Ints = self._cells.take(positions.take(self.graded, axis=1))
+        cells: Ints = _look_up(self._cells, positions.take(self.graded, axis=1))
         cells += _SHAPE_CELLS * np.arange(len(self.graded))
         return cells
 
@@ -150,3 +154,8 @@ class Ranker:
         df = np.maximum(self.shape_ranks, 1)[:, None].astype(squares.dtype)
         chi2 = squares.reshape(len(df), self.n_terms, -1).sum(axis=1)
         return chi2_as_square(chi2, df) + _OTHER_SIDE
+
+
+def _look_up(table: NDArray[T], positions: Ints) -> NDArray[T]:
+    # `take` is quicker, but first copies all positions into a wider type.
+    return table.take(positions) if positions.size <= CACHE_CELLS else table[positions]

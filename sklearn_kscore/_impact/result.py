@@ -166,7 +166,8 @@ class ImpactResult(Report):
             own, usual = (
                 format_loss(x, self._is_rate) for x in self._unfamiliar_losses
             )
-            text += f" Their {loss_name(self._is_rate)} is {own}, against {usual}."
+            text += f" Their {loss_name(self._is_rate)} is {own}, against {usual} "
+            text += "on the reference."
         return [("", text)]
 
     def _groups(self) -> list[tuple[str, tuple[Finding, ...]]]:
@@ -200,7 +201,7 @@ class ImpactResult(Report):
         if self._losses:
             shown.append(("The rows where the model got worse.", self._draw_losses))
         if not np.isnan(self.feature_table["output_change"]).all():
-            shown.append(("How far each column's change moves it.", self._draw_moves))
+            shown.append(("How far each change moves the output.", self._draw_moves))
         return shown
 
     def _sections(self) -> list[Section]:
