@@ -41,7 +41,8 @@ def mixed_frames(rng):
             "kind": rng.choice(["a", "b", "c", None], 160, p=[0.6, 0.25, 0.05, 0.1]),
             "flag": rng.random(160) < 0.3,
             "day": np.datetime64("2020-01-01") + rng.integers(365, size=160),
-            "id": [f"row {i}" for i in range(160)],
+            # In order, the IDs would differ between the halves, in their length.
+            "id": [f"row {i}" for i in rng.permutation(160)],
         }
     )
     return frame[:80], frame[80:], {}

@@ -222,3 +222,9 @@ def test_clean_tables_get_no_note(name):
     for marked in X.index % 2 == 0, y > y.mean():
         assert two_sample_test(X[marked], X[~marked], n_resamples=19).notes == ()
         MinimumRiskSelector(2).fit(X, marked)
+
+
+def test_running_id_in_text_may_have_a_space(rng):
+    ids = ([f"row {start + i}" for i in rng.permutation(80)] for start in (0, 80))
+    with pytest.warns(DataWarning, match="'it' looks like an ID"):
+        assert two_sample_test(*beside_noise(rng, *ids), random_state=0).reject

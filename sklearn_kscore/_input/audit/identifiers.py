@@ -26,7 +26,7 @@ _EVEN = 1.63
 # The share of IDs that may repeat, as they do in a faulty export.
 _MOST_TIES = 0.02
 # An ID that is text starts with a letter, and ends in its number.
-_TEXT_ID = re.compile(r"[^\W\d]\S*?([0-9]{1,15})")
+_TEXT_ID = re.compile(r"[^\W\d]\S*? ?([0-9]{1,15})")
 
 
 def audit_identifiers(table: Table, labels: Ints, n_rows: int, moved: Bools) -> None:
