@@ -109,7 +109,10 @@ class Context:
 
 def _stratum_name(stratum: Any) -> str:
     parts = stratum if isinstance(stratum, tuple) else [stratum]
-    return ", ".join(level_name(part, read_cell(part)) for part in parts)
+    try:
+        return ", ".join(level_name(part, read_cell(part)) for part in parts)
+    except TypeError:  # anything can label a stratum, even what cannot be a cell
+        return ", ".join(map(str, parts))
 
 
 def _thirds(cells: Cells, j: int) -> Iterator[Split]:

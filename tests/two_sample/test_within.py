@@ -65,3 +65,12 @@ def test_one_of_several_samples_is_named(rng):
     result = k_sample_test({"a": a, "b": b, "odd": odd}, strata="group", **QUICK)
     assert result.findings[0].columns == ("group", "flag")
     assert "of odd" in result.findings[0].description
+
+
+def test_strata_may_have_labels_that_no_cell_could(rng):
+    a, b = rng.normal(size=(2, 40, 2))
+    plain, odd = (
+        two_sample_test(a, b, strata=np.arange(80) % 2 * unit, random_state=0).pvalue
+        for unit in (1, 1j)
+    )
+    assert odd == plain
