@@ -57,6 +57,11 @@ class Rule:
         return self.columns[0] if self.columns else -1
 
     @property
+    def is_alone(self) -> bool:
+        """Whether it is about one column by itself."""
+        return len(set(self.columns)) == 1 and not self.is_relation
+
+    @property
     def is_gradual(self) -> bool:
         """Whether a shift of its column would change it as a matter of course."""
         return False

@@ -70,7 +70,7 @@ class Blame:
         self.least = _SLIGHT * self._distance(outputs.finest, old, shuffled)
         self.by_column = np.full(table.schema.n_columns, np.nan)
 
-        alone = [f for f in changes.findings if _is_alone(f._rule)]
+        alone = [f for f in changes.findings if f._rule.is_alone]
         stated = [f._rule.subject for f in alone]
         columns = list(dict.fromkeys(stated + changes.moved))
         if len(columns) > _MOST_COLUMNS:
@@ -86,7 +86,7 @@ class Blame:
         alone += changes.of_columns([j for j in moving if j not in stated])
         ranked = [(f, moves[f._rule.subject]) for f in alone]
         for finding in changes.findings:
-            if not _is_alone(finding._rule):
+            if not finding._rule.is_alone:
                 joint = dict(self._undo_joint(finding._rule, columns))
                 for j, move in joint.items():
                     self.by_column[j] = np.fmax(self.by_column[j], move.size)
@@ -159,10 +159,6 @@ class Blame:
         gaps = np.abs(np.subtract(one, other, dtype=np.float64))
         is_chance = method == "predict_proba"
         return float(gaps.sum() / len(gaps) / 2 if is_chance else gaps.mean())
-
-
-def _is_alone(rule: Rule) -> bool:
-    return len(set(rule.columns)) == 1 and not rule.is_relation
 
 
 def _is_apart(rule: Slice) -> bool:

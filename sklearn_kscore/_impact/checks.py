@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._format import format_list
-from .._input.arguments.labels import read_target
+from .._input.arguments.labels import places_among, read_target
 from .._input.arguments.parameters import as_numbers
 from .._input.notes import warn_user
 from .._input.reading.frames import as_narwhals, is_dask
@@ -82,14 +82,8 @@ def read_outcomes(y: Any, name: str, part: int, outputs: Outputs) -> Any:
     target = read_target(y, len(outputs.parts[part]), ("X", "X_new")[part], name)
     if outputs.classes is None:
         return as_numbers(target, name)
-    matches = np.array([target == label for label in outputs.classes])
-    if not matches.any(axis=0).all():
-        unknown = target.tolist()[matches.any(axis=0).argmin()]
-        raise ValueError(
-            f"{name} holds the label {unknown!r}, "
-            f"but the model's classes are {outputs.classes.tolist()!r:.200}."
-        )
-    return matches.argmax(axis=0)
+    known = f"the model's classes are {outputs.classes.tolist()!r:.200}"
+    return places_among(target, outputs.classes, name, known)
 
 
 def check_reference(y: Any, outputs: Outputs) -> None:

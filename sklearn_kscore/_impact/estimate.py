@@ -102,10 +102,11 @@ def estimate(
     limits = 0.0 if low >= 0 else -np.inf, np.inf if low == high == 0 else ceiling
     moves = [0.0]
     if is_unfamiliar.any():
+        as_drawn = on_new(drawn[new])
         for labels in _extreme_labels(outputs, y, new[is_unfamiliar], rng):
             changed = drawn[new]
             changed[is_unfamiliar] = labels
-            moves.append(on_new(changed) - on_new(drawn[new]))
+            moves.append(on_new(changed) - as_drawn)
     score = float(np.clip(score, *limits))
     middle = float(np.clip(scores.mean() + share * gaps.mean(), *limits))
     reach = middle + np.nanmin(moves), middle + np.nanmax(moves)
@@ -163,7 +164,7 @@ def _extreme_labels(
         low, high = np.quantile(y, [0.05, 0.95])
         ranking, worst = predicted, np.where(predicted > (low + high) / 2, low, high)
     else:
-        margins = outputs.margins()[rows]
+        margins = outputs.margins[rows]
         ranking = np.argmax(margins, axis=1) + np.tanh(margins[:, -1] / 20)
         margins[np.arange(len(rows)), predicted] = np.inf
         worst = margins.argmin(axis=1)

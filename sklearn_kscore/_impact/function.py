@@ -122,7 +122,7 @@ def shift_impact(
         )
         overlap = Overlap(rows)
         outcomes: Outcomes = (
-            Classes(rows, old, outputs.predicted, outputs.margins())
+            Classes(rows, old, outputs.predicted, outputs.margins)
             if is_rate
             else Numbers(rows, old, outputs.predicted)
         )

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any
 
 import numpy as np
@@ -92,8 +92,9 @@ class Outputs:
             raise ValueError(f"The model's {method} gives NaN or infinity on {who}.")
         return found
 
+    @cached_property
     def margins(self) -> Floats:
-        """Return by how much each class leads the best of the others in each row."""
+        """By how much each class leads the best of the others in each row."""
         assert self.classes is not None
         scores = np.eye(len(self.classes))[self.predicted]
         if self.finest == "predict_proba":
@@ -110,7 +111,7 @@ class Outputs:
         """Return a few numbers for each row that sum up what the model says."""
         if self.classes is None:
             return np.asarray(self.predicted[:, None])
-        margins = self.margins()
+        margins = self.margins
         if len(self.classes) == 2:
             return margins[:, 1:]
         return np.column_stack([margins.max(axis=1), margins[:, :_MOST_MARGINS]])

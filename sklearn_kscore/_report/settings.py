@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 # These may be given with one entry for each row.
-_BY_ROW = ("groups", "strata", "sample_weight")
+BY_ROW = ("groups", "strata", "sample_weight")
 
 
 class Settings(TypedDict):
@@ -35,7 +35,7 @@ def settings_of(call: str, arguments: Mapping[str, Any], n_rows: int = 0) -> Set
 
 def _as_code(name: str, value: Any, n_rows: int) -> str:
     is_names = isinstance(value, list | tuple) and len(value) != n_rows
-    if name in _BY_ROW and not (value is None or np.isscalar(value) or is_names):
+    if name in BY_ROW and not (value is None or np.isscalar(value) or is_names):
         return "<one entry per row>"
     if isinstance(value, np.random.Generator | np.random.RandomState):
         return f"<a {type(value).__name__}>"

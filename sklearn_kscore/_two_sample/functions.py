@@ -6,7 +6,7 @@ from typing import Any
 
 from .._input.arguments.parameters import check_names
 from .._input.notes import collect_notes
-from .._report.settings import settings_of
+from .._report.settings import BY_ROW, settings_of
 from .._sources.samples import Samples
 from .._typing import Seed, TableLike
 from .answers import two_sample_result
@@ -20,13 +20,12 @@ _OPTIONS = (
     "estimator combine n_resamples alpha test_size n_landmarks n_jobs random_state "
     "verbose ordered adjust_for tolerance"
 ).split()
-_BY_ROW = "groups", "strata", "sample_weight"
 
 
 def _read_arguments(given: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
     """Return the checked options, and all arguments that both tests share."""
     options = read_options(**{name: given[name] for name in _OPTIONS})
-    return options, {name: given[name] for name in (*_OPTIONS, *_BY_ROW)}
+    return options, {name: given[name] for name in (*_OPTIONS, *BY_ROW)}
 
 
 def two_sample_test(

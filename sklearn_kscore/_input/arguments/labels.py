@@ -106,13 +106,18 @@ def read_continuous(y: Any, n_rows: int, target: str) -> Floats | None:
 
 def match_classes(y: Any, classes: NDArray[Any], n_rows: int) -> Ints:
     """Return each row's position among the `classes` that a fit has seen."""
-    target = read_target(y, n_rows)
+    known = f"fit saw only {classes.tolist()}"
+    return places_among(read_target(y, n_rows), classes, "y", known)
+
+
+def places_among(
+    target: NDArray[Any], classes: NDArray[Any], name: str, known: str
+) -> Ints:
+    """Return each label's position. For an unknown one, the error ends in `known`."""
     matches = np.array([target == label for label in classes])
     if not matches.any(axis=0).all():
         unknown = target.tolist()[matches.any(axis=0).argmin()]
-        raise ValueError(
-            f"y holds the label {unknown!r}, but fit saw only {classes.tolist()}."
-        )
+        raise ValueError(f"{name} holds the label {unknown!r}, but {known}.")
     return np.asarray(matches.argmax(axis=0))
 
 

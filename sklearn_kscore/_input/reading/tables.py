@@ -92,9 +92,8 @@ class Table:
         values = self.values
         is_listed = isinstance(rows, np.ndarray) and rows.dtype.kind in "iu"
         if is_listed and type(values) is np.ndarray and values.flags.c_contiguous:
-            return Table(
-                values.take(rows, axis=0), self.schema
-            )  # several times as quick
+            # This is several times as quick as indexing.
+            return Table(values.take(rows, axis=0), self.schema)
         return Table(values[rows], self.schema)
 
 

@@ -63,7 +63,7 @@ def _by_lean(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 
 def _is_alone(candidate: Candidate) -> bool:
-    return len(candidate.columns) == 1 and not candidate.rule.is_relation
+    return candidate.rule.is_alone
 
 
 def has_plainer(candidate: Candidate, others: Iterable[Candidate]) -> bool:

@@ -30,7 +30,7 @@ class ColumnSearch:
         self.tested: Ints = np.empty(0, np.intp)
         if space.pilot.values(Encoded).shape[1]:
             self._smooth = SmoothColumns(space)
-            self.tested = np.unique(self._smooth.tested)
+            self.tested = self._smooth.tested
 
     def __call__(self, batch: Labelings) -> Floats:
         """Return the most evidence for each tested column, and last for the rest."""
