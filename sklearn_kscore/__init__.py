@@ -11,6 +11,7 @@ from ._impact.weights import importance_weights
 from ._level_set import DensityLevelSet
 from ._monitor.estimator import DriftMonitor
 from ._monitor.report import DriftReport
+from ._prediction import LearnedKernelClassifier, LearnedKernelRegressor
 from ._projection import KernelProjection
 from ._report.findings.finding import Finding
 from ._selection import MinimumRiskSelector
@@ -32,6 +33,8 @@ __all__ = [
     "KSampleResult",
     "KernelDivergence",
     "KernelProjection",
+    "LearnedKernelClassifier",
+    "LearnedKernelRegressor",
     "MinimumRiskSelector",
     "ShrinkingBandwidthClassifier",
     "TwoSampleResult",

@@ -14,13 +14,13 @@ from ._core.kernels.kernel import Expansion, Kernel, refuse_vanishing
 from ._core.kernels.margins import LOSSES, solve_margins
 from ._core.memory import require_memory
 from ._core.permutation.labelings import compared_classes
+from ._core.scaling import deviations, pull_in_wild
 from ._input.arguments.atomic import all_or_nothing
-from ._input.arguments.labels import read_classes, read_target
+from ._input.arguments.labels import accuracy, read_classes
 from ._input.arguments.parameters import (
     check_choice,
     check_positive,
     check_row_limit,
-    check_sample_weight,
     is_auto,
 )
 from ._input.reading.numbers import read_numbers
@@ -43,7 +43,7 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
     It minimises the mean margin loss plus lambda times the squared norm, for the
     kernel normalised to integrate to 1, with no intercept. Its output depends on the
     density of the rows, so it is no probability. Several classes are fitted each
-    against the rest. Standardise the columns first. It fits up to 20,000 rows.
+    against the rest. It fits up to 20,000 rows.
 
     Parameters
     ----------
@@ -54,17 +54,21 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         ``SVC``'s C = 4 (n / 100)^(-4 / (d + 4)), which holds lambda fixed as n grows
         if the bandwidth is ``"auto"`` too.
     bandwidth : "auto" or float, default="auto"
-        The kernel's standard deviation. ``"auto"`` is sqrt(total variance)
-        (n / 100)^(-1 / (d + 4)), where d counts the columns that vary.
+        The kernel's standard deviation. A number is in the units of `X`. ``"auto"``
+        divides the columns by ``scale_``, and takes sqrt(d) (n / 100)^(-1 / (d + 4)),
+        where d counts the columns that vary.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         The class labels.
     bandwidth_ : float
-        The bandwidth in use.
+        The bandwidth, in units of ``scale_``.
+    scale_ : ndarray of shape (n_features,)
+        If `bandwidth` is ``"auto"``, each column's standard deviation without its wild
+        values, and else 1.
     regularization_ : float
-        Lambda. With hundreds of columns it may round to 0 or infinity.
+        Lambda, for the scaled columns. With hundreds, it may round to 0 or infinity.
     n_features_in_ : int
         The number of columns seen in ``fit``.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -99,6 +103,11 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         self.regularization = regularization
         self.bandwidth = bandwidth
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "classes_" in state:  # releases before 0.4.0 did not scale the columns
+            state.setdefault("scale_", np.ones(state["n_features_in_"]))
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+
     @all_or_nothing
     def fit(self, X: TableLike, y: ArrayLike) -> Self:
         """Fit the machine.
@@ -126,6 +135,10 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         require_memory(2.0 * n**2, f"The kernel on {n:,} rows", "Fit on a subsample.")
         self.classes_, codes = read_classes(y, n, type(self).__name__)
 
+        self.scale_: Floats = np.ones(rows.shape[1])
+        if is_auto(self.bandwidth):
+            self.scale_ = deviations(pull_in_wild(rows))
+        rows = rows / self.scale_
         centred = rows - np.median(rows, axis=0)
         refuse_vanishing(centred)
         refuse_overflow(centred)
@@ -150,8 +163,7 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         varies = np.ptp(rows, axis=0) > 0
         shrinkage = (n / _REFERENCE_ROWS) ** (-1 / (varies.sum() + 4))
         if is_auto(self.bandwidth):
-            spread = np.sqrt(rows[:, varies].var(axis=0).sum()) if varies.any() else 1
-            self.bandwidth_ = float(spread * shrinkage)
+            self.bandwidth_ = float(np.sqrt(varies.sum() or 1) * shrinkage)
         else:
             self.bandwidth_ = float(self.bandwidth)
         # C and lambda multiply to 1 / (2 n (sqrt(2 pi) sigma)^d).
@@ -186,7 +198,8 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
             Positive speaks for the class.
         """
         check_is_fitted(self)
-        outputs = self._expansion(read_numbers(self, X, reset=False, dtype=np.float64))
+        rows = read_numbers(self, X, reset=False, dtype=np.float64)
+        outputs = self._expansion(rows / self.scale_)
         return outputs[:, 0] if len(self.classes_) == 2 else outputs
 
     def predict(self, X: TableLike) -> NDArray[Any]:
@@ -229,12 +242,4 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         float
             The share of rows that are predicted correctly. Higher is better.
         """
-        predicted = self.predict(X)
-        target = read_target(y, len(predicted))
-        if isinstance(target[0], str) != isinstance(predicted[0], str):
-            raise ValueError(
-                f"y holds labels such as {target[0]!r}, but fit saw "
-                f"{self.classes_.tolist()}."
-            )
-        weights = check_sample_weight(sample_weight, len(target))
-        return float(np.average(predicted == target, weights=weights))
+        return accuracy(self.predict(X), y, self.classes_, sample_weight)

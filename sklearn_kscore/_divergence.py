@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,27 +12,23 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._core.kernels.densities import SampleCounts
-from ._core.kernels.directions import KernelSpace, contrasts_of
+from ._core.kernels.directions import KernelSpace
+from ._design.folds import training_splits
+from ._given import fit_given, hold_out, subject_weights
 from ._input.arguments.atomic import all_or_nothing
-from ._input.arguments.labels import match_classes, read_classes
-from ._input.arguments.parameters import check_sample_weight, make_generator
+from ._input.arguments.labels import match_classes
+from ._input.arguments.parameters import check_sample_weight, is_auto, steady_generator
 from ._input.arguments.settings import (
-    is_learned,
     read_direction,
     read_measure,
     read_rows,
-    read_training,
-    read_weights,
     tag_kernel_input,
 )
-from ._input.arguments.supervised import (
-    audit_table,
-    read_new_table,
-    read_training_table,
-)
-from ._learned.cross_fit import CrossFitted, cross_fit
+from ._input.arguments.supervised import Training, read_new_table, read_training
+from ._input.notes import warn_user
+from ._learned.cross_fit import CrossFit, CrossFitted, cross_fit
 from ._storage import stored
-from ._typing import Floats, Ints, Seed, TableLike
+from ._typing import Bools, Floats, Ints, Seed, TableLike
 from .risks import Risk
 
 
@@ -46,10 +42,11 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    direction : {"means", "fisher", "svm", "learned"}, default="means"
-        The direction; see :class:`KernelProjection`. ``"learned"`` takes any table. It
-        learns its kernel in each of five folds, and fits the densities to the rows that
-        each fold held out. New rows get the mean of the five projections.
+    direction : {"auto", "learned", "means", "fisher", "svm"}, default="auto"
+        The direction; see :class:`KernelProjection`. ``"learned"`` takes any table, and
+        fits the densities to held-out rows. ``"auto"`` is ``"learned"``, unless you set
+        a kernel parameter or ``measure="mmd"``, or a test refits this estimator for
+        every labeling. Then it is ``"means"``.
     measure : {"kd", "bkd", "mmd"}, default="kd"
         ``"kd"`` is 1/2 less the mean risk of the posterior probability. ``"bkd"``
         is its closed form for two Gaussians under the ``"exp"`` risk. Both lie
@@ -70,17 +67,21 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         The ridge of ``"fisher"``, or 1 / C of ``"svm"``.
     n_landmarks : "auto", int or None, default="auto"
         The number of random rows on which the kernel is approximated. None is the
-        exact kernel. ``"auto"`` is exact up to 5,000 rows, or 2,500 for
+        exact kernel. ``"auto"`` is exact up to 5,000 rows, or 1,000 in each fold of
         ``"learned"``.
     random_state : int, RandomState, Generator or None, default=None
-        Seeds the landmarks, and the folds and draws of ``"learned"``.
+        Seeds the landmarks, the folds and the draws of ``"learned"``. With None, the
+        same table always gives the same fit.
 
     Attributes
     ----------
     divergence_ : float
-        The divergence on the training rows. It is biased upwards: judge it with
-        :class:`TwoSampleTest`, and compare settings by ``score``. For ``"learned"`` it
-        is cross-fitted, and so near 0 between equal distributions.
+        The divergence. Under ``"auto"`` and ``"learned"`` it comes from held-out rows,
+        and is near 0 between equal distributions. It is NaN if a sample has no row to
+        spare. With a direction of the paper, and for ``"mmd"`` on ``"means"``, it is
+        that of the training rows, and too high.
+    direction_ : str
+        The direction in use.
     kernel_score_ : float
         1/2 less ``divergence_``. For ``"kd"`` and ``"bkd"`` that is the minimum
         risk; for ``"mmd"`` it is not on the scale of a risk.
@@ -101,7 +102,7 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
 
     Notes
     -----
-    The first three directions, ``"kd"`` and ``"bkd"`` are Masnadi-Shirazi's. ``"mmd"``
+    The last three directions, ``"kd"`` and ``"bkd"`` are Masnadi-Shirazi's. ``"mmd"``
     on ``"means"`` is the biased estimate of the squared maximum mean discrepancy of
     Gretton and others.
 
@@ -127,12 +128,12 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
 
     classes_: NDArray[Any]
     gamma_: float | str | None
-    # Releases before 0.3.0 did not store it.
-    _learned: CrossFitted | None = None
+    # Under metadata routing, the groups of a splitter reach `fit` too.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
         self,
-        direction: str = "means",
+        direction: str = "auto",
         *,
         measure: str = "kd",
         risk: str | Risk = "poly-4",
@@ -155,9 +156,20 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "classes_" in state and "direction_" not in state:  # before release 0.4.0
+            state |= {"direction_": state["direction"], "_id_columns": ()}
+            state.setdefault("_learned", None)
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+
     @all_or_nothing
     def fit(
-        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: Any = None,
     ) -> Self:
         """Measure the divergence between the two samples that `y` marks in `X`.
 
@@ -169,60 +181,66 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         y : array-like of shape (n_samples,)
             Each row's sample, as one of two labels.
         sample_weight : array-like of shape (n_samples,), default=None
-            How many times each row counts: a whole weight equals repeating the row,
-            except that ``"learned"`` holds out each row with all its weight.
+            How many times each row counts: a whole weight equals repeating the row.
+        groups : array-like of shape (n_samples,) or column name, default=None
+            The subject of each row. Its rows count as one observation, and are held
+            out together. A named column stays in `X`, but is not compared.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        return self._fit(X, y, sample_weight)
+        return self._fit(X, y, sample_weight, groups)
 
     def _fit(
         self,
         X: TableLike,
         y: ArrayLike,
         sample_weight: Any,
+        groups: Any,
         placed: tuple[KernelSpace, Ints] | None = None,
     ) -> Self:
         """Fit. A test passes the space that it has built, and its order of the rows."""
         settings, measure = read_direction(self), read_measure(self)
-        rng = make_generator(self.random_state)
-        if is_learned(self):
-            table = read_training_table(self, X)
-            self.classes_, codes = read_classes(
-                y, len(table), type(self).__name__, binary=True
+        rng, is_given = (
+            steady_generator(self.random_state),
+            settings.direction != "learned",
+        )
+        training = read_training(
+            self, X, y, sample_weight, groups, "binary", only_numbers=is_given
+        )
+        assert training.classes is not None
+        self.classes_, self.direction_ = training.classes, settings.direction
+        self._learned: CrossFitted | None = None
+        self._risk, is_measurable = measure.risk, True
+        if is_given:
+            space, order = placed or (None, None)
+            training = training if order is None else training.take(order)
+            self._expansion, projected, floor = fit_given(
+                settings, training, rng, space
             )
-            audit_table(table)
-            weights = read_weights(sample_weight, codes, self.classes_)
-            self._learned, projected = cross_fit(
-                table, codes, weights, settings.n_landmarks, rng
-            )
-            members = codes[:, None].astype(np.float64)
+            self.gamma_ = self._expansion.kernel.gamma
+            kept, samples = _counts_of_rows(training)
+            self._density = measure.fit(projected[kept], samples, floor)
+            if is_auto(self.direction) and measure.name != "mmd":
+                splits = training_splits(training, rng)
+                is_measurable = _covers_both(training, [test for _, test in splits])
+                projected = hold_out(settings, training, splits, projected, rng)
+            projected = projected[kept]
+        else:
+            fitted = cross_fit(training, settings.n_landmarks, rng)
+            held_out = fitted.rows.positions[fitted.is_held_out]
+            is_measurable = _covers_both(training, [held_out])
+            self._learned, self.gamma_ = fitted.model, None
+            projected, samples = fitted.held_out, _counts_of_units(fitted)
+            floor = float(projected.var() / samples.sizes.sum())
             if measure.density == "gaussian":
                 measure = replace(measure, density="logistic")
-            self.gamma_, floor = None, float(projected.var()) / len(codes)
-        else:
-            rows, codes = read_training(self, X, y, binary=True)
-            weights = read_weights(sample_weight, codes, self.classes_)
-            space, order = placed or (settings.space(rows, rng, weights), slice(None))
-            members = codes[order, None].astype(np.float64)
-            coefficients, projected = settings.project(
-                space, contrasts_of(members, weights)
-            )
-            self._learned, self._expansion = None, space.expand(coefficients)
-            self.gamma_, floor = space.kernel.gamma, space.variance_floor
-        samples = SampleCounts(1 - members, members)
-        if weights is not None:
-            kept = weights > 0
-            sides = (weights[:, None] * side for side in (1 - members, members))
-            projected = projected[kept]
-            samples = SampleCounts(*(side[kept] for side in sides))
+            self._density = measure.fit(projected, samples, floor)
 
-        self._density = measure.fit(projected, samples, floor)
-        self._risk = measure.risk
-        self.divergence_ = float(measure(projected, samples, floor)[0])
+        found = measure(projected, samples, floor)[0]
+        self.divergence_ = float(found if is_measurable else np.nan)
         self.kernel_score_ = 0.5 - self.divergence_
         return self
 
@@ -326,6 +344,37 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
         tags.classifier_tags.multi_class = False
         return tag_kernel_input(tags, self)
+
+
+def _covers_both(training: Training, held_out: list[Ints]) -> bool:
+    """Tell whether rows of both samples were held out, and warn if not."""
+    rows = np.concatenate([*held_out, np.arange(0)])
+    counts = np.bincount(training.values[rows], minlength=2)
+    if not counts.all():
+        warn_user(
+            "divergence_ is NaN. It comes from held-out rows, so each sample needs 2 "
+            "or more distinct rows or groups."
+        )
+    return bool(counts.all())
+
+
+def _counts_of_rows(training: Training) -> tuple[Bools, SampleCounts]:
+    """Return the rows that have weight, and how much each counts in either sample."""
+    weights = subject_weights(training)
+    weights = np.ones(len(training.values)) if weights is None else weights
+    kept = weights > 0
+    sides = (weights * (training.values == label) for label in (0, 1))
+    return kept, SampleCounts(*(side[kept, None] for side in sides))
+
+
+def _counts_of_units(fitted: CrossFit) -> SampleCounts:
+    """Scale each sample's weights so that they add up to its number of units."""
+    rows, sides = fitted.rows, []
+    for shares in rows.means.T:
+        weights = rows.weights * shares
+        n_units = len(np.unique(rows.units[shares > 0]))
+        sides.append(weights[:, None] / weights.sum() * n_units)
+    return SampleCounts(*sides)
 
 
 def project_rows(divergence: KernelDivergence, X: TableLike) -> Floats:

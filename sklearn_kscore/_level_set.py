@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._core.kernels.bandwidths import held_out_stretch, neighbor_bandwidth
 from ._core.kernels.one_class import TruncatedDensity, most_copies
+from ._core.scaling import deviations, pull_in_wild
 from ._input.arguments.atomic import all_or_nothing
 from ._input.arguments.parameters import (
     check_fraction,
@@ -64,7 +65,8 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
     bandwidth_ : float
         The bandwidth, in units of ``scale_``.
     scale_ : ndarray of shape (n_features,)
-        Each column's standard deviation if `bandwidth` is ``"auto"``, else 1.
+        If `bandwidth` is ``"auto"``, each column's standard deviation without its wild
+        values, and else 1.
     n_features_in_ : int
         The number of columns seen in ``fit``.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -122,11 +124,15 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
             self, X, reset=True, dtype=np.float64, ensure_min_samples=2
         )
         check_row_limit(self, len(data), _MOST_ROWS, "IsolationForest")
-        copies = self._fit_units(data)
+        tamed = pull_in_wild(data)
+        copies = self._fit_units(tamed)
+        stretch = None
+        if is_auto(self.bandwidth):
+            stretch = held_out_stretch(self._in_bandwidths(tamed))
         rows = self._in_bandwidths(data)
         for nu in candidates:
             density = TruncatedDensity.fit(rows, nu, copies)
-            log_level = self._log_level(density, rows)
+            log_level = self._log_level(density, rows, stretch)
             if -np.inf < log_level < self._log_ceiling(density, nu, len(rows)):
                 break
         else:
@@ -170,12 +176,11 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         """Set the scales and the bandwidth, and return the density's `most_copies`."""
         (n, d), copies = data.shape, 0
         self._origin = np.median(data, axis=0)
-        self._varying, self.scale_ = np.ones(d), np.ones(d)
+        self._varying = np.ones(d)
+        self.scale_: Floats = np.ones(d)
         if is_auto(self.bandwidth):
-            spans = np.ptp(data, axis=0)
-            varies = spans > 0
+            varies, self.scale_ = np.ptp(data, axis=0) > 0, deviations(data)
             centred = (data - self._origin)[:, varies]
-            self.scale_[varies] = spans[varies] * (centred / spans[varies]).std(axis=0)
             self._varying, d = 1.0 * varies, max(int(varies.sum()), 1)
             distinct = np.unique(centred / self.scale_[varies], axis=0)
             self.bandwidth_ = neighbor_bandwidth(distinct, n, d)
@@ -193,10 +198,11 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
             rows = (data - self._origin) / self.scale_ / self.bandwidth_
         return np.asarray(np.clip(rows, -_FARTHEST, _FARTHEST))
 
-    def _log_level(self, density: TruncatedDensity, rows: Floats) -> float:
+    def _log_level(
+        self, density: TruncatedDensity, rows: Floats, stretch: Floats | None
+    ) -> float:
         if self.level is not None:
             return float(np.log(self.level)) - self._log_constant
-        stretch = held_out_stretch(rows) if is_auto(self.bandwidth) else None
         # A new row is equally likely to take any of the n + 1 ranks among the held-out
         # scores, which is what Weibull's quantile assumes.
         held_out = density.log_density(rows, leave_one_out=True, stretch=stretch)

@@ -1,8 +1,7 @@
 """The transformer that projects rows on a direction in kernel space."""
 
 from collections.abc import Callable
-from copy import deepcopy
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,82 +10,70 @@ from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
 )
-from sklearn.model_selection import (
-    GroupKFold,
-    KFold,
-    StratifiedGroupKFold,
-    StratifiedKFold,
-    check_cv,
-)
+from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ._core.kernels.directions import DirectionSettings, contrasts_of
-from ._core.kernels.kernel import Expansion
+from ._core.kernels.directions import DirectionSettings
 from ._core.permutation.labelings import compared_classes
+from ._design.folds import training_splits
+from ._given import fit_given, hold_out
 from ._input.arguments.atomic import all_or_nothing
-from ._input.arguments.labels import TARGETS
 from ._input.arguments.parameters import (
     check_choice,
     check_integer,
-    make_generator,
-    splits_by_groups,
+    is_auto,
+    steady_generator,
 )
-from ._input.arguments.settings import (
-    is_learned,
-    read_direction,
-    read_rows,
-    read_training,
-    read_weights,
-    tag_kernel_input,
-)
-from ._input.arguments.supervised import (
-    read_new_table,
-    read_supervision,
-    read_training_table,
-)
-from ._learned.direction import LearnedDirection
-from ._learned.rows import Target
+from ._input.arguments.settings import read_direction, read_rows, tag_kernel_input
+from ._input.arguments.supervised import Training, read_new_table, read_training
+from ._input.arguments.targets import TARGETS
+from ._input.reading.tables import Table
+from ._learned.cross_fit import CrossFit, CrossFitted, cross_fit
+from ._learned.rows import deviation
 from ._storage import stored
-from ._typing import Floats, Ints, Matrix, Seed, TableLike
+from ._typing import Floats, Ints, Seed, TableLike
 
-# The folds of an integer cv, without groups and with them.
-_FOLDS = {
-    "classes": (StratifiedKFold, StratifiedGroupKFold),
-    "continuous": (KFold, GroupKFold),
-}
+# A fit is optimistic if it explains more of its training rows' target than of held-out
+# rows', by this factor. Less would mislead no later step.
+_OPTIMISTIC = 1.01
+# So many rows tell whether it is, a time budget.
+_COMPARED_ROWS = 1000
 
 
-class _Fitted(NamedTuple):
-    """The target as numbers, and the two ways to project the training rows."""
+_Splits: TypeAlias = list[tuple[Ints, Ints]]
 
-    values: Floats | Ints
-    project_all: Callable[[], Floats]
-    project_fold: Callable[[Ints, Ints], Floats]
+
+class _Projectors(NamedTuple):
+    """Project some training rows as new ones, or all by splits: given, or automatic."""
+
+    in_sample: Callable[[Any], Floats]
+    held_out: Callable[[_Splits | None], Floats]
 
 
 @stored("KernelProjection")
 class KernelProjection(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 ):
-    """Project rows on the direction in kernel space that separates the classes.
+    """Map each row to the few numbers that best predict its class or its target.
+
+    With no arguments it learns a length scale for each column. It then needs no scaler
+    and no search, and takes text, dates, empty cells and a continuous target.
 
     ``classes_[1]`` lies higher on the direction. With more than two classes there is
     one direction per class, against the rest. Classes that coincide have no
     direction, and project to 0.
 
-    For prediction, start with ``direction="learned"``. It needs no scaler and no
-    search, takes text, categories, dates and empty cells, and a continuous target too.
-
     Parameters
     ----------
-    direction : {"means", "fisher", "svm", "learned"}, default="means"
-        The line between the class means, the regularised Fisher discriminant, or
-        the normal of a support vector machine with balanced class weights. These have
-        unit norm in kernel space. ``"learned"`` is Fisher's direction in a kernel that
-        learns a length scale for each column, and its projection estimates the
-        standardised class indicator or target. It chooses `kernel`, `gamma`,
-        `kernel_params` and `regularization` itself, and refuses other values of them.
+    direction : {"auto", "learned", "means", "fisher", "svm"}, default="auto"
+        ``"learned"`` is Fisher's direction in the learned kernel, and its projection
+        estimates the standardised class indicator or target. It refuses other values of
+        `kernel`, `gamma`, `kernel_params` and `regularization`. ``"auto"`` is
+        ``"means"`` if you set one of those, and else ``"learned"``. The last three are
+        the line between the class means, the regularised Fisher discriminant, and the
+        normal of a support vector machine with balanced class weights. They have unit
+        norm in kernel space.
     kernel : str or callable, default="rbf"
         A kernel of :mod:`sklearn.metrics.pairwise`, a function of two rows, or
         ``"precomputed"``.
@@ -101,22 +88,25 @@ class KernelProjection(
         eigenvalue. For ``"svm"``, 1 / C.
     n_landmarks : "auto", int or None, default="auto"
         The number of random rows on which the kernel is approximated. None is the
-        exact kernel. ``"auto"`` is exact up to 5,000 rows, or 2,500 for
+        exact kernel. ``"auto"`` is exact up to 5,000 rows, or 1,000 in each fold of
         ``"learned"``.
-    cv : int, splitter or iterable of splits, default=None
-        If given, ``fit_transform`` projects each row on a direction fitted without
-        it, so that a later step does not learn from overfitted projections. An int
-        means shuffled folds, which keep any ``groups`` whole and are stratified for
-        classes. ``"learned"`` learns its length scales again in each fold.
+    cv : "auto", int, splitter, iterable of splits or None, default="auto"
+        How ``fit_transform`` projects each row on a direction fitted without it, so
+        that a later step is not misled. ``"auto"`` does so unless the fit is no better
+        on its own rows than on others. It and an int take stratified folds, which keep
+        ``groups`` and copies of a row together. None projects as ``transform`` does.
     random_state : int, RandomState, Generator or None, default=None
-        Seeds the landmarks, the folds, and the rows that ``"learned"`` draws.
+        Seeds the landmarks, the folds, and the rows that ``"learned"`` draws. With
+        None, the same table always gives the same fit.
     target : {"auto", "classes", "continuous"}, default="auto"
         What `y` holds. Only ``"learned"`` takes a continuous target. For it, ``"auto"``
-        takes `y` as continuous if it has fractions, or more than 20 whole values of
-        which a tenth occur only once.
+        takes `y` as continuous if it has fractions, or more than 20 whole values that
+        do not look like codes; see :doc:`/guide/selection`.
 
     Attributes
     ----------
+    direction_ : str
+        The direction in use.
     classes_ : ndarray of shape (n_classes,) or None
         The class labels; None for a continuous target.
     target_ : {"classes", "continuous"}
@@ -133,11 +123,12 @@ class KernelProjection(
 
     See Also
     --------
+    LearnedKernelClassifier, LearnedKernelRegressor : Predict with the same kernel.
     KernelDivergence : Measures how far apart the projected samples are.
 
     Notes
     -----
-    The first three directions are Masnadi-Shirazi's. ``"learned"`` extends his method
+    The last three directions are Masnadi-Shirazi's. ``"learned"`` extends his method
     by automatic relevance determination, as Rasmussen and Williams describe it.
 
     References
@@ -152,26 +143,28 @@ class KernelProjection(
     >>> from sklearn.datasets import load_iris
     >>> from sklearn_kscore import KernelProjection
     >>> X, y = load_iris(return_X_y=True)
-    >>> KernelProjection("fisher").fit_transform(X, y).shape
+    >>> KernelProjection().fit_transform(X, y).shape
     (150, 3)
-    >>> importances = KernelProjection("learned").fit(X, y).feature_importances_
+    >>> importances = KernelProjection().fit(X, y).feature_importances_
     >>> print(importances[2:].sum() > 0.7)  # the petals
     True
     """
 
     classes_: NDArray[Any] | None
     gamma_: float | str | None
+    # Under metadata routing, the groups of a splitter reach `fit` too.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
         self,
-        direction: str = "means",
+        direction: str = "auto",
         *,
         kernel: str | Callable[..., float] = "rbf",
         gamma: float | str = "median",
         kernel_params: dict[str, Any] | None = None,
         regularization: float = 1.0,
         n_landmarks: int | str | None = "auto",
-        cv: Any = None,
+        cv: Any = "auto",
         random_state: Seed = None,
         target: str = "auto",
     ) -> None:
@@ -191,13 +184,17 @@ class KernelProjection(
             state |= (
                 {"target_": "classes", "_learned": None} if "classes_" in state else {}
             )
+        if "classes_" in state and "direction_" not in state:  # before release 0.4.0
+            state |= {"direction_": state["direction"], "_id_columns": ()}
+            state |= {"_stretch": 1.0, "_shift": 0.0}
         super().__setstate__(state)  # type: ignore[no-untyped-call]
 
     def fit(
         self,
         X: TableLike,
         y: ArrayLike,
-        groups: ArrayLike | None = None,
+        *,
+        groups: Any = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Find the directions that separate the classes.
@@ -209,8 +206,9 @@ class KernelProjection(
             ``kernel="precomputed"``, their kernel with the training rows.
         y : array-like of shape (n_samples,)
             Each row's class or, for ``"learned"``, a continuous target.
-        groups : array-like of shape (n_samples,), default=None
-            Rows that ``cv`` holds out together. Only ``fit_transform`` has folds.
+        groups : array-like of shape (n_samples,) or column name, default=None
+            The subject of each row. Its rows count as one observation, and are held
+            out together. A named column stays in `X`, but is not used to project.
         sample_weight : array-like of shape (n_samples,), default=None
             How many times each row counts: a whole weight equals repeating the row.
 
@@ -226,10 +224,11 @@ class KernelProjection(
         self,
         X: TableLike,
         y: ArrayLike,
-        groups: ArrayLike | None = None,
+        *,
+        groups: Any = None,
         sample_weight: ArrayLike | None = None,
     ) -> Floats:
-        """Fit, and project the training rows; cross-fitted if ``cv`` is set.
+        """Fit, and project the training rows as ``cv`` says.
 
         Parameters
         ----------
@@ -238,8 +237,9 @@ class KernelProjection(
             ``kernel="precomputed"``, their kernel with the training rows.
         y : array-like of shape (n_samples,)
             Each row's class or, for ``"learned"``, a continuous target.
-        groups : array-like of shape (n_samples,), default=None
-            Rows that ``cv`` holds out together. Only ``fit_transform`` has folds.
+        groups : array-like of shape (n_samples,) or column name, default=None
+            The subject of each row. Its rows count as one observation, and are held
+            out together. A named column stays in `X`, but is not used to project.
         sample_weight : array-like of shape (n_samples,), default=None
             How many times each row counts: a whole weight equals repeating the row.
 
@@ -267,8 +267,9 @@ class KernelProjection(
         """
         check_is_fitted(self)
         if self._learned is not None:
-            return self._learned(read_new_table(self, X))
-        return _evaluate(self._expansion, read_rows(self, X, reset=False))
+            return self._project(read_new_table(self, X))
+        rows = read_rows(self, X, reset=False)
+        return self._expansion(rows) + self._expansion.offset()
 
     @all_or_nothing
     def _fit(
@@ -281,120 +282,90 @@ class KernelProjection(
         project: bool,
     ) -> Any:
         """Fit. With `project`, return what `fit_transform` does."""
-        settings = read_direction(self)
-        check_choice("target", self.target, TARGETS)
-        rng = make_generator(self.random_state)
-        make_splitter = self._read_cv(rng, groups is not None)
-        fit = self._fit_learned if is_learned(self) else self._fit_given
-        values, project_all, project_fold = fit(settings, X, y, sample_weight, rng)
+        settings, rng = read_direction(self), steady_generator(self.random_state)
+        target = check_choice("target", self.target, TARGETS)
+        if np.isscalar(self.cv) and not is_auto(self.cv):
+            check_integer("cv", self.cv, 2, "'auto', None, a splitter")
+        splitter = (
+            None if self.cv is None or np.isscalar(self.cv) else check_cv(self.cv)
+        )
+        is_given = settings.direction != "learned"
+        if is_given and target == "continuous":
+            raise ValueError(
+                f"The direction {settings.direction!r} needs classes. For "
+                "target='continuous', use direction='learned'."
+            )
+        target = "classes" if is_given else target
+        training = read_training(
+            self, X, y, sample_weight, groups, target, only_numbers=is_given
+        )
+        self.direction_, self.classes_ = settings.direction, training.classes
         self.target_ = "continuous" if self.classes_ is None else "classes"
+        self._n_features_out = _outputs_of(training).shape[1]
+        fit = self._fit_given if is_given else self._fit_learned
+        in_sample, held_out = fit(settings, training, rng)
         if not project:
             return None
-        if make_splitter is None:
-            return project_all()
+        if self.cv is None:
+            return in_sample(slice(None))
+        if not is_auto(self.cv):
+            return held_out(self._splits(splitter, training, X, rng))
+        unseen = held_out(None)
+        some = np.argsort(unseen[:, 0])[:: 1 + len(unseen) // _COMPARED_ROWS]
+        outputs = _outputs_of(training)[some]
+        least = _OPTIMISTIC * _explained(unseen[some], outputs)
+        is_optimistic = _explained(in_sample(some), outputs) > least
+        return unseen if is_optimistic else in_sample(slice(None))
 
-        splits = list(make_splitter().split(X, values, groups))
+    def _fit_given(
+        self, settings: DirectionSettings, training: Training, rng: np.random.Generator
+    ) -> _Projectors:
+        self._expansion, projected, _ = fit_given(settings, training, rng)
+        self._learned: CrossFitted | None = None
+        self.gamma_ = self._expansion.kernel.gamma
+        projected += self._expansion.offset()
+
+        def held_out(splits: _Splits | None) -> Floats:
+            own = training_splits(training, rng) if splits is None else splits
+            return hold_out(settings, training, own, projected, rng, aligned=not splits)
+
+        return _Projectors(projected.__getitem__, held_out)
+
+    def _fit_learned(
+        self, settings: DirectionSettings, training: Training, rng: np.random.Generator
+    ) -> _Projectors:
+        fitted, table = cross_fit(training, settings.n_landmarks, rng), training.table
+        self._learned, self.gamma_ = fitted.model, None
+        self._stretch, self._shift = _standardising(fitted, training)
+
+        def held_out(splits: _Splits | None) -> Floats:
+            projected = fitted.project_training(table) * self._stretch + self._shift
+            for train, test in splits or ():
+                own = cross_fit(part := training.take(train), settings.n_landmarks, rng)
+                stretch, shift = _standardising(own, part)
+                projected[test] = own.model(table.take(test)) * stretch + shift
+            return projected
+
+        return _Projectors(lambda rows: self._project(table.take(rows)), held_out)
+
+    def _project(self, table: Table) -> Floats:
+        assert self._learned is not None
+        return self._learned(table) * self._stretch + self._shift
+
+    def _splits(
+        self, splitter: Any, training: Training, X: TableLike, rng: np.random.Generator
+    ) -> _Splits:
+        if splitter is None:
+            return training_splits(training, rng, self.cv)
+        splits = list(splitter.split(X, training.values, training.groups))
         tested = np.sort(np.concatenate([test for _, test in splits]))
-        if not np.array_equal(tested, np.arange(len(values))):
+        if not np.array_equal(tested, np.arange(len(training.values))):
             raise ValueError(
                 f"cv must hold out every row exactly once; got {self.cv!r}."
             )
-        projected = np.empty((len(values), self._n_features_out))
         for train, test in splits:
-            projected[test] = project_fold(train, test)
-        return projected
-
-    def _read_cv(
-        self, rng: np.random.Generator, has_groups: bool
-    ) -> Callable[[], Any] | None:
-        """Check `cv`. Its splitter can be made once the kind of target is known."""
-        if not np.isscalar(self.cv):
-            splitter = check_cv(self.cv)
-            return None if self.cv is None else lambda: splitter
-        n_folds = check_integer("cv", self.cv, 2, "None, a splitter")
-        seed = int(rng.integers(2**31))
-        return lambda: _FOLDS[self.target_][has_groups](
-            n_folds, shuffle=True, random_state=seed
-        )
-
-    def _fit_given(
-        self,
-        settings: DirectionSettings,
-        X: TableLike,
-        y: ArrayLike,
-        sample_weight: Any,
-        rng: np.random.Generator,
-    ) -> _Fitted:
-        if self.target == "continuous":
-            raise ValueError(
-                f"direction={self.direction!r} needs classes. For "
-                "target='continuous', use direction='learned'."
-            )
-        rows, codes = read_training(self, X, y, binary=False)
-        weights = read_weights(sample_weight, codes, self.classes_)
-        members = codes[:, None] == compared_classes(codes.max() + 1)
-
-        def fit(part: Matrix, train: Ints | slice) -> tuple[Expansion, Floats]:
-            own = self._weights_of_fold(weights, codes, train)
-            space = settings.space(part, rng, own)
-            coefficients, projected = settings.project(
-                space, contrasts_of(members[train], own)
-            )
-            expansion = space.expand(coefficients)
-            return expansion, projected + expansion.offset()
-
-        def project_fold(train: Ints, test: Ints) -> Floats:
-            fitting, held_out = rows[train], rows[test]
-            if self.kernel == "precomputed":
-                fitting, held_out = fitting[:, train], held_out[:, train]
-            return _evaluate(fit(fitting, train)[0], held_out)
-
-        self._expansion, projected = fit(rows, slice(None))
-        self._learned: LearnedDirection | None = None
-        self.gamma_ = self._expansion.kernel.gamma
-        self._n_features_out = members.shape[1]
-        return _Fitted(codes, lambda: projected, project_fold)
-
-    def _fit_learned(
-        self,
-        settings: DirectionSettings,
-        X: TableLike,
-        y: ArrayLike,
-        sample_weight: Any,
-        rng: np.random.Generator,
-    ) -> _Fitted:
-        table = read_training_table(self, X)
-        values, self.classes_ = read_supervision(
-            table, y, type(self).__name__, self.target
-        )
-        weights = read_weights(sample_weight, values, self.classes_)
-        target = Target(values, None if self.classes_ is None else len(self.classes_))
-
-        def project_fold(train: Ints, test: Ints) -> Floats:
-            own = self._weights_of_fold(weights, values, train)
-            return LearnedDirection(
-                table.take(train), target.take(train), own, settings.n_landmarks, rng
-            )(table.take(test))
-
-        learned = LearnedDirection(table, target, weights, settings.n_landmarks, rng)
-        self._learned, self.gamma_ = learned, None
-        self._n_features_out = learned.n_outputs
-        return _Fitted(values, lambda: learned(table), project_fold)
-
-    def _weights_of_fold(
-        self, weights: Floats | None, values: Any, train: Ints | slice
-    ) -> Floats | None:
-        own = None if weights is None else weights[train]
-        if self.classes_ is not None:
-            totals = np.bincount(values[train], own, len(self.classes_))
-            if not totals.all():
-                absent = self.classes_.tolist()[totals.argmin()]
-                raise ValueError(
-                    f"A training fold of cv has no row of class {absent!r}."
-                )
-        elif own is not None and not own.any():
-            raise ValueError("A training fold of cv has no row with any sample_weight.")
-        return own
+            _check_split(training, train, test)
+        return splits
 
     @property
     def feature_importances_(self) -> Floats:
@@ -404,23 +375,50 @@ class KernelProjection(
             raise AttributeError("Only direction='learned' has feature_importances_.")
         return self._learned.importances.copy()
 
-    def get_metadata_routing(self) -> Any:
-        """Ask for ``groups`` if ``cv`` does, as scikit-learn's own estimators do.
-
-        Returns
-        -------
-        MetadataRequest
-            What this estimator's methods want.
-        """
-        request = super().get_metadata_routing()  # type: ignore[no-untyped-call]
-        if request.fit.requests["groups"] is None and splits_by_groups(self.cv):
-            request = deepcopy(request)
-            request.fit.add_request(param="groups", alias=True)
-        return request
-
     def __sklearn_tags__(self) -> Tags:
         return tag_kernel_input(super().__sklearn_tags__(), self)  # type: ignore[no-untyped-call]
 
 
-def _evaluate(expansion: Expansion, rows: Matrix) -> Floats:
-    return expansion(rows) + expansion.offset()
+def _standardising(fitted: CrossFit, training: Training) -> tuple[float, float]:
+    """Return what turns a fit's projections into estimates of the standardised target.
+
+    The fit's own mean and deviation leave out wild values.
+    """
+    if training.classes is not None:
+        return 1.0, 0.0
+    rows = fitted.rows
+    mean = rows.weights / rows.weights.sum() @ rows.means[:, 0]
+    spread = deviation(training.values * 1.0, training.weights) or 1.0
+    return fitted.deviations[0] / spread, (fitted.centres[0] - mean) / spread
+
+
+def _outputs_of(training: Training) -> Any:
+    """Return the indicators of the compared classes, or the target as a column."""
+    values, classes = training.values[:, None], training.classes
+    return values if classes is None else values == compared_classes(len(classes))
+
+
+def _check_split(training: Training, train: Ints, test: Ints) -> None:
+    part, classes = training.take(train), training.classes
+    if classes is not None:
+        totals = np.bincount(part.values, part.weights, len(classes))
+        if not totals.all():
+            absent = classes.tolist()[totals.argmin()]
+            raise ValueError(f"A training fold of cv has no row of class {absent!r}.")
+    elif part.weights is not None and not part.weights.any():
+        raise ValueError("A training fold of cv has no row with any sample_weight.")
+    groups = training.groups
+    if groups is not None and np.isin(groups[test], groups[train]).any():
+        raise ValueError(
+            "cv splits the rows of a group between training and held-out rows. Use "
+            "cv='auto', a number of folds, or a splitter such as GroupKFold."
+        )
+
+
+def _explained(projected: Floats, outputs: Any) -> float:
+    """Return the sum of the columns' squared correlations, where they are positive."""
+    first, second = (
+        (values - values.mean(axis=0)) / [deviation(v, None) or 1 for v in values.T]
+        for values in (projected, outputs * 1.0)
+    )
+    return float(np.sum(np.maximum((first * second).mean(axis=0), 0) ** 2))

@@ -1,6 +1,7 @@
 """The selector that keeps the columns of least risk."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -16,9 +17,11 @@ from sklearn.utils.validation import check_is_fitted
 from ._core.matrices import is_sparse
 from ._core.ranking.binning import Binning
 from ._core.ranking.column_pvalues import column_pvalues
-from ._core.ranking.histograms import HistogramRisk, Labelled, score_columns
+from ._core.ranking.histograms import HistogramRisk, Labelled
 from ._core.ranking.joint import MOST_COLUMNS, significant_jointly
+from ._core.ranking.scores import score_columns
 from ._core.ranking.screening import MOST_SCREENED
+from ._design.units import Target, design_effects
 from ._input.arguments.atomic import all_or_nothing
 from ._input.arguments.design import read_design, warn_if_alpha_is_out_of_reach
 from ._input.arguments.ids import align_with_rows, read_ids
@@ -27,11 +30,12 @@ from ._input.arguments.parameters import (
     check_fraction,
     check_n_jobs,
     make_generator,
+    steady_generator,
 )
 from ._input.arguments.scoring import read_labelled, read_scoring
+from ._input.arguments.supervised import read_training_table, set_aside_ids
 from ._input.audit.identifiers import audit_identifiers
 from ._input.notes import warn_user
-from ._input.reading.alignment import read_pooled
 from ._input.reading.frames import as_narwhals, column_as_array, without_wide_types
 from ._input.reading.headers import read_columns
 from ._input.reading.tables import Table, check_features
@@ -49,7 +53,7 @@ _MOST_AUDITED = 10
 class MinimumRiskSelector(SelectorMixin, BaseEstimator):
     """Keep the columns that tell the classes, or a continuous target, at least risk.
 
-    Each column is binned, so any kind of difference counts, not only one of means.
+    Any kind of difference counts, not only one of means.
     Columns may hold numbers, text, categories, dates and empty cells. A sparse matrix
     stays sparse, and a data frame comes out as a data frame with its types.
 
@@ -67,13 +71,14 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         only matter together. With ``k="auto"`` it adds the significant pairs to the
         significant columns, and drops copies, noisy ones included.
     bins : int, default=10
-        The most bins for a numeric column. Empty cells get one more. Each common
-        category has a bin, and the rare ones share one.
+        The most bins in a numeric column's histogram. Empty cells get one more. Each
+        common category has a bin, and the rare ones share one.
     binning : {"quantile", "uniform"}, default="quantile"
         Bins of equal weight, in which a dominant value stands alone, or of equal width.
     smoothing : float, default=0.5
-        A bin of m rows is shrunk towards even odds by m / (m + 2 `smoothing`).
-        0 also turns off the correction of ``scores_`` for chance.
+        A bin of m rows is shrunk towards even odds by m / (m + 2 `smoothing`). A
+        number's posterior is also smoothed across its bins, as far as the rows are
+        few. 0 gives the plain histogram, with no correction of ``scores_`` for chance.
     alpha : float, default=0.05
         For ``k="auto"``, the error rate that `control` names.
     n_jobs : int, default=None
@@ -83,7 +88,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         rows are the same in every fit.
     target : {"auto", "classes", "continuous"}, default="auto"
         What `y` holds. ``"auto"`` takes it as continuous if it has fractions, or more
-        than 20 whole values of which a tenth occur only once.
+        than 20 whole values that do not look like codes; see :doc:`/guide/selection`.
     control : {"fwe", "fdr"}, default="fwe"
         For ``k="auto"``: bound the chance of keeping any column that has no effect, or
         aim at `alpha` as the expected share of such columns among those kept. That
@@ -103,6 +108,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         1/2 less the risk, less what shuffled labels would give; at least 0.
     ranking_ : ndarray of shape (n_features,)
         Each column's place, from 1. The selected columns come first, led by `keep`.
+        With ``k="auto"``, a smaller p-value goes before a higher score.
     pvalues_ : ndarray of shape (n_features,) or None
         With ``k="auto"``, permutation p-values adjusted as `control` says.
     target_ : {"classes", "continuous"}
@@ -139,6 +145,8 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
     >>> MinimumRiskSelector(k=2).fit_transform(X, y).columns.tolist()
     ['petal length (cm)', 'petal width (cm)']
     """
+
+    _id_columns: tuple[int, ...]
 
     def __init__(
         self,
@@ -182,8 +190,9 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        strata: ArrayLike | None = None,
+        *,
+        groups: Any = None,
+        strata: Any = None,
     ) -> Self:
         """Score the columns and choose among them.
 
@@ -197,11 +206,13 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
             Whole numbers act on the scores as repeated rows do. For other weights
             only the proportions within each class matter. ``pvalues_`` count each row
             with any weight once: weights that depend on the class would void them.
-        groups : array-like of shape (n_samples,), default=None
-            Rows that belong together. With ``k="auto"`` their labels move together,
-            and ``"joint"`` gives no credit to a column for telling the groups apart.
-        strata : array-like of shape (n_samples,), default=None
-            For ``k="auto"``: sets that labels never leave.
+        groups : array-like of shape (n_samples,) or column name, default=None
+            The subject of each row. Its rows count as one as far as their targets
+            agree. With ``k="auto"`` their labels move together, and ``"joint"`` gives
+            no credit to a column for telling the groups apart.
+        strata : array-like of shape (n_samples,) or column name, default=None
+            Sets within which the target is compared, such as sites or pairs. A column
+            that `groups` or `strata` names is selected only if it is in `keep`.
 
         Returns
         -------
@@ -214,35 +225,49 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         check_fraction("alpha", self.alpha)
         check_n_jobs(self.n_jobs)
         rng = make_generator(self.random_state)
-        table = read_pooled(check_features(self, X, reset=True))
+        given = set_aside_ids(self, X, groups=groups, strata=strata)
+        table = read_training_table(self, X)
         self._fitted_on_frame = as_narwhals(X) is not None
         names, n_columns = table.schema.names or (), table.schema.n_columns
         kept = np.array(read_columns("keep", self.keep, names, n_columns), np.intp)
-        count = self._count(n_columns)
+        aside = np.setdiff1d(self._id_columns, kept).astype(np.intp)
+        count = self._count(n_columns - len(aside))
         if count is not None and len(kept) > count:
             raise ValueError(
                 f"keep names {len(kept)} columns, but k={self.k!r} selects only "
                 f"{count}. Kept columns count toward k."
             )
         data, rows, self.classes_ = read_labelled(
-            table, y, type(self).__name__, self.target, sample_weight
+            table,
+            y,
+            type(self).__name__,
+            self.target,
+            align_with_rows(sample_weight, [X], "sample_weight"),
         )
         self.target_ = "continuous" if data.is_ordered else "classes"
         ids = [
-            _ids_of(rows, align_with_rows(given, [X], name), len(table), name)
-            for name, given in (("groups", groups), ("strata", strata))
+            _ids_of(rows, own, len(table), name)
+            for name, own in zip(("groups", "strata"), given, strict=True)
         ]
+        units, sets = (
+            None if i is None else read_ids(i, len(rows), "")[0] for i in ids
+        )
+        data = replace(data, strata=sets)
 
         table = Table(data.values, table.schema)  # without the rows that have no weight
-        scored = score_columns(data, binning, risk)
+        scored = score_columns(_counted_by_unit(data, units), binning, risk)
         self.risks_, self.scores_ = scored.risks, scored.scores
         order = _first_of_each(kept, scored.order())
+        order = order[~np.isin(order, aside)]
         self.pvalues_: Floats | None = None
         if count is None:
             self.pvalues_ = self._test(data, ids, binning, risk, rng)
+            order = _first_of_each(
+                kept, order[np.argsort(self.pvalues_[order], kind="stable")]
+            )
             found = order[self.pvalues_[order] <= self.alpha]
             if self.strategy == "joint":
-                is_independent = all(given is None for given in ids)
+                is_independent = all(own is None for own in ids)
                 self.pvalues_, found = significant_jointly(
                     data,
                     scored.order(),
@@ -254,12 +279,10 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
                 _warn_of_limits(n_columns * is_independent, self.pvalues_ <= self.alpha)
             chosen = _first_of_each(kept, found)
         elif self.strategy == "joint" and count > len(kept):
-            units = None if groups is None else read_ids(ids[0], len(rows), "groups")[0]
-            # Without a seed, the same table still gives the same columns.
-            rng = make_generator(0) if self.random_state is None else rng
+            rng = steady_generator(self.random_state)
             best = choose_jointly(table, data, units, order, len(kept), count, rng)
             chosen = _first_of_each(kept, best, order)[:count]
-            if len(best) < count < n_columns:
+            if len(best) < count < len(order):
                 warn_user(
                     f"strategy='joint' chose {len(best):,} columns, its limit. "
                     f"The other {count - len(best):,} follow the ranking."
@@ -267,12 +290,12 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         else:
             chosen = order[:count]
 
-        self._support = np.zeros(len(order), dtype=bool)
+        self._support = np.zeros(n_columns, dtype=bool)
         self._support[chosen] = True
-        leading = np.isin(np.arange(len(order)), chosen[:_MOST_AUDITED])
+        leading = np.isin(np.arange(n_columns), chosen[:_MOST_AUDITED])
         audit_identifiers(table, data.labels, len(rows), leading & (self.scores_ > 0))
-        self.ranking_ = np.empty(len(order), dtype=np.intp)
-        self.ranking_[_first_of_each(chosen, order)] = 1 + np.arange(len(order))
+        self.ranking_ = np.empty(n_columns, dtype=np.intp)
+        self.ranking_[_first_of_each(chosen, order, aside)] = 1 + np.arange(n_columns)
         return self
 
     def _count(self, n_columns: int) -> int | None:
@@ -357,6 +380,10 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         if not len(kept):
             warn_user("No features were selected, so the output has no columns.")
         if (frame := as_narwhals(rows)) is not None:
+            if not len(kept):
+                # Only pandas keeps the number of rows in a frame without columns.
+                is_pandas = self._fitted_on_frame and hasattr(rows, "iloc")
+                return rows.iloc[:, []] if is_pandas else np.empty((len(frame), 0))
             own = getattr(self, "_sklearn_output_config", {})
             chosen = frame[:, kept.tolist()].clone()
             if own.get("transform", get_config()["transform_output"]) == "pandas":
@@ -374,6 +401,17 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         assert tags.transformer_tags is not None
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _counted_by_unit(data: Labelled, units: Ints | None) -> Labelled:
+    """Lower the weights of rows that repeat what their group says of the target."""
+    if units is None:
+        return data
+    n_classes = None if data.is_ordered else len(data.totals)
+    weights = 1 / design_effects(units, Target(data.labels, n_classes))
+    return replace(
+        data, weights=weights * (1 if data.weights is None else data.weights)
+    )
 
 
 def _warn_of_limits(n_paired: int, is_significant: Bools) -> None:

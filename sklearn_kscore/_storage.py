@@ -11,7 +11,7 @@ T = TypeVar("T", bound=type)
 
 # Raise this when a stored class's attributes change, and migrate the older states in
 # that class's `__setstate__`. Releases 0.1.0 and 0.2.0 wrote no number.
-FORMAT = 3
+FORMAT = 4
 CLASSES: dict[str, type] = {}
 
 

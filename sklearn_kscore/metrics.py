@@ -11,14 +11,16 @@ from sklearn.model_selection import StratifiedKFold
 
 from ._core.permutation.labelings import compared_classes
 from ._core.ranking.column_pvalues import column_pvalues
-from ._core.ranking.histograms import score_columns
+from ._core.ranking.scores import score_columns
+from ._design.units import Target, find_units
 from ._divergence import KernelDivergence
 from ._input.arguments.design import read_design
 from ._input.arguments.forecasts import read_forecasts
 from ._input.arguments.labels import read_classes
-from ._input.arguments.parameters import check_integer, make_generator
+from ._input.arguments.parameters import check_integer, is_auto, make_generator
 from ._input.arguments.scoring import read_labelled, read_scoring
 from ._input.reading.alignment import read_pooled
+from ._input.reading.frames import take_rows
 from ._storage import stored
 from ._typing import Floats, Seed, TableLike
 from .risks import Risk, get_risk
@@ -31,6 +33,9 @@ __all__ = [
     "proper_loss",
     "risk_decomposition",
 ]
+
+# With fewer in a class, a fold's training rows have none left to hold out themselves.
+_FEWEST_UNITS = 3
 
 
 def proper_loss(
@@ -62,7 +67,7 @@ def proper_loss(
         Text labels need it, or `labels`.
     labels : array-like of shape (2,), default=None
         The classes in the order of `y_proba`'s columns; by default they are sorted.
-        The second is then also the default of `pos_label`.
+        If they are sorted, the second is also the default of `pos_label`.
     sample_weight : array-like of shape (n_samples,), default=None
         The rows' weights.
 
@@ -173,9 +178,8 @@ class _DivergenceScorer:
     divergence: KernelDivergence
 
     def __call__(self, estimator: Any, X: TableLike, y: ArrayLike) -> float:
-        output = estimator.transform(X)
-        rows = output.tocsr() if hasattr(output, "tocsr") else np.asarray(output)
-        n_rows = rows.shape[0]
+        rows = estimator.transform(X)
+        n_rows, n_columns = np.shape(rows)
         counts = np.unique(np.asarray(y), return_counts=True)[1]
         if len(counts) < 2 or counts.min() < 2:
             raise ValueError(
@@ -184,19 +188,28 @@ class _DivergenceScorer:
                 "for a transformer: pass cv=StratifiedKFold()."
             )
         labels = read_classes(y, n_rows, "The divergence scorer")[1]
-        if not rows.shape[1]:
+        if not n_columns:
             return 0.0
-        folds = StratifiedKFold(min(5, counts.min()), shuffle=True, random_state=0)
-        divergence = clone(self.divergence)
-        if divergence.random_state is None:
-            divergence.set_params(random_state=0)
-        scores = [
-            divergence.fit(rows[train], labels[train] == c).score(
-                rows[test], labels[test] == c
-            )
-            for train, test in folds.split(rows, labels)
-            for c in compared_classes(len(counts))
-        ]
+        # The folds are dealt by unit, so that no row is scored by a fit on its copy.
+        units = find_units(read_pooled(rows), Target(labels, len(counts))).ids
+        firsts = np.sort(np.unique(units, return_index=True)[1])
+        if (
+            fewest := np.bincount(labels[firsts], minlength=len(counts)).min()
+        ) < _FEWEST_UNITS:
+            units = firsts = np.arange(n_rows)
+            fewest = counts.min()
+        folds = StratifiedKFold(min(5, fewest), shuffle=True, random_state=0)
+        divergence, scores = clone(self.divergence), []
+        if is_auto(divergence.direction) and fewest < _FEWEST_UNITS:
+            divergence.set_params(direction="means")
+        for _, held_out in folds.split(firsts, labels[firsts]):
+            is_held_out = np.isin(units, units[firsts[held_out]])
+            train, test = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
+            for c in compared_classes(len(counts)):
+                divergence.fit(take_rows(rows, train), labels[train] == c)
+                scores.append(
+                    divergence.score(take_rows(rows, test), labels[test] == c)
+                )
         return float(np.mean(scores))
 
 

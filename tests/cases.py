@@ -28,7 +28,9 @@ PATHS = {
     "panel-level-set": {"combine": DensityLevelSet()},
     "forest": {"estimator": [MMD, BKD], "combine": IsolationForest(n_estimators=10)},
     "one-class": {"estimator": [MMD, BKD], "combine": OneClassSVM()},
-    "selector": {"estimator": make_pipeline(SelectKBest(k=1), KernelDivergence())},
+    "selector": {
+        "estimator": make_pipeline(SelectKBest(k=1), KernelDivergence("means"))
+    },
     "classifier": {"estimator": LogisticRegression()},
     "seedless": {"estimator": RandomForestClassifier(5)},
     "search": {

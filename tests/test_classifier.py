@@ -83,8 +83,11 @@ def test_fitted_constants_give_the_same_fit_when_passed(rng):
     auto = ShrinkingBandwidthClassifier("logistic").fit(X, y)
     explicit = ShrinkingBandwidthClassifier(
         "logistic", regularization=auto.regularization_, bandwidth=auto.bandwidth_
-    ).fit(X, y)
-    assert_allclose(explicit.decision_function(X), auto.decision_function(X), atol=1e-6)
+    ).fit(scaled := X / X.std(axis=0), y)
+    assert_allclose(auto.scale_, X.std(axis=0))
+    assert_allclose(
+        explicit.decision_function(scaled), auto.decision_function(X), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -135,3 +138,15 @@ def test_lean_kernel_gives_the_whole_ones_answer(rng, monkeypatch, loss):
     monkeypatch.setattr("sklearn_kscore._classifier.EXACT_ROWS", 0)
     found = ShrinkingBandwidthClassifier(loss).fit(X, y).decision_function(X)
     np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("wild", [0.0, 99999.0])
+def test_units_and_a_wild_cell_do_not_matter(wild, rng):
+    X = rng.normal(size=(600, 3))
+    y = X[:, 0] > 0
+    X[0, 0] += wild
+    X *= [1, 1000, 1e-200]
+    assert (
+        ShrinkingBandwidthClassifier().fit(X[:300], y[:300]).score(X[300:], y[300:])
+        > 0.93
+    )

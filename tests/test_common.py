@@ -10,6 +10,8 @@ from sklearn_kscore import (
     DriftMonitor,
     KernelDivergence,
     KernelProjection,
+    LearnedKernelClassifier,
+    LearnedKernelRegressor,
     MinimumRiskSelector,
     ShrinkingBandwidthClassifier,
     TwoSampleTest,
@@ -20,6 +22,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 DEFAULTS = [
     KernelProjection(),
     KernelDivergence(),
+    LearnedKernelClassifier(),
+    LearnedKernelRegressor(),
     TwoSampleTest(n_resamples=19),
     MinimumRiskSelector(k=2),
     DensityLevelSet(),
@@ -29,8 +33,8 @@ VARIANTS = [
     DriftMonitor(1),
     KernelProjection("fisher", n_landmarks=8),
     KernelProjection("svm", kernel="precomputed"),
-    KernelProjection("learned", random_state=0),
-    KernelDivergence("learned", random_state=0),
+    KernelProjection("means"),
+    KernelDivergence("means"),
     KernelDivergence("fisher", density="kde"),
     KernelDivergence("svm", density="histogram", kernel="laplacian"),
     KernelDivergence(kernel="precomputed"),
@@ -53,8 +57,6 @@ def expected_failures(estimator):
             failures["check_sample_weights_not_overwritten"] = refusal
     elif getattr(estimator, "n_landmarks", None) == 8:
         reason = "Landmarks are random rows, so repeating rows draws other ones."
-    elif isinstance(estimator, KernelDivergence) and estimator.direction == "learned":
-        reason = "A weighted row is held out whole, but its copies one by one."
     elif getattr(estimator, "direction", None) == "svm":
         reason = "The solver's tolerance is wider than the check's."
     elif isinstance(estimator, KernelDivergence) and __version__.startswith("1.6."):

@@ -49,7 +49,7 @@ def test_bkd_is_equation_75_with_widened_variances(rng):
     floor = np.trace(centring @ K @ centring) / 55**2
     v0, v1 = z[:20].var() + floor, z[20:].var() + floor
     distance = np.log((v0 / v1 + v1 / v0 + 2) / 4) / 4 + (w @ z) ** 2 / (v0 + v1) / 4
-    model = KernelDivergence(measure="bkd", gamma=0.3).fit(X, y)
+    model = KernelDivergence("means", measure="bkd", gamma=0.3).fit(X, y)
     assert model.kernel_score_ == pytest.approx(np.exp(-distance) / 2)
     assert model.divergence_ == pytest.approx(0.5 - np.exp(-distance) / 2)
 
@@ -66,7 +66,7 @@ def test_bkd_is_equation_75_with_widened_variances(rng):
 def test_two_gaussians_match_the_integral_at_unequal_sizes(params, risk, tolerance):
     X, y = pooled(normal_grid(1000, 0, 1), normal_grid(2500, 1.5, 2))
     expected = true_divergence(risk, stats.norm(0, 1), stats.norm(1.5, 2))
-    model = KernelDivergence(kernel="linear", **params).fit(X, y)
+    model = KernelDivergence("means", kernel="linear", **params).fit(X, y)
     assert model.divergence_ == pytest.approx(expected, abs=tolerance)
 
 
@@ -82,14 +82,14 @@ def test_kde_matches_the_integral_of_the_blurred_gaussians():
         return (p.pdf(x) + q.pdf(x)) / 2 * get_risk("poly-4")(eta)
 
     expected = 0.5 - integrate.quad(integrand, -12, 14, limit=200)[0]
-    model = KernelDivergence(kernel="linear", density="kde").fit(X, y)
+    model = KernelDivergence("means", kernel="linear", density="kde").fit(X, y)
     assert model.divergence_ == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize("density", DENSITIES)
 def test_probability_is_the_share_of_the_densities(density):
     X, y = pooled(normal_grid(800, 0, 1), normal_grid(2000, 1, 1))
-    model = KernelDivergence(kernel="linear", density=density).fit(X, y)
+    model = KernelDivergence("means", kernel="linear", density=density).fit(X, y)
     x = np.linspace(-1, 2, 7)
     expected = stats.norm.pdf(x, 1) / (stats.norm.pdf(x) + stats.norm.pdf(x, 1))
     assert_allclose(model.predict_proba(x[:, None])[:, 1], expected, atol=0.05)
@@ -147,7 +147,7 @@ def test_score_is_half_less_the_balanced_loss(rng):
 
 def test_score_does_not_reward_overconfidence(rng):
     (X, y), new = (pooled(*rng.normal(size=(2, 200, 5))) for _ in range(2))
-    narrow = KernelDivergence(gamma=5).fit(X, y)
+    narrow = KernelDivergence("means", gamma=5).fit(X, y)
     assert narrow.divergence_ > 0.25  # although the true one is 0
     assert narrow.score(*new) < 0.01
 

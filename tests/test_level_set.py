@@ -251,3 +251,12 @@ def test_bad_parameter_is_named(params):
     ((name, value),) = params.items()
     with pytest.raises(ValueError, match=f"{name} must .* got {value!r}"):
         DensityLevelSet(**params).fit([[0], [1]])
+
+
+@pytest.mark.parametrize("n_wild", [1, 20])
+def test_wild_cells_do_not_widen_the_set(n_wild, rng):
+    X, new = rng.normal(size=(2, 500, 3))
+    X[:n_wild, 0] = 99999
+    region = DensityLevelSet().fit(X)
+    assert region.predict([[0, 0, 0], [5, 0, 0], [500, 0, 0]]).tolist() == [1, -1, -1]
+    assert np.mean(region.predict(new) == 1) == pytest.approx(0.9, abs=0.06)

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -150,3 +151,55 @@ def test_score_function_serves_scikit_learns_selectors(rng):
     selector = SelectPercentile(minimum_risk_classif, percentile=10).fit(X, y)
     assert selector.get_support(indices=True).tolist() == [4]
     assert_array_equal(selector.scores_, MinimumRiskSelector().fit(X, y).scores_)
+
+
+def test_scorer_never_takes_the_other_class_for_the_positive_one(rng):
+    X = rng.normal(size=(60, 1))
+    y = np.where(X[:, 0] > 0, "yes", "no")
+    model = LogisticRegression().fit(X, y)
+    expected = 2 * np.mean((model.predict_proba(X)[:, 1] - (y == "yes")) ** 2)
+
+    def score(**given):
+        scorer = make_scorer(
+            proper_loss, response_method="predict_proba", risk="ls", **given
+        )
+        return scorer(model, X, y)
+
+    with pytest.raises(ValueError, match=r"not sorted.*pos_label"):
+        score(labels=["yes", "no"])
+    assert score(labels=["no", "yes"]) == pytest.approx(expected)
+    assert score(labels=["yes", "no"], pos_label="no") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("label", "pos_label", "chance"),
+    [
+        (0, 0, 0.9),
+        (1, 0, 0.1),
+        (1, 1, 0.1),
+        (0, None, 0.9),
+        ("no", "yes", 0.9),
+        ("yes", "no", 0.1),
+    ],
+)
+def test_two_columns_of_one_class_follow_the_sorted_labels(label, pos_label, chance):
+    loss = proper_loss([label], [[0.9, 0.1]], risk="ls", pos_label=pos_label)
+    assert loss == pytest.approx(2 * (1 - chance) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("label", "proba", "given"),
+    [("no", [0.9, 0.1], {"pos_label": "no"}), (2, [0.9, 0.1], {}), (2, 0.9, {})],
+)
+def test_one_class_that_could_be_either_is_refused(label, proba, given):
+    with pytest.raises(ValueError, match="holds only the label"):
+        proper_loss([label], [proba], **given)
+
+
+def test_divergence_scorer_takes_a_mixed_table(rng):
+    y = np.arange(60) % 2
+    X = pd.DataFrame({"kind": np.array(["u", "v"])[y], "x": rng.normal(size=60)})
+    X.loc[::5, "x"] = np.nan
+    scorer, selector = make_divergence_scorer(), MinimumRiskSelector(2).fit(X, y)
+    assert scorer(selector, X, y) > 0.4
+    assert scorer(selector, X, rng.permutation(y)) < 0.1

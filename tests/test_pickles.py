@@ -35,11 +35,8 @@ def answer(thing, X):
         return np.array(
             thing(ks.MinimumRiskSelector(1).fit(X, X[:, 0] > 0), X, X[:, 0] > 0)
         )
-    return (
-        thing.transform(X)
-        if hasattr(thing, "transform")
-        else thing.decision_function(X)
-    )
+    methods = "transform", "decision_function", "predict_proba", "predict"
+    return next(getattr(thing, name)(X) for name in methods if hasattr(thing, name))
 
 
 def current_objects():
@@ -55,7 +52,9 @@ def current_objects():
         ks.KernelProjection("learned", n_landmarks=5, random_state=0),
         ks.KernelDivergence(),
         ks.KernelDivergence("learned", random_state=0),
-        ks.KernelDivergence(density="kde", n_landmarks=5, random_state=0),
+        ks.KernelDivergence("means", density="kde", n_landmarks=5, random_state=0),
+        ks.LearnedKernelClassifier(),
+        ks.LearnedKernelRegressor(),
         ks.MinimumRiskSelector(1),
         ks.MinimumRiskSelector(
             "auto", target="continuous", control="fdr", random_state=0

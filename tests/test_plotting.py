@@ -88,7 +88,8 @@ def test_projection_display_splits_the_projection_by_class(estimator, data):
     X, y = data
     display = plotting.ProjectionDisplay.from_estimator(estimator.fit(X, y), X, y)
     assert_allclose(
-        display.projections["later"], KernelProjection().fit_transform(X, y)[1::2, 0]
+        display.projections["later"],
+        KernelProjection(cv=None).fit_transform(X, y)[1::2, 0],
     )
     assert texts(display.ax_.get_legend().get_texts()) == [AWKWARD, "later"]
     render(display.figure_)

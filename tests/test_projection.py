@@ -34,7 +34,7 @@ def contrast(y):
 def test_means_is_equation_70_for_every_kernel(data, kernel):
     X, y = np.abs(data[0]), data[1]
     K = pairwise_kernels(X, metric=kernel, filter_params=True, gamma=0.1)
-    model = KernelProjection(kernel=kernel, gamma=0.1)
+    model = KernelProjection(kernel=kernel, gamma=0.1, cv=None)
     expected = unit_projection(K, contrast(y))
     assert_allclose(model.fit_transform(X, y)[:, 0], expected, atol=1e-9)
     assert_allclose(model.transform(X)[:, 0], expected, atol=1e-9)
@@ -53,7 +53,8 @@ def test_fisher_solves_the_ridge_system(data):
     centred = centring @ K @ centring
     ridge = 0.3 * np.linalg.eigvalsh(centred).mean() * np.eye(80)
     expected = unit_projection(K, np.linalg.solve(centred + ridge, contrast(y)))
-    got = KernelProjection("fisher", gamma=0.1, regularization=0.3).fit_transform(X, y)
+    model = KernelProjection("fisher", gamma=0.1, regularization=0.3, cv=None)
+    got = model.fit_transform(X, y)
     assert_allclose(got[:, 0], expected, atol=1e-10)
 
 
@@ -84,7 +85,7 @@ def test_median_bandwidth_ignores_copies(rng, kernel, metric, n):
     X = rng.normal(size=(n, 3)) + 1e6
     X[: n // 2] = X[0]
     distances = pdist(X, metric)
-    gamma = KernelProjection(kernel=kernel).fit(X, np.arange(n) % 2).gamma_
+    gamma = KernelProjection("means", kernel=kernel).fit(X, np.arange(n) % 2).gamma_
     assert gamma == pytest.approx(1 / np.median(distances[distances > 0]))
 
 
@@ -111,11 +112,13 @@ def test_named_callable_precomputed_and_sparse_agree(data, direction):
 def test_several_classes_are_each_against_the_rest():
     X, y = load_iris(return_X_y=True)
     together = (
-        KernelProjection("fisher").set_output(transform="pandas").fit_transform(X, y)
+        KernelProjection("fisher", cv=None)
+        .set_output(transform="pandas")
+        .fit_transform(X, y)
     )
     assert isinstance(together, pd.DataFrame)
     for label, name in enumerate(together):
-        alone = KernelProjection("fisher").fit_transform(X, y == label)
+        alone = KernelProjection("fisher", cv=None).fit_transform(X, y == label)
         assert_allclose(together[name], alone[:, 0], atol=1e-10)
 
 
@@ -132,13 +135,20 @@ def test_cv_projects_each_row_from_the_other_folds(data):
     for train, test in StratifiedKFold(4).split(X, y):
         fold = KernelProjection("fisher").fit(X[train], y[train])
         assert_allclose(crossed[test], fold.transform(X[test]))
-    assert_allclose(model.transform(X), KernelProjection("fisher").fit_transform(X, y))
+    assert_allclose(
+        model.transform(X), KernelProjection("fisher", cv=None).fit_transform(X, y)
+    )
 
 
-def test_cv_removes_the_false_separation_of_wide_noise(rng):
+@pytest.mark.parametrize("cv", ["auto", 5])
+@pytest.mark.parametrize("direction", DIRECTIONS)
+def test_cv_removes_the_false_separation_of_wide_noise(direction, cv, rng):
     X, y = rng.normal(size=(200, 768)), np.arange(200) % 2
-    assert roc_auc_score(y, KernelProjection().fit_transform(X, y)[:, 0]) > 0.9
-    crossed = KernelProjection(cv=5, random_state=0).fit_transform(X, y)
+    assert (
+        roc_auc_score(y, KernelProjection("means", cv=None).fit_transform(X, y)[:, 0])
+        > 0.9
+    )
+    crossed = KernelProjection(direction, cv=cv, random_state=0).fit_transform(X, y)
     assert roc_auc_score(y, crossed[:, 0]) == pytest.approx(0.5, abs=0.15)
 
 
@@ -146,8 +156,8 @@ def test_cv_removes_the_false_separation_of_wide_noise(rng):
 def test_landmarks_approximate_the_exact_projection(rng, direction):
     y = np.arange(1200) % 2
     X = rng.normal(size=(1200, 2)) * (1 + y[:, None])
-    exact = KernelProjection(direction, gamma=0.1).fit_transform(X, y)
-    model = KernelProjection(direction, gamma=0.1, n_landmarks=200, random_state=0)
+    exact = KernelProjection(direction, gamma=0.1, cv=None).fit_transform(X, y)
+    model = KernelProjection(direction, gamma=0.1, n_landmarks=200, cv=None)
     assert np.mean((model.fit_transform(X, y) - exact) ** 2) < 0.01 * exact.var()
 
 
@@ -161,7 +171,7 @@ def test_large_input_takes_landmarks_unasked_and_exact_is_refused(rng):
     with pytest.raises(
         ValueError, match=r"500,000 rows needs .* GB.*n_landmarks='auto'"
     ):
-        KernelProjection(n_landmarks=None).fit(X, y)
+        KernelProjection("means", n_landmarks=None).fit(X, y)
 
 
 @pytest.mark.parametrize(
@@ -194,9 +204,9 @@ def test_bad_data_is_named(data, rng):
     with pytest.raises(ValueError, match="infinity"):
         KernelProjection().fit(np.where(X > 2, np.inf, X), y)
     with pytest.raises(ValueError, match="overflow"):
-        KernelProjection().fit(X * 1e200, y)
+        KernelProjection("means").fit(X * 1e200, y)
     with pytest.raises(ValueError, match="vanish when squared"):
-        KernelProjection().fit(X * 1e-200, y)
+        KernelProjection("means").fit(X * 1e-200, y)
     with pytest.raises(ValueError, match="symmetric"):
         KernelProjection(kernel="precomputed").fit(rng.random((80, 80)), y)
 

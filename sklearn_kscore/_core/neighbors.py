@@ -41,11 +41,14 @@ class Neighbors:
         return cls(indices, nearest)
 
     @classmethod
-    def within_cells(cls, X: Matrix, k: int) -> "Neighbors":
-        """Search only within cells of space, so that the time is linear in the rows."""
+    def within_cells(cls, X: Matrix, k: int, along: Matrix = None) -> "Neighbors":
+        """Search only within cells of space, so that the time is linear in the rows.
+
+        The cells are cut in `X`, or in the coordinates `along`.
+        """
         n = X.shape[0]
         indices, nearest = np.empty((n, k), np.intp), np.empty((n, k), np.float32)
-        for cell in _cells(X, np.arange(n)):
+        for cell in _cells(X if along is None else along, np.arange(n)):
             found = cls.from_distances(squared_distances(X[cell], dtype=np.float32), k)
             indices[cell], nearest[cell] = cell[found.indices], found.distances
         return cls(indices, nearest)

@@ -12,6 +12,34 @@ _NORMAL_90 = 1.645  # nine in ten standard normal values lie within this of 0
 _SOFT_LIMIT = 5
 # Values are clipped at this many units, so that their squares cannot overflow.
 _FARTHEST = 1e9
+# Values are wild if they lie this many times as far from the median as all the others.
+# It is a rule of thumb.
+_WILD_GAP = 3
+
+
+def pull_in_wild(X: Floats, most: float = 0.2) -> Floats:
+    """Clip the values that a wide gap parts from their column, such as a 99999.
+
+    Of the values that differ from the median, at most the share `most` are wild. One
+    always may be, if ten differ.
+    """
+    centres, tamed = np.quantile(X, 0.5, axis=0, method="lower"), X.copy()
+    for column, centre in zip(tamed.T, centres, strict=True):
+        # Halved, so that the widest range of floats cannot overflow.
+        distances = np.abs(column / 2 - centre / 2)
+        ordered = np.sort(distances[distances > 0])
+        tail = ordered[-1 - max(int(most * len(ordered)), len(ordered) >= 10) :]
+        if (gaps := tail[1:] / _WILD_GAP > tail[:-1]).any():
+            others = column[distances <= tail[gaps.argmax()]]
+            column.clip(others.min(), others.max(), out=column)
+    return tamed
+
+
+def deviations(X: Floats) -> Floats:
+    """Return each column's standard deviation at any magnitude, or 1 if it has none."""
+    spans = np.ptp(X, axis=0)
+    shares = (X - X[0]) / np.where(spans > 0, spans, 1)
+    return np.where(spans > 0, spans * shares.std(axis=0), 1)
 
 
 def robust_units(X: Floats) -> tuple[Floats, Floats]:

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from .._core.equality import hash_rows
 from .._core.matrices import dense, is_sparse
 from .._core.memory import slices
+from .._design.folds import NEVER_HELD_OUT, deal_folds
+from .._design.units import Target, find_units
 from .._features.trees import Trees
 from .._input.reading.alignment import select_columns
 from .._input.reading.tables import Table
@@ -21,8 +22,6 @@ _SMOOTH = {"max_leaf_nodes": 8, "l2_regularization": 5, "n_iter_no_change": 8}
 _MOST_COLUMNS, _MOST_TRAINING = 200, 16_000
 # Chance is ruled out at this level, wherever a false claim would cost trust.
 LEVEL = 0.001
-# Rows that repeat more often than this share are a usual combination, and no copies.
-_MOST_COPIES = 0.01
 
 
 class Pooled:
@@ -43,7 +42,7 @@ class Pooled:
         self.numbers = self.trees.numbers()
         columns = np.arange(table.schema.n_columns)
         self.is_category: Bools = np.isin(columns, list(table.schema.levels))
-        self._folds = _folds(self.numbers, self.is_new, rng)
+        self._folds = _folds(table, self.is_new, rng)
 
     def cross_fit(self, fit: Callable[[Ints, Ints], Floats], *, both: bool) -> Floats:
         """Call `fit(training, held_out)` by fold, and put the results in row order.
@@ -62,17 +61,13 @@ class Pooled:
         return found
 
 
-def _folds(numbers: Floats, is_new: Bools, rng: np.random.Generator) -> Ints:
+def _folds(table: Table, is_new: Bools, rng: np.random.Generator) -> Ints:
     """Deal each sample evenly. Copies stay together, since trees recall them."""
-    order = np.lexsort((rng.random(len(is_new)), is_new))
-    folds = np.argsort(order) % _N_FOLDS
-    _, firsts, at, counts = np.unique(
-        hash_rows(numbers), return_index=True, return_inverse=True, return_counts=True
-    )
-    is_copy = counts[at] <= max(_MOST_COPIES * len(at), 2)
-    joined = np.where(is_copy, folds[firsts][at], folds)
-    is_spread = all(np.ptp(joined[is_new == side]) for side in (False, True))
-    return joined if is_spread else folds
+    samples = Target(is_new.astype(np.intp), 2)
+    folds = deal_folds(find_units(table).ids, samples, rng, _N_FOLDS)
+    if (folds == NEVER_HELD_OUT).any():  # a sample is one row and its copies
+        return deal_folds(np.arange(len(table)), samples, rng, _N_FOLDS)
+    return folds
 
 
 def narrow(

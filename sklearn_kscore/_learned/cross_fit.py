@@ -1,17 +1,38 @@
-"""Cross-fitted directions, which project each training row without having seen it."""
+"""The learned kernel as a whole: one direction for each fold, and their mean.
 
-from dataclasses import dataclass
+Each training row is projected by the direction that never saw it. Those projections
+choose the ridge and the steps, how subjects count, and whether wild targets are kept.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from .._core.memory import require_memory
+from .._core.scaling import pull_in_wild
+from .._design.folds import (
+    NEVER_HELD_OUT,
+    deal_folds,
+    splits_of,
+    warn_of_confined_classes,
+)
+from .._design.units import Target
+from .._input.arguments.supervised import Training
+from .._input.notes import warn_user
 from .._input.reading.tables import Table
 from .._storage import stored
-from .._typing import Floats, Ints
-from .direction import LearnedDirection
-from .rows import Target
+from .._typing import Bools, Floats, Ints
+from .direction import Draft, LearnedDirection, Recipe
+from .rows import Observations
 
-# As many folds as scikit-learn takes by default.
-_FOLDS = 5
+# At most this many held-out rows of a fold judge its ridges, a time budget.
+_JUDGING_ROWS = 4000
+# The ridges are tried in their order, and the first is taken whose loss is within this
+# many standard errors of the least.
+_STANDARD_ERRORS = 1.0
+# More extreme targets than this share are part of the distribution, by convention.
+_MOST_WILD = 0.05
 
 
 @stored("CrossFitted")
@@ -23,7 +44,8 @@ class CrossFitted:
 
     def __call__(self, table: Table) -> Floats:
         """Project rows that have the fitted columns."""
-        return np.asarray(np.mean([own(table) for own in self.directions], axis=0))
+        total = sum(direction(table) for direction in self.directions)
+        return np.asarray(total / len(self.directions))
 
     @property
     def importances(self) -> Floats:
@@ -32,30 +54,154 @@ class CrossFitted:
         return totals / (totals.sum() or 1)
 
 
+class CrossFit(NamedTuple):
+    """A fitted kernel, and what it says of the rows that it held out.
+
+    Attributes
+    ----------
+    model : its projections p estimate ``centres + deviations * p``, which is a class's
+        indicator or the target.
+    rows, entries : the observations, and each row's place among them.
+    held_out : the observations' projections.
+    is_held_out : false where every fold needed an observation for training.
+    """
+
+    model: CrossFitted
+    centres: Floats
+    deviations: Floats
+    rows: Observations
+    entries: Ints
+    held_out: Floats
+    is_held_out: Bools
+
+    def project_training(self, table: Table) -> Floats:
+        """Return the held-out projections of the table that was fitted."""
+        projected, unseen = (
+            self.held_out[self.entries],
+            np.flatnonzero(self.entries < 0),
+        )
+        projected[unseen] = self.model(table.take(unseen))
+        return projected
+
+
+class _Trial:
+    """One draft for each split, under one recipe, with the ridge that does best."""
+
+    def __init__(
+        self,
+        table: Table,
+        rows: Observations,
+        splits: list[tuple[Ints, Ints]],
+        recipe: Recipe,
+        rng: np.random.Generator,
+    ) -> None:
+        outputs, self.centres, self.unit = rows.standardised(recipe.is_classes)
+        self._drafts = [
+            Draft(table, rows.take(train), outputs[train], recipe, rng)
+            for train, _ in splits
+        ]
+        judged = [test[:: 1 + len(test) // _JUDGING_ROWS] for _, test in splits]
+        self._positions = [rows.positions[own] for own in judged]
+        self._judged = np.concatenate(judged)
+        self._weights = rows.weights[self._judged] / rows.weights.max()
+        pairs = zip(self._drafts, self._positions, strict=True)
+        found = np.vstack([draft.estimates(positions) for draft, positions in pairs])
+        errors = found - outputs[self._judged, None]
+        losses = self._weights[:, None] * (errors**2).sum(axis=2)
+        self._ridge = _choose_ridge(losses, rows.take(self._judged).units)
+        self._estimates, self._errors = found[:, self._ridge], errors[:, self._ridge]
+
+    def loss(self, rows: Observations, power: int) -> float:
+        """Return the held-out error against the targets of `rows`, in their units."""
+        truth = rows.means[self._judged, -len(self.centres) :]
+        errors = np.abs(self._estimates - (truth - self.centres) / self.unit)
+        mean = np.average((errors**power).sum(axis=1), weights=self._weights)
+        return float(self.unit * mean ** (1 / power))
+
+    def finish(self, spreads: Floats, rng: np.random.Generator) -> CrossFitted:
+        """Return the directions, with their steps if those help on held-out rows."""
+        for draft in self._drafts:
+            draft.choose(self._ridge)
+        pairs = zip(self._drafts, self._positions, strict=True)
+        added = np.vstack([draft.steps(positions) for draft, positions in pairs])
+        change = self._weights @ (added * (added + 2 * self._errors)).sum(axis=1)
+        return CrossFitted([d.finish(change < 0, spreads, rng) for d in self._drafts])
+
+
 def cross_fit(
+    training: Training, n_landmarks: int | str | None, rng: np.random.Generator
+) -> CrossFit:
+    """Learn a kernel and a direction in each fold."""
+    table, target = training.table, Target.of(training)
+    require_memory(
+        64.0 * len(table) * (target.n_classes or 1),
+        f"Projecting {len(table):,} rows for {target.n_classes} classes",
+        "Merge the rare classes.",
+    )
+    warn_of_confined_classes(training)
+    rows, entries = Observations.of(table, target, training.weights, training.groups)
+    is_classes = target.n_classes is not None
+    labels = rows.means.argmax(axis=1) if is_classes else rows.means[:, 0]
+    folds = deal_folds(rows.units, Target(labels, target.n_classes), rng)
+    splits = splits_of(folds) or [(np.arange(len(rows)),) * 2]
+    best = _best_trial(table, rows, splits, Recipe(n_landmarks, is_classes), rng)
+
+    centres = best.centres
+    spreads = np.sqrt(centres * (1 - centres)) / best.unit if is_classes else np.ones(1)
+    spreads[spreads == 0] = 1
+    model, is_held_out = best.finish(spreads, rng), folds != NEVER_HELD_OUT
+    held_out = np.empty((len(rows), len(spreads)))
+    held_out[~is_held_out] = model(table.take(rows.positions[~is_held_out]))
+    for direction, (_, test) in zip(model.directions, splits, strict=True):
+        held_out[test] = direction(table.take(rows.positions[test]))
+    deviations = spreads * best.unit
+    return CrossFit(model, centres, deviations, rows, entries, held_out, is_held_out)
+
+
+def _best_trial(
     table: Table,
-    codes: Ints,
-    weights: Floats | None,
-    n_landmarks: int | str | None,
+    rows: Observations,
+    splits: list[tuple[Ints, Ints]],
+    recipe: Recipe,
     rng: np.random.Generator,
-) -> tuple[CrossFitted, Floats]:
-    """Return directions for two classes, and each row's held-out projection."""
-    weights = np.ones(len(codes)) if weights is None else weights
-    rows = rng.permutation(np.flatnonzero(weights))
-    rows = rows[np.argsort(codes[rows], kind="stable")]
-    if (fewest := np.bincount(codes[rows]).min()) < 2:
-        raise ValueError(
-            "direction='learned' holds rows out, so it needs 2 or more of each class; "
-            "one class has only 1 sample."
-        )
-    n_folds = min(_FOLDS, fewest)
-    folds, target = np.arange(len(rows)) % n_folds, Target(codes, 2)
-    directions, projected = [], np.zeros((len(codes), 1))
-    for fold in range(n_folds):
-        train, test = rows[folds != fold], rows[folds == fold]
-        direction = LearnedDirection(
-            table.take(train), target.take(train), weights[train], n_landmarks, rng
-        )
-        directions.append(direction)
-        projected[test] = direction(table.take(test))
-    return CrossFitted(directions), projected
+) -> _Trial:
+    """Also try the other way to count any subjects, and to keep any wild targets."""
+    tamed = rows
+    if not recipe.is_classes:
+        tamed = replace(rows, means=pull_in_wild(rows.means, _MOST_WILD))
+    best = _Trial(table, tamed, splits, recipe, rng)
+    if rows.has_subjects and _varies_within(rows):
+        in_full = recipe._replace(pools_units=False)
+        other = _Trial(table, tamed, splits, in_full, rng)
+        if other.loss(tamed, 2) < best.loss(tamed, 2):
+            best, recipe = other, in_full
+    if (is_wild := (tamed.means != rows.means)[:, 0]).any():
+        other = _Trial(table, rows, splits, recipe, rng)
+        # Under squared errors, the wild rows alone would decide.
+        if other.loss(rows, 1) < best.loss(rows, 1):
+            return other
+        _warn_of_wild(rows.means[is_wild, 0], tamed.means[is_wild, 0])
+    return best
+
+
+def _choose_ridge(losses: Floats, units: Ints) -> int:
+    """Return the first of `RIDGE_FACTORS` that is about as good as the best."""
+    by_unit = np.column_stack([np.bincount(units, own) for own in losses.T])
+    excess = by_unit - by_unit[:, [by_unit.sum(axis=0).argmin()]]
+    errors = excess.std(axis=0) / np.sqrt(len(excess))
+    return int(np.argmax(excess.mean(axis=0) <= _STANDARD_ERRORS * errors + 1e-12))
+
+
+def _varies_within(rows: Observations) -> bool:
+    """Tell whether any unit has different targets."""
+    first = np.unique(rows.units, return_index=True)[1]
+    return not np.allclose(rows.means, rows.means[first][rows.units], 1e-9, 0)
+
+
+def _warn_of_wild(wild: Floats, tamed: Floats) -> None:
+    farthest = np.abs(wild / 2 - tamed / 2).argmax()
+    warn_user(
+        f"y has wild values that the columns do not explain, {len(wild):,} in all. "
+        f"They were pulled in to the range of the others, so {wild[farthest]:.6g} "
+        f"counts as {tamed[farthest]:.6g}."
+    )

@@ -12,7 +12,7 @@ import numpy as np
 from .._core.permutation.labelings import membership
 from .._typing import Bools, Floats, Ints
 from .features import Features
-from .rows import DistinctRows
+from .rows import Observations
 from .scales import (
     GROUPING,
     SCHEDULE,
@@ -37,14 +37,15 @@ _OVERLAP_POWER = 8
 def prune(
     features: Features,
     cells: Floats,
-    rows: DistinctRows,
-    groups: Ints | None,
+    rows: Observations,
+    outputs: Floats,
     is_kept: Bools,
     count: int,
     rng: np.random.Generator,
 ) -> Ints:
     """Return the positions of the `count` best of `features.columns`, best first."""
-    cells, outputs = cells.astype(np.float32), rows.outputs.astype(np.float32)
+    cells, outputs = cells.astype(np.float32), outputs.astype(np.float32)
+    groups = rows.units if rows.has_subjects else None
     parts, sources, inclusion = features.parts, features.sources, rows.inclusion
     overlaps = _overlaps(cells, sources[parts], len(is_kept))
     scales, alive = even_scales(sources), np.arange(len(is_kept))

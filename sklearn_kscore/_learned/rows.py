@@ -1,83 +1,120 @@
-"""The distinct training rows, and random draws from them."""
+"""The training rows with their copies merged, and random draws from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from scipy import sparse
 
-from .._core.equality import hash_rows
+from .._core.permutation.labelings import membership
+from .._design.units import Target, Units, find_units, pair_codes
 from .._input.reading.tables import Table
 from .._typing import Floats, Ints
 
-
-@dataclass(frozen=True)
-class Target:
-    """Each row's class, as a code below `n_classes`, or its number if that is None."""
-
-    values: Floats | Ints
-    n_classes: int | None
-
-    def take(self, rows: Ints) -> "Target":
-        """Return the target of some rows."""
-        return Target(self.values[rows], self.n_classes)
+# Counts of repeats are spelled out into at most this many rows, unless the table is
+# longer: a time budget.
+_MOST_SPELLED_OUT = 20_000
+# Among rows that do not repeat, a common one is cut into this many parts. Each of three
+# or five folds then has some, and they do not crowd out the other rows.
+_PARTS_OF_COMMON = 15
 
 
 @dataclass(frozen=True)
-class DistinctRows:
-    """Rows with equal cells, merged into one that has their weight and mean target.
+class Observations:
+    """One entry for a row and its copies, with their weight and mean target.
 
-    Without merging, repeated rows would suggest that the target has no noise. The rows
-    come in the order of their hashes, so the order of the input does not matter.
+    Without merging, copies would suggest that the target has no noise. Repeats are no
+    copies, and keep an entry each. The entries' order does not depend on the table's.
 
     Attributes
     ----------
-    positions : where each distinct row first occurs in the table.
+    positions : where each first occurs in the table.
     weights : the sum of the weights of its copies.
-    outputs : the mean of their class indicators, or of their target, centred and
-        scaled to a total variance of 1. Two classes need only one indicator.
-    draw_weights : each row's weight in a random draw that balances the classes.
-    spreads : each output's standard deviation among the rows as they were given.
+    means : the mean of their class indicators, or of their numbers.
+    draw_weights : each entry's weight in a random draw that balances the classes.
+    distinct : a number that equal rows share.
+    units : a number that the entries of one subject share.
     """
 
     positions: Ints
     weights: Floats
-    outputs: Floats
+    means: Floats
     draw_weights: Floats
-    spreads: Floats
+    distinct: Ints
+    units: Ints
 
     @classmethod
-    def of(cls, table: Table, target: Target, weights: Floats | None) -> "DistinctRows":
-        """Merge the rows that have any weight."""
+    def of(
+        cls, table: Table, target: Target, weights: Floats | None, groups: Ints | None
+    ) -> tuple["Observations", Ints]:
+        """Merge the rows. Also return each row's entry, or -1 if it has no weight."""
+        entries = np.full(len(table), -1)
         weights = np.ones(len(table)) if weights is None else weights
         kept = np.flatnonzero(weights)
-        weights, values = weights[kept], target.values[kept]
-        _, first, merged = np.unique(
-            hash_rows(table.values)[kept], return_index=True, return_inverse=True
-        )
+        if len(kept) < len(table):
+            table, target, weights = table.take(kept), target.take(kept), weights[kept]
+            groups = None if groups is None else groups[kept]
+        units = find_units(table, target, weights, groups)
+        merged = pair_codes(units.distinct, target.codes() * units.is_repeat)
+        merged = merged if groups is None else pair_codes(merged, units.ids)
+        first = np.unique(merged, return_index=True)[1]
         totals = np.bincount(merged, weights).astype(np.float64)
-        shares = weights / weights.sum()
+        shares = weights / totals[merged]
         if target.n_classes is None:
-            # Dividing first keeps the squares of any finite target within range.
-            values = values / max(np.abs(values).max(), np.finfo(float).tiny)
-            values -= shares @ values
-            outputs = (np.bincount(merged, weights * values) / totals)[:, None]
-            variances = np.array([shares @ values**2])
-            draw_weights = np.ones(len(totals))
+            by_entry = membership(merged, len(first), np.float64, shares)
+            means = by_entry @ target.values.reshape(len(merged), -1)
+            draw_weights = np.ones(len(first))
         else:
-            shape = len(totals), target.n_classes
-            outputs = sparse.coo_array((weights, (merged, values)), shape).toarray()
-            outputs /= totals[:, None]
-            draw_weights = outputs @ (1 / outputs.sum(axis=0))
-            priors = np.bincount(values, shares)
-            compared = slice(1 if target.n_classes == 2 else 0, None)
-            outputs = (outputs - priors)[:, compared]
-            variances = (priors * (1 - priors))[compared]
-        unit = np.sqrt(variances.sum()) or 1.0
-        spreads = np.sqrt(np.where(variances > 0, variances, 1)) / unit
-        return cls(kept[first], totals, outputs / unit, draw_weights, spreads)
+            shape = len(first), target.n_classes
+            means = sparse.coo_array((shares, (merged, target.values)), shape).toarray()
+
+        n_parts = _count_parts(units, merged, first)
+        parts = np.repeat(np.arange(len(first)), n_parts)
+        starts = np.cumsum(n_parts) - n_parts
+        turns = np.argsort(np.argsort(merged, kind="stable")) % n_parts[merged]
+        entries[kept] = starts[merged] + turns
+        ids, means = units.ids[first][parts], means[parts]
+        if groups is None:
+            is_alone = units.is_repeat[first][parts]
+            ids = np.where(is_alone, len(merged) + np.arange(len(parts)), ids)
+        if target.n_classes is not None:
+            draw_weights = means @ (1 / means.sum(axis=0))
+        else:
+            draw_weights = draw_weights[parts]
+        return cls(
+            kept[first][parts],
+            (totals / n_parts)[parts],
+            means,
+            draw_weights,
+            units.distinct[first][parts],
+            _in_order_of_appearance(ids),
+        ), entries
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    def take(self, rows: Ints) -> "Observations":
+        """Return some of the entries."""
+        part = Observations(*(getattr(self, f.name)[rows] for f in fields(self)))
+        return replace(part, units=_in_order_of_appearance(part.units))
+
+    @property
+    def has_subjects(self) -> bool:
+        """Whether more than a few entries share their unit with others."""
+        return bool(self.units.max() + 1 < 0.95 * len(self))
+
+    def standardised(self, is_classes: bool) -> tuple[Floats, Floats, float]:
+        """Return outputs with a total variance of about 1, and their centres and unit.
+
+        Two classes need only the second one's indicator.
+        """
+        shares, means = self.weights / self.weights.sum(), self.means
+        means = means[:, 1:] if is_classes and means.shape[1] == 2 else means
+        centres = shares @ means
+        if is_classes:
+            unit = np.sqrt(centres @ (1 - centres))
+        else:
+            unit = deviation(means, self.weights)
+        return (means - centres) / (unit or 1), centres, float(unit or 1)
 
     @property
     def presence(self) -> Floats:
@@ -106,20 +143,34 @@ class DistinctRows:
         capped /= capped.max()
         return np.asarray(capped * (capped.sum() / (capped @ capped)) + 1e-9)
 
-    def take(self, rows: Ints) -> "DistinctRows":
-        """Return some of the rows."""
-        return DistinctRows(
-            self.positions[rows],
-            self.weights[rows],
-            self.outputs[rows],
-            self.draw_weights[rows],
-            self.spreads,
-        )
-
     def sample(self, size: int, rng: np.random.Generator) -> Ints:
         """Draw up to `size` rows, each of which takes part with its `presence`."""
         present = np.flatnonzero(rng.random(len(self)) < self.presence + 1e-9)
         return present[draw(self.draw_weights[present], size, rng)]
+
+
+def _count_parts(units: Units, merged: Ints, first: Ints) -> Ints:
+    """Return how many entries each set of merged rows gets: 1, unless it is repeats."""
+    is_repeat, counts = units.is_repeat[first], np.bincount(merged, units.counts)
+    most = max(len(merged), _MOST_SPELLED_OUT)
+    if is_repeat.mean() < 0.5:
+        most = _PARTS_OF_COMMON * int(is_repeat.sum())
+    rows_per_part = max(counts[is_repeat].sum() / max(most, 1), 1)
+    return np.where(is_repeat, np.ceil(counts / rows_per_part), 1).astype(np.intp)
+
+
+def _in_order_of_appearance(ids: Ints) -> Ints:
+    _, first, codes = np.unique(ids, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[codes]
+
+
+def deviation(values: Floats, weights: Floats | None) -> float:
+    """Return the root of the columns' total variance, for any finite values."""
+    # Dividing first keeps the squares within range.
+    largest = max(np.abs(values).max(), np.finfo(float).tiny)
+    scaled = values / largest
+    scaled -= np.average(scaled, axis=0, weights=weights)
+    return float(largest * np.sqrt(np.average(scaled**2, 0, weights).sum()))
 
 
 def draw(draw_weights: Floats, size: int, rng: np.random.Generator) -> Ints:
@@ -128,3 +179,9 @@ def draw(draw_weights: Floats, size: int, rng: np.random.Generator) -> Ints:
         return np.arange(len(draw_weights))
     keys = rng.exponential(size=len(draw_weights)) / draw_weights
     return np.sort(np.argpartition(keys, size)[:size])
+
+
+def one_row_each(units: Ints, rng: np.random.Generator) -> Ints:
+    """Draw one row of every unit."""
+    shuffled = rng.permutation(len(units))
+    return shuffled[np.unique(units[shuffled], return_index=True)[1]]

@@ -6,7 +6,7 @@ what the weight is seen to explain, and what the model expects it to. A fixed-po
 step multiplies the weight by their ratio, as in MacKay's update rule.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 
 from .._typing import Floats, Ints
 from .matern import matern_terms
-from .rows import draw
+from .rows import draw, one_row_each
 
 # A step inverts blocks of this many rows, or of up to twice as many if there are no
 # more. Larger blocks cost more for each row and were no more accurate.
@@ -22,6 +22,8 @@ _BLOCK_ROWS = 500
 # The most blocks in each step, a time budget. Early steps take fewer, because they only
 # need the direction of the change.
 SCHEDULE = (1, 1, 2, 2, 4, 4, 8, 8)
+# Few units are drawn up to this many times in a step, each time with other rows.
+_MOST_DRAWS = 8
 # No step changes a parameter by more than this factor, which is empirical.
 _LARGEST_STEP = 5.0
 # The strength of the prior that pulls each column's log weight towards the mean of them
@@ -87,14 +89,33 @@ def learn_scales(
     outputs: Floats,
     draw_weights: Floats,
     rng: np.random.Generator,
+    units: Ints | None = None,
+    *,
+    pools_units: bool = False,
+    least_ridge: float = 0.0,
 ) -> Scales:
-    """Take a few steps from even scales, each on blocks drawn by `draw_weights`."""
+    """Take a few steps from even scales, each on blocks drawn by `draw_weights`.
+
+    Nothing is gained by telling `units` apart. With `pools_units`, a block has only one
+    row of each, and otherwise each unit gets a random function.
+    """
     scales = even_scales(sources)
     features, outputs = features.astype(np.float32), outputs.astype(np.float32)
+    draws: list[Ints] = [np.arange(len(features))]
     for most_blocks in SCHEDULE:
-        blocks = draw_blocks(draw_weights, most_blocks, rng)
-        terms = summed_terms(scales, features, parts, outputs, blocks)
+        if units is not None and pools_units:
+            n_draws = np.clip(_BLOCK_ROWS // len(np.unique(units)), 1, _MOST_DRAWS)
+            draws = [one_row_each(units, rng) for _ in range(n_draws)]
+        blocks = [
+            drawn[block]
+            for drawn in draws
+            for block in draw_blocks(draw_weights[drawn], most_blocks, rng)
+        ]
+        groups = None if pools_units else units
+        terms = summed_terms(scales, features, parts, outputs, blocks, groups)
+        terms = Terms._make(term / len(draws) for term in terms)
         scales = step(scales, terms, parts, sources, outputs.shape[1])
+        scales = replace(scales, ridge=max(scales.ridge, least_ridge))
     return scales
 
 

@@ -54,20 +54,29 @@ def marginal_scores(
     return scores
 
 
-def screen_columns(sample: Table, outputs: Floats, rng: np.random.Generator) -> Ints:
+def screen_columns(
+    sample: Table, outputs: Floats, units: Ints | None, rng: np.random.Generator
+) -> Ints:
     """Return all columns or, of too many, those that follow the outputs most closely.
 
     Their number is set by higher criticism (Donoho and Jin, 2008): it maximises the
     excess over what shuffled outputs give, relative to the noise that they bring.
     """
     n_rows, n_columns = sample.values.shape
+    shuffled = rng.permutation(n_rows)
+    if units is not None:
+        # Each unit gets the outputs of another one, so that chance has as much room.
+        sizes, grouped = np.bincount(units), np.argsort(units, kind="stable")
+        present = np.flatnonzero(sizes)
+        donors = rng.permutation(present)[np.searchsorted(present, units)]
+        shuffled = grouped[(sizes.cumsum() - sizes)[donors] + shuffled % sizes[donors]]
     if n_columns <= np.clip(n_rows, *_UNSCREENED):
         return np.arange(n_columns)
-    targets = [outputs, rng.permutation(outputs)]
-    scores, shuffled = marginal_scores(sample.values, sample.schema.levels, targets)
+    targets = [outputs, outputs[shuffled]]
+    scores, unrelated = marginal_scores(sample.values, sample.schema.levels, targets)
     best = np.argsort(-scores, kind="stable")[: _UNSCREENED[1]]
     counts = np.arange(1, len(best) + 1)
-    by_chance = n_columns - np.searchsorted(np.sort(shuffled), scores[best])
+    by_chance = n_columns - np.searchsorted(np.sort(unrelated), scores[best])
     # Both counts vary by chance, so take two standard errors off their difference.
     excess = counts - by_chance - 2 * np.sqrt(2 * by_chance)
     count = counts[np.argmax(excess / np.sqrt(counts))]

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.ranking.column_pvalues import FINE_BINS, class_scores
-from .._core.ranking.histograms import Labelled
+from .._core.permutation.labelings import membership
+from .._core.ranking.column_pvalues import FINE_BINS
+from .._core.ranking.histograms import Labelled, trends
 from .._core.ranking.screening import MOST_SCREENED, screen_pairs
+from .._design.units import Target
 from .._input.reading.tables import Table
 from .._typing import Ints
 from .features import Features
 from .pruning import prune
-from .rows import DistinctRows, Target
+from .rows import Observations
 from .shortlist import forward_ridge
 
 # The most columns that the kernel chooses, and the most rows for it: time budgets.
@@ -40,14 +42,22 @@ def choose_jointly(
     `order` lists the `n_kept` columns that must be chosen, and then the others by risk.
     """
     n_new = min(count - n_kept, _MOST_CHOSEN)
-    rows = DistinctRows.of(table, _target(data), data.weights)
-    rows = rows.take(rows.sample(_SAMPLE_ROWS, rng))
+    target = _target(data)
+    rows = Observations.of(table, target, data.weights, groups)[0]
+    outputs = rows.standardised(target.n_classes is not None)[0]
+    if data.strata is not None:
+        strata = data.strata[rows.positions]
+        by_stratum = membership(strata, strata.max() + 1, np.float64, rows.weights)
+        totals = np.maximum(np.bincount(strata, rows.weights), 1e-300)
+        outputs -= (by_stratum @ outputs / totals[:, None])[strata]
+    drawn = rows.sample(_SAMPLE_ROWS, rng)
+    rows, outputs = rows.take(drawn), outputs[drawn]
     sample, size = table.take(rows.positions), max(n_new, _SHORTEST)
     pool = replace(data, values=sample.values).columns(order[: n_kept + _MOST_FORWARD])
     forward = forward_ridge(
         pool.values,
         pool.categorical,
-        rows.outputs,
+        outputs,
         rows.weights,
         n_kept,
         _FORWARD_FACTOR * size,
@@ -60,7 +70,7 @@ def choose_jointly(
         features,
         features(features.read(sample)),
         rows,
-        None if groups is None else groups[rows.positions],
+        outputs,
         np.isin(listed, order[:n_kept]),
         n_kept + n_new,
         rng,
@@ -72,10 +82,12 @@ def _target(data: Labelled) -> Target:
     """Return the classes, or the normal scores of a continuous target."""
     if data.numbers is None:
         return Target(data.labels, len(data.totals))
-    (binned,) = FINE_BINS.blocks(data.numbers[:, None], (), data.weights)
-    codes = np.unique(binned.codes[0], return_inverse=True)[1]
+    codes = data.labels
+    if data.dominant is None:
+        (binned,) = FINE_BINS.blocks(data.numbers[:, None], (), data.weights)
+        codes = np.unique(binned.codes[0], return_inverse=True)[1]
     totals = np.bincount(codes, data.weights).astype(np.float64)
-    return Target(class_scores(totals)[codes], None)
+    return Target(trends(totals, data.dominant)[codes], None)
 
 
 def _paired(data: Labelled, order: Ints) -> Ints:

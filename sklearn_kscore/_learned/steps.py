@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._storage import stored
 from .._typing import Floats, Ints
 
 # As many bins as scikit-learn's boosted trees use, so that a code fits in one byte.
@@ -21,6 +22,8 @@ _PRIOR_ROWS = np.geomspace(1, 10_000, 9)[:, None]
 _LEAST_GAIN = 5.4
 
 
+# Release 0.3.0 pickled this class by its path.
+@stored("Bins")
 @dataclass(frozen=True)
 class Bins:
     """The bins of the part that has the features from `start` to `stop`."""

@@ -11,19 +11,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._divergence import KernelDivergence
 from .._input.arguments.atomic import all_or_nothing
-from .._input.arguments.labels import match_classes, read_classes
+from .._input.arguments.ids import positions_of, without_columns
+from .._input.arguments.labels import match_classes
 from .._input.notes import collect_notes
-from .._input.reading.alignment import read_pooled
 from .._input.reading.tables import check_features, read_table
 from .._report.settings import settings_of
-from .._sources.samples import Samples
 from .._storage import stored
 from .._typing import Floats, Seed, TableLike
-from .answers import two_sample_result
-from .engine import run
+from .enclosing import look_around
 from .fitting import decision_values, score_weighted
+from .labelled import LabelledRows, or_constant, run_labelled
 from .options import read_options
-from .plan import Planner
 
 # The attributes of the result that the estimator repeats, with a trailing underscore.
 _ANSWERS = (
@@ -49,10 +47,10 @@ _ADDED_PARAMETERS = {"ordered": False, "adjust_for": None, "tolerance": 0.0}
 class TwoSampleTest(ClassifierMixin, BaseEstimator):
     """A permutation test of whether the two samples marked by `y` differ.
 
-    To tune the test, pass the search itself: ``TwoSampleTest(GridSearchCV(
-    KernelDivergence(), grid))``. A step that sees the labels before ``fit``, such as
-    a selector earlier in a pipeline or a search around this estimator, voids the
-    p-value. Put such steps inside `estimator`.
+    It may end a pipeline, and be searched over. If earlier steps saw the labels, it
+    fits clones of them on each half of the rows and tests the other half. After a
+    search's refit, it multiplies the p-value by the number of candidates. ``notes_``
+    say what was done. It cannot know of labels that were used outside these.
 
     Parameters
     ----------
@@ -60,7 +58,8 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         What measures the difference:
 
         - None: the default panel, whose members may improve between releases.
-        - A :class:`KernelDivergence` or a list of them: its ``divergence_``.
+        - A :class:`KernelDivergence` or a list of them: its ``divergence_``, in which
+          ``direction="auto"`` is ``"means"``.
         - A pipeline that ends in one: the same, refitted for each labeling.
         - ``KernelDivergence("learned")``, any other classifier, or a search: it is
           fitted on one part of the rows, and the gap in its mean decision value on
@@ -125,7 +124,8 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
     sample_scores_ : ndarray of shape (n_samples,)
         The rows' scores; positive is more like ``classes_[1]``.
     feature_pvalues_ : ndarray of shape (n_features,)
-        Each column's adjusted p-value; empty for a precomputed kernel.
+        Each column's adjusted p-value; empty for a precomputed kernel. It is NaN for a
+        column that was not tested.
     feature_scores_ : ndarray of shape (n_features,)
         Each column's own divergence; likewise.
     notes_ : tuple of str
@@ -166,6 +166,8 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
     0.001
     """
 
+    n_features_in_: int
+
     def __init__(
         self,
         estimator: Any = None,
@@ -200,8 +202,9 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         self,
         X: TableLike,
         y: ArrayLike,
-        groups: ArrayLike | None = None,
-        strata: ArrayLike | None = None,
+        *,
+        groups: Any = None,
+        strata: Any = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Run the test.
@@ -212,10 +215,11 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
             The rows of both samples.
         y : array-like of shape (n_samples,)
             Each row's sample, as one of two labels.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like of shape (n_samples,) or column name, default=None
             Rows that move between the samples together, such as a patient's visits.
-        strata : array-like of shape (n_samples,), default=None
-            Sets that labels never leave, such as pairs or sites.
+        strata : array-like of shape (n_samples,) or column name, default=None
+            Sets that labels never leave, such as pairs or sites. A column that `groups`
+            or `strata` names is not compared.
         sample_weight : array-like of shape (n_samples,), default=None
             Weights that correct for sampling. They are no counts: their scale has no
             effect. The p-value is approximate.
@@ -227,30 +231,27 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         """
         parameters = self.get_params(deep=False)  # type: ignore[no-untyped-call]
         options = read_options(**parameters)
-        table = read_pooled(check_features(self, X, reset=True))
-        classes, labels = read_classes(y, len(table), type(self).__name__, binary=True)
-        with collect_notes() as notes:
-            samples = Samples.from_labels(
-                X,
-                table,
-                classes,
-                labels,
-                groups,
-                strata,
-                sample_weight,
-                options.verbose,
-            )
-            plan = Planner(samples, options, with_columns=True).plan()
-            outcome = run(plan, options)
-            result = two_sample_result(options, plan, outcome, notes)
-
+        checked, around = check_features(self, X, reset=True), look_around(self, X, y)
+        if not (around.steps or checked.shape[1]):
+            read_table(checked)  # only a step before the test may leave no column
+        X = X if hasattr(X, "shape") else checked
         given = {"groups": groups, "strata": strata, "sample_weight": sample_weight}
+        with collect_notes() as notes:
+            rows = LabelledRows.of(X, y, around, **given)
+            result, plan, outcome = run_labelled(rows, around, options, notes)
+
         passed = "".join(f", {k}={k}" for k, ids in given.items() if ids is not None)
-        call = f"TwoSampleTest({{}}).fit(X, y{passed})"
+        call = (
+            "make_pipeline(..., TwoSampleTest({}))"
+            if around.steps
+            else "TwoSampleTest({})"
+        )
+        call += f".fit(X, y{passed})"
         result = replace(result, _settings=settings_of(call, parameters))
         self.estimator_ = plan.fit_predictor(outcome.surprisals, options.rng)
         self._kernel_columns = plan.kernel_columns
-        self.classes_, self.result_ = classes, result
+        self._id_columns = positions_of(X, rows.named)
+        self.classes_, self.result_ = plan.samples.classes, result
         self._copy_answers()
         return self
 
@@ -261,11 +262,15 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(_ADDED_PARAMETERS | state)  # type: ignore[no-untyped-call]
         if "result_" in state:  # an older release had fewer answers
+            self._id_columns = state.get("_id_columns", ())
             self._copy_answers()
 
     def _checked(self, X: TableLike) -> TableLike:
         check_is_fitted(self)
-        table = read_table(check_features(self, X, reset=False))
+        checked = check_features(self, X, reset=False)
+        if self._id_columns or not self.n_features_in_:
+            X = checked = without_columns(or_constant(checked), self._id_columns)
+        table = read_table(checked)
         return (
             X if self._kernel_columns is None else table.values[:, self._kernel_columns]
         )

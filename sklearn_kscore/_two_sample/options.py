@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,10 +16,12 @@ from .._input.arguments.parameters import (
     is_auto,
     make_generator,
 )
+from .._input.arguments.seeding import parts_of
 from .._input.arguments.settings import check_n_landmarks, read_direction, read_measure
+from .._projection import KernelProjection
 from .._resampling.combiners import COMBINERS
 from .._typing import Seed
-from .fitting import is_pairwise
+from .fitting import is_pairwise, last_step
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,11 @@ def read_options(
             f"ordered must be True or False; got {ordered!r}. Sort the rows by time "
             "first."
         )
+    estimators = _read_estimator(estimator)
+    if is_auto(test_size) and all(map(_is_refitted, estimators)):
+        estimators = list(map(_as_in_the_paper, estimators))
     return Options(
-        _read_estimator(estimator),
+        estimators,
         combine,
         check_integer("n_resamples", n_resamples, 1),
         check_fraction("alpha", alpha),
@@ -94,6 +99,23 @@ def read_options(
         if np.isscalar(tolerance) and tolerance == 0
         else check_fraction("tolerance", tolerance, "0"),
     )
+
+
+def _is_refitted(estimator: Any) -> bool:
+    """Tell whether an estimator can be fitted anew for every labeling."""
+    last = last_step(estimator)
+    return isinstance(last, KernelDivergence) and str(last.direction) != "learned"
+
+
+def _as_in_the_paper(estimator: Any) -> Any:
+    """Return a clone whose "auto" settings are quick, and hold no rows out."""
+    copy = clone(estimator)
+    for part in parts_of(copy):
+        if isinstance(part, KernelDivergence | KernelProjection):
+            part.direction = "means" if is_auto(part.direction) else part.direction
+        if isinstance(part, KernelProjection) and is_auto(part.cv):
+            part.cv = None
+    return copy
 
 
 def _read_estimator(estimator: Any) -> list[Any]:

@@ -42,7 +42,9 @@ def strongest_kernel(
     }
     best = max(strengths, key=strengths.__getitem__, default=None)
     view, gamma = ("common", 1.0) if best is None else (best.view, 1 / best.width)
-    return _fit_on_pilot(view, KernelDivergence(gamma=gamma), samples, layout, rng)
+    return _fit_on_pilot(
+        view, KernelDivergence("means", gamma=gamma), samples, layout, rng
+    )
 
 
 def strongest_divergence(
@@ -65,7 +67,7 @@ def strongest_divergence(
     X, y = samples.joined(), samples.classes[samples.row_labels()]
     if estimator.kernel == "precomputed" or layout.scores_other_rows:
         return estimator.fit(X, y)
-    return estimator._fit(X, y, None, (placed[best].space, layout.positions))
+    return estimator._fit(X, y, None, None, (placed[best].space, layout.positions))
 
 
 def whole_pipeline(

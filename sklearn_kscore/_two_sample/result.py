@@ -1,5 +1,6 @@
 """What the tests return."""
 
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -177,7 +178,7 @@ class TwoSampleResult(_Result):
         return [self._verdict(), words.effect(self.effect_size, low, self.reject)]
 
     def _listing(self) -> Lines:
-        if not (self.reject and len(self.feature_names)):
+        if not (self.reject and (self.findings or len(self.feature_names))):
             return []
         order = np.lexsort((-self.feature_scores, self.feature_pvalues))
         named = zip(self.feature_names[order], self.feature_pvalues[order], strict=True)
@@ -215,12 +216,11 @@ class TwoSampleResult(_Result):
             "effect_size": self.effect_size,
             "effect_size_interval": list(self.effect_size_interval),
             "feature_names": self.feature_names.tolist(),
-            "feature_pvalues": self.feature_pvalues.tolist(),
-            "feature_scores": self.feature_scores.tolist(),
+            "feature_pvalues": _without_nan(self.feature_pvalues),
+            "feature_scores": _without_nan(self.feature_scores),
         }
         if full:
-            scores = np.asarray(self.sample_scores)
-            summary["sample_scores"] = np.where(np.isnan(scores), None, scores).tolist()  # type: ignore[call-overload]
+            summary["sample_scores"] = _without_nan(np.asarray(self.sample_scores))
         return summary
 
     def plot(self) -> "Figure":
@@ -250,8 +250,12 @@ class TwoSampleResult(_Result):
             f"How much? Effect size {self.effect_size:.2f} ({low:.2f} to {high:.2f})",
         )
         draw_columns(columns, **leading_columns(self, _COLUMNS_DRAWN))
-        columns.set_visible(len(self.feature_names) > 0)
+        columns.set_visible(bool(np.isfinite(self.feature_pvalues).any()))
         return self._finish(figure)
+
+
+def _without_nan(values: Floats) -> list[float | None]:
+    return [None if math.isnan(value) else value for value in values.tolist()]
 
 
 def scores_by_sample(result: TwoSampleResult) -> dict[str, Floats]:
@@ -266,6 +270,7 @@ def scores_by_sample(result: TwoSampleResult) -> dict[str, Floats]:
 def leading_columns(result: TwoSampleResult, count: int) -> dict[str, Any]:
     """Return what `draw_columns` needs of the columns that stand out most."""
     order = np.lexsort((-result.feature_scores, result.feature_pvalues))[:count]
+    order = order[~np.isnan(result.feature_pvalues[order])]
     return {
         "feature_names": result.feature_names[order].tolist(),
         "scores": result.feature_scores[order],

@@ -52,7 +52,7 @@ def test_weights_are_routed(rng):
     a, b, weights = tilted(rng, 50, 0)
     X, y, split = np.vstack([a, b]), np.repeat([0, 1], 50), [(np.arange(100),) * 2]
     with sklearn.config_context(enable_metadata_routing=True):
-        model = KernelDivergence().set_fit_request(sample_weight=True)
+        model = KernelDivergence("means").set_fit_request(sample_weight=True)
         model.set_score_request(sample_weight=False)
         found = cross_validate(
             model,
@@ -64,6 +64,9 @@ def test_weights_are_routed(rng):
         )
     assert (
         found["estimator"][0].divergence_
-        == KernelDivergence().fit(X, y, weights).divergence_
+        == KernelDivergence("means").fit(X, y, weights).divergence_
     )
-    assert found["estimator"][0].divergence_ < KernelDivergence().fit(X, y).divergence_
+    assert (
+        found["estimator"][0].divergence_
+        < KernelDivergence("means").fit(X, y).divergence_
+    )

@@ -172,7 +172,11 @@ def test_own_estimator_gets_pyarrow_text_of_any_width(dtype):
 @pytest.mark.parametrize("dtype", [pl.Int128, pl.Decimal(20, 0), pl.String])
 @pytest.mark.parametrize(
     "estimator",
-    [ks.KernelDivergence(), ks.ShrinkingBandwidthClassifier(), ks.DensityLevelSet()],
+    [
+        ks.KernelDivergence("means"),
+        ks.ShrinkingBandwidthClassifier(),
+        ks.DensityLevelSet(),
+    ],
 )
 def test_estimators_take_numbers_of_any_type(estimator, dtype, rng):
     X, y = pl.DataFrame(rng.integers(50, size=(40, 2))), np.arange(40) % 2
@@ -188,7 +192,7 @@ def test_estimators_take_numbers_of_any_type(estimator, dtype, rng):
 def test_estimator_of_numbers_names_the_column_at_fault(cell, fault):
     X = pd.DataFrame({"x": range(6), "odd": [cell] * 6})
     with pytest.raises(ValueError, match=f"Column 'odd' holds {fault}"):
-        ks.KernelProjection().fit(X, [0, 1] * 3)
+        ks.KernelProjection("means").fit(X, [0, 1] * 3)
 
 
 # In Oslo, the first two of these hours both begin at 02:00.
@@ -230,8 +234,10 @@ def test_weights_that_are_no_numbers_are_refused_by_name(weights):
 @pytest.mark.parametrize("factor", [1e-310, 1e307])
 def test_weights_of_extreme_size_count_by_their_proportions(factor, rng):
     X, y, weights = rng.normal(size=(40, 2)), np.arange(40) % 2, rng.uniform(1, 2, 40)
-    expected = ks.KernelProjection().fit_transform(X, y, sample_weight=weights)
-    found = ks.KernelProjection().fit_transform(X, y, sample_weight=factor * weights)
+    expected = ks.KernelProjection("means").fit_transform(X, y, sample_weight=weights)
+    found = ks.KernelProjection("means").fit_transform(
+        X, y, sample_weight=factor * weights
+    )
     assert_allclose(found, expected, atol=1e-9)
 
 

@@ -47,7 +47,7 @@ def test_importances_drive_selectors(rng):
         RFE(learned(), n_features_to_select=2, step=5),
     ):
         assert selector.fit(X, y).get_support(indices=True).tolist() == [2, 5]
-    assert not hasattr(KernelProjection().fit(X, y), "feature_importances_")
+    assert not hasattr(KernelProjection("means").fit(X, y), "feature_importances_")
 
 
 def test_importances_of_a_linear_target_are_its_shares_of_variance(rng):
@@ -94,19 +94,20 @@ def test_sparse_rows_give_what_dense_rows_give(rng):
     assert_allclose(learned().fit_transform(sparse.csr_array(X), y), expected, 0, 0.02)
 
 
-def test_cv_leaks_nothing(rng):
+@pytest.mark.parametrize("cv", ["auto", 2])
+def test_cv_leaks_nothing(cv, rng):
     X, y = rng.normal(size=(200, 200)), np.arange(200) % 2
-    assert roc_auc_score(y, learned().fit_transform(X, y)) > 0.9
+    assert roc_auc_score(y, learned(cv=None).fit_transform(X, y)) > 0.9
     # The standard error of an AUC is 0.04 here.
-    assert abs(roc_auc_score(y, learned(cv=5).fit_transform(X, y)) - 0.5) < 0.13
+    assert abs(roc_auc_score(y, learned(cv=cv).fit_transform(X, y)) - 0.5) < 0.13
 
 
-@pytest.mark.parametrize("cv", [4, GroupKFold(4)])
+@pytest.mark.parametrize("cv", ["auto", 4, GroupKFold(4)])
 def test_cv_keeps_groups_whole(cv, rng):
     groups = np.arange(300) // 3
     X = rng.normal(size=(100, 5))[groups] + 0.01 * rng.normal(size=(300, 5))
     y = rng.normal(size=100)[groups]
-    assert np.corrcoef(y, learned(cv=4).fit_transform(X, y)[:, 0])[0, 1] > 0.8
+    assert np.corrcoef(y, learned(cv=None).fit_transform(X, y)[:, 0])[0, 1] > 0.5
     held_out = learned(cv=cv).fit_transform(X, y, groups=groups)[:, 0]
     assert abs(np.corrcoef(y, held_out)[0, 1]) < 0.35
 
@@ -217,7 +218,7 @@ def test_other_directions_point_a_continuous_target_to_learned(rng):
     X = rng.normal(size=(20, 2))
     for target in "auto", "continuous":
         with pytest.raises(ValueError, match="'learned'"):
-            KernelProjection(target=target).fit(X, X[:, 0])
+            KernelProjection("means", target=target).fit(X, X[:, 0])
 
 
 @pytest.mark.parametrize("density", ["gaussian", "kde", "histogram"])

@@ -8,6 +8,7 @@ import pytest
 from level import assert_exact
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
+from sklearn.compose import make_column_transformer
 
 from sklearn_kscore import MinimumRiskSelector
 from sklearn_kscore.exceptions import DataWarning
@@ -63,9 +64,7 @@ def test_quantile_bins_are_those_of_the_mid_ranks(data):
         axis=0
     )
     bins = np.nan_to_num(np.floor(10 * shares + 1e-9), nan=10)
-    assert_allclose(
-        fit(X, y).risks_, [direct_risk(b, y, smoothing=0.5) for b in bins.T]
-    )
+    assert_allclose(fit(X, y, smoothing=0).risks_, [direct_risk(b, y) for b in bins.T])
 
 
 def test_score_is_the_gain_over_the_mean_of_all_labelings():
@@ -76,13 +75,15 @@ def test_score_is_the_gain_over_the_mean_of_all_labelings():
         for ones in combinations(range(10), 3)
     ]
     expected = np.mean(shuffled) - direct_risk(x, y, smoothing=0.5)
-    assert fit(x[:, None], y).scores_[0] == pytest.approx(expected)
+    X = pd.DataFrame({"x": pd.Categorical(x)})
+    assert fit(X, y).scores_[0] == pytest.approx(expected)
 
 
 def test_several_classes_average_each_against_the_rest(data, rng):
     X, y = data[0], data[1] + 2 * (rng.random(150) < 0.3)
     assert_allclose(
-        fit(X, y).risks_, np.mean([fit(X, y == c).risks_ for c in range(4)], axis=0)
+        fit(X, y, smoothing=0).risks_,
+        np.mean([fit(X, y == c, smoothing=0).risks_ for c in range(4)], axis=0),
     )
 
 
@@ -345,3 +346,68 @@ def test_bad_target_or_weights_are_explained(data):
         MinimumRiskSelector(1).fit(X, y, y)
     with pytest.raises(ValueError, match="not negative; got -1"):
         MinimumRiskSelector(1).fit(X, y, y - 1)
+
+
+def test_score_of_many_rows_is_the_true_divergence(rng):
+    """A shift, a change of spread, and stripes that no low polynomial follows."""
+    y = np.arange(40_000) % 2
+    X, u = rng.normal(size=(40_000, 2)), np.arange(40_000) % 20
+    X = np.c_[X[:, 0] + y, X[:, 1] * (1 + y), u + rng.random(40_000)]
+    grid, p = np.linspace(-12, 12, 4801), stats.norm().pdf
+    expected = [
+        0.5 - np.sum(p(grid) * q(grid) / (p(grid) + q(grid))) * 0.005
+        for q in (stats.norm(1).pdf, stats.norm(0, 2).pdf)
+    ]
+    assert_allclose(fit(X, y, risk="ls").scores_, [*expected, 0.5], rtol=0.07)
+
+
+def test_ranking_of_few_rows_is_that_of_the_pvalues(rng):
+    X, y = rng.normal(size=(60, 2000)), np.arange(60) % 3 == 0
+    X[:, :60] += np.linspace(0.5, 2, 60) * y[:, None]
+    tested = fit(X, y, "auto", random_state=0)
+    assert np.all(np.diff(tested.pvalues_[np.argsort(tested.ranking_)]) >= 0)
+    assert tested.get_support()[fit(X, y, 10).get_support()].all()
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("strategy", ["rank", "joint"])
+def test_strata_are_compared_within(strategy, container, rng):
+    sites = np.arange(600) % 3
+    y = rng.random(600) < np.array([0.1, 0.5, 0.9])[sites]
+    X = rng.normal(size=(600, 5))
+    X[:, 0] += 3 * sites
+    X[:, 1] += 0.7 * y
+    selector = MinimumRiskSelector(1, strategy=strategy)
+    assert selector.fit(container(X), y).get_support(indices=True) == 0
+    assert selector.fit(container(X), y, strata=sites).get_support(indices=True) == 1
+
+
+def test_copies_in_a_group_score_as_one_row(data):
+    X, y = data
+    groups = np.repeat(np.arange(150), 1 + np.arange(150) % 4)
+    grouped = MinimumRiskSelector(1).fit(X[groups], y[groups], groups=groups)
+    assert_allclose(grouped.scores_, fit(X, y).scores_, rtol=0.03)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("role", ["groups", "strata"])
+def test_named_column_is_selected_only_if_kept(role, library, rng):
+    ids = np.arange(120) // 4
+    X = library({"id": ids, "x": rng.normal(size=120), "z": rng.normal(size=120)})
+    y = ids >= 15 if role == "groups" else np.arange(120) % 4 < 1 + ids // 10
+    selector = MinimumRiskSelector("all").fit(X, y, **{role: "id"})
+    assert list(selector.transform(X).columns) == ["x", "z"]
+    assert selector.ranking_[0] == 3
+    selector.set_params(keep="id").fit(X, y, **{role: "id"})
+    assert_array_equal(selector.transform(X)["id"], ids)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+def test_empty_selection_keeps_its_rows(library, rng):
+    X, y = library({name: rng.normal(size=30) for name in "abc"}), np.arange(30) % 2
+    nothing = MinimumRiskSelector(0)
+    both = make_column_transformer((nothing, [0, 1]), remainder="passthrough")
+    as_pandas = MinimumRiskSelector(0).set_output(transform="pandas")
+    with pytest.warns(DataWarning, match="No features were selected"):
+        shapes = [step.fit_transform(X, y).shape for step in (nothing, both, as_pandas)]
+    assert shapes == [(30, 0), (30, 1), (30, 0)]

@@ -59,7 +59,7 @@ def test_kinds_of_target(rng):
         (prices, "continuous"),
         (pd.qcut(prices, 4), "classes"),
         ((prices > 400).astype(int).astype(object), "classes"),
-        (np.argsort(np.argsort(prices)) // 5, "classes"),  # 171 of equal size
+        (np.argsort(np.argsort(prices)) // 5, "continuous"),  # 171 in a telling order
     ):
         selector = MinimumRiskSelector("auto", alpha=0.01, random_state=0).fit(X, y)
         assert selector.target_ == kind
@@ -177,3 +177,42 @@ def null_pvalues_of_copies(rng):
 @pytest.mark.parametrize("runs", [null_pvalues_of_pairs, null_pvalues_of_copies])
 def test_level_holds_in_the_joint_search(runs, rng):
     assert_level(runs(rng))
+
+
+@pytest.mark.parametrize("n", [100, 1000])
+@pytest.mark.parametrize("youngest", [0, 18])
+def test_ages_are_a_quantity_at_any_number_of_rows(youngest, n, rng):
+    X, ages = rng.normal(size=(n, 20)), rng.integers(youngest, 70, n)
+    X[:, 3] += ages / 20
+    selector = MinimumRiskSelector(1).fit(X, ages)
+    assert (selector.target_, selector.get_support(indices=True)) == ("continuous", 3)
+    assert MinimumRiskSelector(1).fit(X, ages, np.full(n, 2)).target_ == "continuous"
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("first", "k", "each"), [(0, 10, 9), (1, 26, 40), (0, 40, 2)])
+def test_codes_stay_classes(first, k, each, container, rng):
+    codes = np.arange(k * each) % k
+    X = container(rng.normal(size=(k, 200))[codes] + rng.normal(size=(k * each, 200)))
+    assert MinimumRiskSelector().fit(X, first + codes).target_ == "classes"
+    # A fold may lack a class, and a weight of 2 is a repeated row.
+    assert MinimumRiskSelector().fit(X, first + codes, codes != 5).target_ == "classes"
+    once = MinimumRiskSelector().fit(X[:k], first + codes[:k], np.full(k, 2))
+    assert once.target_ == "classes"
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("k", "strategy"), [(2, "rank"), ("auto", "rank"), (2, "joint")]
+)
+def test_mostly_zero_target_shows_what_sets_its_amount(k, strategy, sign, rng):
+    X = rng.normal(size=(1500, 30))
+    y = sign * (X[:, 2] > 1.555) * np.exp(X[:, 7] + 0.3 * rng.normal(size=1500))
+    assert kept(X, y, k, strategy=strategy, alpha=0.01) == [2, 7]
+
+
+@pytest.mark.slow
+def test_level_holds_on_a_mostly_zero_target(rng):
+    y = np.r_[np.zeros(90), rng.exponential(size=10)]
+    pvalues = minimum_risk_test(rng.lognormal(size=(100, 2000)), y, n_resamples=199)[1]
+    assert_level(pvalues)

@@ -185,7 +185,9 @@ def test_groups_reach_every_splitter(estimator, routing, rng):
     groups = np.arange(160) // 4
     X = np.c_[rng.random(40)[groups], rng.normal(size=160) + 3 * (groups >= 20)]
     with sklearn.config_context(enable_metadata_routing=routing):
-        test = TwoSampleTest(estimator, random_state=0).fit(X, groups >= 20, groups)
+        test = TwoSampleTest(estimator, random_state=0).fit(
+            X, groups >= 20, groups=groups
+        )
     assert test.reject_
     assert test.notes_ == ()
 
@@ -193,10 +195,16 @@ def test_groups_reach_every_splitter(estimator, routing, rng):
 def test_projection_holds_groups_out_together(rng):
     groups = np.arange(200) // 5
     X, y = rng.normal(size=(40, 5))[groups], groups % 2
-    projection = KernelProjection(gamma=50.0, cv=4, random_state=0)
     # Under so narrow a kernel, only a copy of a row can say anything about it.
+    projection = KernelProjection(
+        gamma=50.0, cv=StratifiedKFold(4, shuffle=True, random_state=0)
+    )
     assert np.abs(projection.fit_transform(X, y)).max() > 0.05
-    assert np.abs(projection.fit_transform(X, y, groups)).max() < 1e-6
+    with pytest.raises(ValueError, match="cv splits the rows of a group"):
+        projection.fit_transform(X, y, groups=groups)
+    projection.set_params(cv=4)
+    assert np.abs(projection.fit_transform(X, y, groups=groups)).max() < 1e-6
+    assert np.abs(projection.fit_transform(X, y)).max() < 1e-6
 
 
 @pytest.mark.parametrize("routing", [False, True])
@@ -223,10 +231,11 @@ def test_weighted_score_around_a_search(scoring, is_frozen, routing, data, rng):
 @pytest.mark.parametrize(
     ("estimator", "step"),
     [
-        (TwoSampleTest(), "_two_sample.estimator.run"),
+        (TwoSampleTest(), "_two_sample.labelled.run"),
         (ks.MinimumRiskSelector(1), "_selection.score_columns"),
-        (KernelDivergence(), "_divergence.contrasts_of"),
-        (KernelProjection(), "_projection.contrasts_of"),
+        (KernelDivergence(), "_divergence.cross_fit"),
+        (KernelProjection("means"), "_given.contrasts_of"),
+        (ks.LearnedKernelClassifier(), "_prediction.Calibration.fit"),
         (ks.DensityLevelSet(), "_level_set.TruncatedDensity.fit"),
         (ks.ShrinkingBandwidthClassifier(), "_classifier.solve_margins"),
     ],
@@ -260,7 +269,8 @@ def test_labels_give_the_order_of_probability_columns():
 
 @pytest.mark.parametrize(("factor", "word"), [(1e-300, "vanish"), (1e300, "overflow")])
 @pytest.mark.parametrize(
-    "estimator", [ks.ShrinkingBandwidthClassifier(), KernelDivergence()]
+    "estimator",
+    [ks.ShrinkingBandwidthClassifier(bandwidth=1.0), KernelDivergence("means")],
 )
 def test_extreme_units_get_one_message(estimator, factor, word, data):
     with pytest.raises(ValueError, match=f"{word} when squared. Rescale"):

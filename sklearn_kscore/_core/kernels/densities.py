@@ -101,7 +101,7 @@ class Logistic:
         design = np.c_[(points - centre) / unit, np.ones(len(points))]
         sides = np.c_[samples.negative, samples.positive]
         # Laplace's rule of succession keeps the slope finite if the samples separate.
-        smoothing = 1 / (np.count_nonzero(sides, axis=0).min() + 2)
+        smoothing = 1 / (sides.sum(axis=0).min() + 2)
         shares = sides / sides.sum(axis=0)
         weights, positive = shares.sum(axis=1), shares @ [smoothing, 1 - smoothing]
 
@@ -112,6 +112,12 @@ class Logistic:
 
         bounds = [(_LEAST_SLOPE, None), (None, None)]
         slope, shift = optimize.minimize(loss, [1.0, 0.0], jac=True, bounds=bounds).x
+        # Chance alone gives some slope, and twice the usual variance of it where folds
+        # share training rows. James and Stein's factor takes that much off.
+        gain = loss(np.zeros(2))[0] - loss(np.array([slope, shift]))[0]
+        z_squared = 4 * gain / np.sum(1 / sides.sum(axis=0))
+        kept = max(1 - 2 / max(z_squared, 2), _LEAST_SLOPE / slope)
+        slope, shift = kept * slope, kept * shift
         return cls(float(slope / unit), float(shift - slope * centre / unit))
 
     def log_odds(self, points: Floats) -> Floats:

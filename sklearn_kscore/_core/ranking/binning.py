@@ -53,17 +53,17 @@ class Binned:
         size = len(self.columns) * self.n_bins * len(totals)
         return self.with_zeros(np.bincount(cells.ravel(), weights, size), totals)
 
-    def by_unit(self, units: Ints, n_units: int) -> Matrix:
-        """Return how many stored cells each bin of each column has in each unit."""
+    def by_unit(
+        self, units: Ints, n_units: int, weights: Floats | None = None
+    ) -> Matrix:
+        """Return the weight of the stored cells of each bin and column in each unit."""
         cells = self._cells()
-        owners = (
-            np.tile(units, len(cells))
-            if self.pattern is None
-            else units[self.pattern.indices]
-        )
-        ones = np.ones(cells.size, np.float32)
+        rows = slice(None) if self.pattern is None else self.pattern.indices
+        weights = np.ones(len(units), np.float32) if weights is None else weights
+        owners = np.broadcast_to(units[rows], cells.shape).ravel()
+        entries = np.broadcast_to(weights[rows], cells.shape).ravel()
         shape = len(self.columns) * self.n_bins, n_units
-        return sparse.csc_array((ones, (cells.ravel(), owners)), shape=shape)
+        return sparse.csc_array((entries, (cells.ravel(), owners)), shape=shape)
 
     def with_zeros(self, stored: Floats | Ints, totals: Floats) -> Floats:
         """Arrange counts by column and bin, and add the zeros of sparse columns."""

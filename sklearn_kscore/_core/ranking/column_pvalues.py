@@ -13,9 +13,8 @@ from ..._typing import Floats, Ints, Matrix
 from ..matrices import is_sparse
 from ..permutation.labelings import Design, membership, pool_units
 from ..permutation.sums import FeatureSums, Labelings, chi2_as_z
-from ..scores import scores_of_shares
 from .binning import Binned, Binning
-from .histograms import NEGLIGIBLE, HistogramRisk, Labelled
+from .histograms import NEGLIGIBLE, HistogramRisk, Labelled, trends
 
 # The most cells in a temporary array, a memory budget.
 _CELLS = 2**22
@@ -38,14 +37,6 @@ class ColumnPvalues(NamedTuple):
 
     own: Floats
     family_wise: Floats
-
-
-def class_scores(totals: Floats) -> Floats:
-    """Return the normal scores of ordered classes, with mean 0 and variance 1."""
-    shares = totals / totals.sum()
-    scores = scores_of_shares(shares)
-    scores -= shares @ scores
-    return np.asarray(scores / np.sqrt(shares @ scores**2))
 
 
 @dataclass(frozen=True)
@@ -111,10 +102,12 @@ class _Test:
         variances = sums.variances.sum(axis=0) / (
             1 - totals @ totals / totals.sum() ** 2
         )
-        gaps = sums.deviations(design.contrasts(class_scores(totals)[batch.labels]))
-        return np.asarray(
-            gaps**2 / np.where(variances > 0, 2 * variances, np.inf)[:, None]
-        )
+        halves = [
+            sums.deviations(design.contrasts(scores[batch.labels])) ** 2
+            / np.where(variances > 0, 2 * variances, np.inf)[:, None]
+            for scores in trends(totals, self.data.dominant).T
+        ]
+        return np.asarray(np.max(halves, axis=0))
 
     def _gains(self, block: Binned, counts: Matrix, batch: Labelings) -> Floats:
         labels, n_rows = batch.labels, len(self.units)

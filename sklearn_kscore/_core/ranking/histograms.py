@@ -3,17 +3,16 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
-from ..._typing import Bools, Floats, Ints, Matrix
+from ..._typing import Floats, Ints, Matrix
 from ...risks import Risk
 from ..matrices import is_sparse
 from ..memory import slices
 from ..permutation.labelings import compared_classes
-from .binning import Binning
+from ..scores import scores_of_shares
 
 # Below this, a divergence is rounding error.
 NEGLIGIBLE = 1e-13
@@ -49,18 +48,16 @@ class HistogramRisk:
         top = self.risk(np.array([0.5]))
         return np.asarray(mass / 2 * (top - self.risk(0.5 - 0.5 * lean)))
 
-    def divergences(self, counts: Floats, data: "Labelled") -> tuple[Floats, Floats]:
+    def divergences(self, counts: Floats, sides: "Sides") -> tuple[Floats, Floats]:
         """Return 1/2 less the risk, and what shuffled labels would give on average.
 
-        `counts` has shape (..., bins, classes). The comparisons of `data.sides` are
+        `counts` has shape (..., bins, classes). The comparisons of `sides` are
         averaged. Without smoothing, the second result is 0.
         """
-        sizes, total = counts @ np.ones(counts.shape[-1]), float(data.totals.sum())
-        filled, n_inside = sizes > 0, data.sides(data.totals)
+        sizes, total = counts @ np.ones(counts.shape[-1]), float(sides.totals.sum())
+        filled, n_inside = sizes > 0, sides(sides.totals)
         found, chance = np.zeros((2, *sizes.shape))
-        gains = self.gains(
-            data.sides(counts[filled]), sizes[filled, None], n_inside, total
-        )
+        gains = self.gains(sides(counts[filled]), sizes[filled, None], n_inside, total)
         found[filled] = gains @ np.ones(len(n_inside))
         if self.smoothing:
             for n, times in zip(
@@ -72,7 +69,7 @@ class HistogramRisk:
     def _expected_gains(self, sizes: Floats, n_inside: float, total: float) -> Floats:
         n1, n0 = max(round(n_inside), 1), max(round(total - n_inside), 1)
         known = self._by_chance.setdefault((n1, n0), {0: 0.0})
-        distinct = np.unique(sizes)
+        distinct = np.union1d(sizes, 0)
         # Fractional weights give fractional sizes: interpolate between whole ones.
         whole = np.unique(
             np.minimum(np.r_[np.floor(distinct), np.ceil(distinct)], n1 + n0)
@@ -102,10 +99,44 @@ class HistogramRisk:
 
 
 @dataclass(frozen=True)
+class Sides:
+    """The comparisons among classes of these `totals`: each class, or each cut."""
+
+    totals: Floats
+    is_ordered: bool
+
+    def __call__(self, by_class: Floats) -> Floats:
+        """Return the totals to set against the rest: by class, or below each cut."""
+        if self.is_ordered:
+            return by_class.cumsum(axis=-1)[..., :-1]
+        return by_class[..., compared_classes(by_class.shape[-1])]
+
+    def without(self, label: int) -> "Sides":
+        """Return the comparisons among the other classes."""
+        return Sides(np.delete(self.totals, label), self.is_ordered)
+
+
+def trends(totals: Floats, dominant: int | None = None) -> Floats:
+    """Return the normal scores of ordered classes, with mean 0 and variance 1.
+
+    With a `dominant` class, a second column has the scores among the others alone.
+    """
+    shares = totals / totals.sum()
+    scores = scores_of_shares(shares)[:, None]
+    scores -= shares @ scores
+    if dominant is not None:
+        others = trends(np.delete(totals, dominant))
+        scores = np.hstack([scores, np.insert(others, dominant, 0, axis=0)])
+    return np.asarray(scores / np.sqrt(shares @ scores**2))
+
+
+@dataclass(frozen=True)
 class Labelled:
     """A table's cells, its category columns, and each row's class and weight.
 
     If there are `numbers`, they are a continuous target, and the classes are its bins.
+    If most of them are equal, such as amounts that are mostly 0, that value is the
+    `dominant` class. Classes are compared within `strata`, if there are any.
     """
 
     values: Matrix
@@ -113,6 +144,8 @@ class Labelled:
     labels: Ints
     weights: Floats | None = None
     numbers: Floats | None = None
+    dominant: int | None = None
+    strata: Ints | None = None
 
     @property
     def is_ordered(self) -> bool:
@@ -124,11 +157,10 @@ class Labelled:
         """The weight of each class."""
         return np.bincount(self.labels, self.weights).astype(np.float64)
 
-    def sides(self, by_class: Floats) -> Floats:
-        """Return the totals to set against the rest: by class, or below each cut."""
-        if self.is_ordered:
-            return by_class.cumsum(axis=-1)[..., :-1]
-        return by_class[..., compared_classes(by_class.shape[-1])]
+    @property
+    def sides(self) -> Sides:
+        """What is compared."""
+        return Sides(self.totals, self.is_ordered)
 
     def columns(self, chosen: Ints) -> "Labelled":
         """Return some of the columns."""
@@ -138,18 +170,9 @@ class Labelled:
         return replace(self, values=cells, categorical=categorical)
 
 
-class ColumnScores(NamedTuple):
-    """Each column's risk, its divergence beyond chance, and whether it has one bin."""
-
-    risks: Floats
-    scores: Floats
-    is_constant: Bools
-
-    def order(self) -> Ints:
-        """Return the columns from best to worst."""
-        return np.lexsort(
-            (self.is_constant, self.risks.round(13), -self.scores.round(13))
-        )
+def are_counts(weights: Floats) -> bool:
+    """Tell whether weights are numbers of rows."""
+    return bool(np.all(weights == np.round(weights)) and weights.sum() <= _MOST_ROWS)
 
 
 def as_counts(weights: Floats, labels: Ints) -> Floats | None:
@@ -158,32 +181,10 @@ def as_counts(weights: Floats, labels: Ints) -> Floats | None:
     Whole numbers stay. Others are scaled, class by class, to add up to their effective
     sample size, so that their scale changes neither the smoothing nor the chance level.
     """
-    if np.any(weights != np.round(weights)) or weights.sum() > _MOST_ROWS:
+    if not are_counts(weights):
         largest = np.zeros(labels.max() + 1)
         np.maximum.at(largest, labels, weights)
         weights = weights / largest[labels]
         factors = np.bincount(labels, weights) / np.bincount(labels, weights**2)
         weights = weights * factors[labels]
     return None if np.all(weights == 1) else weights
-
-
-def score_columns(
-    data: Labelled, binning: Binning, risk: HistogramRisk
-) -> ColumnScores:
-    """Score every column on its own."""
-    found, chance = np.zeros((2, data.values.shape[1]))
-    is_constant = np.zeros(len(found), dtype=bool)
-    totals = data.totals
-    most_columns = max(1, 2**16 // (binning.bins * min(len(totals), 50)))
-    for block in binning.blocks(
-        data.values, data.categorical, data.weights, most_columns
-    ):
-        counts = block.count_classes(data.labels, data.weights, totals)
-        found[block.columns], chance[block.columns] = risk.divergences(counts, data)
-        n_filled = np.count_nonzero(counts @ np.ones(len(totals)), axis=1)
-        is_constant[block.columns] = n_filled == 1
-    found[found < NEGLIGIBLE] = 0
-    scores = found - chance
-    return ColumnScores(
-        0.5 - found, np.where(scores < NEGLIGIBLE, 0, scores), is_constant
-    )

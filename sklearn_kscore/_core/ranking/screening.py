@@ -10,8 +10,8 @@ from ..._typing import Floats, Ints
 from ..matrices import dense, row_squares
 from ..memory import slices
 from .binning import Binning
-from .column_pvalues import FINE_BINS, class_scores
-from .histograms import Labelled
+from .column_pvalues import FINE_BINS
+from .histograms import Labelled, trends
 
 # The most columns whose pairs are screened, a time budget.
 MOST_SCREENED = 10_000
@@ -36,7 +36,7 @@ def _targets(data: Labelled) -> Floats:
     """Return the target's scores, or the indicators of the largest classes, centred."""
     totals = data.totals
     if data.is_ordered:
-        return class_scores(totals)[data.labels, None]
+        return trends(totals, data.dominant)[data.labels]
     count = _MOST_CLASSES if len(totals) > 2 else 1
     largest = np.argsort(-totals, kind="stable")[:count]
     return np.asarray(

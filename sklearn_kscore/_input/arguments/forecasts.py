@@ -42,13 +42,31 @@ def read_forecasts(
                 "The two columns of y_proba must add up to 1 in every row."
             )
         # The columns follow the labels' order, whichever is called positive.
-        pos_label = labels[1] if len(labels) == 2 else pos_label
-    if pos_label is None:
-        pos_label = _default_positive(labels) if order is None else labels[1]
+        pos_label = (labels if len(labels) == 2 else _both_labels(labels, pos_label))[1]
+    elif pos_label is None and order is not None:
+        if labels != sorted(labels):
+            raise ValueError(
+                f"labels={labels} is not sorted, so one column of y_proba could be "
+                "either class's. scikit-learn's scorers pass that of the greater "
+                "label. Say which it is with pos_label."
+            )
+        pos_label = labels[1]
+    elif pos_label is None:
+        pos_label = _default_positive(labels)
     weights = check_sample_weight(sample_weight, len(proba))
     rows = weights > 0
     happened = (target == pos_label).astype(np.float64)
     return happened[rows], proba.reshape(len(proba), -1)[rows, -1], weights[rows]
+
+
+def _both_labels(labels: list[Any], pos_label: Any) -> list[Any]:
+    """Return the two classes in order, where only one of them occurs."""
+    known = {*labels, pos_label} - {None}
+    if len(known) == 2:
+        return sorted(known)
+    if known <= {-1, 0, 1}:
+        return [min(*known, 0), 1]
+    raise _one_label(labels, "labels")
 
 
 def _default_positive(labels: list[Any]) -> Any:
@@ -59,4 +77,13 @@ def _default_positive(labels: list[Any]) -> Any:
             f"y_true has the labels {labels} and pos_label is not specified. Pass the "
             "label whose probability y_proba gives."
         )
+    if len(labels) == 1:
+        raise _one_label(labels, "pos_label")
     return labels[-1]
+
+
+def _one_label(labels: list[Any], cure: str) -> ValueError:
+    return ValueError(
+        f"y_true holds only the label {labels[0]!r}, so it does not tell which class "
+        f"y_proba is about. Pass {cure}."
+    )

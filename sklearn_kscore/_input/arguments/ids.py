@@ -6,6 +6,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from ..._core.matrices import dense
 from ..._typing import Ints, TableLike
 from ..notes import warn_user
 from ..reading.cells import level_name, read_cell
@@ -153,3 +154,35 @@ def align_with_rows(entries: Any, samples: Sequence[TableLike], role: str) -> An
 
 def _counts_up(index: Any) -> bool:
     return bool(index.nlevels == 1 and np.array_equal(index, np.arange(len(index))))
+
+
+def ids_of_fit(X: TableLike, ids: Any, role: str) -> tuple[Any, list[Any]]:
+    """Return the groups or strata of a `fit` by row, and the columns that they name."""
+    if names := named_columns(ids, [X], role):
+        return join_ids([split_off(X, names)[1]], role), names
+    return align_with_rows(ids, [X], role), []
+
+
+def positions_of(X: TableLike, names: Sequence[Any]) -> tuple[int, ...]:
+    """Return the positions of the named columns. Levels of an index have none."""
+    found = (find_column(name, _names_in(X)[0]) for name in names)
+    return tuple(j for j in found if j is not None)
+
+
+def blank(X: TableLike, positions: Sequence[int]) -> TableLike:
+    """Return `X` with zeros in some columns, so that nothing is learned from them."""
+    if not positions or np.shape(X)[1:] <= (max(positions),):
+        return X  # a wrong shape gets its error where the rows are read
+    if (frame := as_narwhals(X)) is None:
+        cells = dense(X).copy()
+        cells[:, positions] = 0
+        return cells
+    zeros = (nw.nth(j).is_null().cast(nw.Float64) * 0 for j in positions)
+    return frame.with_columns(zeros).to_native()
+
+
+def without_columns(X: TableLike, positions: Sequence[int]) -> TableLike:
+    """Return a frame or an array without some columns."""
+    kept = [j for j in range(X.shape[1]) if j not in positions]
+    frame = as_narwhals(X)
+    return X[:, kept] if frame is None else frame[:, kept].to_native()

@@ -1,6 +1,5 @@
 """Read what comes one per row: class labels, groups and strata."""
 
-from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -10,17 +9,14 @@ from numpy.typing import NDArray
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
-from ..._typing import Floats, Ints
+from ..._typing import Ints
 from ..notes import warn_user
 from ..reading.cells import is_missing
-from ..reading.columns import read_array
 from ..reading.frames import as_readable, column_as_array, is_wide
-from .parameters import as_numbers, check_choice
+from .parameters import check_sample_weight
 
-TARGETS = ("auto", "classes", "continuous")
-# Whole numbers are a continuous target if they have more values than this, and if this
-# share of the values occur only once. Both are rules of thumb.
-_FEW_CLASSES, _SINGLE_SHARE = 20, 0.1
+# Whole numbers with no more values than this are classes, by a rule of thumb.
+FEW_CLASSES = 20
 
 
 def read_classes(
@@ -29,7 +25,7 @@ def read_classes(
     """Return the sorted classes of `y`, and each row's position among them."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    target = _unboxed(read_target(y, n_rows))
+    target = unboxed(read_target(y, n_rows))
     # Any objects that can be sorted will do, such as the intervals of pandas.qcut.
     with np.errstate(invalid="ignore"):  # scikit-learn casts huge floats to integers
         is_object = target.dtype.kind == "O"
@@ -37,8 +33,9 @@ def read_classes(
     if kind not in ("binary", "multiclass"):
         raise ValueError(
             f"Unknown label type: {kind}. {owner} needs classes in y, such as whole "
-            "numbers or strings. Cut a continuous target into classes first. Only "
-            "KernelProjection('learned') and MinimumRiskSelector take it as it is."
+            "numbers or strings. Cut a continuous target into classes first, or use "
+            "LearnedKernelRegressor, MinimumRiskSelector or "
+            "KernelProjection('learned')."
         )
     classes, codes = sorted_classes(target, "y")
     if len(classes) < 2:
@@ -52,7 +49,7 @@ def read_classes(
             f"{classes[:10].tolist()}. To compare them all, use k_sample_test."
         )
     n_alone = np.count_nonzero(np.bincount(codes) == 1)
-    if len(classes) > _FEW_CLASSES and 2 * n_alone > n_rows:
+    if len(classes) > FEW_CLASSES and 2 * n_alone > n_rows:
         warn_user(
             f"y was read as {len(classes):,} classes, and most rows are alone in "
             "theirs, so little can be learned. Convert y to numbers if it is a "
@@ -69,7 +66,7 @@ def sorted_classes(target: NDArray[Any], name: str) -> tuple[NDArray[Any], Ints]
         raise ValueError(f"Unknown label type: {name} mixes types. {error}") from None
 
 
-def _unboxed(target: NDArray[Any]) -> NDArray[Any]:
+def unboxed(target: NDArray[Any]) -> NDArray[Any]:
     """Return numbers that are stored as objects in a type of their own."""
     is_boxed = target.dtype.kind == "O" and all(
         isinstance(v, Real | np.bool_) for v in target
@@ -77,37 +74,23 @@ def _unboxed(target: NDArray[Any]) -> NDArray[Any]:
     return np.array(target.tolist()) if is_boxed else target
 
 
-def read_continuous(y: Any, n_rows: int, target: str) -> Floats | None:
-    """Return `y` as numbers if it is a continuous target; None if it holds classes."""
-    if y is None or check_choice("target", target, TARGETS) == "classes":
-        return None
-    values = _unboxed(read_target(y, n_rows))
-    is_numeric = values.dtype.kind in "biuf" or all(
-        isinstance(v, Real | Decimal) for v in values
-    )
-    column = read_array(as_numbers(values, "y") if is_numeric else values, "y", False)
-    is_text = column.kind == "text" or column.is_parsed
-    if is_text and target == "continuous":
-        raise ValueError(f"target='continuous' needs numbers in y; got {values[0]!r}.")
-    counts = np.unique(column.values, return_counts=True)[1]
-    is_spread = len(counts) > _FEW_CLASSES and np.mean(counts == 1) >= _SINGLE_SHARE
-    if is_spread and column.is_parsed:
-        warn_user(
-            f"y holds {column.kind}s as text, so it was read as {len(counts):,} "
-            "classes. Convert it if it is a quantity, or else pass target='classes'."
-        )
-    if is_text:
-        return None
-    refuse_missing(column.values, "y")
-    has_fractions = is_numeric and (column.values % 1).any()
-    is_continuous = target == "continuous" or is_spread or has_fractions
-    return column.values if is_continuous else None
-
-
 def match_classes(y: Any, classes: NDArray[Any], n_rows: int) -> Ints:
     """Return each row's position among the `classes` that a fit has seen."""
     known = f"fit saw only {classes.tolist()}"
     return places_among(read_target(y, n_rows), classes, "y", known)
+
+
+def accuracy(
+    predicted: NDArray[Any], y: Any, classes: NDArray[Any], sample_weight: Any
+) -> float:
+    """Return the weighted share of right predictions, for labels of any type."""
+    target = read_target(y, len(predicted))
+    if isinstance(target[0], str) != isinstance(predicted[0], str):
+        raise ValueError(
+            f"y holds labels such as {target[0]!r}, but fit saw {classes.tolist()}."
+        )
+    weights = check_sample_weight(sample_weight, len(target))
+    return float(np.average(predicted == target, weights=weights))
 
 
 def places_among(

@@ -148,6 +148,11 @@ def make_generator(random_state: Seed) -> np.random.Generator:
     return np.random.default_rng(random_state)
 
 
+def steady_generator(random_state: Seed) -> np.random.Generator:
+    """Do as `make_generator`, but make the same draws in every fit without a seed."""
+    return make_generator(0 if random_state is None else random_state)
+
+
 def is_auto(value: object) -> bool:
     """Tell whether a parameter is the string "auto"."""
     return isinstance(value, str) and value == "auto"

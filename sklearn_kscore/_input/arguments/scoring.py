@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..._core.ranking.binning import BINNINGS, Binning
 from ..._core.ranking.histograms import HistogramRisk, Labelled, as_counts
-from ..._typing import Ints
+from ..._typing import Bools, Floats, Ints
 from ...risks import Risk, get_risk
 from ..reading.tables import Table
 from .parameters import check_choice, check_integer, check_positive, check_sample_weight
@@ -38,15 +38,14 @@ def read_labelled(
 
     A continuous target becomes a few ordered classes of equal weight.
     """
-    values, classes = read_supervision(table, y, owner, target)
     weights = check_sample_weight(sample_weight, len(table))
+    values, classes = read_supervision(table, y, owner, target, weights)
     rows = np.flatnonzero(weights)
     weights = weights[rows]
-    labels, numbers = values[rows], None
+    labels, numbers, is_dominant = values[rows], None, None
     if classes is None:
         numbers = labels.astype(np.float64)
-        (cut,) = Binning(_TARGET_BINS, "quantile").blocks(numbers[:, None], (), weights)
-        labels = cut.codes[0]
+        labels, is_dominant = _cut(numbers, weights)
     present, labels = np.unique(labels, return_inverse=True)
     if len(present) < 2:
         raise ValueError(
@@ -55,8 +54,33 @@ def read_labelled(
         )
     counts = as_counts(weights, 0 * labels if classes is None else labels)
     cells = table.values[rows] if len(rows) < len(table) else table.values
+    dominant = None if is_dominant is None else int(labels[is_dominant][0])
     return (
-        Labelled(cells, table.schema.levels, labels, counts, numbers),
+        Labelled(cells, table.schema.levels, labels, counts, numbers, dominant),
         rows,
         classes,
     )
+
+
+def _cut(numbers: Floats, weights: Floats) -> tuple[Ints, Bools | None]:
+    """Return ordered classes, and the rows of a value that outweighs all the others.
+
+    Such a value is a class by itself, and the others are cut as if it were not there.
+    """
+    values, codes = np.unique(numbers, return_inverse=True)
+    totals = np.bincount(codes, weights)
+    if 2 * totals.max() > totals.sum():
+        rest = codes != totals.argmax()
+        if rest.any() and np.ptp(
+            cut := _bins(numbers[rest], weights[rest], _TARGET_BINS // 2)
+        ):
+            labels = np.full(len(numbers), _TARGET_BINS)
+            is_above = numbers[rest] > values[totals.argmax()]
+            labels[rest] = cut + 2 * _TARGET_BINS * is_above
+            return labels, ~rest
+    return _bins(numbers, weights, _TARGET_BINS), None
+
+
+def _bins(numbers: Floats, weights: Floats, count: int) -> Ints:
+    (cut,) = Binning(count, "quantile").blocks(numbers[:, None], (), weights)
+    return np.asarray(cut.codes[0], np.intp)

@@ -13,10 +13,10 @@ from ..._core.kernels.kernel import Kernel
 from ..._core.kernels.measures import MEASURES, Measure
 from ..._core.matrices import dense
 from ..._core.memory import slices
-from ..._typing import Floats, Ints, Matrix, TableLike
+from ..._typing import Floats, Matrix, TableLike
 from ...risks import get_risk
 from ..reading.numbers import read_numbers
-from .labels import read_classes
+from .ids import blank
 from .parameters import (
     check_choice,
     check_integer,
@@ -47,9 +47,14 @@ def check_n_landmarks(value: Any) -> int | str | None:
 
 def read_direction(estimator: Any) -> DirectionSettings:
     """Check the parameters that define an estimator's projection."""
-    direction = check_choice("direction", estimator.direction, (*DIRECTIONS, "learned"))
-    if direction == "learned":
-        _refuse_kernel_parameters(estimator)
+    check_choice("direction", estimator.direction, ("auto", "learned", *DIRECTIONS))
+    direction = direction_of(estimator)
+    if direction == "learned" and (name := _kernel_parameter_set(estimator)):
+        raise ValueError(
+            "direction='learned' chooses its own kernel, length scales and ridge, so "
+            f"{name} must keep its default, {_KERNEL_DEFAULTS[name]!r}; got "
+            f"{getattr(estimator, name)!r}."
+        )
     metric, gamma = estimator.kernel, estimator.gamma
     if not callable(metric):
         check_choice("kernel", metric, [*sorted(kernel_metrics()), "precomputed"])
@@ -77,20 +82,27 @@ def read_direction(estimator: Any) -> DirectionSettings:
     )
 
 
-def _refuse_kernel_parameters(estimator: Any) -> None:
+def _kernel_parameter_set(estimator: Any) -> str | None:
+    """Return the name of a kernel parameter that does not have its default."""
     for name, default in _KERNEL_DEFAULTS.items():
         value = getattr(estimator, name)
         if not (value is default or (np.isscalar(value) and value == default)):
-            raise ValueError(
-                "direction='learned' chooses its own kernel, length scales and ridge, "
-                f"so {name} must keep its default, {default!r}; got {value!r}."
-            )
+            return name
+    return None
+
+
+def direction_of(estimator: Any) -> str:
+    """Return the direction of a projection or a divergence, with "auto" decided."""
+    if not is_auto(estimator.direction):
+        return str(estimator.direction)
+    is_mmd = str(getattr(estimator, "measure", "")) == "mmd"
+    return "means" if is_mmd or _kernel_parameter_set(estimator) else "learned"
 
 
 def is_learned(estimator: object) -> bool:
     """Tell whether an estimator learns its kernel from the labels."""
-    direction = getattr(estimator, "direction", None)
-    return isinstance(direction, str) and direction == "learned"
+    has_direction = all(hasattr(estimator, n) for n in ("direction", *_KERNEL_DEFAULTS))
+    return has_direction and direction_of(estimator) == "learned"
 
 
 def read_measure(estimator: Any) -> Measure:
@@ -104,20 +116,8 @@ def read_measure(estimator: Any) -> Measure:
 
 def read_rows(estimator: Any, X: TableLike, *, reset: bool) -> Matrix:
     """Validate finite numeric rows. A memory map is not loaded."""
+    X = blank(X, estimator._id_columns)
     return read_numbers(estimator, X, reset=reset, accept_sparse="csr")
-
-
-def read_training(
-    estimator: Any, X: TableLike, y: Any, *, binary: bool
-) -> tuple[Matrix, Ints]:
-    """Return the training rows and their class codes, and set `classes_`."""
-    rows = read_rows(estimator, X, reset=True)
-    estimator.classes_, codes = read_classes(
-        y, rows.shape[0], type(estimator).__name__, binary=binary
-    )
-    if estimator.kernel == "precomputed":
-        check_gram(rows)
-    return rows, codes
 
 
 def read_weights(sample_weight: Any, codes: Any, classes: Any) -> Floats | None:

@@ -115,6 +115,8 @@ def _without_views(data: TableLike) -> TableLike:
 
 def take_rows(data: TableLike, rows: Ints) -> TableLike:
     """Return some rows of the user's data, in the same type."""
+    if isinstance(data, list | tuple):
+        return [data[row] for row in rows]
     if hasattr(data, "tocsr"):
         return data.tocsr()[rows].asformat(data.format)
     wrapped = None if is_pandas_vector(data) else as_narwhals(_without_views(data))

@@ -1,7 +1,7 @@
 """One thing that changed."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..._features.cells import Cells
 from ..._features.rules import Rule
 from ..._features.slices.base import Slice
 from ..._format import Line, format_pvalue
-from ..._input.reading.alignment import pick_columns
+from ..._input.reading.alignment import pick_columns, select_columns
 from ..._input.reading.frames import is_dask
 from ..._input.reading.tables import Schema, Table, read_table
 from ..._storage import stored
@@ -84,6 +84,8 @@ class Finding:
     _single: tuple[int, ...] = field(repr=False)
     # The share of rows that it moves. Release 0.2.0 stored none.
     _size: float = field(default=0.0, repr=False)
+    # The columns that a `TwoSampleTest` was given, if it tested other ones.
+    _given_names: tuple[str, ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:
         return self.description
@@ -113,10 +115,31 @@ class Finding:
                 "mask takes rows in memory. For a Dask frame, use "
                 "table.map_partitions(lambda part: part[finding.mask(part)])."
             )
-        read = pick_columns(read_table(table), self._schema)
+        read = pick_columns(self._as_tested(read_table(table)), self._schema)
         single = np.isin(np.arange(self._schema.n_columns), self._single)
         cells = Cells(Table(equalise(read.values, single), read.schema))
         return self._rule.rows(cells)
+
+    def _as_tested(self, table: Table) -> Table:
+        """Name a table that is like the test's input, and add the columns it lacks."""
+        schema, tested = table.schema, self._schema.names
+        if not (self._given_names and tested):
+            return table
+        is_like_given = not schema.names and schema.n_columns == len(self._given_names)
+        own = tuple(map(schema.name, range(schema.n_columns)))
+        names = self._given_names if is_like_given else own
+        absent = [name for name in tested if name not in names]
+        needed = tested if self.kind in ("relation", "copies") else self.columns
+        if lacking := [name for name in absent if name in needed]:
+            raise ValueError(
+                f"This finding needs the column {lacking[0]!r}, which the pipeline's "
+                "steps gave on half of the rows. Pass a table that has it."
+            )
+        # The rule does not read the absent columns, so any cells will do for them.
+        at = [names.index(name) if name in names else 0 for name in tested]
+        picked = select_columns(table, at, tested)
+        empty = frozenset(map(tested.index, absent))
+        return Table(picked.values, replace(picked.schema, empty=empty))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as plain values that :func:`json.dumps` accepts.

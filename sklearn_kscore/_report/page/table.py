@@ -105,7 +105,7 @@ def _texts(row: dict[str, Any], alpha: float) -> dict[str, str]:
         elif key == "output_change":
             texts[key] = _NONE if math.isnan(value) else f"{value:.2g}"
         elif key == "pvalue":
-            texts[key] = format_pvalue(value, alpha)
+            texts[key] = _NONE if math.isnan(value) else format_pvalue(value, alpha)
     return texts | (_in_units(row) if "summary" in row else {})
 
 

@@ -7,8 +7,8 @@ from ..._core.ranking.histograms import (
     HistogramRisk,
     Labelled,
     as_counts,
-    score_columns,
 )
+from ..._core.ranking.scores import score_columns
 from ..._input.reading.tables import Table
 from ..._sources.balance import Balance
 from ..._sources.layout import Layout

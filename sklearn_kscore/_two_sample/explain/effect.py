@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.equality import hash_rows
+from ..._design.units import find_units
 from ..._features.trees import FEWEST_ROWS, Trees
 from ..._input.arguments.design import RowDesign
 from ..._input.notes import warn_user
@@ -19,13 +19,6 @@ from ..statistics.base import PortableWitness, Statistic
 from ..statistics.classifier import HeldOut
 from .cross_fit import Effect, cross_fit
 from .scores import Lift, score_all_rows
-
-# A row that occurs more often than this is a common value and not a duplicate, so it
-# may be learnt like any other. The number is a rule of thumb.
-_MOST_COPIES = 10
-# If more than this share of each sample's rows are repeated, the data are discrete and
-# no row counts as a duplicate. The share is a rule of thumb.
-_DISCRETE_SHARE = 0.75
 
 
 class EffectRequest(NamedTuple):
@@ -76,14 +69,8 @@ def witnesses_of(statistics: Sequence[Statistic]) -> list[PortableWitness]:
 
 def copy_numbers(layout: Layout) -> Ints | None:
     """Number the pilot's rows so that copies share a number; None if there are none."""
-    codes = np.unique(hash_rows(layout.pilot.values), return_inverse=True)[1]
-    counts, labels = np.bincount(codes)[codes], layout.design.labels[layout.units]
-    is_discrete = all(
-        np.mean(counts[labels == c] > 1) > _DISCRETE_SHARE for c in np.unique(labels)
-    )
-    if is_discrete or counts.max() == 1:
-        return None
-    return np.where(counts > _MOST_COPIES, len(codes) + np.arange(len(codes)), codes)
+    ids = find_units(layout.pilot).ids
+    return ids if ids.max() + 1 < len(ids) else None
 
 
 def effect_on_pilot(

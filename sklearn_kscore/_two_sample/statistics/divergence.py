@@ -19,7 +19,7 @@ from ..._core.kernels.measures import Measure
 from ..._core.permutation.sums import Labelings
 from ..._features.maps import SINGLE_PRECISION_ROWS
 from ..._features.preparation import TablePreparation
-from ..._input.arguments.settings import read_measure
+from ..._input.arguments.settings import direction_of, read_measure
 from ..._input.reading.alignment import match_columns
 from ..._input.reading.encoding import is_plain
 from ..._input.reading.tables import Schema, Table
@@ -183,7 +183,10 @@ def _same_space(first: DirectionSettings, second: DirectionSettings) -> bool:
 
 def member_names(estimators: Sequence[Any]) -> list[str]:
     """Name each by its measure and direction, and by whatever else sets it apart."""
-    params = [estimator.get_params(deep=False) for estimator in estimators]
+    params = [
+        estimator.get_params(deep=False) | {"direction": direction_of(estimator)}
+        for estimator in estimators
+    ]
     varying = [
         key
         for key in params[0]

@@ -1,0 +1,1 @@
+"""Which rows belong together, and folds that keep them so."""

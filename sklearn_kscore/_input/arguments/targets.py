@@ -1,0 +1,102 @@
+"""Decide whether a target holds classes or a quantity."""
+
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ..._core.equality import round_off
+from ..._core.matrices import dense, is_sparse
+from ..._core.memory import slices
+from ..._core.permutation.labelings import membership
+from ..._core.scores import normal_scores
+from ..._typing import Floats, Ints
+from ..notes import warn_user
+from ..reading.columns import read_array
+from ..reading.tables import Table
+from .labels import FEW_CLASSES, read_target, refuse_missing, unboxed
+from .parameters import as_numbers, check_choice
+
+TARGETS = ("auto", "classes", "continuous")
+# Codes fill at least this share of their range. A fold may lack a few rare classes.
+_FILLED = 0.9
+# The most often that classes in an arbitrary order are taken for a quantity.
+_BY_CHANCE = 0.001
+
+
+def read_continuous(
+    y: Any, table: Table, target: str, weights: Floats | None = None
+) -> Floats | None:
+    """Return `y` as numbers if it is a continuous target; None if it holds classes."""
+    if y is None or check_choice("target", target, TARGETS) == "classes":
+        return None
+    values = unboxed(read_target(y, len(table)))
+    is_numeric = values.dtype.kind in "biuf" or all(
+        isinstance(v, Real | Decimal) for v in values
+    )
+    column = read_array(as_numbers(values, "y") if is_numeric else values, "y", False)
+    is_text = column.kind == "text" or column.is_parsed
+    if is_text and target == "continuous":
+        raise ValueError(f"A continuous target needs numbers in y; got {values[0]!r}.")
+    if not is_text:
+        refuse_missing(column.values, "y")
+    is_quantity = (
+        target == "continuous"
+        or (is_numeric and (column.values % 1).any())
+        or (column.kind != "text" and _is_quantity(column.values, table, weights))
+    )
+    if is_quantity and is_text:
+        warn_user(
+            f"y holds {column.kind}s as text, so it was read as "
+            f"{len(np.unique(column.values)):,} classes. Convert it if it is a "
+            "quantity, or else pass target='classes'."
+        )
+    return column.values if is_quantity and not is_text else None
+
+
+def _is_quantity(numbers: Floats, table: Table, weights: Floats | None) -> bool:
+    """Tell whether whole numbers have many values, and do not look like codes.
+
+    Codes run from 0 or 1 without gaps, recur, and their order tells nothing.
+    """
+    weights = np.ones(len(numbers)) if weights is None else weights
+    rows = np.flatnonzero(weights)
+    values, codes = np.unique(numbers[rows], return_inverse=True)
+    if len(values) <= FEW_CLASSES:
+        return False
+    is_run = values[0] in (0, 1) and len(values) >= _FILLED * values[-1]
+    recurs = np.maximum(weights[rows], 1).sum() >= 2 * len(values)
+    if not (is_run and recurs):
+        return True
+    return _follows_order(table.take(rows), codes, weights[rows])
+
+
+def _follows_order(table: Table, codes: Ints, weights: Floats) -> bool:
+    """Test whether some column's means by code lie near a parabola in the codes."""
+    totals = np.bincount(codes, weights)
+    k, n_columns = len(totals), table.schema.n_columns
+    average = membership(codes, k, np.float64, weights / totals[codes])
+    curves = np.linalg.qr(np.vander(np.linspace(-1, 1, k), 3, increasing=True))[0][
+        :, 1:
+    ]
+    best = 0.0
+    for cut in slices(n_columns, k if is_sparse(table.values) else len(codes), 2**20):
+        cells = table.values[:, cut].astype(np.float64)
+        # Ranks of the means make the test valid for any distribution.
+        if not is_sparse(cells):
+            empty = np.isnan(cells)
+            filled = average @ ~empty
+            means = (
+                average @ np.where(empty, 0, cells) / np.where(filled, filled, np.nan)
+            )
+        else:
+            means = dense(average @ cells)
+        scores = normal_scores(round_off(means))
+        scores -= scores.mean(axis=0)
+        shares = ((curves.T @ scores) ** 2).sum(axis=0) / (
+            (scores**2).sum(axis=0) + 1e-9
+        )
+        best = max(best, shares.max())
+    return bool(special.betainc((k - 3) / 2, 1, 1 - best) * n_columns < _BY_CHANCE)
