@@ -23,6 +23,8 @@ RUNS = {
     "impact": "impact.py --data {data}",
     "selection": "selection.py --data {data}",
     "learned": "learned.py --data {data} --xrfm",
+    "prediction": "prediction.py --data {data}",
+    "pipelines": "pipelines.py",
     "consistency": "consistency.py --data {data}",
     "table5": "table5.py --data {data}",
     "table6": "table6.py",

@@ -261,6 +261,25 @@ def kept(args):
         row(name, *(selector.fit(X, y).get_support().sum() for selector in selectors))
 
 
+def steadiness(args):
+    if not args.data:
+        return
+    methods = {name: METHODS[name] for name in ("Ranking", "F-test")}
+    header("Share of the ten best genes that two subsamples share", "Data", *methods)
+    overlaps = []
+    for name, (X, y) in gene_sets(args.data).items():
+        rng = np.random.default_rng(0)
+        draws = [rng.permutation(len(y))[: len(y) * 4 // 5] for _ in range(20)]
+        picks = (
+            [set(f(X[r], y[r], 10, False)) for r in draws] for f in methods.values()
+        )
+        overlaps.append(
+            [np.mean([len(a & b) / 10 for a, b in combinations(p, 2)]) for p in picks]
+        )
+        row(name, *(f"{share:.2f}" for share in overlaps[-1]))
+    row("**mean**", *(f"{share:.3f}" for share in np.mean(overlaps, axis=0)))
+
+
 def false_picks(params, is_number, n_rows, rng):
     shape = n_rows, 15 if n_rows < 1000 else 2
     X = np.hstack(
@@ -298,7 +317,10 @@ def errors(args):
 
 
 def main():
-    parts = {f.__name__: f for f in (times, auto_time, kept, errors, accuracy, wide)}
+    parts = {
+        f.__name__: f
+        for f in (times, auto_time, kept, steadiness, errors, accuracy, wide)
+    }
     parser = make_parser(__doc__)
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     args = parser.parse_args()

@@ -71,6 +71,8 @@ def test_example_shows_what_it_says(path, run):
         ("table8", "svm [MMD, BKD]"),
         ("selection", "diabetes and noise"),
         ("learned", "made up"),
+        ("prediction", "made up"),
+        ("pipelines", "`MinimumRiskSelector()`"),
         ("monitor", "0.15"),
         ("intervals", "30 pairs"),
         ("closeness", "shift_at_margin"),

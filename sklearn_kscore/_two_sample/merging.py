@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import rankdata
 
 from .._report.findings.finding import Finding, largest
-from .._typing import Ints
+from .._typing import Floats, Ints
 from .result import TwoSampleResult
 
 
@@ -31,6 +32,8 @@ def merge(
     scores, in_second = np.empty(n_rows), np.empty(n_rows, bool)
     for result, rows in parts:
         scores[rows], in_second[rows] = result.sample_scores, result._in_second
+        if len(parts) > 1:  # each part has a scale of its own
+            scores[rows] = _signed_ranks(scores[rows])
     table = _table_of(results, names)
     table["pvalue"] = np.minimum(n_tests * table["pvalue"], 1)
 
@@ -64,6 +67,15 @@ def merge(
         _covariates=tuple(map(names.index, covariates)),
         notes=tuple(notes),
     )
+
+
+def _signed_ranks(scores: Floats) -> Floats:
+    """Return each score's sign, times its rank among those of that sign, up to 1."""
+    ranks = np.zeros(len(scores))
+    for sign in -1, 1:
+        own = sign * scores > 0
+        ranks[own] = sign * rankdata(sign * scores[own]) / max(own.sum(), 1)
+    return ranks
 
 
 def _table_of(

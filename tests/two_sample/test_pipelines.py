@@ -10,13 +10,13 @@ import pytest
 import sklearn
 from level import assert_level
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
 from sklearn.random_projection import GaussianRandomProjection
 
@@ -268,3 +268,40 @@ def test_pipeline_inside_a_test_takes_the_papers_direction(noise):
     )
     assert_allclose(one.null_distribution_, other.null_distribution_)
     assert auto[0].direction == "auto"
+
+
+class Doubler:
+    """A step without scikit-learn's base class."""
+
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        return 2 * X
+
+
+class Oversampler(BaseEstimator):
+    """Repeats the second class, as a sampler of imbalanced-learn would."""
+
+    def fit_resample(self, X, y):
+        rows = np.r_[np.arange(len(y)), np.repeat(np.flatnonzero(y), 3)]
+        return X[rows], y[rows]
+
+    fit = fit_resample
+
+
+class Resampling(Pipeline):
+    """As much of imbalanced-learn's pipeline as a test can see."""
+
+    def fit(self, X, y):
+        routed_params = {name: {} for name, _ in self.steps}
+        self[-1].fit(*self[0].fit_resample(X, y, **routed_params["sampler"]))
+        return self
+
+
+def test_other_peoples_steps(noise):
+    assert not was_split(ending(Doubler()).fit(*noise)[-1])
+    steps = [("sampler", Oversampler()), ("test", TwoSampleTest(random_state=0))]
+    test = Resampling(steps).fit(*noise)[-1]
+    assert was_split(test)
+    assert (test.pvalue_ > 0.05, test.result_.sample_sizes) == (True, (30, 30))

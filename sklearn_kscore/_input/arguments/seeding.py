@@ -26,7 +26,7 @@ def parts_of(thing: Any) -> Iterator[Any]:
 
 def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
     """Clone an estimator, and seed whatever in it has no seed."""
-    copy = clone(estimator)
+    copy = clone(estimator, safe=False)  # a pipeline's step need not have `get_params`
     if copy is estimator:  # it is frozen
         return copy
     seed = int(rng.integers(2**31))
