@@ -22,7 +22,7 @@ X = tumours.data.join(noise.add_prefix("noise "))
 y = tumours.target_names[tumours.target]
 X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
 
-projection = KernelProjection("learned", random_state=0).fit(X_train, y_train)
+projection = KernelProjection().fit(X_train, y_train)
 importances = pd.Series(projection.feature_importances_, X.columns)
 print(f"AUC on new rows: {roc_auc_score(y_test, projection.transform(X_test)):.3f}")
 print(f"Importance of all the noise: {importances.filter(like='noise').sum():.0%}")

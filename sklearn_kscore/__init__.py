@@ -21,7 +21,7 @@ from ._two_sample.result import KSampleResult, TwoSampleResult
 
 _old_pickles.register()
 
-__version__ = "0.3.0"
+__version__ = "0.4.0.dev0"
 
 __all__ = [
     "ClosenessResult",

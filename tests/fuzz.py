@@ -458,19 +458,24 @@ class Run:
             self.call(fitted.transform, new)
 
     def kernel_estimator(self):
-        direction = pick(self.rng, ["means", "fisher", "svm", "learned", "learned"])
+        direction = pick(self.rng, ["means", "fisher", "svm", "learned", "auto"])
         estimator = pick(self.rng, [ks.KernelProjection, ks.KernelDivergence])(
             direction, n_landmarks=pick(self.rng, ["auto", 5]), random_state=0
         )
         fitted, X, y, _ = self.fit(
             estimator,
             "transform decision_function predict_proba",
-            ["sample_weight"],
-            numeric=direction != "learned" and self.rng.random() < 0.8,
+            ["sample_weight", "groups"],
+            numeric=direction not in ("learned", "auto") and self.rng.random() < 0.8,
         )
         self.show(partial(plotting.ProjectionDisplay.from_estimator, fitted, X, y))
         if hasattr(fitted, "score"):
             assert_finite(self.call(fitted.score, X, y))
+
+    def predictor(self):
+        kind = pick(self.rng, [ks.LearnedKernelClassifier, ks.LearnedKernelRegressor])
+        fitted, *_ = self.fit(kind(), "predict_proba", ["sample_weight", "groups"])
+        assert_finite(fitted.feature_importances_)
 
     def classifier(self):
         estimator = ks.ShrinkingBandwidthClassifier(
@@ -551,6 +556,7 @@ ENTRY_POINTS = [
     Run.test_estimator,
     Run.classifier,
     Run.level_set,
+    Run.predictor,
     Run.column_metrics,
     Run.forecast_metrics,
     Run.on_dask,

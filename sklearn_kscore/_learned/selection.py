@@ -93,7 +93,6 @@ def _target(data: Labelled) -> Target:
 def _paired(data: Labelled, order: Ints) -> Ints:
     """Return the columns of the pairs that may follow the target beyond chance."""
     screened = np.sort(order[:MOST_SCREENED])
-    pairs = screen_pairs(
-        data if len(screened) == len(order) else data.columns(screened)
-    )
+    is_whole = len(screened) == data.values.shape[1]
+    pairs = screen_pairs(data if is_whole else data.columns(screened))
     return screened[pairs.columns[pairs.pvalues < 1].ravel()]

@@ -147,3 +147,11 @@ def test_bad_keep_is_explained(keep, message, patients):
 def test_name_needs_a_table_with_names(patients):
     with pytest.raises(ValueError, match="no column names"):
         MinimumRiskSelector(2, keep="a").fit(patients[0].to_numpy(), patients[1])
+
+
+def test_pair_is_found_beside_a_column_that_names_the_groups(rng):
+    X = pd.DataFrame(rng.normal(size=(400, 80))).add_prefix("c")
+    y = X.c30 * X.c60 > 0
+    X.insert(0, "subject", np.arange(400))
+    selector = MinimumRiskSelector(2, strategy="joint").fit(X, y, groups="subject")
+    assert selector.get_feature_names_out().tolist() == ["c30", "c60"]
