@@ -1,6 +1,6 @@
 """Do two samples differ, by how much, and what changed?"""
 
-from . import _old_pickles, exceptions, metrics, risks
+from . import _compat, exceptions, metrics, risks
 from ._classifier import ShrinkingBandwidthClassifier
 from ._closeness.function import closeness_test
 from ._closeness.result import ClosenessResult
@@ -19,7 +19,7 @@ from ._two_sample.estimator import TwoSampleTest
 from ._two_sample.functions import k_sample_test, two_sample_test
 from ._two_sample.result import KSampleResult, TwoSampleResult
 
-_old_pickles.register()
+_compat.paths.register()
 
 __version__ = "0.4.0.dev0"
 

@@ -48,7 +48,7 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     loss : {"hinge", "squared_hinge", "logistic", "exponential"}, default="hinge"
-        The margin loss. ``"squared-hinge"`` is accepted too.
+        The margin loss.
     regularization : "auto" or float, default="auto"
         Lambda, which has the units of a density. ``"auto"`` is the equivalent of
         ``SVC``'s C = 4 (n / 100)^(-4 / (d + 4)), which holds lambda fixed as n grows
@@ -103,11 +103,6 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         self.regularization = regularization
         self.bandwidth = bandwidth
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "classes_" in state:  # releases before 0.4.0 did not scale the columns
-            state.setdefault("scale_", np.ones(state["n_features_in_"]))
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
-
     @all_or_nothing
     def fit(self, X: TableLike, y: ArrayLike) -> Self:
         """Fit the machine.
@@ -124,8 +119,7 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         self
             The fitted estimator.
         """
-        spelt = "squared_hinge" if self.loss == "squared-hinge" else self.loss
-        loss = check_choice("loss", spelt, LOSSES)
+        loss = check_choice("loss", self.loss, LOSSES)
         for name in "regularization", "bandwidth":
             if not is_auto(getattr(self, name)):
                 check_positive(name, getattr(self, name), "'auto'")

@@ -156,12 +156,6 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "classes_" in state and "direction_" not in state:  # before release 0.4.0
-            state |= {"direction_": state["direction"], "_id_columns": ()}
-            state.setdefault("_learned", None)
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
-
     @all_or_nothing
     def fit(
         self,

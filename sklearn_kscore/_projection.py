@@ -178,17 +178,6 @@ class KernelProjection(
         self.random_state = random_state
         self.target = target
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "target" not in state:  # releases before 0.3.0 took only classes
-            state |= {"target": "auto"}
-            state |= (
-                {"target_": "classes", "_learned": None} if "classes_" in state else {}
-            )
-        if "classes_" in state and "direction_" not in state:  # before release 0.4.0
-            state |= {"direction_": state["direction"], "_id_columns": ()}
-            state |= {"_stretch": 1.0, "_shift": 0.0}
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
-
     def fit(
         self,
         X: TableLike,

@@ -177,13 +177,6 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         self.control = control
         self.keep = keep
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "target" not in state:  # release 0.1.0 took only classes
-            state |= {"target": "classes", "control": "fwe"}
-            state |= {"target_": "classes"} if "classes_" in state else {}
-        state.setdefault("keep", None)  # it came with release 0.3.0
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
-
     @all_or_nothing
     def fit(
         self,

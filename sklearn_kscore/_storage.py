@@ -5,14 +5,31 @@ therefore move freely. Neither that function nor a stored name may ever change.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 T = TypeVar("T", bound=type)
 
-# Raise this when a stored class's attributes change, and migrate the older states in
-# that class's `__setstate__`. Releases 0.1.0 and 0.2.0 wrote no number.
+State: TypeAlias = dict[str, Any]
+Migration: TypeAlias = Callable[[State], State]
+
+# Raise this when a stored class's attributes change, and add a migration to `_compat`.
 FORMAT = 4
 CLASSES: dict[str, type] = {}
+_MIGRATIONS: dict[str, list[Migration]] = {}
+
+
+def migrates(*names: str) -> Callable[[Migration], Migration]:
+    """Pass every loaded state of some classes through a function, after earlier ones.
+
+    It must leave a state alone that is recent enough.
+    """
+
+    def register(migration: Migration) -> Migration:
+        for name in names:
+            _MIGRATIONS.setdefault(name, []).append(migration)
+        return migration
+
+    return register
 
 
 def stored(name: str) -> Callable[[T], T]:
@@ -21,12 +38,18 @@ def stored(name: str) -> Callable[[T], T]:
     def register(cls: T) -> T:
         CLASSES[name] = cls
 
+        def set_state(self: object, state: State) -> None:
+            for migration in _MIGRATIONS.get(name, ()):
+                state = migration(state)
+            vars(self).update(state)
+
         def reduce(self: object, protocol: int) -> Any:
             if type(self) is not cls:
                 return object.__reduce_ex__(self, protocol)
             return restore, (name, FORMAT), self.__getstate__()
 
         cls.__reduce_ex__ = reduce  # type: ignore[method-assign, assignment]
+        cls.__setstate__ = set_state  # type: ignore[attr-defined]
         return cls
 
     return register

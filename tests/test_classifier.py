@@ -50,7 +50,7 @@ def test_solution_minimises_the_papers_objective(loss, penalty, rng):
     )
 
 
-@pytest.mark.parametrize("loss", ["hinge", "squared-hinge"])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
 def test_output_tends_to_the_papers_limit(loss, rng):
     X = rng.uniform(0, 2, size=(3000, 1))  # density 1/2
     y = rng.random(3000) < 0.8

@@ -6,12 +6,14 @@ Run this file as a script to store the current version's objects.
 import gzip
 import io
 import pickle
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import sklearn_kscore as ks
 
@@ -105,12 +107,15 @@ class Unpickler(pickle.Unpickler):
 
 def check(entries):
     for thing, rows, expected in entries:
-        if isinstance(expected, np.ndarray):
+        if isinstance(thing, ks.DriftMonitor) and not thing._history.sketches.any():
+            # A monitor of 0.2.0 is learned again, which moves only its p-values.
+            assert_array_equal(thing.scan(rows).alarms, expected <= thing.alpha)
+        elif isinstance(expected, np.ndarray):
             assert_allclose(answer(thing, rows), expected, rtol=1e-7, atol=1e-12)
         elif isinstance(expected, tuple):
             # The wording may improve, and the dictionary may gain keys.
             text, plain = answer(thing, rows)
-            assert text.split(":")[0] == expected[0].split(":")[0]
+            assert f"\n{expected[0].split(':')[0]}:" in f"\n{text}"
             released = dict(expected[1])
             # Lazy scores are computed anew, partly in single precision.
             is_lazy = hasattr(getattr(thing, "sample_scores", None), "compute")
@@ -147,13 +152,38 @@ def test_subclass_of_an_estimator_keeps_its_class():
     assert type(pickle.loads(pickle.dumps(OwnSelector(3)))) is OwnSelector
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_released_pickles_load():
-    paths = sorted(FOLDER.glob("*.pickle.gz"))
-    assert paths
-    for path in paths:
-        with gzip.open(path) as file:
-            check(Unpickler(file).load())
+# The child must import the package only when the pickle asks for it.
+IN_A_FRESH_PROCESS = """
+import gzip, pickle, sys
+import numpy as np
+
+class Unpickler(pickle.Unpickler):
+    def find_class(self, module, name):
+        if np.__version__ < "2":
+            module = module.replace("numpy._core", "numpy.core")
+        return super().find_class(module, name)
+
+with gzip.open(sys.argv[1]) as file:
+    entries = Unpickler(file).load()
+from test_pickles import check
+check(entries)
+"""
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FOLDER.glob("*.pickle.gz")), ids=lambda p: p.name
+)
+def test_released_pickles_load_in_a_fresh_process(path):
+    command = [sys.executable, "-W", "ignore", "-c", IN_A_FRESH_PROCESS, path]
+    subprocess.run(command, cwd=FOLDER.parent, check=True)
+
+
+def test_first_class_of_a_pickle_may_lie_in_a_package_that_is_gone():
+    """That is so for the ``result.findings`` of release 0.2.0."""
+    data = b"csklearn_kscore._findings.finding\nFinding\n."
+    load = f"import pickle; print(pickle.loads({data}))"
+    run = subprocess.run([sys.executable, "-c", load], capture_output=True, text=True)
+    assert run.stdout.strip() == str(ks.Finding), run.stderr
 
 
 def test_released_result_and_test_gain_the_later_attributes():

@@ -62,21 +62,20 @@ class ClosenessResult(Report):
     copying_pvalue: float | None = field(repr=False)
     margin: float = field(repr=False)
     _rows_needed: int = field(repr=False)
-    # What release 0.2.0 pickled has these defaults, and prints as it did then.
-    _searched: str = field(default="", repr=False)
-    _names: tuple[str, str] = field(default=("a", "b"), repr=False)
-    _is_same: bool = field(default=False, repr=False)
-    _has_copies: bool = field(default=True, repr=False)
+    _searched: str = field(repr=False)
+    _names: tuple[str, str] = field(repr=False)
+    _is_same: bool = field(repr=False)
+    _has_copies: bool = field(repr=False)
     # The columns whose rare values are reused, each with its share of the rows.
-    _reused: tuple[tuple[str, float], ...] = field(default=(), repr=False)
-    _can_find_copies: bool = field(default=True, repr=False)
-    _holdout_differs: bool = field(default=False, repr=False)
+    _reused: tuple[tuple[str, float], ...] = field(repr=False)
+    _can_find_copies: bool = field(repr=False)
+    _holdout_differs: bool = field(repr=False)
 
     def _verdict(self) -> Line:
         margin = f"{100 * self.margin:g} points"
         if self.is_close:
-            which = "that was searched" if self._searched else "on one or two columns"
-            return "The tables are close", f"no filter {which} is off by {margin}."
+            text = f"no filter that was searched is off by {margin}."
+            return "The tables are close", text
         if self.gap_interval[0] > self.margin:
             return (
                 "The tables are not close",
@@ -114,8 +113,7 @@ class ClosenessResult(Report):
         if self._holdout_differs:
             text += f" But the holdout differs from {a}, which alone could cause that."
             return ("Copying cannot be judged", text), True
-        heading = "Copying was found" if self._searched else "Copying"
-        return (heading, text), bool(self._searched)
+        return ("Copying was found", text), True
 
     def _headlines(self) -> Lines:
         """Return the verdict, after any copying, which matters more."""
@@ -137,9 +135,8 @@ class ClosenessResult(Report):
         lines = [
             *self._headlines(),
             ("Gap", f"{gap} points, between {low} and {high}."),
+            ("Searched", self._searched),
         ]
-        if self._searched:
-            lines.append(("Searched", self._searched))
         if self.copying_pvalue is not None:
             line, leads = self._copying()
             lines += [line] * (not leads)

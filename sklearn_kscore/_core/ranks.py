@@ -43,9 +43,6 @@ class Ranker:
         columns or too few rows.
     """
 
-    # Release 0.1.0 did not store it.
-    _buckets: Buckets | None = None
-
     def __init__(self, X: Floats, most_terms: int, dtype: type) -> None:
         size = min(len(X), _GRID if X.size <= LARGE_CELLS else _GRID // 4)
         picks = np.linspace(0, len(X) - 1, size).round().astype(np.intp)

@@ -25,14 +25,12 @@ class TablePreparation(TransformerMixin, BaseEstimator):
         them all by one number.
     """
 
-    # Release 0.1.0 took text as it stands, and what it fitted still does.
-    _is_literal = True
-
     def __init__(self, view: str | None = None) -> None:
         self.view = view
 
     def fit(self, X: TableLike, y: object = None) -> Self:
         """Learn the categories, the fill values and the scales."""
+        # Only a migration sets it, for a fit that read no numbers or dates in text.
         table, self._is_literal = read_pooled(X), False
         self.encoder_ = Encoder(table)
         self.scaler_ = Scaler(self.encoder_(table)) if self.view else None

@@ -22,7 +22,6 @@ _PRIOR_ROWS = np.geomspace(1, 10_000, 9)[:, None]
 _LEAST_GAIN = 5.4
 
 
-# Release 0.3.0 pickled this class by its path.
 @stored("Bins")
 @dataclass(frozen=True)
 class Bins:

@@ -16,8 +16,7 @@ from scipy.special import stdtr
 from .._report.findings.finding import Finding
 from .._storage import stored
 from .._typing import Floats, Ints
-from .baseline import deviations
-from .forecast import Series
+from .forecast import Series, deviations
 from .summaries import Summaries
 
 # A change is lasting, and becomes the new normal, after this many windows.

@@ -105,12 +105,6 @@ class DriftMonitor(BaseEstimator):
         self.season = season
         self.tolerance = tolerance
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "season" not in state:  # release 0.2.0
-            state |= {"season": None, "tolerance": 0.0}
-            state |= {"changes_": ()} if "_history" in state else {}
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
-
     @all_or_nothing
     def fit(self, X: TableLike, y: object = None) -> Self:
         """Learn from a history of ordinary windows.
@@ -153,7 +147,7 @@ class DriftMonitor(BaseEstimator):
             span = np.arange(max(keys[0], keys[-1] - 100 * len(keys)), keys[-1])
             notes.note_gaps(clock, np.setdiff1d(span, keys).tolist(), is_scan=False)
             notes.note_model(
-                history, clock, isinstance(self.season, str) and self.season == "auto"
+                history, isinstance(self.season, str) and self.season == "auto"
             )
             self._keep(history, keys)
         self.notes_ = tuple(said)

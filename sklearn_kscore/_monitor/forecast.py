@@ -11,11 +11,10 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, xlogy
 
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
-from .baseline import deviations
 from .rules import Size
 from .seasons import Season
 from .summaries import Summaries
@@ -245,6 +244,17 @@ class Forecast:
         votes = np.bincount(self.choice // n_levels, weights, len(seasons))
         votes[0] = 0.02  # chance gives less than this
         return seasons[int(votes.argmax())]
+
+
+def deviations(values: Floats, sizes: Floats, means: Floats, n_counts: int) -> Floats:
+    """Return how far each window's summaries are from `means`, in units of chance."""
+    n, p = sizes[:, None], means[..., :n_counts]
+    k = values[:, :n_counts].astype(np.float64)
+    deviance = 2 * (xlogy(k, k / (n * p)) + xlogy(n - k, (n - k) / (n * (1 - p))))
+    roots = np.sign(k - n * p) * np.sqrt(np.maximum(deviance, 0))
+    return np.hstack(
+        [roots, (values[:, n_counts:] - means[..., n_counts:]) * np.sqrt(n)]
+    )
 
 
 def _gaps(

@@ -8,29 +8,29 @@ import numpy as np
 from .._input.reading.tables import Table
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
-from .baseline import Baseline, tail_pvalue
 from .changes import Change
 from .explain import Explainer
-from .forecast import Errors, Forecast, Models, Series
+from .forecast import Errors, Forecast, Series
 from .moving_sums import MovingSums
 from .replays import Sketches
-from .seasons import Attendance, Season
+from .seasons import Attendance
 from .summaries import Summaries
-from .windows import Clock
 
 # The share of alpha that goes to single windows. Lasting changes get the rest.
 SINGLE_SHARE = 0.85
 # A finding's usual range comes from so many of the latest like windows.
 _FEWEST_LIKE, _MOST_LIKE = 3, 60
+# This share of the highest past scores gives the scale of the tail beyond them. It is
+# empirical, from benchmarks/monitor.py.
+_TAIL_SHARE = 0.2
 
 
 @stored("History")
 @dataclass(frozen=True)
 class History:
-    """The latest windows, and the baseline that the `is_used` ones give.
+    """The latest windows, and the forecast that the `is_used` ones give.
 
-    `worst` is each window's most unusual summary. A history from release 0.2.0 has a
-    `Baseline` and none of the optional fields, and is scored as that release did.
+    `worst` is each window's most unusual summary.
     """
 
     summaries: Summaries
@@ -39,10 +39,10 @@ class History:
     values: Floats
     is_used: Bools
     worst: Ints
-    baseline: Baseline | Forecast
+    forecast: Forecast
     moving_sums: MovingSums
-    sketches: Sketches | None = None
-    attendance: Attendance | None = None
+    sketches: Sketches
+    attendance: Attendance
     changes: Sequence[Change] = ()
 
     @property
@@ -55,30 +55,18 @@ class History:
         """The windows that were not set aside."""
         return self.series.take(self.is_used)
 
-    def forecast(self, clock: Clock) -> Forecast:
-        """Return the baseline as a forecast."""
-        if isinstance(own := self.baseline, Forecast):
-            return own
-        choice = np.zeros(len(own.means), np.intp)
-        return Forecast(Models(clock, [Season()]), choice, **vars(own))
-
     def observe(
         self, summaries: Summaries, key: int, window: Table
     ) -> tuple[Series, Sketches]:
         """Measure one window, and return it as a series with its sketch."""
         values, sketch = summaries.measure(key, window)
         own = Series(np.array([key]), np.array([len(window)], np.float64), values[None])
-        if isinstance(self.baseline, Forecast):
-            own = own.per_duration(self.baseline.models.clock)
-        return own, sketch
+        return own.per_duration(self.forecast.models.clock), sketch
 
     def usual_sizes(self, key: int, since: Series) -> tuple[float, float]:
         """Return the range that holds nine in ten such windows' numbers of rows."""
-        past = self.ordinary
-        if (
-            not isinstance(own := self.baseline, Forecast)
-            or own.models.clock.unit == "rows"
-        ):
+        past, own = self.ordinary, self.forecast
+        if own.models.clock.unit == "rows":
             low, high = np.quantile(past.sizes, (0.05, 0.95))
             return low, high
         keys, last = np.array([key]), len(own.choice) - 1
@@ -91,22 +79,16 @@ class History:
 
     def errors(self, window: Series, since: Series) -> Errors:
         """Return a new window's errors, given the ordinary ones `since` the history."""
-        if isinstance(own := self.baseline, Forecast):
-            past = self.ordinary.then(since)
-            return own.errors(self.summaries, past, window)
-        z, evidence = own.judge(self.summaries, window.values[0], int(window.sizes[0]))
-        return Errors(own.means[None], z[None], z[None], evidence[None])
+        return self.forecast.errors(self.summaries, self.ordinary.then(since), window)
 
     def pvalue(self, score: float) -> float:
         """Return a single window's p-value, allowing for the moving sums' share."""
-        return min(tail_pvalue(self.baseline.scores, score) / SINGLE_SHARE, 1)
+        return min(_tail_pvalue(self.forecast.scores, score) / SINGLE_SHARE, 1)
 
     def like(self, key: int) -> Series:
         """Return the latest windows in the same phase of the season as this one."""
         past = self.ordinary
-        if not isinstance(self.baseline, Forecast):
-            return past
-        models, season = self.baseline.models, self.baseline.season(self.summaries)
+        models, season = self.forecast.models, self.forecast.season(self.summaries)
         phases = season.phases(models.clock, np.r_[key, past.keys])
         is_recent = past.keys >= max(models.cuts, default=past.keys[0])
         for is_like in is_recent & (phases[1:] == phases[0]), is_recent:
@@ -119,3 +101,14 @@ class History:
         like = self.like(key)
         sizes = self.usual_sizes(key, since)
         return Explainer(self.summaries, like.values, like.sizes, window, sizes)
+
+
+def _tail_pvalue(scores: Floats, score: float) -> float:
+    """Rank a score among ordered ones. Beyond them, follow an exponential tail."""
+    n = len(scores)
+    if score <= scores[-1] + 1e-9:
+        return float((n + 1 - np.searchsorted(scores, score - 1e-9)) / (n + 1))
+    top = scores[-max(int(_TAIL_SHARE * n), 4) - 1 :]
+    # The chance of a log Bayes factor falls by at most a factor of e per unit.
+    scale = max(float(np.mean(top[1:] - top[0])), 1)
+    return float(np.exp(max((scores[-1] - score) / scale, -500)) / (n + 1))

@@ -1,13 +1,12 @@
 """Join the alarms and the missing windows that share a cause into incidents."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .._format import format_span
 from .._report.findings.finding import Finding
 from .._storage import stored
-from .._typing import Bools, Floats
+from .._typing import Floats
 
 # Rows do not repeat or vanish by chance, so this stands in for a p-value of 0.
 CERTAIN = 1e-12
@@ -39,7 +38,7 @@ class Incident:
     size: float
     findings: tuple[Finding, ...] = field(repr=False)
     _span: str = field(repr=False)
-    # What `draw_incident` needs; empty for a report of release 0.2.0.
+    # What `draw_incident` needs, if anything is known of the incident's course.
     _picture: dict[str, Any] = field(repr=False, default_factory=dict)
 
     def __str__(self) -> str:
@@ -118,23 +117,3 @@ class Runs:
             run["causes"], run["key"] = run["causes"] | _causes(related), event.key
             if not any(run is other for other in self.touched):
                 self.touched.append(run)
-
-
-def from_alarms(
-    names: Sequence[str], windows: Any, alarms: Bools, findings: Sequence[Any]
-) -> tuple[Incident, ...]:
-    """Join the alarms of a report from release 0.2.0. A size that it lacks is NaN."""
-    runs, found = Runs(), []
-    for i, own in enumerate(findings):
-        size = max((abs(f.shares[1] - f.shares[0]) for f in own if f.shares), default=0)
-        runs.advance(Event(i, own, size) if alarms[i] else None, None)
-    for run in runs.touched:
-        first, last = run["start"], run["key"]
-        span = format_span((names[first], names[last]))
-        is_ongoing, size = last == len(names) - 1, run["size"] or float("nan")
-        found.append(
-            Incident(
-                windows[first], windows[last], is_ongoing, size, run["findings"], span
-            )
-        )
-    return tuple(found)

@@ -13,14 +13,13 @@ from .._report.findings.finding import largest
 from .._report.findings.rows import Candidate, Compared
 from .._report.findings.survey import Survey
 from .._typing import Bools, Floats, Ints
-from .baseline import BAD_EVIDENCE, MOST_BAD, TRIMMED_VARIANCE, Baseline, bad_windows
 from .changes import LASTING, Change, Step, find_steps
 from .choosing import choose_summaries, pilot_of
 from .explain import whole_window, with_segment
 from .forecast import Errors, Forecast, Models, Series, standardised
 from .history import History
 from .moving_sums import MovingSums
-from .replays import find_replay, usual_repeats
+from .replays import Sketches, find_replay, usual_repeats
 from .rules import Size, Ties, Unseen
 from .seasons import Attendance, read_season
 from .summaries import KEPT_ROWS, Summaries
@@ -33,6 +32,11 @@ MOST_WINDOWS, FEWEST_WINDOWS = 500, 6
 _DESCRIBED = 28
 # A summary has kept its change in a window if its z-score is this large, the same way.
 _STILL_CHANGED = 2
+# At most this share of a history is set aside, for this much evidence of a fault. Both
+# are empirical, from benchmarks/monitor.py.
+_MOST_BAD, _BAD_EVIDENCE = 0.1, 14
+# Without its outer tenth, a normal sample has this share of its variance.
+_TRIMMED_VARIANCE = 0.62
 
 
 def learn(windows: Windows, keys: list[int], season: Any, seed: int) -> History:
@@ -49,22 +53,45 @@ def learn(windows: Windows, keys: list[int], season: Any, seed: int) -> History:
         recent = summaries.read(pilot_of(windows, keys[steps[-1].at :], seed)[0])
         summaries = _with_reference(summaries, recent)
     models = Models(clock, seasons, tuple(keys[step.at] for step in steps))
+    history = history_of(summaries, models, series, sketches, seed)
+    return replace(history, changes=changes)
+
+
+def history_of(
+    summaries: Summaries, models: Models, series: Series, sketches: Sketches, seed: int
+) -> History:
+    """Set the broken windows aside, and forecast from the others."""
     is_used = ~_broken(summaries, models, series)
-    history = _fitted(summaries, models, series, is_used, seed)[0]
-    attendance = Attendance.of(clock, series.keys)
-    return replace(history, sketches=sketches, attendance=attendance, changes=changes)
+    attendance = Attendance.of(models.clock, series.keys)
+    return _fitted(summaries, models, series, is_used, sketches, attendance, seed)[0]
 
 
 def _fitted(
-    summaries: Summaries, models: Models, series: Series, is_used: Bools, seed: int
+    summaries: Summaries,
+    models: Models,
+    series: Series,
+    is_used: Bools,
+    sketches: Sketches,
+    attendance: Attendance,
+    seed: int,
 ) -> tuple[History, Errors]:
     is_used = is_used | (is_used.sum() < FEWEST_WINDOWS - 1)
     forecast, errors = Forecast.of(summaries, models, series, is_used)
-    sums, worst = (
-        MovingSums.of(summaries, errors.z[is_used], seed),
-        errors.evidence.argmax(1),
+    sums = MovingSums.of(summaries, errors.z[is_used], seed)
+    (keys, sizes, values), worst = series, errors.evidence.argmax(1)
+    history = History(
+        summaries,
+        keys,
+        sizes,
+        values,
+        is_used,
+        worst,
+        forecast,
+        sums,
+        sketches,
+        attendance,
     )
-    return History(summaries, *series, is_used, worst, forecast, sums), errors
+    return history, errors
 
 
 def _broken(summaries: Summaries, models: Models, series: Series) -> Bools:
@@ -73,17 +100,17 @@ def _broken(summaries: Summaries, models: Models, series: Series) -> Bools:
     Each summary's own worst windows are first left out of its variance, so that several
     with one fault do not hide each other. The suspects are then judged as new windows.
     """
-    n, n_bad = len(series.keys), max(int(MOST_BAD * len(series.keys)), 1)
+    n, n_bad = len(series.keys), max(int(_MOST_BAD * len(series.keys)), 1)
     forecast, errors = Forecast.of(summaries, models, series, np.ones(n, bool))
     gaps = forecast.gaps(summaries, series, errors.expected)
     gaps -= np.median(gaps, axis=0)
-    variances = np.sort(gaps**2, axis=0)[:-n_bad].mean(axis=0) / TRIMMED_VARIANCE
+    variances = np.sort(gaps**2, axis=0)[:-n_bad].mean(axis=0) / _TRIMMED_VARIANCE
     robust = standardised(
         summaries, series.sizes, forecast.size, errors.expected, gaps, variances, n
     )
     is_suspect = np.isin(np.arange(n), np.argsort(robust.scores)[-n_bad:])
     scores = Forecast.of(summaries, models, series, ~is_suspect)[1].scores
-    return np.asarray(scores > max(BAD_EVIDENCE, scores[~is_suspect].max() + 3))
+    return np.asarray(scores > max(_BAD_EVIDENCE, scores[~is_suspect].max() + 3))
 
 
 def _with_reference(summaries: Summaries, rows: Table) -> Summaries:
@@ -103,7 +130,7 @@ def _described(
     ]
     labels = np.repeat([0, 1], list(map(len, tables)))
     rows = Compared(stack_tables(tables), labels == 1, np.ones(len(labels)))
-    least = max(step.evidence.max() / 4, min(step.evidence.max(), BAD_EVIDENCE))
+    least = max(step.evidence.max() / 4, min(step.evidence.max(), _BAD_EVIDENCE))
     candidates = shortlist(
         Candidate(
             summaries.rules[i], float(step.evidence[i]), float(summaries.log_priors[i])
@@ -145,39 +172,32 @@ def extend(
     history: History, windows: Windows, keys: list[int], alpha: float, seed: int
 ) -> History:
     """Add windows. Broken ones are set aside, unless their change has lasted."""
-    summaries, forecast = history.summaries, history.baseline
+    summaries, forecast = history.summaries, history.forecast
     series, sketches = history.series, history.sketches
     is_used, since = history.is_used.tolist(), series.take(slice(0))
     last = None
 
     def take_in(key: int, window: Table) -> None:
         nonlocal summaries, series, sketches, since, last
-        if sketches is not None:
-            summaries = summaries.watching(window, series.values)
+        summaries = summaries.watching(window, series.values)
         own, sketch = history.observe(summaries, key, window)
-        if sketches is not None:
-            # An alarm alone is not enough: leaving out every ordinary window that
-            # alarms would make the later false alarms ever more frequent.
-            pvalue = history.pvalue(history.errors(own, since).scores.item())
-            is_broken = pvalue <= min(alpha, 0.5 / (len(forecast.scores) + 1))
-            usual = usual_repeats(sketches)
-            is_broken |= bool(find_replay(key, sketch, series.keys, sketches, usual))
-            is_used.append(not is_broken)
-            since = since if is_broken or key <= history.keys[-1] else since.then(own)
-            sketches = np.vstack([sketches, sketch])
-        summaries, series, last = (
-            summaries.having_seen(window),
-            series.then(own),
-            window,
-        )
+        # An alarm alone is not enough: leaving out every ordinary window that alarms
+        # would make the later false alarms ever more frequent.
+        pvalue = history.pvalue(history.errors(own, since).scores.item())
+        is_broken = pvalue <= min(alpha, 0.5 / (len(forecast.scores) + 1))
+        usual = usual_repeats(sketches)
+        is_broken |= bool(find_replay(key, sketch, series.keys, sketches, usual))
+        is_used.append(not is_broken)
+        since = since if is_broken or key <= history.keys[-1] else since.then(own)
+        sketches, series = np.vstack([sketches, sketch]), series.then(own)
+        summaries, last = summaries.having_seen(window), window
 
     windows.map(take_in, keys)
     kept = _latest(series.keys)
     series = series.take(kept)
-    if sketches is None or not isinstance(forecast, Forecast):
-        return _as_released(summaries, series, seed)
+    unchanged = sketches[kept], history.attendance, seed
     used, changes = np.array(is_used)[kept], list(history.changes)
-    new, errors = _fitted(summaries, forecast.models, series, used, seed)
+    new, errors = _fitted(summaries, forecast.models, series, used, *unchanged)
     n_lasted = _lasted(
         errors.z, used, series.keys > max(forecast.models.cuts, default=-np.inf)
     )
@@ -201,10 +221,10 @@ def extend(
         rows = summaries.read(last).take(
             np.random.default_rng(seed).permutation(len(last))
         )
-        new = _fitted(_with_reference(summaries, rows), models, series, used, seed)[0]
-    return replace(
-        new, sketches=sketches[kept], attendance=history.attendance, changes=changes
-    )
+        new = _fitted(
+            _with_reference(summaries, rows), models, series, used, *unchanged
+        )[0]
+    return replace(new, changes=changes)
 
 
 def _lasted(z: Floats, is_used: Bools, is_recent: Bools) -> int:
@@ -217,12 +237,3 @@ def _lasted(z: Floats, is_used: Bools, is_recent: Bools) -> int:
     is_broken = ~is_used[len(z) - longest :]
     n_lasted = longest - int(is_broken.argmax()) if is_broken.any() else 0
     return n_lasted * bool(n_lasted >= LASTING and is_broken.sum() > n_lasted / 2)
-
-
-def _as_released(summaries: Summaries, series: Series, seed: int) -> History:
-    """Learn as release 0.2.0 did, for a monitor that it fitted."""
-    _, sizes, values = series
-    is_bad, worst = bad_windows(summaries, values, sizes)
-    baseline, z = Baseline.of(summaries, values[~is_bad], sizes[~is_bad])
-    sums = MovingSums.of(summaries, z, seed)
-    return History(summaries, *series, ~is_bad, worst, baseline, sums)

@@ -49,9 +49,9 @@ def note_history(history: History, clock: Clock, new: Sequence[int]) -> None:
     audit_text(summaries.reference, np.zeros(len(summaries.reference), np.intp), None)
 
 
-def note_model(history: History, clock: Clock, is_chosen: bool) -> None:
+def note_model(history: History, is_chosen: bool) -> None:
     """Say which season is used, if any, and which lasting changes were found."""
-    forecast = history.forecast(clock)
+    forecast = history.forecast
     season = (
         forecast.season(history.summaries) if is_chosen else forecast.models.seasons[-1]
     )

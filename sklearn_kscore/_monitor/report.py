@@ -5,7 +5,6 @@ from functools import partial
 from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from .._format import Lines, format_pvalue, format_share
@@ -17,8 +16,7 @@ from .._report.findings.finding import Finding
 from .._report.page.document import Item, Section, items_of
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
-from .incidents import CERTAIN, Incident, from_alarms
-from .windows import name_window
+from .incidents import CERTAIN, Incident
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -78,23 +76,15 @@ class DriftReport(Report):
     _columns: tuple[str, ...] = field(repr=False)
     _column_pvalues: Floats = field(repr=False)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "incidents" not in state:  # release 0.2.0
-            state["_names"] = names = tuple(map(name_window, state["windows"]))
-            parts = (state[key] for key in ("windows", "alarms", "findings"))
-            state["incidents"] = from_alarms(names, *parts)
-        vars(self).update(state)
-
     def _summary(self) -> Lines:
         n, incidents = len(self.windows), self.incidents
         count = f"{self.alarms.sum():,} in {n:,} window{'s' * (n != 1)}"
         ongoing = sum(incident.is_ongoing for incident in incidents)
         text = f"{len(incidents):,}, with {ongoing or 'none'} ongoing."
-        lines = [
+        return [
             ("Incidents", text if incidents else "none."),
             ("Alarms", f"{count}, at alpha={self.alpha:g}."),
         ]
-        return lines if self._table is not None else lines[::-1]
 
     def _heading(self, incident: Incident) -> str:
         facts = []
@@ -126,12 +116,6 @@ class DriftReport(Report):
         text = "Each window's p-value, and the columns that were unusual in it."
         timeline = Section("Timeline", [Item(text, Picture(self._draw, WIDE))])
         return sections + [timeline] * bool(len(self.windows))
-
-    def _old_table(self) -> dict[str, Any]:
-        return {
-            "column": np.array(self._columns[:-1], dtype=object),
-            "pvalue": self._column_pvalues[:, :-1].min(axis=0).astype(np.float64),
-        }
 
     def _table_options(self) -> dict[str, Any]:
         return {"about": "A column's p is its smallest in any one window."}

@@ -17,7 +17,6 @@ from .incidents import CERTAIN, Event, Incident, Runs
 from .learning import MOST_WINDOWS
 from .replays import find_replay, usual_repeats
 from .rules import Size
-from .seasons import Attendance
 from .windows import Clock
 
 # The recent level is taken from at most so many windows since the history ended, which
@@ -42,7 +41,6 @@ class Scanner:
         self, history: History, clock: Clock, alpha: float, state: dict[str, Any]
     ) -> None:
         self._history, self._clock, self._alpha = history, clock, alpha
-        self._attendance = history.attendance or Attendance.of(clock, history.keys)
         self.last: int | None = state.get("last")
         self.missing: list[int] = []
         # Scans count windows of rows from 0, while the history's keys go on.
@@ -55,25 +53,21 @@ class Scanner:
         nothing = history.series.take(slice(0))
         since = Series(*state.get("since", nothing))
         self._since, self._seen = since.take(since.keys > history.keys[-1]), nothing
-        self._sketches = None
-        if (own := history.sketches) is not None:
-            keys, sketches = state.get("sketches", (history.keys[:0], own[:0]))
-            self._sketches = np.r_[history.keys, keys], np.vstack([own, sketches])
-            self._usual_repeats = usual_repeats(own)
+        own = history.sketches
+        keys, sketches = state.get("sketches", (history.keys[:0], own[:0]))
+        self._sketches = np.r_[history.keys, keys], np.vstack([own, sketches])
+        self._usual_repeats = usual_repeats(own)
 
     def state(self) -> dict[str, Any]:
         """Return what the next scan needs."""
+        n = len(self._history.keys)
         state = {
             "offset": self._offset,
             "recent": self._recent.tolist(),
             "runs": self._runs.open,
             "since": tuple(self._since),
+            "sketches": tuple(part[n:][-MOST_WINDOWS:] for part in self._sketches),
         }
-        if self._sketches:
-            n = len(self._history.keys)
-            state["sketches"] = tuple(
-                part[n:][-MOST_WINDOWS:] for part in self._sketches
-            )
         return state if self.last is None else state | {"last": self.last}
 
     def pass_to(self, key: int) -> None:
@@ -81,8 +75,10 @@ class Scanner:
         if self.last is None or key <= self.last + 1:
             return
         keys = np.arange(self.last + 1, key)
-        keys = keys[self._clock.stretch(keys) > 0]  # 0.2.0 numbered skipped hours too
-        for own in keys[self._attendance.is_expected(self._clock, keys)].tolist():
+        keys = keys[self._clock.stretch(keys) > 0]  # the clocks may have skipped some
+        for own in keys[
+            self._history.attendance.is_expected(self._clock, keys)
+        ].tolist():
             # One finding is enough for a long outage.
             if not self.missing or own != self.missing[-1] + 1:
                 usual = usual_rows(self._history.usual_sizes(own, self._since))
@@ -130,8 +126,6 @@ class Scanner:
         return WindowResult(pvalue, event.findings if event else (), columns)
 
     def _replayed(self, key: int, sketch: Any) -> Event | None:
-        if not self._sketches:
-            return None
         (keys, sketches), place = self._sketches, key + self._offset
         self._sketches = np.r_[keys, place], np.vstack([sketches, sketch])
         # Scanning the history itself is no replay.
@@ -152,7 +146,7 @@ class Scanner:
         history, (evidence,) = self._history, errors.evidence
         explainer, scores = (
             history.explainer(int(own.keys[0]), window, self._since),
-            history.baseline.scores,
+            history.forecast.scores,
         )
         least = scores[-max(int(self._alpha * SINGLE_SHARE * (len(scores) + 1)), 1)]
         found: dict[Finding, int] = {}
@@ -215,7 +209,7 @@ class Scanner:
         """Return the incident's main summary over time, with its usual band."""
         history, summaries, clock = self._history, self._history.summaries, self._clock
         i = len(summaries.rules) - 1 if run["lead"] is None else run["lead"]
-        rule, forecast = summaries.rules[i], history.forecast(clock)
+        rule, forecast = summaries.rules[i], history.forecast
         missing = np.array(
             self.missing[-MOST_WINDOWS:] * isinstance(rule, Size), np.int64
         )

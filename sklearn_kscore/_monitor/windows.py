@@ -39,7 +39,7 @@ class Clock:
 
     Long windows follow the zone's clocks, so a day may last 23 or 25 hours. Windows
     that a change of the clocks would skip or repeat follow its standard time instead,
-    which is `offset` seconds ahead of UTC. Release 0.2.0 stored no `offset`.
+    which is `offset` seconds ahead of UTC.
     """
 
     length: int

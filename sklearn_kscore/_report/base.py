@@ -18,26 +18,14 @@ from .settings import Settings
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_RERUN = (
-    "This result was pickled by an earlier release, which did not keep {}. Rerun it."
-)
-
-
-class _OldTable(dict[str, Any]):
-    def __missing__(self, key: str) -> Any:
-        raise KeyError(_RERUN.format(repr(key)))
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Report:
-    """A subclass gives its `_summary`, and its details as `_listing` and `_sections`.
-
-    A pickle of release 0.1.0 or 0.2.0 has no `_table` and no `_settings`.
-    """
+    """A subclass gives its `_summary`, and details as `_listing` and `_sections`."""
 
     alpha: float = field(repr=False)
     notes: tuple[str, ...] = field(repr=False)
-    _table: dict[str, Any] | None = field(default=None, repr=False)
+    _table: dict[str, Any] = field(repr=False)
     _settings: Settings | None = field(default=None, repr=False)
 
     def _summary(self) -> Lines:
@@ -60,10 +48,6 @@ class Report:
         """Return the details for the page."""
         raise NotImplementedError
 
-    def _old_table(self) -> dict[str, Any]:
-        """Return the keys of `feature_table` that follow from an old pickle."""
-        return {}
-
     def _table_options(self) -> dict[str, Any]:
         """Return the keywords of `table_html`."""
         return {}
@@ -83,17 +67,13 @@ class Report:
 
         :doc:`/guide/reports` describes the keys.
         """
-        if self._table is not None:
-            return {key: values.copy() for key, values in self._table.items()}
-        if old := self._old_table():
-            return _OldTable({key: values.copy() for key, values in old.items()})
-        raise AttributeError(_RERUN.format("a feature_table"))
+        return {key: values.copy() for key, values in self._table.items()}
 
     def _shared_dict(self) -> dict[str, Any]:
         """Return the part of `to_dict` that all share. What is not finite is None."""
         table = {
             key: [None if x in (inf, -inf) or x != x else x for x in values.tolist()]
-            for key, values in (self._table or self._old_table()).items()
+            for key, values in self._table.items()
         }
         return {"alpha": self.alpha, "feature_table": table, "notes": list(self.notes)}
 
@@ -128,12 +108,9 @@ class Report:
                 f"path must be a file's name or None; got {path!r:.80}. For an open "
                 "file, use file.write(result.to_html())."
             )
-        table, notes = self._table or self._old_table(), list(self.notes)
-        if self._table is None:
-            notes.append(_RERUN.format("the whole table of columns or the settings"))
-        columns = table_html(table, self.alpha, **self._table_options())
+        columns = table_html(self._table, self.alpha, **self._table_options())
         summary = self._summary() + self._facts()
-        text = page(summary, self._sections(), columns, notes, self._settings)
+        text = page(summary, self._sections(), columns, self.notes, self._settings)
         if path is not None:
             Path(path).write_text(text, encoding="utf-8", newline="")
         return text

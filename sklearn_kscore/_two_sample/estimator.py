@@ -24,7 +24,7 @@ from .labelled import LabelledRows, or_constant, run_labelled
 from .options import read_options
 
 # The attributes of the result that the estimator repeats, with a trailing underscore.
-_ANSWERS = (
+ANSWERS = (
     "statistic",
     "pvalue",
     "reject",
@@ -39,8 +39,6 @@ _ANSWERS = (
     "feature_scores",
     "notes",
 )
-# Those that a pickle of release 0.1.0 lacks.
-_ADDED_PARAMETERS = {"ordered": False, "adjust_for": None, "tolerance": 0.0}
 
 
 @stored("TwoSampleTest")
@@ -252,18 +250,9 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         self._kernel_columns = plan.kernel_columns
         self._id_columns = positions_of(X, rows.named)
         self.classes_, self.result_ = plan.samples.classes, result
-        self._copy_answers()
+        for name in ANSWERS:
+            setattr(self, f"{name}_", getattr(result, name))
         return self
-
-    def _copy_answers(self) -> None:
-        for name in _ANSWERS:
-            setattr(self, f"{name}_", getattr(self.result_, name))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(_ADDED_PARAMETERS | state)  # type: ignore[no-untyped-call]
-        if "result_" in state:  # an older release had fewer answers
-            self._id_columns = state.get("_id_columns", ())
-            self._copy_answers()
 
     def _checked(self, X: TableLike) -> TableLike:
         check_is_fitted(self)

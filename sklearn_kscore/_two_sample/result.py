@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._format import Line, Lines, rows_were
+from .._format import Line, Lines
 from .._input.notes import warn_user
 from .._input.reading.frames import is_dask
 from .._report.base import Report
@@ -52,14 +52,6 @@ class _Result(Report):
     _covariates: tuple[int, ...] = field(default=(), repr=False)
     _has_strata: bool = field(default=False, repr=False)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "notes" not in state:  # release 0.1.0, whose one note was on thinning
-            n_thinned = state.pop("_n_thinned")
-            note = f"{rows_were(n_thinned)} left out, to thin groups to one size."
-            state["notes"] = (note,) if n_thinned else ()
-            state |= {"is_exact": True, "_tolerance": 0.0, "findings": ()}
-        vars(self).update(state)
-
     def _verdict(self) -> Line:
         return words.verdict(
             self.pvalue,
@@ -77,7 +69,7 @@ class _Result(Report):
         about = ""
         if self._covariates:
             about = "All but the raw figures are adjusted for the covariates."
-        elif "raw_difference" in (self._table or ()):
+        elif "raw_difference" in self._table:
             about = "All but the raw figures are weighted."
         elif self._has_strata:
             about = "The samples are weighted to the same mix of strata."
@@ -190,13 +182,6 @@ class TwoSampleResult(_Result):
         return [
             Section(h, [Item(t[0].upper() + t[1:])]) for h, t in self._listing()[:1]
         ]
-
-    def _old_table(self) -> dict[str, Any]:
-        return {
-            "column": self.feature_names,
-            "score": self.feature_scores,
-            "pvalue": self.feature_pvalues,
-        }
 
     def to_dict(self, *, full: bool = False) -> dict[str, Any]:
         """Return the attributes as plain values that :func:`json.dumps` accepts.
@@ -338,13 +323,6 @@ class KSampleResult(_Result):
     names: tuple[Any, ...] = field(repr=False)
     effect_sizes: Floats = field(repr=False)
     pair_pvalues: dict[tuple[int, int], float] = field(repr=False)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        k = len(state["sample_sizes"])  # release 0.1.0 had no names and no effects
-        unknown = np.where(np.eye(k), 0, np.nan)
-        super().__setstate__(
-            {"names": tuple(range(k)), "effect_sizes": unknown} | state
-        )
 
     def _names(self) -> tuple[str, ...]:
         return self._spoken_names or tuple(map(str, self.names))

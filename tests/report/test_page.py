@@ -100,15 +100,14 @@ def test_settings_repeat_the_result_and_quote_no_row(rng):
 
 
 @pytest.mark.usefixtures("no_matplotlib")
-def test_released_results_give_what_they_hold_and_ask_for_a_rerun():
+def test_released_results_give_what_they_hold():
     for path in FOLDER.glob("0.[12].0.pickle.gz"):
         with gzip.open(path) as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")
             things = [thing for thing, _, _ in Unpickler(file).load()]
         for thing in filter(lambda thing: hasattr(thing, "to_html"), things):
-            assert "Rerun it" in thing.to_html()
-            with pytest.raises((KeyError, AttributeError), match="Rerun it"):
-                thing.feature_table["type"]
+            assert str(thing).split(":")[0] in thing.to_html()
+            assert set(thing.feature_table) <= {"column", "score", "pvalue"}
         old = next(t for t in things if isinstance(t, ks.TwoSampleResult))
         assert_allclose(pd.DataFrame(old.feature_table).pvalue, old.feature_pvalues)
 

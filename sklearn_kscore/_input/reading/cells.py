@@ -183,6 +183,6 @@ def level_name(cell: Any, read: Cell) -> str:
 
 
 def literal_name(cell: Any) -> str:
-    """Return a cell as it prints, which is how release 0.1.0 named categories."""
+    """Return a cell as it prints, without reading a number or a date in it."""
     is_whole = isinstance(cell, float | np.floating) and float(cell).is_integer()
     return str(int(cell)) if is_whole else str(cell)

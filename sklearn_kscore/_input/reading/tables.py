@@ -47,10 +47,6 @@ class Schema:
     blanks: dict[int, tuple[str, ...]] = field(default_factory=dict)
     is_parsed: bool = False
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # Release 0.1.0 stored only the first five fields.
-        vars(self).update(vars(Schema(0)) | state)
-
     def name(self, column: int) -> str:
         """Return a column's name, or scikit-learn's stand-in for one."""
         return f"x{column}" if self.names is None else self.names[column]

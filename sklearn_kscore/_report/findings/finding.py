@@ -82,7 +82,7 @@ class Finding:
     # precision.
     _schema: Schema = field(repr=False)
     _single: tuple[int, ...] = field(repr=False)
-    # The share of rows that it moves. Release 0.2.0 stored none.
+    # The share of rows that it moves.
     _size: float = field(default=0.0, repr=False)
     # The columns that a `TwoSampleTest` was given, if it tested other ones.
     _given_names: tuple[str, ...] = field(default=(), repr=False)

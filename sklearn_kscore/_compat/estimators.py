@@ -1,0 +1,82 @@
+"""Migrations of the estimators, and of what they hold.
+
+Each function is named for the release that first wrote the attributes that it adds. It
+tells an older state by their absence, since early pickles have no format number.
+"""
+
+import numpy as np
+
+from .._input.reading.tables import Schema
+from .._storage import State, migrates
+from .._two_sample.estimator import ANSWERS
+
+
+def _if_fitted(state: State, added: State) -> State:
+    """Add attributes to an estimator that was fitted, unless it has them."""
+    is_fitted = any(name.endswith("_") for name in state)
+    return added | state if is_fitted else state
+
+
+@migrates("Schema")
+def schema_to_0_2(state: State) -> State:
+    return vars(Schema(0)) | state
+
+
+@migrates("TablePreparation")
+def preparation_to_0_2(state: State) -> State:
+    """Release 0.1.0 took text as it stands, and what it fitted still does."""
+    return _if_fitted(state, {"_is_literal": True})
+
+
+@migrates("MinimumRiskSelector")
+def selector_to_0_2(state: State) -> State:
+    """Release 0.1.0 took only classes."""
+    state = {"target": "classes", "control": "fwe"} | state
+    return _if_fitted(state, {"target_": "classes"})
+
+
+@migrates("MinimumRiskSelector")
+def selector_to_0_3(state: State) -> State:
+    return {"keep": None} | state
+
+
+@migrates("TwoSampleTest")
+def two_sample_test_to_0_2(state: State) -> State:
+    state = {"ordered": False, "adjust_for": None, "tolerance": 0.0} | state
+    if "result_" not in state:
+        return state
+    return {f"{name}_": getattr(state["result_"], name) for name in ANSWERS} | state
+
+
+@migrates("KernelProjection")
+def projection_to_0_3(state: State) -> State:
+    state = {"target": "auto"} | state
+    return _if_fitted(state, {"target_": "classes", "_learned": None})
+
+
+@migrates("KernelDivergence")
+def divergence_to_0_3(state: State) -> State:
+    return _if_fitted(state, {"_learned": None})
+
+
+@migrates("KernelProjection")
+def projection_to_0_4(state: State) -> State:
+    return _if_fitted(state, {"_stretch": 1.0, "_shift": 0.0})
+
+
+@migrates("KernelProjection", "KernelDivergence")
+def direction_to_0_4(state: State) -> State:
+    return _if_fitted(state, {"direction_": state["direction"]})
+
+
+@migrates("KernelProjection", "KernelDivergence", "TwoSampleTest")
+def named_groups_to_0_4(state: State) -> State:
+    return _if_fitted(state, {"_id_columns": ()})
+
+
+@migrates("ShrinkingBandwidthClassifier")
+def classifier_to_0_4(state: State) -> State:
+    """Earlier releases did not scale the columns, and took a hyphen in one loss."""
+    if isinstance(state["loss"], str):
+        state = state | {"loss": state["loss"].replace("-", "_")}
+    return _if_fitted(state, {"scale_": np.ones(state.get("n_features_in_", 0))})
