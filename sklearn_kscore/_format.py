@@ -54,9 +54,22 @@ def rows_were(number: int) -> str:
     return f"{format_count(number, 'row')} {'was' if number == 1 else 'were'}"
 
 
-def format_list(items: Sequence[str], conjunction: str = "and") -> str:
-    """Say ``x, y and z``."""
+def format_list(
+    items: Sequence[str], conjunction: str = "and", most: int | None = None
+) -> str:
+    """Say ``x, y and z``, or ``x, y and 5 more`` if there are over `most` items."""
+    if most is not None and len(items) > most:
+        return format_some(items, most)
     return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def format_some(items: Sequence[str], most: int, separator: str = ", ") -> str:
+    """Say ``x, y, z``, or ``x, y and 5 more`` if there are over `most` items."""
+    shown, rest = separator.join(items[:most]), len(items) - most
+    if rest <= 0:
+        return shown
+    # A stronger separator than a comma also stands before the "and".
+    return f"{shown}{' ' if separator == ', ' else separator}and {rest:,} more"
 
 
 def format_span(ends: Iterable[str]) -> str:

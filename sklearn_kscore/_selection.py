@@ -221,7 +221,11 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         given = set_aside_ids(self, X, groups=groups, strata=strata)
         table = read_training_table(self, X)
         self._fitted_on_frame = as_narwhals(X) is not None
-        names, n_columns = table.schema.names or (), table.schema.n_columns
+        # As in scikit-learn, only strings are names, and a number is a position.
+        names, n_columns = (
+            list(getattr(self, "feature_names_in_", ())),
+            table.schema.n_columns,
+        )
         kept = np.array(read_columns("keep", self.keep, names, n_columns), np.intp)
         aside = np.setdiff1d(self._id_columns, kept).astype(np.intp)
         count = self._count(n_columns - len(aside))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from .._format import Line, Lines, format_pvalue, format_share
+from .._format import Line, Lines, format_pvalue, format_share, format_some
 from .._report.base import Report
 from .._report.drawing.axes import panels
 from .._report.drawing.findings import draw_finding
@@ -104,10 +104,7 @@ class ClosenessResult(Report):
                 f"{name!r} ({_about(share)} of its rows)"
                 for name, share in self._reused
             ]
-            rest = len(named) - _COLUMNS_NAMED
-            listed = ", ".join(named[:_COLUMNS_NAMED]) + f" and {rest:,} more" * (
-                rest > 0
-            )
+            listed = format_some(named, _COLUMNS_NAMED)
             found.append(f"{b} reuses rare values of {a} in {listed}")
         text = f"{', and '.join(found)} {p}."
         if self._holdout_differs:

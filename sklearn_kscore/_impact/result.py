@@ -156,9 +156,8 @@ class ImpactResult(Report):
             f"{format_share(self.unfamiliar_share).capitalize()} of the new rows are "
         )
         text += "unlike any reference row"
-        if names := list(self._unfamiliar_columns[:_MOST_NAMED]):
-            rest = len(self._unfamiliar_columns) - len(names)
-            text += f", in {format_list(names + [f'{rest:,} more'] * bool(rest))}"
+        if self._unfamiliar_columns:
+            text += f", in {format_list(self._unfamiliar_columns, most=_MOST_NAMED)}"
         text += "."
         if self.unfamiliar_share > 0.5:
             text += " The reference says little about them, so go by the interval."

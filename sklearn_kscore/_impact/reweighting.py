@@ -44,9 +44,9 @@ class Columns:
         if not kept and extra is None:
             return rows
         if gone:
-            names = [repr(rows.table.schema.name(at)) for at in gone[:_MOST_NAMED]]
-            names += [f"{len(gone) - len(names):,} more"] * (len(gone) > len(names))
-            warn_user(f"The rows were not matched in {format_list(names)}, {why}")
+            names = [repr(rows.table.schema.name(at)) for at in gone]
+            listed = format_list(names, most=_MOST_NAMED)
+            warn_user(f"The rows were not matched in {listed}, {why}")
         return Pooled(with_columns(rows.table, kept, extra), rows.n_reference, rows.rng)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._format import format_span
+from .._format import format_some, format_span
 from .._input.audit.text import audit_text
 from .._input.notes import add_note, warn_user
 from .history import SINGLE_SHARE, History
@@ -17,8 +17,7 @@ _FAR_TOO_SHORT = 5
 
 
 def _listed(texts: Sequence[str]) -> str:
-    rest = len(texts) - _MOST_NAMED
-    return "; ".join(texts[:_MOST_NAMED]) + f"; and {rest:,} more" * (rest > 0)
+    return format_some(texts, _MOST_NAMED, "; ")
 
 
 def note_length(history: History, alpha: float, *, may_warn: bool) -> None:

@@ -2,7 +2,6 @@
 
 import datetime as dt
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -13,7 +12,7 @@ from .._format import format_count, quote
 from .._input.reading.cells import fits_python, read_text
 from .._input.reading.columns import LONG
 from .._input.reading.frames import as_narwhals, as_times
-from .._input.reading.headers import find_column
+from .._input.reading.headers import read_columns
 from .._input.reading.tables import Table
 from .._typing import Floats, TableLike
 from .zones import is_offset, zone_of
@@ -42,14 +41,10 @@ def with_time_as_column(X: TableLike, time: Any) -> TableLike:
 
 def find_time(time: Any, names: Sequence[str]) -> int:
     """Return the position of the column that `time` names or numbers."""
-    j = find_column(str(time), names)
-    if j is None and isinstance(time, Integral) and 0 <= int(time) < len(names):
-        j = int(time)
-    if j is None or len(names) < 2:
-        raise ValueError(
-            f"time={time!r} must name one of several columns; got {names[:8]}."
-        )
-    return j
+    found = read_columns("time", [time], names, len(names))
+    if len(names) < 2:
+        raise ValueError(f"time={time!r} is the only column, so none is left to watch.")
+    return found[0]
 
 
 def read_times(

@@ -8,9 +8,10 @@ import numpy as np
 from .._core.equality import equalise, hash_rows
 from .._core.matrices import dense
 from .._core.scores import normal_scores
+from .._format import format_some
 from .._input.notes import add_note, warn_user
 from .._input.reading.alignment import stack_tables
-from .._input.reading.headers import find_column
+from .._input.reading.headers import read_columns
 from .._input.reading.tables import Schema, Table
 from .._sources.samples import Samples
 from .._sources.weights import Weighting, effective_sizes
@@ -28,19 +29,8 @@ _POOR_OVERLAP, _FEWEST_OVERLAPPING = 0.25, 5
 
 def find_covariates(adjust_for: Any, schema: Schema) -> list[int]:
     """Return the positions of the columns that `adjust_for` names."""
-    is_one = np.isscalar(adjust_for) or not np.iterable(adjust_for)
-    wanted: list[Any] = [adjust_for] if is_one else list(adjust_for)
-    names, found = list(map(schema.name, range(schema.n_columns))), set()
-    for name in wanted:
-        j = find_column(str(name), names)
-        is_position = isinstance(name, int | np.integer) and not isinstance(name, bool)
-        if j is None and is_position and -len(names) <= name < len(names):
-            j = int(name) % len(names)
-        if j is None:
-            raise ValueError(
-                f"adjust_for takes columns' names or positions; {name!r} is neither."
-            )
-        found.add(j)
+    names = list(map(schema.name, range(schema.n_columns)))
+    found = read_columns("adjust_for", adjust_for, names, len(names))
     if not 0 < len(found) < len(names):
         raise ValueError(
             "adjust_for must name a column, and leave another to compare; got "
@@ -123,8 +113,7 @@ def overlap_weighting(
 
 
 def _listed(covariates: Table) -> str:
-    names = covariates.schema.names or ()
-    return ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
+    return format_some(covariates.schema.names or (), 6)
 
 
 def _no_overlap(covariates: Table) -> ValueError:

@@ -14,6 +14,7 @@ from sklearn.linear_model import LogisticRegression
 
 from .._core.matrices import dense
 from .._core.scores import normal_scores
+from .._format import format_some
 from .._input.notes import add_note, warn_user
 from .._input.reading.encoding import Encoder
 from .._input.reading.tables import Table
@@ -197,9 +198,7 @@ class PropensityModel:
         if usual:
             add_note(
                 f"The adjustment has {self.basis.shape[1]} terms, and no room for "
-                + ", ".join(product.name for product in usual[:3])
-                + f" and {len(usual) - 3:,} more" * (len(usual) > 3)
-                + "."
+                f"{format_some([product.name for product in usual], 3)}."
             )
         if sum(not factor.is_remote for factor in self._factors) > MOST_PAIRED:
             add_note(f"Products were tried among the first {MOST_PAIRED} covariates.")

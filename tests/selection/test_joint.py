@@ -132,7 +132,7 @@ def test_keep_changes_no_pvalue(strategy, names, patients):
 @pytest.mark.parametrize(
     ("keep", "message"),
     [
-        ("aa", "names 'aa', which is no column of X. Did you mean 'a'"),
+        ("aa", "names 'aa', which is no column of the table. Did you mean 'a'"),
         ([6], "position 6, but X has 6 columns"),
         ([True, False], "names or positions; got True"),
         (1.0, "names or positions; got 1.0"),

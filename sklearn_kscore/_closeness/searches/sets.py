@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from ..._features.cells import Cells
 from ..._features.slices.base import Slice
 from ..._features.tallies import FEWEST_ROWS, Tallied
+from ..._format import format_some
 from ..._input.reading.tables import Schema
 from ..._storage import stored
 from ..._typing import Bools, Floats, Ints
@@ -147,9 +148,8 @@ def _rare_pooled(counts: Ints) -> Ints:
 
 
 def _too_many_values(names: list[str]) -> str:
-    rest = f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
     return (
         f"There are too few rows per value to bound every set of values in "
-        f"{', '.join(names[:_NAMED])}{rest}. Only the set that these rows suggest was "
+        f"{format_some(names, _NAMED)}. Only the set that these rows suggest was "
         "counted, so many values could each be slightly off."
     )

@@ -21,7 +21,6 @@ def quote_safely(text: str, n_rows: int) -> str:
 
 def likewise(names: Sequence[str]) -> str:
     """Name the further columns that a warning holds for, so that one is enough."""
-    items = [repr(name) for name in names[:_MOST_NAMED]]
-    if rest := len(names) - len(items):
-        items.append(f"{rest:,} more")
-    return f" (likewise {format_list(items)})" if items else ""
+    if not names:
+        return ""
+    return f" (likewise {format_list(list(map(repr, names)), most=_MOST_NAMED)})"

@@ -1,11 +1,14 @@
 """Match the columns of tables by name, and explain it when that fails."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
+from ..._format import format_some
 from ..notes import warn_user
 
 _MOST_LISTED = 8
@@ -27,25 +30,28 @@ def find_column(name: Any, names: Sequence[Any]) -> int | None:
 
 
 def read_columns(parameter: str, given: Any, names: Sequence[str], n: int) -> list[int]:
-    """Return the distinct positions of some of `n` columns, given by name or place."""
+    """Return the distinct positions of some of `n` columns, given by name or place.
+
+    A number that is also among the `names`, as a pandas label can be, is that name.
+    """
     if given is None:
         return []
-    is_single = isinstance(given, str) or not isinstance(given, Collection)
+    is_single = np.isscalar(given) or not np.iterable(given)
     positions = []
     for column in [given] if is_single else given:
-        if isinstance(column, str) and (at := find_column(column, names)) is not None:
+        if (at := find_column(str(column), names)) is not None:
             positions.append(at)
         elif isinstance(column, str):
             close = get_close_matches(column, names, 1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
             raise ValueError(
-                f"{parameter} names {str(column)!r}, which is no column of X."
-                + (hint if names else " X has no column names, so give positions.")
+                f"{parameter} names {str(column)!r}, which is no column of the table."
+                + (hint if names else " It has no column names, so give positions.")
             )
         elif isinstance(column, Integral) and not isinstance(column, bool):
             if not -n <= int(column) < n:
                 raise ValueError(
-                    f"{parameter} has the position {column}, but X has {n} columns."
+                    f"{parameter} has the position {column}, but there are {n} columns."
                 )
             positions.append(int(column) % n)
         else:
@@ -105,9 +111,7 @@ def check_headers(
 
 
 def _listed(names: Sequence[str]) -> str:
-    rest = len(names) - _MOST_LISTED
-    shown = ", ".join(f"{name!r:.80}" for name in names[:_MOST_LISTED])
-    return shown + f" and {rest:,} more" * (rest > 0)
+    return format_some([f"{name!r:.80}" for name in names], _MOST_LISTED)
 
 
 def separator_in(names: Sequence[str]) -> str | None:

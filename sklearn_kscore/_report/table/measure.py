@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._core.matrices import is_sparse
 from ..._core.permutation.labelings import membership
+from ..._format import format_some
 from ..._input.notes import add_note
 from ..._input.reading.alignment import select_columns
 from ..._input.reading.tables import Schema, Table
@@ -204,8 +205,6 @@ def _note_gaps(table: dict[str, Any]) -> None:
     }
     for reason, lacks in reasons.items():
         if lacks.any():
-            listed = ", ".join(map(repr, table["column"][lacks][:_MOST_NAMED]))
-            rest = lacks.sum() - _MOST_NAMED
-            listed += f" and {rest:,} more" * bool(rest > 0)
+            listed = format_some(list(map(repr, table["column"][lacks])), _MOST_NAMED)
             which = "any column" if lacks.all() else listed
             add_note(f"`feature_table` has no {reason.format(which)}.")

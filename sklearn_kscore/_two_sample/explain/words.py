@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._format import Line, Lines, format_pvalue
+from ..._format import Line, Lines, format_pvalue, format_some
 from ..._report.findings.finding import Finding, numbered, printed
 from ..._typing import Floats
 
@@ -71,7 +71,8 @@ def changes(
         lines = [numbered("What changed", findings, alpha)]
     named = {c for finding in printed(findings) for c in finding.columns}
     if any(name not in named for name, _ in moved):
-        lines.append(("Columns that moved", _listing(moved, alpha)))
+        listed = [f"{name} (p = {format_pvalue(p, alpha)})" for name, p in moved]
+        lines.append(("Columns that moved", f"{format_some(listed, _MOST_NAMED)}."))
     return lines
 
 
@@ -95,12 +96,3 @@ def pairs(
         lines.append(f"\n  and {len(found) - _MOST_NAMED:,} more.")
     heading = f"Pairs that differ, {len(found):,} of {len(pvalues):,}"
     return heading, "".join(lines) or "no single pair stands out."
-
-
-def _listing(pvalues: Iterable[tuple[str, float]], alpha: float) -> str:
-    items = [(name, p) for name, p in pvalues if p <= alpha]
-    named = [
-        f"{name} (p = {format_pvalue(p, alpha)})" for name, p in items[:_MOST_NAMED]
-    ]
-    rest = len(items) - len(named)
-    return ", ".join(named) + (f" and {rest:,} more." if rest else "." * bool(named))
