@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from . import _limits as limits
 from ._core.distances import refuse_overflow
-from ._core.kernels.directions import EXACT_ROWS
 from ._core.kernels.gram import LeanGram
 from ._core.kernels.kernel import Expansion, Kernel, refuse_vanishing
 from ._core.kernels.margins import LOSSES, solve_margins
@@ -27,8 +27,6 @@ from ._input.reading.numbers import read_numbers
 from ._storage import stored
 from ._typing import Floats, TableLike
 
-# A budget for time and memory, which grow with the square of the rows.
-_MOST_ROWS = 20_000
 # At this number of rows, a convention, the kernel's variance is the rows' total
 # variance (twice that of SVC), and C is _REFERENCE_C. Both were chosen from a grid of
 # powers of 2 on 13 tables of KEEL, with and without added columns of noise.
@@ -125,7 +123,7 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
                 check_positive(name, getattr(self, name), "'auto'")
         rows: Floats = read_numbers(self, X, reset=True, dtype=np.float64)
         n = len(rows)
-        check_row_limit(self, n, _MOST_ROWS, "Nystroem with a linear model")
+        check_row_limit(self, n, limits.CLASSIFIER_ROWS, "Nystroem with a linear model")
         require_memory(2.0 * n**2, f"The kernel on {n:,} rows", "Fit on a subsample.")
         self.classes_, codes = read_classes(y, n, type(self).__name__)
 
@@ -139,7 +137,11 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         C = self._fit_constants(rows)
         gamma = 0.5 / self.bandwidth_**2
         kernel = Kernel("rbf", gamma, {}, np.median(rows, axis=0))
-        gram = kernel.resolve(rows)[1] if n <= EXACT_ROWS else LeanGram(centred, gamma)
+        gram = (
+            kernel.resolve(rows)[1]
+            if n <= limits.EXACT_ROWS
+            else LeanGram(centred, gamma)
+        )
         compared = compared_classes(len(self.classes_))
         weights = np.column_stack(
             [

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from . import _limits as limits
 from ._core.kernels.bandwidths import held_out_stretch, neighbor_bandwidth
 from ._core.kernels.one_class import TruncatedDensity, most_copies
 from ._core.scaling import deviations, pull_in_wild
@@ -22,8 +23,6 @@ from ._typing import Floats, Ints, TableLike
 
 # Rows are pulled in to this many bandwidths, so that their squares cannot overflow.
 _FARTHEST = 1e140
-# A time budget, since the time grows with the square of the rows.
-_MOST_ROWS = 50_000
 
 
 @stored("DensityLevelSet")
@@ -123,7 +122,7 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         data: Floats = read_numbers(
             self, X, reset=True, dtype=np.float64, ensure_min_samples=2
         )
-        check_row_limit(self, len(data), _MOST_ROWS, "IsolationForest")
+        check_row_limit(self, len(data), limits.LEVEL_SET_ROWS, "IsolationForest")
         tamed = pull_in_wild(data)
         copies = self._fit_units(tamed)
         stretch = None

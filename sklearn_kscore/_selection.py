@@ -14,13 +14,13 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from . import _limits as limits
 from ._core.matrices import is_sparse
 from ._core.ranking.binning import Binning
 from ._core.ranking.column_pvalues import column_pvalues
 from ._core.ranking.histograms import HistogramRisk, Labelled
-from ._core.ranking.joint import MOST_COLUMNS, significant_jointly
+from ._core.ranking.joint import significant_jointly
 from ._core.ranking.scores import score_columns
-from ._core.ranking.screening import MOST_SCREENED
 from ._design.units import Target, design_effects
 from ._input.arguments.atomic import all_or_nothing
 from ._input.arguments.design import read_design, warn_if_alpha_is_out_of_reach
@@ -412,15 +412,16 @@ def _counted_by_unit(data: Labelled, units: Ints | None) -> Labelled:
 
 
 def _warn_of_limits(n_paired: int, is_significant: Bools) -> None:
-    if n_paired > MOST_SCREENED:
+    if n_paired > limits.JOINT_PAIRED_COLUMNS:
         warn_user(
-            f"Pairs were sought among the best {MOST_SCREENED:,} of {n_paired:,} "
-            "columns. Two other columns that only act together would be missed."
+            f"Pairs were sought among the best {limits.JOINT_PAIRED_COLUMNS:,} of "
+            f"{n_paired:,} columns. Two other columns that only act together would be "
+            "missed."
         )
-    if is_significant.sum() > MOST_COLUMNS:
+    if is_significant.sum() > limits.JOINT_COPIED_COLUMNS:
         warn_user(
-            f"Copies were dropped only among the best {MOST_COLUMNS} of the "
-            f"{is_significant.sum():,} significant columns. Pass a number as k to "
+            f"Copies were dropped only among the best {limits.JOINT_COPIED_COLUMNS} of "
+            f"the {is_significant.sum():,} significant columns. Pass a number as k to "
             "choose fewer."
         )
 

@@ -2,11 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from sklearn_kscore._core.kernels import directions
 from sklearn_kscore._features import trees
-from sklearn_kscore._sources import bins, layout
+from sklearn_kscore._sources import bins
 from sklearn_kscore._sources import chunks as sources
-from sklearn_kscore._two_sample import plan
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=25, deadline=None, database=None
@@ -22,9 +20,8 @@ def rng():
 @pytest.fixture
 def shrunk(monkeypatch):
     """Lower every limit, so that hundreds of rows take the path of millions."""
-    for module in directions, plan:
-        monkeypatch.setattr(module, "EXACT_ROWS", 100)
-    monkeypatch.setattr(layout, "_PILOT_ROWS", (200, 200))
+    monkeypatch.setattr("sklearn_kscore._limits.EXACT_ROWS", 100)
+    monkeypatch.setattr("sklearn_kscore._limits.PILOT_ROWS", (200, 200))
     monkeypatch.setattr(bins, "_BINS", 100)
     monkeypatch.setattr(bins, "_FEWEST_UNITS", 160)
     monkeypatch.setattr(sources, "_CHUNK_ROWS", 250)

@@ -135,7 +135,7 @@ def test_lean_kernel_gives_the_whole_ones_answer(rng, monkeypatch, loss):
     X = rng.normal(size=(900, 3))
     y = X[:, 0] ** 2 + rng.normal(size=900) > 1
     expected = ShrinkingBandwidthClassifier(loss).fit(X, y).decision_function(X)
-    monkeypatch.setattr("sklearn_kscore._classifier.EXACT_ROWS", 0)
+    monkeypatch.setattr("sklearn_kscore._limits.EXACT_ROWS", 0)
     found = ShrinkingBandwidthClassifier(loss).fit(X, y).decision_function(X)
     np.testing.assert_allclose(found, expected, atol=1e-4)
 

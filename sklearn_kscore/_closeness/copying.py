@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .. import _limits as limits
 from .._core.memory import slices
 from .._features.cells import Cells, find_sorted
 from .._features.tallies import FEWEST_ROWS
@@ -19,8 +20,6 @@ from .._input.reading.tables import Table
 from .._typing import Floats, Matrix
 from .neighbours import nearness_loads
 
-# To bound the time, at most this many generated rows are looked up.
-_MOST_ROWS = 10_000
 # The permutations are drawn in batches of this many cells.
 _BATCH_CELLS = 2**21
 # A share is estimated only from an excess of this many standard deviations.
@@ -52,7 +51,7 @@ def measure_copying(
 ) -> Copying:
     """Look for copies of whole rows, and for reuse of each column's rare values."""
     real, n_made = stack_tables([training, holdout]), len(made)
-    made = made.take(rng.permutation(n_made)[:_MOST_ROWS])
+    made = made.take(rng.permutation(n_made)[: limits.COPYING_ROWS])
     near, n_asked = nearness_loads(real, made, rng)
     if n_asked < n_made:
         add_note(

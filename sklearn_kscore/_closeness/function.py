@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _limits as limits
 from .._input.arguments.parameters import (
     check_fraction,
     check_integer,
@@ -25,9 +26,6 @@ from .copying import measure_copying
 from .findings import furthest_off
 from .gap import Gaps
 from .result import ClosenessResult
-
-# Time and memory grow as the square of the columns, since all pairs are searched.
-_MOST_COLUMNS = 2000
 
 
 def closeness_test(
@@ -106,10 +104,10 @@ def closeness_test(
             )
             samples = three.pair(0, 1)
         source = samples.source
-        if (n_columns := len(source.single)) > _MOST_COLUMNS:
+        if (n_columns := len(source.single)) > limits.CLOSENESS_COLUMNS:
             raise ValueError(
-                f"closeness_test takes at most {_MOST_COLUMNS:,} columns; got "
-                f"{n_columns:,}."
+                f"closeness_test takes at most {limits.CLOSENESS_COLUMNS:,} columns; "
+                f"got {n_columns:,}."
             )
         gaps = Gaps.of(samples, margin, alpha, rng)
         columns = ColumnTable(samples, gaps.balance.layout)

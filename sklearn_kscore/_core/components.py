@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from .. import _limits as limits
 from .._typing import Floats, Ints
 from .memory import slices
 
@@ -14,8 +15,6 @@ _ROWS_IF_WIDER, _CELLS_IF_WIDER = 512, 2**22
 # The ridge, as a share of the mean variance. Without it, axes that hold only rounding
 # error would count fully. Its size is empirical.
 _RIDGE = 0.03
-# A time budget, which covers all pairs of 64 columns.
-MOST_PAIRS = 2016
 
 
 class Components:
@@ -55,16 +54,16 @@ class Correlations:
 
     def __init__(self, X: Floats, preferred: Ints) -> None:
         d = X.shape[1]
-        takes_all = d * (d - 1) <= 2 * MOST_PAIRS or len(preferred) < 2
+        takes_all = d * (d - 1) <= 2 * limits.CORRELATED_PAIRS or len(preferred) < 2
         columns = (np.arange(d) if takes_all else preferred)[:_WIDEST_COVARIANCE]
         rows = X[:, columns]
         first, second = np.triu_indices(len(columns), 1)
         halves = (rows.T @ rows)[first, second] / (2 * len(X))
-        if len(halves) > MOST_PAIRS:
+        if len(halves) > limits.CORRELATED_PAIRS:
             # A correlation in one sample shows in the pooled rows too, unless the other
             # sample has the opposite one. So half of the pairs kept are the most
             # correlated, and the others are spread evenly over the rest.
-            count = MOST_PAIRS // 2
+            count = limits.CORRELATED_PAIRS // 2
             strongest = np.argpartition(-np.abs(halves), count)[:count]
             rest = np.delete(np.arange(len(halves)), strongest)
             spread = rest[np.linspace(0, len(rest) - 1, count).astype(int)]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from .. import _limits as limits
 from .._core.distances import squared_distances
 from .._core.matrices import dense, is_sparse
 from .._core.memory import slices
@@ -18,9 +19,8 @@ from .._input.reading.encoding import Encoder
 from .._input.reading.tables import Table
 from .._typing import Floats, Ints
 
-# Time budgets: the columns that are compared, the rows that set their scales, the rows
-# that are probed for a jump, and the near copies that one row may have.
-_MOST_COLUMNS, _SCALING_ROWS, _PROBES, _MOST_COPIES = 200, 300, 96, 100
+# Time budgets: the rows that set the scales, and those that are probed for a jump.
+_SCALING_ROWS, _PROBES = 300, 96
 # With fewer sets of near copies than this, they cannot be told from clusters.
 _FEWEST_SETS = 10
 # A jump multiplies the distance by at least this much, and a smooth density would make
@@ -37,11 +37,11 @@ _LINKS = 8
 def number_near_copies(table: Table) -> Ints:
     """Number distinct rows so that near copies share a number."""
     n_rows, n_columns = table.values.shape
-    own, most = np.arange(n_rows), min(n_rows // _FEWEST_SETS, _MOST_COPIES)
-    if most < 2 or (is_sparse(table.values) and n_columns > _MOST_COLUMNS):
+    own, most = np.arange(n_rows), min(n_rows // _FEWEST_SETS, limits.NEAR_COPIES)
+    if most < 2 or (is_sparse(table.values) and n_columns > limits.NEAR_COPY_COLUMNS):
         return own
-    if n_columns > _MOST_COLUMNS:
-        columns = _spaced(n_columns, _MOST_COLUMNS).tolist()
+    if n_columns > limits.NEAR_COPY_COLUMNS:
+        columns = _spaced(n_columns, limits.NEAR_COPY_COLUMNS).tolist()
         table = select_columns(table, columns, None)
     table = Table(dense(table.values).astype(np.float64, copy=False), table.schema)
     points, rng = _standardised(table), np.random.default_rng(0)

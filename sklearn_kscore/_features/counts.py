@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .. import _limits as limits
 from .._core.matrices import is_sparse
 from .._input.reading.tables import Table
 from .._sources.chunks import Sums
@@ -26,9 +27,8 @@ from .slices.values import Indicators
 from .tallies import FEWEST_ROWS, Tallied
 
 _LEVELS = Family(0.5, 1.0)
-# A column needs this many repeated values for a statistic over all of them. Memory
-# bounds how many are counted.
-_FEWEST_LEVELS, _MOST_LEVELS = 6, 2**16
+# A column needs this many repeated values for a statistic over all of them.
+_FEWEST_LEVELS = 6
 # If more rows than this have an exact or a near copy, repeats are in the data's nature.
 _MOST_COPIED, _MOST_NEARLY_COPIED = 0.9, 0.3
 
@@ -119,7 +119,9 @@ def _repeated(pilot: Tallied) -> Iterator[tuple[int, Any]]:
                 and not (values % 1).any()
             )
         ):
-            most = min(_MOST_LEVELS // (1 if is_text else n_columns), n_repeated)
+            most = min(
+                limits.SLICED_CATEGORIES // (1 if is_text else n_columns), n_repeated
+            )
             pilot.covered(f"values of {schema.name(j)!r}", most, n_repeated)
             yield j, values[np.sort(np.argsort(-counts, kind="stable")[:most])]
 

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from .._core.components import MOST_PAIRS, Components, Correlations
+from .. import _limits as limits
+from .._core.components import Components, Correlations
 from .._core.matrices import is_sparse, row_squares
 from .._typing import Floats, Matrix
 from .maps import Pilot, Rows
@@ -73,7 +74,9 @@ class Products(_OfScores):
     def _fit(self, pilot: Pilot, scores: Floats) -> None:
         self.correlations = Correlations(scores, pilot.fitted(Ranks).graded)
         # Pairs of categories are left to the segments.
-        if (n_pairs := math.comb(len(pilot.fitted(Ranks).graded), 2)) > MOST_PAIRS:
+        if (
+            n_pairs := math.comb(len(pilot.fitted(Ranks).graded), 2)
+        ) > limits.CORRELATED_PAIRS:
             done = len(self.correlations.pairs)
             pilot.left_out.append(f"{done:,} of {n_pairs:,} correlations")
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _limits as limits
 from .._core.matrices import is_sparse
 from .._core.memory import slices
 from .._format import FEWEST_QUOTED
@@ -23,8 +24,8 @@ from .cells import Cells, find_sorted
 
 # Smaller slices cannot be significant, and their values would point at single rows.
 FEWEST_ROWS = FEWEST_QUOTED
-# These are budgets of time and memory: columns with slices, and values per column.
-MOST_COLUMNS, _MOST_VALUES = 256, 2**18
+# The values of a column that are counted, a budget of time and memory.
+_MOST_VALUES = 2**18
 # If more of the pilot's rows than this have a value of their own, the column has too
 # many to count. Only the values at its ends and those that the pilot repeats are
 # then followed through the table.
@@ -97,7 +98,7 @@ class Tallied:
 
     @classmethod
     def of(cls, pilot: Table, columns: Sequence[int] | None = None) -> "Tallied":
-        """Count the pilot's own values, by default in at most `MOST_COLUMNS`."""
+        """Count the pilot's own values, by default in the columns that look oddest."""
         cells = Cells(pilot)
         columns = _oddest_columns(pilot) if columns is None else columns
         own = cls(cells, {j: Tally.of(cells, j) for j in columns})
@@ -176,7 +177,7 @@ class _Follower:
 def _oddest_columns(pilot: Table) -> list[int]:
     """Return the columns to scan: all, or of a wide table those that look oddest."""
     values, n_columns = pilot.values, pilot.schema.n_columns
-    if n_columns <= MOST_COLUMNS:
+    if n_columns <= limits.SLICED_COLUMNS:
         return list(range(n_columns))
     if is_sparse(values):
         stored = np.bincount(values.indices, minlength=n_columns)
@@ -191,7 +192,7 @@ def _oddest_columns(pilot: Table) -> list[int]:
         cuts = slices(n_columns, len(pilot), 2**20)
         irregularity = np.concatenate([_irregularity(values[:, cut]) for cut in cuts])
         irregularity[list(pilot.schema.levels)] += 1
-    chosen = np.argsort(-irregularity, kind="stable")[:MOST_COLUMNS]
+    chosen = np.argsort(-irregularity, kind="stable")[: limits.SLICED_COLUMNS]
     return sorted(chosen[irregularity[chosen] > 0].tolist())
 
 

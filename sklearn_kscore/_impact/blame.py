@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.tree import DecisionTreeRegressor
 
+from .. import _limits as limits
 from .._core.matrices import is_sparse
 from .._core.scores import normal_scores
 from .._features.cells import Cells
@@ -21,8 +22,6 @@ from .._two_sample.changes import Changes
 from .._typing import Floats, Ints, TableLike
 from .model import Outputs
 
-# Budgets of time: the columns that are undone, and the rows that are predicted anew.
-_MOST_COLUMNS, _MOST_ROWS = 100, 5000
 # A change is slight below this share of what shuffling all rows would do.
 _SLIGHT = 0.02
 # A relation is restored within so many groups of rows, which are at least this large.
@@ -65,7 +64,7 @@ class Blame:
         self._outputs, self._others = outputs, others
         self._cells, self._rng = Cells(table), rng
         old, new = outputs.parts
-        self._rows = np.sort(rng.permutation(new)[:_MOST_ROWS])
+        self._rows = np.sort(rng.permutation(new)[: limits.BLAMED_ROWS])
         shuffled = outputs[outputs.finest][rng.permutation(old)]
         self.least = _SLIGHT * self._distance(outputs.finest, old, shuffled)
         self.by_column = np.full(table.schema.n_columns, np.nan)
@@ -73,13 +72,15 @@ class Blame:
         alone = [f for f in changes.findings if f._rule.is_alone]
         stated = [f._rule.subject for f in alone]
         columns = list(dict.fromkeys(stated + changes.moved))
-        if len(columns) > _MOST_COLUMNS:
+        if len(columns) > limits.BLAMED_COLUMNS:
             add_note(
                 f"Of the {len(columns):,} columns that differ, only the clearest "
-                f"{_MOST_COLUMNS} were tried on the model."
+                f"{limits.BLAMED_COLUMNS} were tried on the model."
             )
         rules, everyone = [f._rule for f in alone], np.zeros(len(table))
-        moves = {j: self._undo(j, rules, everyone) for j in columns[:_MOST_COLUMNS]}
+        moves = {
+            j: self._undo(j, rules, everyone) for j in columns[: limits.BLAMED_COLUMNS]
+        }
         self.by_column[list(moves)] = [move.size for move in moves.values()]
         # Of columns that go together, the test states one. The model may use another.
         moving = np.flatnonzero(self.by_column > self.least).tolist()
@@ -111,9 +112,9 @@ class Blame:
                 max_leaf_nodes=_MOST_LEAVES,
                 random_state=0,
             )
-            strata = tree.fit(X[old][: 4 * _MOST_ROWS], target[: 4 * _MOST_ROWS]).apply(
-                X
-            )
+            strata = tree.fit(
+                X[old][: 4 * limits.BLAMED_ROWS], target[: 4 * limits.BLAMED_ROWS]
+            ).apply(X)
             for part in rule.parts:
                 if isinstance(part, Slice) and j not in part.columns:
                     strata = 2 * strata + part.rows(self._cells)

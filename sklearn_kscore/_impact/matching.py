@@ -12,14 +12,13 @@ from scipy.optimize import minimize
 from scipy.special import expit, ndtri
 from scipy.stats import rankdata
 
+from .. import _limits as limits
 from .._core.scores import normal_scores
 from .._typing import Bools, Floats
 
 # In standard errors, the gap that may remain. One that is significant at this level,
 # among all features, is closed in full.
 _ALLOWED, _LEVEL = 2, 0.02
-# So many numbers are also matched in their products, a budget of time.
-_MOST_PAIRED = 24
 # In standard errors, the ridge that keeps the weights finite if no match exists.
 _RIDGE = 0.25
 # Budgets of memory. The features with the widest gaps are kept.
@@ -68,7 +67,9 @@ def _all_features(numbers: Floats, is_category: Bools, n: int) -> Iterator[Float
     """Yield each column's features, and the products of ranks that clearly moved."""
     for cells, has_codes in zip(numbers.T, is_category, strict=True):
         yield from _features(cells, has_codes)
-    paired = numbers[:, np.flatnonzero(~is_category)[:_MOST_PAIRED]]
+    paired = numbers[
+        :, np.flatnonzero(~is_category)[: limits.MATCHED_CORRELATED_COLUMNS]
+    ]
     scores = np.tanh(normal_scores(paired))
     scores -= scores.mean(axis=0)
     old, new = scores[:n], scores[n:]

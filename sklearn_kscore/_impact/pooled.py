@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
+from .. import _limits as limits
 from .._core.matrices import dense, is_sparse
 from .._core.memory import slices
 from .._design.folds import NEVER_HELD_OUT, deal_folds
@@ -18,8 +19,6 @@ from .._typing import Bools, Floats, Ints, Matrix
 _N_FOLDS = 5
 # Noise in a density ratio dilutes the weights, so the trees are small and stop soon.
 _SMOOTH = {"max_leaf_nodes": 8, "l2_regularization": 5, "n_iter_no_change": 8}
-# Budgets of time: the columns, and the rows that one fit learns from in each sample.
-_MOST_COLUMNS, _MOST_TRAINING = 200, 16_000
 # Chance is ruled out at this level, wherever a false claim would cost trust.
 LEVEL = 0.001
 
@@ -54,7 +53,9 @@ class Pooled:
         for fold in np.unique(self._folds):
             others = order[self._folds[order] != fold]
             sides = [others[self.is_new[others] == side] for side in range(1 + both)]
-            training = np.concatenate([side[:_MOST_TRAINING] for side in sides])
+            training = np.concatenate(
+                [side[: limits.MATCHED_TRAINING_ROWS] for side in sides]
+            )
             parts.append(fit(training, np.flatnonzero(self._folds == fold)))
         found = np.concatenate(parts)
         found[np.argsort(self._folds, kind="stable")] = found.copy()
@@ -76,7 +77,7 @@ def narrow(
     """Return a dense table of few columns and their positions. `tell` of the rest."""
     schema = table.schema
     kept = list(range(schema.n_columns))
-    if len(kept) > _MOST_COLUMNS:
+    if len(kept) > limits.MATCHED_COLUMNS:
         step = 1 if is_sparse(table.values) else len(table)
         z, filled = np.hstack(
             [
@@ -86,10 +87,11 @@ def narrow(
         )
         # A column that was picked for a chance gap would pass for a real shift.
         z[z < -ndtri(LEVEL / len(kept))] = 0
-        kept = sorted(np.lexsort((-filled, -z))[:_MOST_COLUMNS].tolist())
+        kept = sorted(np.lexsort((-filled, -z))[: limits.MATCHED_COLUMNS].tolist())
         tell(
-            f"The rows were matched in {_MOST_COLUMNS} of {schema.n_columns:,} "
-            "columns: those whose means clearly moved, and then the fullest."
+            f"The rows were matched in {limits.MATCHED_COLUMNS} of "
+            f"{schema.n_columns:,} columns: those whose means clearly moved, and then "
+            "the fullest."
         )
     return with_columns(table, kept), kept
 

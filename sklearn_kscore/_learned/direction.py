@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import _limits as limits
 from .._core.kernels.directions import landmark_count, require_kernel_memory
 from .._core.memory import slices
 from .._core.permutation.labelings import membership
@@ -21,11 +22,6 @@ from .scales import learn_scales
 from .screening import screen_columns
 from .steps import Bins, fit_steps
 
-# The features and the scales are fitted on at most this many rows, a time budget.
-_SAMPLE_ROWS = 8000
-# The number of landmarks is a time budget. They become quicker than the exact solution
-# at about the second number of rows.
-_LANDMARKS, _EXACT_ROWS = 700, 1000
 _CHUNK_ROWS = 2048
 # The multiples of the most likely ridge among which held-out rows choose. The
 # likelihood assumes normal noise of one variance, and real noise mostly needs more.
@@ -113,7 +109,7 @@ class Draft:
         guides, least_ridge = outputs, 0.0
         if not recipe.is_classes:
             rows, guides, least_ridge = _allow_for_equal_targets(rows, outputs)
-        drawn = rows.sample(_SAMPLE_ROWS, rng)
+        drawn = rows.sample(limits.LEARNED_ROWS, rng)
         sample = table.take(rows.positions[drawn])
         own = None if units is None else units[drawn]
         self._features = features = Features(
@@ -148,7 +144,12 @@ class Draft:
         self._outputs = outputs = sums / precisions[:, None]
         units = None if units is None else units[first]
 
-        count = landmark_count(recipe.n_landmarks, len(first), _LANDMARKS, _EXACT_ROWS)
+        count = landmark_count(
+            recipe.n_landmarks,
+            len(first),
+            limits.LEARNED_LANDMARKS,
+            limits.LEARNED_EXACT_ROWS,
+        )
         require_kernel_memory(len(first), count)
         ridges = [scales.ridge * factor for factor in RIDGE_FACTORS]
         self._is_exact = count is None

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from .. import _limits as limits
 from .._core.matrices import count_distinct, dense
 from .._core.scaling import Scaler
 from .._input.reading.alignment import match_columns, select_columns
@@ -14,8 +15,6 @@ from .._typing import Floats, Ints
 
 # Ranks are interpolated between this many quantiles, which is exact to 1% of the rows.
 _KNOTS = 128
-# As many categories as scikit-learn's boosted trees tell apart.
-_MOST_LEVELS = 255
 
 
 @stored("Features")
@@ -42,7 +41,7 @@ class Features:
         self._kinds = replace(
             table.schema, levels=dict.fromkeys(table.schema.levels, ())
         )
-        self._encoder = Encoder(table, counts, _MOST_LEVELS)
+        self._encoder = Encoder(table, counts, limits.LEARNED_CATEGORIES)
         encoded, sources = self._encoder(table), self._encoder.sources
         self._scaler = Scaler(encoded)
         ordered = np.sort(encoded.T)

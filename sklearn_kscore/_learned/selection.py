@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from .. import _limits as limits
 from .._core.permutation.labelings import membership
 from .._core.ranking.column_pvalues import FINE_BINS
 from .._core.ranking.histograms import Labelled, trends
-from .._core.ranking.screening import MOST_SCREENED, screen_pairs
+from .._core.ranking.screening import screen_pairs
 from .._design.units import Target
 from .._input.reading.tables import Table
 from .._typing import Ints
@@ -16,8 +17,6 @@ from .pruning import prune
 from .rows import Observations
 from .shortlist import forward_ridge
 
-# The most columns that the kernel chooses, and the most rows for it: time budgets.
-_MOST_CHOSEN, _SAMPLE_ROWS = 500, 8000
 # The next three are empirical; benchmarks/selection.py checks them. Forward selection
 # looks at this many of the best columns by risk. Further down, a column that seems to
 # add to the model mostly does so by chance.
@@ -41,7 +40,7 @@ def choose_jointly(
 
     `order` lists the `n_kept` columns that must be chosen, and then the others by risk.
     """
-    n_new = min(count - n_kept, _MOST_CHOSEN)
+    n_new = min(count - n_kept, limits.JOINT_COLUMNS)
     target = _target(data)
     rows = Observations.of(table, target, data.weights, groups)[0]
     outputs = rows.standardised(target.n_classes is not None)[0]
@@ -50,7 +49,7 @@ def choose_jointly(
         by_stratum = membership(strata, strata.max() + 1, np.float64, rows.weights)
         totals = np.maximum(np.bincount(strata, rows.weights), 1e-300)
         outputs -= (by_stratum @ outputs / totals[:, None])[strata]
-    drawn = rows.sample(_SAMPLE_ROWS, rng)
+    drawn = rows.sample(limits.LEARNED_ROWS, rng)
     rows, outputs = rows.take(drawn), outputs[drawn]
     sample, size = table.take(rows.positions), max(n_new, _SHORTEST)
     pool = replace(data, values=sample.values).columns(order[: n_kept + _MOST_FORWARD])
@@ -92,7 +91,7 @@ def _target(data: Labelled) -> Target:
 
 def _paired(data: Labelled, order: Ints) -> Ints:
     """Return the columns of the pairs that may follow the target beyond chance."""
-    screened = np.sort(order[:MOST_SCREENED])
+    screened = np.sort(order[: limits.JOINT_PAIRED_COLUMNS])
     is_whole = len(screened) == data.values.shape[1]
     pairs = screen_pairs(data if is_whole else data.columns(screened))
     return screened[pairs.columns[pairs.pvalues < 1].ravel()]

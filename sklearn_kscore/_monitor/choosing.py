@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
+from .. import _limits as limits
 from .._core.equality import equalise, hash_rows, single_precision_columns
 from .._features.bank import choose_slices
 from .._features.cells import Cells
@@ -33,13 +34,12 @@ from .rules import LevelWithin, Size, Ties, Unseen
 from .summaries import GRID, KEPT_ROWS, MOST_KNOWN, SPARE, Summaries
 from .windows import Windows
 
-# These are budgets of memory: the pilot, the columns that are paired, and the
-# categories that can be added later.
-_PILOT_CELLS, _PILOT_ROWS, _MOST_PAIRED, _SPARE_VALUES = 2**21, 20_000, 20, 32
+# The size of the pilot, a budget of memory.
+_PILOT_CELLS, _PILOT_ROWS = 2**21, 20_000
 # In a column with no more values than this, ties are ordinary.
 _FEWEST_VALUES = 20
-# A common category has this share of the rows. Time bounds the levels within them.
-_COMMON, _MOST_WITHIN = 0.02, 1000
+# A common category has this share of the rows.
+_COMMON = 0.02
 # Relations are cross-fitted in so many folds of windows.
 _FOLDS = 5
 # A column advances with time if its largest value has this rank correlation with the
@@ -73,7 +73,13 @@ def choose_summaries(
         (_beyond(lows, highs, tallied.cells), 0.5),
         ([Empty((j,)) for j in columns], 0.3),
         (unseen, 0.3),
-        ([Value(rule.columns, SPARE) for rule in unseen[:1] * _SPARE_VALUES], 0.1),
+        (
+            [
+                Value(rule.columns, SPARE)
+                for rule in unseen[:1] * limits.MONITOR_NEW_CATEGORIES
+            ],
+            0.1,
+        ),
         ([Copies.choose(tallied)[0].rule], 0.1),
     ]
     groups = [*counts, *_means(bare, tallied, common)]
@@ -167,8 +173,10 @@ def _means(
         values = rule.per_row(cells, scores.__getitem__)
         return replace(rule, scale=float(values.std()) + 1e-6)
 
-    pairs = combinations(graded[:_MOST_PAIRED], 2)
-    pilot.covered("columns for correlations", _MOST_PAIRED, len(graded))
+    pairs = combinations(graded[: limits.MONITOR_CORRELATED_COLUMNS], 2)
+    pilot.covered(
+        "columns for correlations", limits.MONITOR_CORRELATED_COLUMNS, len(graded)
+    )
     ties = [
         Ties((j,), t.values[t.counts > 2], t.counts[t.counts > 2] / len(cells))
         for j, t in tallies.items()
@@ -178,8 +186,8 @@ def _means(
     numbers = [
         j for j in graded if j in tallies and tallies[j].counts.max() < len(cells) / 2
     ]
-    within, numbers = [], numbers[:_MOST_PAIRED]
-    for cell in common[: _MOST_WITHIN // max(len(numbers), 1)]:
+    within, numbers = [], numbers[: limits.MONITOR_CORRELATED_COLUMNS]
+    for cell in common[: limits.MONITOR_LEVELS_WITHIN // max(len(numbers), 1)]:
         rows = cell.rows(cells)
         for j in numbers:
             own = scores[j, rows & ~np.isnan(cells[j])]
@@ -189,7 +197,9 @@ def _means(
             ):
                 within.append(LevelWithin((cell.subject, j), cell, own.mean(), scale))
     pilot.covered(
-        "categories for levels", _MOST_WITHIN // max(len(numbers), 1), len(common)
+        "categories for levels",
+        limits.MONITOR_LEVELS_WITHIN // max(len(numbers), 1),
+        len(common),
     )
     return [
         (within, 0.6),  # `Summaries.measure` expects these first

@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from .. import _limits as limits
 from .._core.matrices import dense
 from .._format import format_value
 from .._input.arguments.parameters import check_integer
@@ -22,7 +23,6 @@ from .zones import DAY, first_moment, in_zone, is_offset, local_times, offset_at
 
 T = TypeVar("T")
 
-MOST_COLUMNS = 2000
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 _MONTHS = ("mo", "M", "MS", "ME")
 _FIRST_MONDAY = 4 * DAY
@@ -79,9 +79,9 @@ class Clock:
         X = with_time_as_column(X, self.time)
         table = read_table(X)
         schema, times, clock = table.schema, np.arange(len(table)) * 1.0, self
-        if schema.n_columns > MOST_COLUMNS:
+        if schema.n_columns > limits.MONITOR_COLUMNS:
             raise ValueError(
-                f"DriftMonitor takes at most {MOST_COLUMNS:,} columns; got "
+                f"DriftMonitor takes at most {limits.MONITOR_COLUMNS:,} columns; got "
                 f"{schema.n_columns:,}. Reduce them in a Pipeline."
             )
         if self.time is not None:

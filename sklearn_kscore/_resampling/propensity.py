@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression
 
+from .. import _limits as limits
 from .._core.matrices import dense
 from .._core.scores import normal_scores
 from .._format import format_some
@@ -19,18 +20,8 @@ from .._input.notes import add_note, warn_user
 from .._input.reading.encoding import Encoder
 from .._input.reading.tables import Table
 from .._typing import Floats, Ints
-from .terms import (
-    MOST_PAIRED,
-    Factor,
-    Product,
-    curves,
-    local_weekdays,
-    products_of,
-    read_factors,
-)
+from .terms import Factor, Product, curves, local_weekdays, products_of, read_factors
 
-# The most numbers and common categories, which every model has. It bounds the time.
-_MOST_PLAIN = 250
 # The rows of the smallest sample per term, and the most terms. The first pair is for
 # terms that are added in case they matter, and the second for those that are seen to
 # predict the sample. All are empirical; benchmarks/hard_designs.py checks them.
@@ -129,12 +120,15 @@ class PropensityModel:
     def _start(self, covariates: Table) -> Floats:
         """List the factors, and return the plain terms with the curves that fit."""
         schema, encoder = covariates.schema, Encoder(covariates)
-        encoded, most = encoder(covariates), min(_MOST_PLAIN, self._n_rows // 2)
+        encoded, most = (
+            encoder(covariates),
+            min(limits.COVARIATE_TERMS, self._n_rows // 2),
+        )
         if encoded.shape[1] > most:
             raise ValueError(
                 f"adjust_for has {encoded.shape[1]} numbers and categories, and the "
-                f"limit is {most}: at most {_MOST_PLAIN}, and half the rows of the "
-                "smallest sample."
+                f"limit is {most}: at most {limits.COVARIATE_TERMS}, and half the "
+                "rows of the smallest sample."
             )
         further = []
         for j, cells in enumerate(covariates.values.T):
@@ -200,8 +194,14 @@ class PropensityModel:
                 f"The adjustment has {self.basis.shape[1]} terms, and no room for "
                 f"{format_some([product.name for product in usual], 3)}."
             )
-        if sum(not factor.is_remote for factor in self._factors) > MOST_PAIRED:
-            add_note(f"Products were tried among the first {MOST_PAIRED} covariates.")
+        if (
+            sum(not factor.is_remote for factor in self._factors)
+            > limits.PAIRED_COVARIATES
+        ):
+            add_note(
+                f"Products were tried among the first {limits.PAIRED_COVARIATES} "
+                "covariates."
+            )
         if missed := self._predictive(self._left):
             cause = f"The samples differ in {missed[0].name}, which has too many terms"
         elif wanted := [p for p in self._wanted if p in self._left]:

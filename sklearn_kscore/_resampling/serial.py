@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 
+from .. import _limits as limits
 from .._core.permutation.labelings import Design
 from .._features.cells import Cells
 from .._format import format_count
@@ -38,9 +39,6 @@ _FEWEST_BLOCKS, _ENOUGH_BLOCKS, _MOST_BLOCKS = 4, 8, 100
 # A sample that spans fewer autocorrelation times of a column than the first number is
 # refused. One that spans fewer than the second, of anything, gets a warning.
 _TIMES_NEEDED, _TIMES_WANTED = 6, 14
-# To bound the time, at most this many columns are measured one by one. The tested
-# features cover all of them.
-_MOST_COLUMNS = 200
 # If the samples do not differ, they have the same dependence. So features are measured
 # in at most this many times the rows of the shortest sample, a memory budget.
 _MOST_LENGTHS = 8
@@ -107,7 +105,7 @@ def _why(time: Time, shortest: int) -> str:
 def _times_of_columns(tables: Sequence[Table]) -> tuple[Time, list[Time]]:
     """Return the longest time of any column, and the times of interleaved series."""
     schema, sizes = tables[0].schema, list(map(len, tables))
-    columns = _spread_out(schema.n_columns, _MOST_COLUMNS)
+    columns = _spread_out(schema.n_columns, limits.INTERLEAVED_COLUMNS)
     if len(columns) < schema.n_columns:
         add_note(
             f"Dependence was measured in all {schema.n_columns:,} columns, but short "

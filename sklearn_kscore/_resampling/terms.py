@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 from sklearn.preprocessing import SplineTransformer
 
+from .. import _limits as limits
 from .._core.permutation.sums import chi2_as_z
 from .._core.scores import normal_scores
 from .._input.reading.tables import Table
@@ -20,9 +21,8 @@ _ROWS_PER_CODE = 1.5
 # A number is cut into this many ranges for a step, and the second number for a product.
 # Both are conventions.
 _FINE_RANGES, _COARSE_RANGES = 40, 5
-# To bound the time, products of two are formed among this many factors, which gives as
-# many pairs as the panel's correlations have, and products of three among this many.
-MOST_PAIRED, _MOST_TRIPLED = 64, 12
+# To bound the time, products of three are formed among this many factors.
+_MOST_TRIPLED = 12
 # The variance of one row's label, at its largest.
 _ROW_VARIANCE = 0.25
 _HOUR, _DAY = 3600, 86400
@@ -168,7 +168,7 @@ def local_weekdays(covariates: Table) -> Iterator[Product]:
 
 def products_of(factors: Sequence[Factor]) -> Iterator[Product]:
     """Yield the products of two and of three of the first factors."""
-    for order, most in (2, MOST_PAIRED), (3, _MOST_TRIPLED):
+    for order, most in (2, limits.PAIRED_COVARIATES), (3, _MOST_TRIPLED):
         for chosen in combinations(factors[:most], order):
             if len({factor.source for factor in chosen}) == order:
                 yield Product(chosen)

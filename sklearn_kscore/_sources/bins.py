@@ -14,6 +14,7 @@ from typing import Protocol
 
 import numpy as np
 
+from .. import _limits as limits
 from .._core.permutation.labelings import Design, ranks_within
 from .._input.arguments.design import RowDesign
 from .._typing import Bools, Floats, Ints
@@ -23,7 +24,6 @@ from .._typing import Bools, Floats, Ints
 _BINS = 1024
 _FEWEST_SETS = 48
 _FEWEST_UNITS = 4096
-_MOST_ROWS = 10**9  # NumPy's limit for the multivariate hypergeometric
 
 
 class BinAssignment(Protocol):
@@ -120,10 +120,10 @@ def bin_counts(
     """
     totals = np.zeros((strata.max() + 1, labels.max() + 1), np.int64)
     np.add.at(totals, (strata, labels), sizes)
-    if totals.max() >= _MOST_ROWS:
+    if totals.max() >= limits.SAMPLE_ROWS:
         raise ValueError(
-            f"A sample has {totals.max():,} rows and the limit is {_MOST_ROWS - 1:,}. "
-            "Test a random part of it."
+            f"A sample has {totals.max():,} rows and the limit is "
+            f"{limits.SAMPLE_ROWS - 1:,}. Test a random part of it."
         )
     n_tuples, counts = _match(totals)
     firsts = [

@@ -7,11 +7,11 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
+from .. import _limits as limits
 from .._core.equality import equalise
 from .._core.matrices import is_sparse
 from .._core.memory import slices
 from .._input.audit.rows import count_empty_rows
-from .._input.reading.encoding import MOST_LEVELS
 from .._input.reading.tables import Table
 from .._typing import Bools, Floats, Ints, Matrix
 from .progress import track
@@ -83,7 +83,7 @@ def encoded_width(table: Table) -> int:
         return 1 + int(table.values.nnz) // max(len(table), 1)
     levels = table.schema.levels.values()
     return table.schema.n_columns + sum(
-        min(len(names), MOST_LEVELS) for names in levels
+        min(len(names), limits.ENCODED_CATEGORIES) for names in levels
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from .. import _limits as limits
 from .._core.matrices import dense, is_sparse, stack_rows
 from .._core.memory import slices
 from .._core.permutation.labelings import Design, membership
@@ -26,7 +27,6 @@ OfRows: TypeAlias = Callable[[Table, Ints, Floats | None], Sums]
 # These are budgets of memory: the pilot's cells, its least and most rows, and the rows
 # whose features are held at once.
 _PILOT_CELLS = 2**22
-_PILOT_ROWS = (5000, 2**15)
 _BLOCK_ROWS = 2048
 # Up to this many units in a block, a dense product sums it more quickly.
 _FEW_UNITS = 32
@@ -34,7 +34,7 @@ _FEW_UNITS = 32
 
 def pilot_capacity(width: int) -> int:
     """Return how many rows of this width are held and worked on at once."""
-    return int(np.clip(_PILOT_CELLS // width, *_PILOT_ROWS))
+    return int(np.clip(_PILOT_CELLS // width, *limits.PILOT_ROWS))
 
 
 @dataclass

@@ -10,7 +10,8 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from .._core.kernels.directions import EXACT_ROWS, landmark_count, require_kernel_memory
+from .. import _limits as limits
+from .._core.kernels.directions import landmark_count, require_kernel_memory
 from .._core.memory import require_memory
 from .._core.permutation.labelings import Design
 from .._divergence import KernelDivergence
@@ -56,13 +57,10 @@ from .statistics.workspace import Workspace
 
 # The number of landmarks in the default test, a time budget.
 _PANEL_LANDMARKS = 256
-# Above the first number of rows the kernels use landmarks, and above the second the
-# rows are summed in bins. Each switch is about where it starts to save time.
-_PANEL_EXACT_ROWS, _PANEL_UNBINNED_ROWS = 1200, 2000
+# Above this many rows, summing them in bins starts to save time.
+_PANEL_UNBINNED_ROWS = 2000
 # Above this many rows the landmarks are halved, or they would take most of the time.
 _MANY_ROWS = 200_000
-# A memory budget. With all of its features, the pilot takes about 30 bytes a cell.
-_MOST_CELLS = 80_000_000
 # The most cosines that describe a column's shape in the default test. It is empirical.
 _PANEL_SHAPE_TERMS = 16
 # The same for the columns' p-values beside a user's estimator. These are enough for
@@ -164,7 +162,7 @@ class Planner:
         samples, options = self.samples, self.options
         rows, n_rows = self._read_rows(is_exact=options.n_landmarks is None)
         # Each further sample costs as much again, so landmarks take over sooner.
-        most_exact = _PANEL_EXACT_ROWS // max(len(samples.sizes) // 3, 1) ** 0.5
+        most_exact = limits.PANEL_EXACT_ROWS // max(len(samples.sizes) // 3, 1) ** 0.5
         n_landmarks = landmark_count(
             options.n_landmarks,
             n_rows,
@@ -207,7 +205,7 @@ class Planner:
         if options.is_pairwise or any(s.n_landmarks is None for s in settings):
             limit = np.inf
         elif any(s.direction == "svm" for s in settings):
-            limit = EXACT_ROWS
+            limit = limits.EXACT_ROWS
         rows, n_rows = self._read_rows(options.n_landmarks is None or limit == np.inf)
         layout = self._lay_out(rows, limit)
         on_pilot = resampler = self.resample_design(layout.design)
@@ -413,9 +411,10 @@ def _search_after(space: Workspace, reject: bool) -> tuple[ColumnSearch, int]:
 
 def _refuse_too_wide(samples: Samples, n_rows: int) -> None:
     width = samples.source.width
-    if (held := min(n_rows, pilot_capacity(width))) * width > _MOST_CELLS:
+    if (held := min(n_rows, pilot_capacity(width))) * width > limits.PANEL_CELLS:
         raise ValueError(
             f"The default test holds {held:,} rows of {width:,} numbers and categories "
-            f"at once, and its limit is {_MOST_CELLS:,} cells. Test fewer rows, or "
-            "reduce the columns without labels, for example by a random projection."
+            f"at once, and its limit is {limits.PANEL_CELLS:,} cells. Test fewer "
+            "rows, or reduce the columns without labels, for example by a random "
+            "projection."
         )

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from sklearn_kscore import closeness_test
 from sklearn_kscore._closeness import variation
-from sklearn_kscore._closeness.searches import intervals, pairs
+from sklearn_kscore._closeness.searches import intervals
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_kscore.exceptions.DataWarning")
 
@@ -78,7 +78,7 @@ def test_each_sort_of_filter_is_found_and_can_be_stored(rng, name):
 
 
 def test_a_pair_among_the_last_columns_survives_the_cap(monkeypatch, rng):
-    monkeypatch.setattr(pairs, "_MOST_CONDITIONS", 120)
+    monkeypatch.setattr("sklearn_kscore._limits.CLOSENESS_CONDITIONS", 120)
     a, b = rng.normal(size=(2, 300, 110))
     a[:, -1], b[:, -1] = a[:, -2], -b[:, -2]
     result = closeness_test(sparse.csr_array(a), b, random_state=0)

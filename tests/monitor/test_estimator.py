@@ -239,7 +239,7 @@ def test_gaps_short_windows_and_short_histories_are_named(monitor, history, rng)
         ({"window": "1mo"}, "2 whole windows"),
         ({"window": "daily"}, "a duration such as"),
         ({"time": None}, "needs time"),
-        ({"time": "date"}, "must name one of"),
+        ({"time": "date"}, "time names 'date', which is no column"),
         ({"time": "weight"}, "must hold dates"),
         ({"time": "state"}, "is empty in"),
     ],

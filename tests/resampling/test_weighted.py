@@ -115,7 +115,7 @@ def test_level_holds_on_weighted_rows(options, rng):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Rows are weighted")
 def test_level_holds_on_weighted_bins(rng, monkeypatch):
-    monkeypatch.setattr("sklearn_kscore._sources.layout._PILOT_ROWS", (100, 100))
+    monkeypatch.setattr("sklearn_kscore._limits.PILOT_ROWS", (100, 100))
     monkeypatch.setattr("sklearn_kscore._sources.weights._BINS_PER_SAMPLE", 100)
     assert_level(null_pvalues(rng, 300, estimator=MMD, n_landmarks=8))
 

@@ -133,7 +133,7 @@ def test_keep_changes_no_pvalue(strategy, names, patients):
     ("keep", "message"),
     [
         ("aa", "names 'aa', which is no column of the table. Did you mean 'a'"),
-        ([6], "position 6, but X has 6 columns"),
+        ([6], "position 6, but there are 6 columns"),
         ([True, False], "names or positions; got True"),
         (1.0, "names or positions; got 1.0"),
         (["a", "b", "c"], "keep names 3 columns, but k=2 selects only 2"),

@@ -48,7 +48,7 @@ def client(cluster):
 
 @pytest.fixture(autouse=True)
 def small_pilot(monkeypatch):
-    monkeypatch.setattr(layout, "_PILOT_ROWS", (1000, 1000))
+    monkeypatch.setattr("sklearn_kscore._limits.PILOT_ROWS", (1000, 1000))
 
 
 @pytest.mark.parametrize("estimator", [None, KernelDivergence()])

@@ -18,7 +18,6 @@ from sklearn_kscore import (
     k_sample_test,
     two_sample_test,
 )
-from sklearn_kscore._sources import layout
 from sklearn_kscore._sources.dask_layout import lay_out_runs
 from sklearn_kscore._sources.samples import Samples
 
@@ -27,7 +26,7 @@ pytestmark = pytest.mark.usefixtures("few_trees")
 
 @pytest.fixture(autouse=True)
 def small_pilot(monkeypatch):
-    monkeypatch.setattr(layout, "_PILOT_ROWS", (1000, 1000))
+    monkeypatch.setattr("sklearn_kscore._limits.PILOT_ROWS", (1000, 1000))
 
 
 def test_stored_result_holds_its_scores_and_no_graph():
@@ -133,7 +132,7 @@ def test_rows_that_cannot_be_followed_are_refused(rng):
 
 @pytest.mark.parametrize("named", [["strata"], ["groups"], ["groups", "strata"]])
 def test_named_groups_and_strata_stay_on_the_workers(rng, monkeypatch, named):
-    monkeypatch.setattr(layout, "_PILOT_ROWS", (500, 500))
+    monkeypatch.setattr("sklearn_kscore._limits.PILOT_ROWS", (500, 500))
 
     def frame(shares, first):
         person = rng.permutation(np.repeat(np.arange(500), 4))

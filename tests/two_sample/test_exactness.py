@@ -25,7 +25,7 @@ from sklearn_kscore import (
     two_sample_test,
 )
 from sklearn_kscore._core.permutation.sums import Labelings
-from sklearn_kscore._sources import bins, layout
+from sklearn_kscore._sources import bins
 from sklearn_kscore._two_sample import plan
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -210,7 +210,7 @@ BINNED = [sorted_rows, lopsided, grouped, paired, confounded, three_samples]
     ],
 )
 def test_level_on_bins(make, estimator, monkeypatch, rng):
-    monkeypatch.setattr(layout, "_PILOT_ROWS", (30, 30))
+    monkeypatch.setattr("sklearn_kscore._limits.PILOT_ROWS", (30, 30))
     monkeypatch.setattr(bins, "_BINS", 40)
     monkeypatch.setattr(bins, "_FEWEST_SETS", 20)
     monkeypatch.setattr(bins, "_FEWEST_UNITS", 40)

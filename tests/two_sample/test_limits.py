@@ -46,7 +46,7 @@ def test_thinned_groups_are_not_called_exact(rng):
 
 
 def test_selector_says_where_the_joint_choice_ends(monkeypatch, rng):
-    monkeypatch.setattr("sklearn_kscore._learned.selection._MOST_CHOSEN", 3)
+    monkeypatch.setattr("sklearn_kscore._limits.JOINT_COLUMNS", 3)
     X = rng.normal(size=(50, 20))
     with pytest.warns(DataWarning, match="chose 3 columns.*other 2 follow"):
         MinimumRiskSelector(5, strategy="joint").fit(X, X[:, 0] > 0)

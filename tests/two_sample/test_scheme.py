@@ -32,7 +32,7 @@ WEIGHTS = np.arange(120) % 3 + 1
         ({"ordered": True, "groups": np.arange(120)}, "with groups"),
         ({"sample_weight": WEIGHTS, "strata": WEIGHTS}, "with strata"),
         ({"ordered": True, "estimator": LogisticRegression()}, "with an estimator"),
-        ({"adjust_for": "age"}, "'age' is neither"),
+        ({"adjust_for": "age"}, "names 'age', which is no column"),
         ({"adjust_for": [0, 1]}, "leave another to compare"),
         ({"sample_weight": -WEIGHTS}, "not negative"),
         ({"sample_weight": WEIGHTS * np.inf}, "must be finite"),

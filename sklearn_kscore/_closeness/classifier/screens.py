@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ... import _limits as limits
 from ..._core.memory import slices
 from ..._storage import stored
 from ..._typing import Floats, Ints
 from .bins import Codes
 
-# This bounds the time. Of more columns, those that differ most are taken.
-MOST_COLUMNS = 100
 # Products of four are tested among this many columns, and of three among more.
 _FOURFOLD, _CELLS_AT_ONCE = 30, 2**21
 # So many interactions are given to the trees as starts.
@@ -51,7 +50,7 @@ class Parity:
 
 def most_different(codes: Codes, contrast: Floats) -> Ints:
     """Return all columns, or of many those that differ most, alone or in a pair."""
-    if len(codes) <= MOST_COLUMNS:
+    if len(codes) <= limits.CLOSENESS_TREE_COLUMNS:
         return np.arange(len(codes))
     alone = np.empty(len(codes))
     for j, own in enumerate(codes):
@@ -67,7 +66,11 @@ def most_different(codes: Codes, contrast: Floats) -> Ints:
     # Chance alone makes the largest of a column's pairs about this large.
     by_chance = np.sqrt(2 * np.log(len(codes)))
     paired = paired.max(axis=1) / np.linalg.norm(contrast) - by_chance
-    return np.sort(np.argsort(-np.maximum(alone, paired), kind="stable")[:MOST_COLUMNS])
+    return np.sort(
+        np.argsort(-np.maximum(alone, paired), kind="stable")[
+            : limits.CLOSENESS_TREE_COLUMNS
+        ]
+    )
 
 
 def interactions(codes: Codes, contrast: Floats) -> list[Start]:

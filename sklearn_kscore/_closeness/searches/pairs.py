@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ... import _limits as limits
 from ..._core.memory import slices
 from ..._features.cells import Cells
 from ..._features.slices.base import Slice
@@ -14,9 +15,6 @@ from ..._storage import stored
 from ..._typing import Bools, Floats, Ints
 from .base import Found, ceiling_of, gaps_of
 
-# Time and memory grow as the square of the conditions. This is more than the most
-# columns that a table may have, so each column keeps its most even condition.
-_MOST_CONDITIONS = 2400
 # Only so many pairs could become findings. The upper bound is over all of them.
 _MOST_LISTED = 200
 _CELLS_AT_ONCE = 2**22
@@ -51,7 +49,7 @@ class PairSearch:
         unevenness = [abs(rule.rows(pilot.cells).mean() - 0.5) for rule in conditions]
         order = np.lexsort((np.round(unevenness, 2), columns))
         ranks = np.argsort(order) - np.searchsorted(columns[order], columns)
-        kept = np.sort(np.argsort(ranks, kind="stable")[:_MOST_CONDITIONS])
+        kept = np.sort(np.argsort(ranks, kind="stable")[: limits.CLOSENESS_CONDITIONS])
         self._conditions = [conditions[i] for i in kept.tolist()]
         self._columns, self._is_even = columns[kept], ranks[kept] == 0
         pilot.covered("conditions for pairs", len(kept), len(conditions))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ... import _limits as limits
 from ..._core.equality import scramble
 from ..._features.cells import Cells
 from ..._features.slices.base import Slice
@@ -15,7 +16,7 @@ from ..._storage import stored
 from ..._typing import Bools, Floats, Ints
 from ..classifier.bins import Codes, ColumnBins
 from ..classifier.discriminants import Discriminant, fit_discriminants
-from ..classifier.screens import MOST_COLUMNS, Parity
+from ..classifier.screens import Parity
 from ..classifier.trees import Trees
 from .base import CROSS_FIT_VARIANCE, Found, ceiling_of, histogram, stacked
 
@@ -88,7 +89,9 @@ class RegionSearch:
             trees, parities = zip(*fits, strict=True)
             fitted = [parities] * any(own.start for own in parities) + [trees]
             fitted += fit_discriminants(codes, is_second, trainings, bins)
-        pilot.covered("columns for the trees", MOST_COLUMNS, len(codes))
+        pilot.covered(
+            "columns for the trees", limits.CLOSENESS_TREE_COLUMNS, len(codes)
+        )
         self._rules = [_region(bins, own, codes) for own in fitted]
         self._correction = self._inside(codes, folds, labels)
         self._correction -= self._inside(codes, by_cells, labels)

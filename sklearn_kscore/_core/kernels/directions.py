@@ -14,15 +14,15 @@ import numpy as np
 from scipy import linalg
 from sklearn.svm import SVC
 
+from ... import _limits as limits
 from ..._typing import Bools, Floats, Ints, Matrix
 from ..matrices import column_dots, quadratic_forms
 from ..memory import require_memory, slices
 from .kernel import Expansion, Kernel, inverse_root
 
 DIRECTIONS = ("means", "fisher", "svm")
-# These four are budgets for time and memory. Up to `EXACT_ROWS` the kernel matrix is
-# computed whole. Beyond that, the bandwidth and the SVM are fitted on subsets.
-EXACT_ROWS = 5000
+# These three are budgets for time and memory. Beyond the exact kernel's limit, the
+# bandwidth and the SVM are fitted on subsets.
 AUTO_LANDMARKS = 512
 _BANDWIDTH_ROWS = 2000
 _SVM_ROWS_PER_CLASS = 2500
@@ -365,7 +365,7 @@ def landmark_count(
     n_landmarks: int | str | None,
     n_rows: int,
     auto: int = AUTO_LANDMARKS,
-    most_exact: float = EXACT_ROWS,
+    most_exact: float = limits.EXACT_ROWS,
 ) -> int | None:
     """Return the number of landmarks to use, or None for the exact kernel."""
     if n_landmarks == "auto":

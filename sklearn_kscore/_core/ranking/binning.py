@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from ... import _limits as limits
 from ..._typing import Floats, Ints, Matrix
 from ..equality import round_off
 from ..matrices import count_below, is_sparse
@@ -13,8 +14,6 @@ from ..memory import slices
 from ..scores import scores_of_shares
 
 BINNINGS = ("quantile", "uniform")
-# To bound the bins, a category needs one row in this many for a bin of its own.
-_MOST_CATEGORIES = 200
 # The cells that are binned at once, a memory budget.
 _BLOCK_CELLS = 2**18
 
@@ -246,7 +245,7 @@ def _bin_categories(cells: Floats, column: int, weights: Floats | None) -> Binne
     levels = np.nan_to_num(cells, nan=-1).astype(np.intp) + 1
     mass = np.bincount(levels, weights)
     total, mass[0] = mass.sum(), 0
-    least = max(min(5, total / 10), total / _MOST_CATEGORIES, 2)
+    least = max(min(5, total / 10), total / limits.RANKED_CATEGORIES, 2)
     common = np.argsort(-mass, kind="stable")[: np.count_nonzero(mass >= least)]
     lookup = np.full(len(mass), len(common))
     lookup[common] = np.arange(len(common))

@@ -2,14 +2,13 @@
 
 import numpy as np
 
+from ... import _limits as limits
 from ..._typing import Floats, Ints
 from ..memory import slices
 from .binning import Binning
 from .histograms import Labelled
-from .screening import MOST_SCREENED, screen_pairs, without_noisy_copies
+from .screening import screen_pairs, without_noisy_copies
 
-# The most columns that are searched for copies, whose time grows with the square.
-MOST_COLUMNS = 500
 # Below this many rows, most cells of a 4 x 4 table would be nearly empty.
 _ROWS_FOR_QUARTILES = 100
 # A column is a copy if another explains this share of its variation, a rule of thumb.
@@ -61,13 +60,16 @@ def significant_jointly(
 ) -> tuple[Floats, Ints]:
     """Return new p-values and the significant columns, without copies of others."""
     if with_pairs and len(order) > 1:
-        pairs = screen_pairs(data.columns(order[:MOST_SCREENED]))
+        pairs = screen_pairs(data.columns(order[: limits.JOINT_PAIRED_COLUMNS]))
         pvalues = np.minimum(pvalues / (1 - _PAIRS_SHARE), 1)
         np.minimum.at(
             pvalues, order[pairs.columns], pairs.pvalues[:, None] / _PAIRS_SHARE
         )
     chosen = np.r_[kept, order[(pvalues[order] <= alpha) & ~np.isin(order, kept)]]
-    scanned, rest = chosen[:MOST_COLUMNS], chosen[MOST_COLUMNS:]
+    scanned, rest = (
+        chosen[: limits.JOINT_COPIED_COLUMNS],
+        chosen[limits.JOINT_COPIED_COLUMNS :],
+    )
     if len(scanned) > 1:
         overlap = np.triu(_overlaps(data.columns(scanned)), 1)
         scanned = scanned[overlap.max(axis=0) < _COPY_OVERLAP]

@@ -13,8 +13,6 @@ from .binning import Binning
 from .column_pvalues import FINE_BINS
 from .histograms import Labelled, trends
 
-# The most columns whose pairs are screened, a time budget.
-MOST_SCREENED = 10_000
 _HALVES = Binning(2, "quantile")
 # The most pairs that are returned, and the most classes that are tried: time budgets.
 _MOST_PAIRS, _MOST_CLASSES = 50, 6

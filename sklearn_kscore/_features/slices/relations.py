@@ -10,6 +10,7 @@ from itertools import groupby, pairwise, starmap
 
 import numpy as np
 
+from ... import _limits as limits
 from ..._input.reading.tables import Schema
 from ..._storage import stored
 from ..._typing import Bools, Floats
@@ -19,8 +20,8 @@ from .base import Family, Listed, Slice, SliceCounter
 from .terms import Term, design_matrix
 
 _RELATION = Family(1.5, 5.0)
-# The regressions need this many rows in all and for each term. Time bounds the terms.
-_FEWEST_PILOT_ROWS, _ROWS_PER_TERM, _MOST_TERMS = 100, 4, 400
+# The regressions need this many rows in all and for each term.
+_FEWEST_PILOT_ROWS, _ROWS_PER_TERM = 100, 4
 # This share of each variance is added, since a number's terms are nearly collinear.
 _RIDGE = 1e-4
 # The other figures are empirical, and were chosen on benchmarks/incidents.py. A column
@@ -61,7 +62,7 @@ class Relation(Slice):
     @classmethod
     def choose(cls, pilot: Tallied) -> list[Listed]:
         cells, terms, starts = pilot.cells, [], [0]
-        room = min(_MOST_TERMS, len(cells) / _ROWS_PER_TERM)
+        room = min(limits.RELATION_TERMS, len(cells) / _ROWS_PER_TERM)
         tallies = pilot.tallies if len(cells) >= _FEWEST_PILOT_ROWS else {}
         possible = list(filter(None, starmap(Term.of, tallies.items())))
         for term in possible:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._core.components import MOST_PAIRS
+from ... import _limits as limits
 from ..._core.memory import slices
 from ..._input.reading.tables import Schema
 from ..._storage import stored
@@ -19,8 +19,6 @@ from .values import Empty, Value
 
 # The families of segments of which 0, 1 and 2 conditions are tails.
 _FAMILIES = tuple(Family(w, w, by_column=False) for w in (1.5, 8.0, 0.25))
-# These bound the time: columns, segments, and segments of two tails.
-MOST_PAIRED, _MOST_SEGMENTS, _MOST_CORNERS = 48, 2500, 200
 # A category needs this share of the rows. A number's tails are its outer fifths and its
 # halves, unless it has so few values that it is treated as a category.
 _LEAST_SHARE, _CORNER, _FEW_VALUES = 0.03, 0.2, 4
@@ -75,7 +73,7 @@ class Segment(Slice):
 
     @classmethod
     def choose(cls, pilot: Tallied) -> list[Listed]:
-        conditions, halves = coarse_conditions(pilot, MOST_PAIRED)
+        conditions, halves = coarse_conditions(pilot, limits.SEGMENTED_COLUMNS)
         if not conditions:
             return []
         columns = np.array([rule.columns[0] for rule in conditions])
@@ -97,12 +95,12 @@ class Segment(Slice):
         # Corners of two numbers have little prior, which many would spread too thin.
         corners = np.flatnonzero(is_useful & (n_tails == 2))
         by_size = corners[np.argsort(-both[corners], kind="stable")]
-        is_useful[by_size[_MOST_CORNERS:]] = False
+        is_useful[by_size[limits.SEGMENTS_OF_NUMBERS :]] = False
         kept = np.flatnonzero(is_useful)
         n_useful = len(kept)
         # A number within a category comes first, and the larger segments of each sort.
         rank = np.array([1, 0, 2])[n_tails[kept]]
-        kept = np.sort(kept[np.lexsort((-both[kept], rank))[:_MOST_SEGMENTS]])
+        kept = np.sort(kept[np.lexsort((-both[kept], rank))[: limits.SEGMENTS]])
         pilot.covered("segments", len(kept), n_useful)
         return [
             Listed(cls.of(conditions[i], conditions[j]), _FAMILIES[n])
@@ -131,7 +129,10 @@ def coarse_conditions(pilot: Tallied, n_columns: int) -> tuple[list[Slice], set[
     """Return the first columns' common values and tails, and which tails are halves."""
     tallies = dict(list(pilot.tallies.items())[:n_columns])
     # In a table of numbers alone, the correlations cover the other pairs, or say so.
-    if pilot.cells.schema.levels or math.comb(len(pilot.tallies), 2) > MOST_PAIRS:
+    if (
+        pilot.cells.schema.levels
+        or math.comb(len(pilot.tallies), 2) > limits.CORRELATED_PAIRS
+    ):
         pilot.covered("columns for segments", len(tallies), len(pilot.tallies))
     if len(tallies) < 2:
         return [], set()

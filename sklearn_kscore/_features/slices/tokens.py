@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from ... import _limits as limits
 from ..._core.permutation.labelings import membership
 from ..._format import quote
 from ..._input.reading.tables import Schema, Table
@@ -20,9 +21,9 @@ from .inside import Inside, adds_to_categories, family_of, uncommon_rows
 from .values import Value
 
 _WORDS = Family(1.5, 3.0)
-# These bound the time and memory: the tokens of each sort in all columns together, the
-# least for one column, and the characters of a column in which they are sought.
-_MOST_TOKENS, _FEWEST_TOKENS, _MOST_READ = 2000, 20, 2**21
+# These bound the time and memory: the least tokens for one column, and the characters
+# of a column in which they are sought.
+_FEWEST_TOKENS, _MOST_READ = 20, 2**21
 # An invisible character makes a poor finding if a visible one has the same rows, so it
 # gets this share of the prior.
 _INVISIBLE_SHARE = 0.5
@@ -76,7 +77,7 @@ class Contains(Inside):
             for j in pilot.tallies
             if j in cells.schema.levels and uncommon_rows(cells, j).sum() >= FEWEST_ROWS
         ]
-        most = max(_MOST_TOKENS // max(len(columns), 1), _FEWEST_TOKENS)
+        most = max(limits.WORDS // max(len(columns), 1), _FEWEST_TOKENS)
         return [entry for j in columns for entry in _of_column(pilot, j, most)]
 
     def rows(self, cells: Cells) -> Bools:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.ndimage import median_filter
 
+from ... import _limits as limits
 from ..._format import outline
 from ..._input.reading.tables import Schema
 from ..._storage import stored
@@ -22,8 +23,6 @@ from .tails import ISOLATED
 
 _PLAIN, _RARE = Family(0.5, 1.5), Family(1.0, 4.0)
 _SPIKE, _EMPTY = Family(1.0, 3.0), Family(1.0, 2.0)
-# To bound the time, a column has at most so many slices of one value.
-_MOST_NUMBERS, _MOST_NAMES = 100, 2000
 # A rare value has at most this share of the rows, or this many if that is more. A spike
 # has this many times the rows of the values around it, and this many standard
 # deviations more. These figures only move prior weight, and are empirical.
@@ -100,7 +99,11 @@ class Value(Slice):
         listed, n_possible = [], 0
         for j, tally in tallies.items():
             found = _weighed(tally, isolated.get(j))
-            usual = _MOST_NAMES if j in schema.levels else _MOST_NUMBERS
+            usual = (
+                limits.SINGLE_CATEGORIES
+                if j in schema.levels
+                else limits.SINGLE_NUMBERS
+            )
             kept = islice(zip(*found, strict=True), max(int(min(most, 1) * usual), 8))
             listed += [Listed(cls((j,), v), family, share) for v, family, share in kept]
             n_possible += len(found[0])
@@ -132,7 +135,7 @@ def _weighed(tally: Tally, isolated: Ints | None) -> tuple[list[Any], Any, Any]:
     is_rare = counts <= min(max(_RARE_SHARE * n_rows, _RARE_ROWS), n_rows / 4)
     if is_text:
         families[is_rare] = _RARE
-        if len(values) <= _MOST_NAMES:
+        if len(values) <= limits.SINGLE_CATEGORIES:
             families[is_rare & _misfit_names(values)] = ISOLATED
     else:
         z = _spikes(counts)

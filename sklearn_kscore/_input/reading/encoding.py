@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ... import _limits as limits
 from ..._core.matrices import dense, is_sparse
 from ..._core.memory import slices
 from ..._core.scaling import robust_units
@@ -15,9 +16,6 @@ from ..._storage import stored
 from ..._typing import Floats, Ints, Matrix
 from .alignment import match_columns
 from .tables import Table
-
-# The most categories of a column that get an indicator, a budget for time and memory.
-MOST_LEVELS = 64
 
 
 @stored("Encoder")
@@ -36,7 +34,7 @@ class Encoder:
         self,
         table: Table,
         repeats: Floats | None = None,
-        most_levels: int = MOST_LEVELS,
+        most_levels: int = limits.ENCODED_CATEGORIES,
     ) -> None:
         """Fit rows that each occur once, or as often as `repeats` says."""
         values, schema = table.values, table.schema

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ... import _limits as limits
 from ..._core.matrices import factor_flags, is_sparse
 from ..._core.permutation.sums import FeatureSums, Labelings, chi2_as_square
 from ..._features.cells import Cells
@@ -16,7 +17,6 @@ from ..._features.maps import Pilot, Rows
 from ..._features.slices.base import Slice, Units, prior_weights
 from ..._features.slices.values import Indicators
 from ..._features.tallies import Tally
-from ..._input.reading.encoding import MOST_LEVELS
 from ..._input.reading.tables import Table
 from ..._resampling.base import Resampler
 from ..._typing import Floats, Ints, Matrix
@@ -289,7 +289,7 @@ def scan(space: Workspace) -> Statistic | None:
         *(
             _level_witness(space.pilot, int(statistic.owners[at]))
             for at, sums in statistic.levels.items()
-            if len(sums) > MOST_LEVELS and statistic.owners[at] >= 0
+            if len(sums) > limits.ENCODED_CATEGORIES and statistic.owners[at] >= 0
         ),
     ]
     return statistic

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from ... import _limits as limits
 from ..._core.matrices import dense
 from ..._core.permutation.labelings import membership
 from ..._core.permutation.sums import Labelings, chi2_as_square, soft_maximum
@@ -18,9 +19,8 @@ from .base import Statistic
 from .bayes_factors import square_as_log_bayes_factor
 from .workspace import Totals, Workspace, pooled_squares
 
-# These are budgets of time and memory: the pairs of a cell and a feature, and the
-# features of the pilot's rows.
-_MOST_PAIRS, _MOST_CELLS = 4096, 2**22
+# The features of the pilot's rows, a budget of time and memory.
+_MOST_CELLS = 2**22
 # The prior weight of all pairs in the search, a quarter of that of the single columns.
 _WEIGHT = 3
 # The witness drops the pairs whose gap is below this share of the largest.
@@ -44,7 +44,9 @@ class CellContrasts:
             return
         sources = pilot.fitted(Encoded).encoder.sources
         sources = np.r_[sources, sources[pilot.fitted(Ranks).graded]]
-        width = min(len(sources), _MOST_CELLS // len(pilot), _MOST_PAIRS // 2)
+        width = min(
+            len(sources), _MOST_CELLS // len(pilot), limits.CHANGES_WITHIN_STRATA // 2
+        )
         parts = (dense(pilot.values(kind)[:, :width]) for kind in (Location, Spread))
         values = np.hstack(list(parts))[:, :width].astype(np.float64)
         weights = np.ones(len(pilot)) if layout.weights is None else layout.weights
@@ -60,7 +62,7 @@ class CellContrasts:
         values /= np.where(spreads > 1e-6, spreads, np.inf)
 
         self._values, self._sources, self._weights = values, sources[:width], weights
-        self._splits = _affordable(splits, _MOST_PAIRS // width)
+        self._splits = _affordable(splits, limits.CHANGES_WITHIN_STRATA // width)
         self._cells = [cell for split in self._splits for cell in split.cells]
         n_cells = sum(len(split.cells) for split in splits)
         if width < len(sources) or len(self._cells) < n_cells:
