@@ -1,7 +1,7 @@
 """Tables are not close where any sort of filter has a large gap."""
 
 import pickle
-from itertools import cycle
+from itertools import chain, cycle
 
 import dask.dataframe as dd
 import numpy as np
@@ -61,7 +61,12 @@ def test_close_is_said_at_most_alpha_of_the_time_at_the_margin(rng):
         return closeness_test(a[kept], b[kept], margin=0.3, random_state=rng).is_close
 
     assert is_close("set", 0)
-    assert_level(as_pvalue(is_close(name, 0.3)) for name in cycle(FILTERS))
+    said = {name: [is_close(name, 0.3) for _ in range(12)] for name in FILTERS}
+    # At a rate of 5%, four in twelve have a chance of 0.002. At 50%, it is 0.93.
+    assert max(map(sum, said.values())) < 4, said
+    in_turns = chain.from_iterable(zip(*said.values(), strict=True))
+    further = (is_close(name, 0.3) for name in cycle(FILTERS))
+    assert_level(map(as_pvalue, chain(in_turns, further)))
 
 
 @pytest.mark.parametrize("name", FILTERS)

@@ -140,7 +140,6 @@ def test_rows_where_the_relation_changed_are_named():
 def test_intervals_cover_and_a_new_mix_raises_no_alarm(monkeypatch):
     # The findings play no part here, and would take a third of the time.
     monkeypatch.setattr("sklearn_kscore._two_sample.changes._N_RESAMPLES", 39)
-    monkeypatch.setattr("sklearn_kscore._impact.pooled._N_FOLDS", 2)
     model = fitted()
     quick = make_scorer(
         lambda y, said, sample_weight=None: np.average(y == said, None, sample_weight)
