@@ -134,7 +134,7 @@ def format_date(seconds: float, digits: int) -> str:
     if whole == _YEAR_10000:  # the open end 9999-12-31 23:59:59.999999 was rounded up
         whole, part = whole - 1, 10**digits - 1
     moment = np.datetime64(max(-_LAST_SECOND, min(whole, _LAST_SECOND)), "s")
-    return str(moment).replace("T", " ") + f".{part:0{digits}}" * bool(part)
+    return str(moment).replace("T", " ") + (f".{part:0{digits}}" if part else "")
 
 
 def format_value(value: float, kind: str, style: str, digits: int = 10) -> str:
@@ -148,20 +148,24 @@ def format_value(value: float, kind: str, style: str, digits: int = 10) -> str:
         if abs(value) >= dt.timedelta.max.total_seconds():
             return f"{value / 86400:.{digits}g} days"
         span = str(dt.timedelta(seconds=abs(round(value, 6))))
-        return "-" * (value < 0) + span
+        return ("-" if value < 0 else "") + span
     if style == "boolean" and value in (0, 1):
         return str(bool(value))
     if value.is_integer() and abs(value) < 1e15:
         whole = int(value)
         is_grouped = abs(whole) >= 10_000
-        return f"{whole:0{style}}" if style.isdigit() else f"{whole:{',' * is_grouped}}"
+        return (
+            f"{whole:0{style}}"
+            if style.isdigit()
+            else f"{whole:{',' if is_grouped else ''}}"
+        )
     if abs(value) < 2**24 and float(np.float32(value)) == value:
         value = float(str(np.float32(value)))
     if abs(value) >= 1e15:  # with all its digits, since large numbers may be codes
         return repr(value) if abs(value) >= 1e16 else f"{value:,.0f}"
     # A large number keeps its decimals, which may be all that tells it from another.
     digits = min(max(digits, len(f"{abs(value):.0f}") + digits // 2), 15)
-    return f"{value:{',' * (abs(value) >= 10_000)}.{digits}g}"
+    return f"{value:{',' if abs(value) >= 10_000 else ''}.{digits}g}"
 
 
 def quote(text: str) -> str:

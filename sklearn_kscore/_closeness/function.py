@@ -139,7 +139,9 @@ def closeness_test(
         for note in gaps.doubts if gaps.interval[1] < margin else ():
             add_note(note)
         table = columns.table() | {"score": column_scores(samples, gaps.balance.layout)}
-    call = f"closeness_test(a, b,{' holdout=holdout,' * (holdout is not None)}{{}})"
+    call = (
+        f"closeness_test(a, b,{' holdout=holdout,' if holdout is not None else ''}{{}})"
+    )
     given: dict[str, Any] = {
         "margin": margin,
         "alpha": alpha,

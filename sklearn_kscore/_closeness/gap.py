@@ -21,7 +21,7 @@ from .._sources.chunks import Sums, add_sums, chunk_labels
 from .._sources.layout import lay_out, pilot_capacity
 from .._sources.samples import Samples
 from .._typing import Floats, Ints
-from .searches.base import Search, errors_of, gaps_of, step_of
+from .searches.base import FilterSearch, errors_of, gaps_of, step_of
 from .searches.intervals import IntervalSearch
 from .searches.listed import ListedSearch
 from .searches.pairs import PairSearch
@@ -111,10 +111,10 @@ def _searches(
     pilot: Tallied,
     margin: float,
     rng: np.random.Generator,
-) -> list[Search]:
+) -> list[FilterSearch]:
     """Return the searches, with those first whose filters are the easiest to read."""
     layout, seed = balance.layout, int(rng.integers(2**63))
-    searches: list[Search] = [
+    searches: list[FilterSearch] = [
         ListedSearch(pilot),
         IntervalSearch(pilot),
         PairSearch(pilot),
@@ -149,7 +149,9 @@ def _pick(chunk: Table, argument: tuple[float, int]) -> Table:
     return drop_unused_levels(chunk.take(rows))
 
 
-def _count(searches: Sequence[Search], table: Table, labels: Ints, _: Floats) -> Sums:
+def _count(
+    searches: Sequence[FilterSearch], table: Table, labels: Ints, _: Floats
+) -> Sums:
     def of_block(cut: slice) -> Sums:
         cells, own = Cells(table.take(cut)), labels[cut].astype(np.intp)
         return {i: search.count(cells, own) for i, search in enumerate(searches)}

@@ -29,14 +29,14 @@ class OldRanker(Ranker):
     _buckets = None
 
 
-class Listed(Attributes):
+class ListedBins(Attributes):
     bins: Ints
 
     def __call__(self) -> Ints:
         return self.bins
 
 
-class Drawn(Attributes):
+class DrawnBins(Attributes):
     bins: Ints
     counts: Ints
     seed: int

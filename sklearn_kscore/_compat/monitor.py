@@ -33,7 +33,7 @@ def summaries_to_0_3(state: State) -> State:
 @migrates("History")
 def history_to_0_4(state: State) -> State:
     names = {"traits": "summaries", "runs": "moving_sums"}
-    names |= {"usual": "forecast", "baseline": "forecast"}
+    names |= {"usual": "forecast", "baseline": "forecast", "attendance": "usual_gaps"}
     return {names.get(name, name): value for name, value in state.items()}
 
 

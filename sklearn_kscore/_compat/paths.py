@@ -31,7 +31,10 @@ PATHS: dict[str, dict[str, object]] = {
     "_monitor.traits": {"Traits": "Summaries"},
     "_monitor.usual": {"Usual": "Baseline"},
     "_monitor.windows": {"Clock": "Clock"},
-    "_two_sample.bins": {"_Drawn": dask_scores.Drawn, "_Listed": dask_scores.Listed},
+    "_two_sample.bins": {
+        "_Drawn": dask_scores.DrawnBins,
+        "_Listed": dask_scores.ListedBins,
+    },
     "_two_sample.columns": {"ColumnFeatures": dask_scores.Attributes},
     "_two_sample.dask_source": {
         "_identity": dask_scores.identity,

@@ -53,7 +53,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Units:
+class RowUnits:
     """How the rows of a table belong together.
 
     Attributes
@@ -76,7 +76,7 @@ def find_units(
     target: Target | None = None,
     weights: Floats | None = None,
     groups: Ints | None = None,
-) -> Units:
+) -> RowUnits:
     """Find the units among rows of positive weight. Whole weights count as copies."""
     n = len(table)
     counts = weights if weights is not None and are_counts(weights) else np.ones(n)
@@ -102,7 +102,7 @@ def find_units(
     ids = np.unique(np.where(is_repeat, 3 * n + np.arange(n), ids), False, True)[1]
     if groups is not None:
         ids = _join(groups, ids)
-    return Units(ids, distinct, counts, is_repeat)
+    return RowUnits(ids, distinct, counts, is_repeat)
 
 
 def _sort_keys(values: Matrix, rows: Ints) -> Floats:

@@ -19,7 +19,7 @@ from .._typing import Floats, Ints
 from .cells import Cells
 from .rules import Rule, Scores
 from .slices.base import Slice
-from .slices.cuts import Ends
+from .slices.cuts import TailValues
 from .slices.tails import Range, Tail
 from .slices.values import rows_like
 from .tallies import FEWEST_ROWS, Tally
@@ -116,7 +116,7 @@ def _stratum_name(stratum: Any) -> str:
 
 
 def _thirds(cells: Cells, j: int) -> Iterator[Split]:
-    block = Ends({j: Tally.of(cells, j)}, cells.schema)
+    block = TailValues({j: Tally.of(cells, j)}, cells.schema)
     bounds = block.bounds(*block.even(_PARTS)).tolist()
     parts = zip([-np.inf, *bounds], [*bounds, np.inf], strict=True)
     rules: list[Slice] = [

@@ -138,7 +138,8 @@ def shift_impact(
         findings = with_moves(blame.ranked[:n_moving], outputs.finest)
         findings += [finding for finding, _ in blame.ranked[n_moving:]]
         given = {"scoring": scoring, "alpha": alpha, "random_state": random_state}
-        call = f"shift_impact(model, X, y, X_new,{' y_new,' * (new is not None)}{{}})"
+        last = "" if new is None else " y_new,"
+        call = f"shift_impact(model, X, y, X_new,{last}{{}})"
         result = ImpactResult(
             reference_score=scorer.reference,
             expected_score=expected.score,

@@ -36,7 +36,7 @@ def with_moves(ranked: Sequence[tuple[Finding, Move]], method: str) -> list[Find
     """Add to each finding how far it moves the output. A column counts once."""
     found, seen = [], set()
     for finding, move in ranked:
-        size, bound = format_loss(move.size, False), "up to " * move.is_bound
+        size, bound = format_loss(move.size, False), ("up to " if move.is_bound else "")
         words = f"moves the {_OUTPUTS[method]} by {bound}{size} on average"
         if move.changed >= min(_TELLING, move.size):
             words = f"changes {bound}{format_share(move.changed)} of the predictions"

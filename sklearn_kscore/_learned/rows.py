@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core.permutation.labelings import membership
-from .._design.units import Target, Units, find_units, pair_codes
+from .._design.units import RowUnits, Target, find_units, pair_codes
 from .._input.reading.tables import Table
 from .._typing import Floats, Ints
 
@@ -149,7 +149,7 @@ class Observations:
         return present[draw(self.draw_weights[present], size, rng)]
 
 
-def _count_parts(units: Units, merged: Ints, first: Ints) -> Ints:
+def _count_parts(units: RowUnits, merged: Ints, first: Ints) -> Ints:
     """Return how many entries each set of merged rows gets: 1, unless it is repeats."""
     is_repeat, counts = units.is_repeat[first], np.bincount(merged, units.counts)
     most = max(len(merged), _MOST_SPELLED_OUT)

@@ -251,7 +251,9 @@ class DriftMonitor(BaseEstimator):
         by_column = np.reshape(
             [v.column_pvalues for v in verdicts], (-1, schema.n_columns + 1)
         )
-        given = ", after=report" * (after is not None) + ", until=until" * bool(stop)
+        given = (", after=report" if after is not None else "") + (
+            ", until=until" if stop else ""
+        )
         call = f"DriftMonitor({{}}).fit(history).scan(X{given})"
         return DriftReport(
             windows=clock.starts(np.array(keys, np.int64)),

@@ -20,7 +20,7 @@ from .._report.findings.rows import Candidate, Compared
 from .._report.findings.survey import Survey
 from .._report.findings.within import as_segment
 from .._typing import Floats
-from .forecast import Errors
+from .forecast import ForecastErrors
 from .rules import Size, Ties, Unseen
 from .summaries import Summaries
 
@@ -73,7 +73,7 @@ class Explainer:
         # The rules whose share in the past windows is that of their summary.
         self._known: set[Rule] = set()
 
-    def unusual(self, errors: Errors, least: float) -> list[Candidate]:
+    def unusual(self, errors: ForecastErrors, least: float) -> list[Candidate]:
         """Choose among the summaries with the `least` evidence, or take the best.
 
         A summary that often varies may be too weak to alarm, and still be the plainest

@@ -54,7 +54,7 @@ class Series(NamedTuple):
         return Series._make(map(np.concatenate, zip(self, later, strict=True)))
 
 
-class Errors(NamedTuple):
+class ForecastErrors(NamedTuple):
     """For each window and summary: the forecast, its error, and the evidence.
 
     `gaps` are the errors in units of sampling alone, and `z` in those of past errors.
@@ -65,9 +65,9 @@ class Errors(NamedTuple):
     z: Floats
     evidence: Floats
 
-    def of(self, i: int) -> "Errors":
+    def of(self, i: int) -> "ForecastErrors":
         """Return those of one window, without the first axis."""
-        return Errors._make(part[i] for part in self)
+        return ForecastErrors._make(part[i] for part in self)
 
     @property
     def scores(self) -> Floats:
@@ -164,7 +164,7 @@ class Forecast:
     @classmethod
     def of(
         cls, summaries: Summaries, models: Models, series: Series, is_used: Bools
-    ) -> tuple["Forecast", Errors]:
+    ) -> tuple["Forecast", ForecastErrors]:
         """Learn from the windows that are used. Return the errors of all windows."""
         past, n = series.take(is_used), int(is_used.sum())
         every, n_counts = np.arange(series.values.shape[1]), summaries.n_counts
@@ -213,7 +213,9 @@ class Forecast:
             models, choice, means, centres[-1], variances[-1], size, scores
         ), errors
 
-    def errors(self, summaries: Summaries, past: Series, window: Series) -> Errors:
+    def errors(
+        self, summaries: Summaries, past: Series, window: Series
+    ) -> ForecastErrors:
         """Return the errors of one new window, given the ordinary ones before it."""
         expected, columns = self.means[None].copy(), np.flatnonzero(self.choice)
         others = self.models.forecasts(past, window.keys, columns, summaries.n_counts)
@@ -278,7 +280,7 @@ def standardised(
     gaps: Floats,
     variances: Floats,
     n_others: int,
-) -> Errors:
+) -> ForecastErrors:
     """Scale the gaps. The variance beyond chance grows with a window's rows."""
     excess = np.maximum(variances - 1, 0)
     spreads = np.sqrt(1 + excess * (sizes / usual_size)[:, None])
@@ -290,6 +292,6 @@ def standardised(
         spreads[:, -1] = np.sqrt(1 + excess[..., -1] * due)
         df[..., -1] = min(_SIZE_DF, n_others)
     z = gaps / spreads
-    return Errors(
+    return ForecastErrors(
         expected, gaps, z, (df + 1) / 2 * np.log1p(z**2 / df) + summaries.log_priors
     )

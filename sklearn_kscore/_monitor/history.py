@@ -10,10 +10,10 @@ from .._storage import stored
 from .._typing import Bools, Floats, Ints
 from .changes import Change
 from .explain import Explainer
-from .forecast import Errors, Forecast, Series
+from .forecast import Forecast, ForecastErrors, Series
 from .moving_sums import MovingSums
 from .replays import Sketches
-from .seasons import Attendance
+from .seasons import UsualGaps
 from .summaries import Summaries
 
 # The share of alpha that goes to single windows. Lasting changes get the rest.
@@ -42,7 +42,7 @@ class History:
     forecast: Forecast
     moving_sums: MovingSums
     sketches: Sketches
-    attendance: Attendance
+    usual_gaps: UsualGaps
     changes: Sequence[Change] = ()
 
     @property
@@ -77,7 +77,7 @@ class History:
         )
         return due * np.exp(-reach), due * np.exp(reach)
 
-    def errors(self, window: Series, since: Series) -> Errors:
+    def errors(self, window: Series, since: Series) -> ForecastErrors:
         """Return a new window's errors, given the ordinary ones `since` the history."""
         return self.forecast.errors(self.summaries, self.ordinary.then(since), window)
 

@@ -16,12 +16,12 @@ from .._typing import Bools, Floats, Ints
 from .changes import LASTING, Change, Step, find_steps
 from .choosing import choose_summaries, pilot_of
 from .explain import whole_window, with_segment
-from .forecast import Errors, Forecast, Models, Series, standardised
+from .forecast import Forecast, ForecastErrors, Models, Series, standardised
 from .history import History
 from .moving_sums import MovingSums
 from .replays import Sketches, find_replay, usual_repeats
 from .rules import Size, Ties, Unseen
-from .seasons import Attendance, read_season
+from .seasons import UsualGaps, read_season
 from .summaries import KEPT_ROWS, Summaries
 from .windows import Clock, Windows
 
@@ -62,8 +62,8 @@ def history_of(
 ) -> History:
     """Set the broken windows aside, and forecast from the others."""
     is_used = ~_broken(summaries, models, series)
-    attendance = Attendance.of(models.clock, series.keys)
-    return _fitted(summaries, models, series, is_used, sketches, attendance, seed)[0]
+    usual_gaps = UsualGaps.of(models.clock, series.keys)
+    return _fitted(summaries, models, series, is_used, sketches, usual_gaps, seed)[0]
 
 
 def _fitted(
@@ -72,9 +72,9 @@ def _fitted(
     series: Series,
     is_used: Bools,
     sketches: Sketches,
-    attendance: Attendance,
+    usual_gaps: UsualGaps,
     seed: int,
-) -> tuple[History, Errors]:
+) -> tuple[History, ForecastErrors]:
     is_used = is_used | (is_used.sum() < FEWEST_WINDOWS - 1)
     forecast, errors = Forecast.of(summaries, models, series, is_used)
     sums = MovingSums.of(summaries, errors.z[is_used], seed)
@@ -89,7 +89,7 @@ def _fitted(
         forecast,
         sums,
         sketches,
-        attendance,
+        usual_gaps,
     )
     return history, errors
 
@@ -195,7 +195,7 @@ def extend(
     windows.map(take_in, keys)
     kept = _latest(series.keys)
     series = series.take(kept)
-    unchanged = sketches[kept], history.attendance, seed
+    unchanged = sketches[kept], history.usual_gaps, seed
     used, changes = np.array(is_used)[kept], list(history.changes)
     new, errors = _fitted(summaries, forecast.models, series, used, *unchanged)
     n_lasted = _lasted(

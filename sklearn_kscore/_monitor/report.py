@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from .._format import Lines, format_pvalue, format_share
+from .._format import Lines, format_count, format_pvalue, format_share
 from .._report.base import Report
 from .._report.drawing.axes import pyplot, set_title
 from .._report.drawing.svg import WIDE, Picture
@@ -78,7 +78,7 @@ class DriftReport(Report):
 
     def _summary(self) -> Lines:
         n, incidents = len(self.windows), self.incidents
-        count = f"{self.alarms.sum():,} in {n:,} window{'s' * (n != 1)}"
+        count = f"{self.alarms.sum():,} in {format_count(n, 'window')}"
         ongoing = sum(incident.is_ongoing for incident in incidents)
         text = f"{len(incidents):,}, with {ongoing or 'none'} ongoing."
         return [
@@ -93,7 +93,7 @@ class DriftReport(Report):
         if incident.size > 0:
             facts.append(f"{format_share(incident.size)} of the rows")
         facts += ["ongoing"] * incident.is_ongoing
-        return incident._span + f" ({', '.join(facts)})" * bool(facts)
+        return incident._span + (f" ({', '.join(facts)})" if facts else "")
 
     def _listing(self) -> Lines:
         lines = []

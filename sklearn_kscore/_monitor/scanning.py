@@ -11,7 +11,7 @@ from .._input.reading.tables import Table
 from .._report.findings.finding import Finding, largest
 from .._typing import Floats, Ints
 from .explain import usual_rows, whole_window
-from .forecast import Errors, Series
+from .forecast import ForecastErrors, Series
 from .history import SINGLE_SHARE, History
 from .incidents import CERTAIN, Event, Incident, Runs
 from .learning import MOST_WINDOWS
@@ -77,7 +77,7 @@ class Scanner:
         keys = np.arange(self.last + 1, key)
         keys = keys[self._clock.stretch(keys) > 0]  # the clocks may have skipped some
         for own in keys[
-            self._history.attendance.is_expected(self._clock, keys)
+            self._history.usual_gaps.is_expected(self._clock, keys)
         ].tolist():
             # One finding is enough for a long outage.
             if not self.missing or own != self.missing[-1] + 1:
@@ -141,7 +141,12 @@ class Scanner:
         return Event(key, (whole_window(text, "replay", CERTAIN),), replay.share)
 
     def _explained(
-        self, key: int, window: Table, own: Series, errors: Errors, pvalue: float
+        self,
+        key: int,
+        window: Table,
+        own: Series,
+        errors: ForecastErrors,
+        pvalue: float,
     ) -> Event:
         history, (evidence,) = self._history, errors.evidence
         explainer, scores = (
@@ -169,7 +174,7 @@ class Scanner:
         size = max(sizes, default=self._moved(lead, own, errors))
         return Event(key, findings, size, lead, bool(errors.z[0, lead] > 0))
 
-    def _moved(self, i: int, own: Series, errors: Errors) -> float:
+    def _moved(self, i: int, own: Series, errors: ForecastErrors) -> float:
         """Return the share of the rows that would have to change to mend a summary."""
         summaries, value, due = (
             self._history.summaries,

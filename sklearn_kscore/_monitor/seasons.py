@@ -109,14 +109,14 @@ def _period(season: Any, clock: Clock) -> int:
 
 @stored("Attendance")
 @dataclass(frozen=True)
-class Attendance:
+class UsualGaps:
     """In which phases of a `season` it is usual for a window to have no rows."""
 
     season: Season
     is_often_empty: Bools
 
     @classmethod
-    def of(cls, clock: Clock, keys: Ints) -> "Attendance":
+    def of(cls, clock: Clock, keys: Ints) -> "UsualGaps":
         """Learn it from the windows with rows, in the finest cycle that they span."""
         span = np.arange(max(keys[0], keys[-1] - 100 * len(keys)), keys[-1] + 1)
         fitting = [s for s in _calendar(clock) if len(span) >= 2 * s.n_phases]

@@ -42,7 +42,11 @@ def zone_of(time: dt.datetime) -> str:
         if (path := getattr(time.tzinfo, attribute, None)) and (name := _known(path)):
             return name
     offset = time.utcoffset()
-    return "" if offset is None else str(dt.timezone(offset)) + "+00:00" * (not offset)
+    return (
+        ""
+        if offset is None
+        else str(dt.timezone(offset)) + ("" if offset else "+00:00")
+    )
 
 
 @cache

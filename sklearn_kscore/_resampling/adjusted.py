@@ -105,8 +105,8 @@ def overlap_weighting(
     is_poor = overlap < _POOR_OVERLAP
     (warn_user if is_poor else add_note)(
         f"Adjusted for {_listed(covariates)}, in which the samples overlap by "
-        f"{'only ' * is_poor}{overlap:.0%}. The result speaks for that overlap, with "
-        f"effective sample sizes of {effective}."
+        f"{'only ' if is_poor else ''}{overlap:.0%}. The result speaks for that "
+        f"overlap, with effective sample sizes of {effective}."
     )
     model.report_misfit()
     return Weighting.of(weights, labels, basis)

@@ -38,7 +38,7 @@ def pilot_capacity(width: int) -> int:
 
 
 @dataclass
-class Errand:
+class ChunkTask:
     """A task for every chunk, which a pass that is made anyway can take along."""
 
     task: Task[Sums]
@@ -57,8 +57,8 @@ class Layout:
     The pilot is a label-blind choice of the rows that take part, in random order.
     `units` and `positions` give each pilot row's unit and its place in the input.
     Because the order is random, rounding and tie-breaking cannot favour the observed
-    labeling. `weights` are those of the pilot's rows, if rows have any. `errands` wait
-    for the next pass over the rows.
+    labeling. `weights` are those of the pilot's rows, if rows have any. `pending` tasks
+    wait for the next pass over the rows.
     """
 
     source: Source
@@ -68,7 +68,7 @@ class Layout:
     units: Ints
     positions: Ints
     weights: Floats | None = None
-    errands: list[Errand] = field(default_factory=list)
+    pending: list[ChunkTask] = field(default_factory=list)
 
     @property
     def n_rows(self) -> int:
@@ -120,13 +120,13 @@ class Layout:
         return self.add_up(partial(_of_used_rows, function), self.assignments)
 
     def add_up(self, task: Task[Sums], arguments: Sequence[Any]) -> Sums:
-        """Add up a task over the source's chunks, and take an errand along."""
-        if not self.errands:
+        """Add up a task over the source's chunks, and take a pending one along."""
+        if not self.pending:
             return self.source.add_up(task, arguments)
-        errand = self.errands.pop()
-        arguments = list(zip(arguments, errand.arguments, strict=True))
-        sums = self.source.add_up(partial(_both, task, errand.task), arguments)
-        errand.sums = {key: own for (i, key), own in sums.items() if i}
+        extra = self.pending.pop()
+        arguments = list(zip(arguments, extra.arguments, strict=True))
+        sums = self.source.add_up(partial(_both, task, extra.task), arguments)
+        extra.sums = {key: own for (i, key), own in sums.items() if i}
         return {key: own for (i, key), own in sums.items() if not i}
 
     def total(self, function: Callable[[Table], Matrix]) -> Matrix:

@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from .._typing import TableLike
 
 
-class Step(NamedTuple):
+class FittedStep(NamedTuple):
     """A fitted step, and the arguments that the pipeline routed to each method."""
 
     estimator: Any
@@ -27,7 +27,7 @@ class Enclosure:
 
     X: TableLike
     y: Any
-    steps: tuple[Step, ...] = ()
+    steps: tuple[FittedStep, ...] = ()
     n_candidates: int = 1
 
 
@@ -41,7 +41,7 @@ def look_around(test: Any, X: TableLike, y: Any) -> Enclosure:
         outer = local.get("self")
         if isinstance(outer, Pipeline) and outer.steps[-1][1] is inner:
             steps = tuple(
-                Step(estimator, local["routed_params"][name])
+                FittedStep(estimator, local["routed_params"][name])
                 for name, estimator in outer.steps[:-1]
                 if hasattr(estimator, "fit")
             )

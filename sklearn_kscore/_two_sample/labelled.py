@@ -25,7 +25,7 @@ from .._typing import Bools, Ints, TableLike
 from .answers import two_sample_result
 from .enclosing import Enclosure
 from .engine import Outcome, run
-from .merging import Part, merge
+from .merging import TestedRows, merge
 from .options import Options
 from .plan import Plan, Planner
 from .result import TwoSampleResult
@@ -128,7 +128,7 @@ def run_labelled(
         result = two_sample_result(strict, plan, outcome, notes)
         if n_tests == 1 and names and not rows.named:
             return result, plan, outcome
-        parts = [Part(result, np.arange(sum(samples.sizes)))]
+        parts = [TestedRows(result, np.arange(sum(samples.sizes)))]
     return merge(parts, n_tests, options.alpha, names, notes), plan, outcome
 
 
@@ -157,7 +157,7 @@ def _with_named_covariates(
 
 def _test_halves(
     rows: LabelledRows, around: Enclosure, options: Options, notes: list[str]
-) -> list[Part]:
+) -> list[TestedRows]:
     y = column_as_array(around.y).ravel()
     first, parts = _halve(rows, y, options), []
     for number, is_tested in enumerate([first, ~first], start=1):
@@ -171,7 +171,7 @@ def _test_halves(
         names = _column_names(X, steps, f" of half {number}")
         plan = Planner(half.samples(options, names), options, with_columns=True).plan()
         result = two_sample_result(options, plan, run(plan, options), notes)
-        parts.append(Part(result, test))
+        parts.append(TestedRows(result, test))
     return parts
 
 

@@ -12,7 +12,7 @@ from .._typing import Floats, Ints
 from .result import TwoSampleResult
 
 
-class Part(NamedTuple):
+class TestedRows(NamedTuple):
     """A test of some `rows`, at the level alpha divided by the number of tests."""
 
     result: TwoSampleResult
@@ -20,7 +20,7 @@ class Part(NamedTuple):
 
 
 def merge(
-    parts: Sequence[Part],
+    parts: Sequence[TestedRows],
     n_tests: int,
     alpha: float,
     names: tuple[str, ...],

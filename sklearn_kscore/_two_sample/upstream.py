@@ -13,7 +13,7 @@ from .._input.notes import collect_notes
 from .._input.reading.frames import column_as_array, take_rows
 from .._input.reading.tables import read_table
 from .._typing import Ints, TableLike
-from .enclosing import Enclosure, Step
+from .enclosing import Enclosure, FittedStep
 from .fitting import is_pairwise
 
 # Steps that need labels have ignored them if so many shuffles change nothing. A choice
@@ -88,7 +88,7 @@ def output_names(steps: Sequence[Any], suffix: str = "") -> tuple[str, ...] | No
 
 
 def _fit(
-    steps: Sequence[Step],
+    steps: Sequence[FittedStep],
     X: TableLike,
     y: Any,
     rows: tuple[Ints, int] | None,

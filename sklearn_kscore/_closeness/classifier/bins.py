@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._features.cells import Cells
-from ..._features.slices.cuts import Ends
+from ..._features.slices.cuts import TailValues
 from ..._features.tallies import FEWEST_ROWS, Tallied
 from ..._storage import stored
 from ..._typing import Floats
@@ -30,7 +30,7 @@ class ColumnBins:
     def of(cls, pilot: Tallied) -> "ColumnBins":
         """Cut the numbers at quantiles, and keep the commonest categories."""
         edges: dict[int, Floats] = {}
-        for block in Ends.blocks(pilot.numbers, pilot.cells.schema):
+        for block in TailValues.blocks(pilot.numbers, pilot.cells.schema):
             ends, depths = block.even(_PARTS)
             bounds, owners = block.bounds(ends, depths), block.columns[ends]
             edges |= {j: bounds[owners == j] for j in set(owners.tolist())}

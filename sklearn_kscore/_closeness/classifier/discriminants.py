@@ -1,6 +1,6 @@
 """Fisher's discriminants, for changes that are spread over many columns.
 
-Trees miss those. The features are the columns' terms, the numbers' squares, the
+BinnedTrees miss those. The features are the columns' terms, the numbers' squares, the
 squares of principal components, Gaussian kernels around landmarks, or kernels around
 the centre, which read a row's radius.
 """

@@ -29,7 +29,7 @@ _LEAST_TRUST = 0.2
 
 @stored("BinnedTrees")
 @dataclass(frozen=True, eq=False)
-class Trees:
+class BinnedTrees:
     """For each tree and node, the column that it reads and the bins that go right.
 
     The children of node i are 2i + 1 and 2i + 2. `gains` are by column.
@@ -43,7 +43,7 @@ class Trees:
     @classmethod
     def fit(
         cls, codes: Codes, is_second: Bools, bins: ColumnBins
-    ) -> tuple["Trees", Parity]:
+    ) -> tuple["BinnedTrees", Parity]:
         """Fit rows that are in random order. Return the best interaction too."""
         # Both tables get the same total weight.
         weights = 0.5 / np.where(is_second, is_second.mean(), 1 - is_second.mean())

@@ -32,7 +32,7 @@ class Found(NamedTuple):
     doubts: Sequence[str] = ()
 
 
-class Search(Protocol):
+class FilterSearch(Protocol):
     """Counts rows in sums that add up, and then finds the largest gaps in the sums."""
 
     def count(self, cells: Cells, labels: Ints) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from ..._core.scores import normal_scores
 from ..._features.cells import Cells
 from ..._features.slices.base import Slice
-from ..._features.slices.cuts import Ends
+from ..._features.slices.cuts import TailValues
 from ..._features.slices.tails import Range, Span, Tail
 from ..._features.tallies import Tallied, Tally
 from ..._input.reading.tables import Schema, Table
@@ -64,7 +64,7 @@ class Difference(Slice):
         return Span((0,), low, high).name(Schema(1, (subject + word,)))
 
 
-class _Ruler:
+class _NumberBins:
     """Cuts one number into bins, and knows the commonest value in each."""
 
     def __init__(self, pilot: Cells, columns: tuple[int, ...], n_parts: int) -> None:
@@ -73,7 +73,7 @@ class _Ruler:
         self.commonest = tally.values[:1]
         if len(tally.values) > 1:
             is_date = columns[0] in pilot.schema.dates
-            ends = Ends({0: tally}, Schema(1, dates=frozenset([0] * is_date)))
+            ends = TailValues({0: tally}, Schema(1, dates=frozenset([0] * is_date)))
             self.edges = ends.bounds(*ends.even(n_parts))
             bins = np.searchsorted(self.edges, tally.values, side="right")
             order = np.lexsort((-tally.counts, bins))
@@ -123,7 +123,7 @@ class IntervalSearch:
         graded = [j for j, tally in pilot.numbers.items() if len(tally.values) > 2]
         subjects = [(j,) for j in graded] + _related(pilot.cells, graded)
         n_parts = int(np.clip(_ALL_CUTS // max(len(subjects), 1), *_CUTS))
-        rulers = (_Ruler(pilot.cells, columns, n_parts) for columns in subjects)
+        rulers = (_NumberBins(pilot.cells, columns, n_parts) for columns in subjects)
         self._rulers = [ruler for ruler in rulers if len(ruler.edges)]
 
     def count(self, cells: Cells, labels: Ints) -> Ints:

@@ -17,7 +17,7 @@ from ..._typing import Bools, Floats, Ints
 from ..classifier.bins import Codes, ColumnBins
 from ..classifier.discriminants import Discriminant, fit_discriminants
 from ..classifier.screens import Parity
-from ..classifier.trees import Trees
+from ..classifier.trees import BinnedTrees
 from .base import CROSS_FIT_VARIANCE, Found, ceiling_of, histogram, stacked
 
 # More folds would take longer, and learn from only a few more rows.
@@ -27,7 +27,7 @@ FEWEST_TO_LEARN = 50
 # A description names so many columns, if they have this share of the top importance.
 _NAMED, _LEAST_IMPORTANCE = 3, 0.1
 
-_Model = Trees | Parity | Discriminant
+_Model = BinnedTrees | Parity | Discriminant
 
 
 def _folds(cells: Cells) -> tuple[Ints, Ints]:
@@ -85,7 +85,10 @@ class RegionSearch:
         trainings = [folds != fold for fold in range(_FOLDS)]
         fitted: list[Sequence[_Model]] = []
         if all(len(np.unique(labels[own])) == 2 for own in trainings):
-            fits = [Trees.fit(codes[:, own], is_second[own], bins) for own in trainings]
+            fits = [
+                BinnedTrees.fit(codes[:, own], is_second[own], bins)
+                for own in trainings
+            ]
             trees, parities = zip(*fits, strict=True)
             fitted = [parities] * any(own.start for own in parities) + [trees]
             fitted += fit_discriminants(codes, is_second, trainings, bins)

@@ -88,8 +88,12 @@ class Copies(Slice):
 
     def name(self, schema: Schema) -> str:
         names = [schema.name(j) for j in self.apart_from]
-        but = f" but for {', '.join(names[:3])}{' and others' * (len(names) > 3)}"
-        return f"rows that {'nearly ' * bool(self.steps)}repeat{but * bool(names)}"
+        but = (
+            f" but for {', '.join(names[:3])}{' and others' if len(names) > 3 else ''}"
+        )
+        return (
+            f"rows that {'nearly ' if self.steps else ''}repeat{but if names else ''}"
+        )
 
     def measure_name(self, schema: Schema) -> str:
         return f"the share of {self.name(schema)}"

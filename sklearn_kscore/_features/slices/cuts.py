@@ -17,7 +17,7 @@ _ISOLATED = 8
 _BLOCK_VALUES, _MOST_ISOLATED = 2**16, 4000
 
 
-class Ends:
+class TailValues:
     """The distinct values of some columns, as seen from each of their two ends.
 
     End 2i is the low end of column i, and end 2i + 1 its high end, whose values are
@@ -41,7 +41,9 @@ class Ends:
         self.totals: Floats = self._reach[self._starts + self.sizes - 1]
 
     @classmethod
-    def blocks(cls, tallies: Mapping[int, Tally], schema: Schema) -> Iterator["Ends"]:
+    def blocks(
+        cls, tallies: Mapping[int, Tally], schema: Schema
+    ) -> Iterator["TailValues"]:
         """Yield the ends of the numbers that have three values or more."""
         items = [(j, tally) for j, tally in tallies.items() if len(tally.values) > 2]
         longest = max((len(tally.values) for _, tally in items), default=1)

@@ -83,5 +83,5 @@ class DateTrait(Inside):
             when = f"on day {first} of the month"
         else:
             when = f"on days {first} to {last} of the month"
-        zone = " in UTC" * (schema.styles.get(self.subject) == "zoned")
+        zone = " in UTC" if schema.styles.get(self.subject) == "zoned" else ""
         return f"{schema.name(self.subject)} falls {when}{zone}"

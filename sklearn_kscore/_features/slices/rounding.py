@@ -55,7 +55,7 @@ class Rounding(Slice):
             what = "a whole number"
         else:
             what = f"a multiple of {schema.show(j, self.step)}"
-        return f"{schema.name(j)} is {'not ' * (not self.is_round)}{what}"
+        return f"{schema.name(j)} is {'' if self.is_round else 'not '}{what}"
 
 
 def _of_column(j: int, tally: Tally, is_date: bool) -> Iterator[Listed]:

@@ -15,7 +15,7 @@ from ..._typing import Bools, Floats, Ints
 from ..cells import Cells
 from ..tallies import FEWEST_ROWS, Tallied, Tally
 from .base import FULLY_SCANNED, MASK_CELLS, Family, Listed, Slice, SliceCounter, Units
-from .cuts import Ends
+from .cuts import TailValues
 
 ISOLATED = Family(2.0, 4.0)
 _TAIL, _RANGE = Family(0.5, 0.75), Family(0.1, 0.15)
@@ -113,7 +113,11 @@ class Tail(Span):
 
     @classmethod
     def at(
-        cls, block: Ends, ends: Ints, depths: Ints, is_isolated: Bools | bool = False
+        cls,
+        block: TailValues,
+        ends: Ints,
+        depths: Ints,
+        is_isolated: Bools | bool = False,
     ) -> list["Tail"]:
         """Return the tails that some cuts make."""
         fields = np.broadcast_arrays(
@@ -128,7 +132,7 @@ class Tail(Span):
     def choose(cls, pilot: Tallied) -> list[Listed]:
         ratio = _FINE_RATIO if len(pilot.tallies) <= FULLY_SCANNED else _COARSE_RATIO
         tails = []
-        for block in Ends.blocks(pilot.numbers, pilot.cells.schema):
+        for block in TailValues.blocks(pilot.numbers, pilot.cells.schema):
             totals, last_isolated = block.totals[:, None], block.isolated() - 1
             steps = np.arange(np.log(totals.max()) / np.log(ratio))
             wanted = totals / 2 / ratio**steps
@@ -155,7 +159,7 @@ class Range(Span):
         if len(pilot.tallies) > FULLY_SCANNED:
             return []
         cuts = defaultdict(list)
-        for block in Ends.blocks(pilot.numbers, pilot.cells.schema):
+        for block in TailValues.blocks(pilot.numbers, pilot.cells.schema):
             ends, depths = block.even(_PARTS)
             kept = block.totals[ends] >= 2 * _PARTS * FEWEST_ROWS
             columns, bounds = block.columns[ends], block.bounds(ends, depths)
@@ -176,7 +180,7 @@ def coarse_tails(
 ) -> dict[tuple[int, int, float], Tail]:
     """Return the tail nearest to each share in size, by column, sign and share."""
     found: dict[Any, Tail] = {}
-    for block in Ends.blocks(tallies, schema):
+    for block in TailValues.blocks(tallies, schema):
         depths = block.nearest(np.array(shares))
         ends, at = np.nonzero(block.rows(np.c_[: len(depths)], depths) >= FEWEST_ROWS)
         keys = block.columns[ends], block.signs[ends], np.array(shares)[at]

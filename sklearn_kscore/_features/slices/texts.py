@@ -78,7 +78,7 @@ class TextTrait(Inside):
         verb = {"=": "has exactly", "above": "is longer than"}.get(
             sign, "is shorter than"
         )
-        return f"{name} {verb} {size} character{'s' * (size != '1')}"
+        return f"{name} {verb} {size} character{'s' if size != '1' else ''}"
 
 
 def _absent(trait: str, tally: Tally) -> list[Slice]:

@@ -18,7 +18,7 @@ from ..._typing import Bools, Floats, Ints, Matrix
 from ..cells import Cells, find_sorted
 from ..tallies import FEWEST_ROWS, Tallied, Tally
 from .base import FULLY_SCANNED, Family, Listed, Slice, SliceCounter, Units
-from .cuts import Ends
+from .cuts import TailValues
 from .tails import ISOLATED
 
 _PLAIN, _RARE = Family(0.5, 1.5), Family(1.0, 4.0)
@@ -93,7 +93,7 @@ class Value(Slice):
         }
         isolated: dict[int, Ints] = {}
         numbers = {j: tally for j, tally in tallies.items() if j not in schema.levels}
-        for block in Ends.blocks(numbers, schema):
+        for block in TailValues.blocks(numbers, schema):
             both_ends = block.isolated().reshape(-1, 2)
             isolated |= zip(block.columns[::2].tolist(), both_ends, strict=True)
         listed, n_possible = [], 0

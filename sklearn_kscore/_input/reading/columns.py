@@ -65,7 +65,7 @@ def read_array(array: Any, name: str, literal: bool) -> Column:
     """Convert a one-dimensional array."""
     kind = array.dtype.kind
     if kind in "bf" or (kind in "iu" and not has_long(array)):
-        return Column(array.astype(np.float64), style="boolean" * (kind == "b"))
+        return Column(array.astype(np.float64), style="boolean" if kind == "b" else "")
     if kind in "iu" and not literal:
         distinct, codes = np.unique(array, return_inverse=True)
         return as_categories(codes, list(map(str, distinct.tolist())), LONG)

@@ -74,7 +74,7 @@ def _draw_bars(
     name_samples(ax, handles, names)
     label = textwrap.fill(label, _TITLE_WIDTH, max_lines=2)
     label_axes(ax, label, "Share of the sample")
-    _add_key(ax, "Solid: the rows of the finding" * has_slice)
+    _add_key(ax, "Solid: the rows of the finding" if has_slice else "")
 
 
 def _add_key(ax: Any, text: str) -> None:
@@ -134,7 +134,7 @@ def _draw_maps(
     ax.set_ylim(bottom - 0.7, top + 0.2)
     name_samples(ax, handles, names)
     label_axes(ax, axes[0]["name"], axes[1]["name"])
-    framed = ". Framed: the rows of the finding" * bool(is_inside.any())
+    framed = ". Framed: the rows of the finding" if is_inside.any() else ""
     _add_key(ax, f"Darker: more rows{framed}")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._features.rules import Rule
 from ..._features.slices.base import Slice
-from ..._features.slices.cuts import Ends
+from ..._features.slices.cuts import TailValues
 from ..._features.tallies import FEWEST_ROWS
 from .conversion import conversion_of
 from .overlap import is_explained, share_left
@@ -172,7 +172,7 @@ def _stands_apart(rule: Rule, rows: Compared) -> bool:
     at = int(np.searchsorted(tally.values, rule.quoted(j)[0]))
     if len(tally.values) <= 2 or at == len(tally.values):
         return True
-    low, high = Ends({j: tally}, rows.cells.schema).isolated()
+    low, high = TailValues({j: tally}, rows.cells.schema).isolated()
     if not low <= at < len(tally.values) - high:
         return True
     counts, shares = tally.counts, rows.distribution(j).shares[:, : len(tally.values)]

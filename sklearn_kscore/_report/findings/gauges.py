@@ -150,7 +150,9 @@ class _VagueGauge(Gauge):
         self._size, by_value = size_of(rule, rows), rows.distribution(j).shares
         self._variation = total_variation(j, rows)
         self._unshared = (by_value * (by_value[::-1] == 0)).sum(axis=1).tolist()
-        self._in_part = f", in {len(rows.cells):,} rows" * (len(rows.cells) < n_rows)
+        self._in_part = (
+            f", in {len(rows.cells):,} rows" if len(rows.cells) < n_rows else ""
+        )
 
     def read(self, counts: Floats, moments: Any, wording: Wording) -> Reading:
         j, shares = self.rule.subject, _shares(counts)[:, 0]
@@ -164,7 +166,7 @@ class _VagueGauge(Gauge):
             words = f"{_counted(named, shares, wording)}, the range that moved most"
         else:
             what = "values" if named.bins.sum() > 1 else "value"
-            many = " of many" * (gap < self._variation / 2)
+            many = " of many" if gap < self._variation / 2 else ""
             words = (
                 f"{_counted(named, shares, wording)}, the {what}{many} that moved most"
             )

@@ -72,8 +72,10 @@ def weighing_of(samples: Samples, balance: Balance) -> str:
         return "weighted"
     # Pairs, and other strata of one mix, leave the figures as they are.
     sides = [balance.weights[balance.labels == side] for side in (0, 1)]
-    return "adjusted" * any(
-        not np.allclose(own / own.max(initial=1e-300), 1) for own in sides
+    return (
+        "adjusted"
+        if any(not np.allclose(own / own.max(initial=1e-300), 1) for own in sides)
+        else ""
     )
 
 

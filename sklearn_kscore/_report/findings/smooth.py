@@ -152,7 +152,7 @@ def describe_pair(rule: Rule, sums: Floats, schema: Schema, wording: Wording) ->
     if abs(second) < abs(first) and first * second > -(first**2) / 3:
         sign, how = first, " less closely"
     else:
-        sign, how = second, " more closely" * bool(first * second > second**2 / 3)
+        sign, how = second, (" more closely" if first * second > second**2 / 3 else "")
     verb = "go together" if sign > 0 else "go against each other"
     digits = max(2, int(np.ceil(-np.log10(abs(second - first) + 1e-6))))
     return (

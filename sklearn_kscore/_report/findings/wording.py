@@ -43,5 +43,5 @@ def conversion_claim(j: int, to: Conversion, schema: Schema, wording: Wording) -
         return f"{name} has the opposite sign {where}, as if multiplied by -1"
     times = float(f"{max(size, 1 / size):.6g}")
     change = f"about {times:,.15g} times {'larger' if size > 1 else 'smaller'}"
-    sign = " and has the opposite sign" * (to.factor < 0)
+    sign = " and has the opposite sign" if to.factor < 0 else ""
     return f"{name} is {change}{sign} {where}, as if rescaled"

@@ -133,7 +133,7 @@ def _sections(sections: Sequence[Section]) -> Iterator[str]:
             if picture and room:
                 room, is_wide = room - 1, picture.size != SMALL
                 image = f'<img src="{as_data_url(picture)}" alt={quoted(text)}>'
-            kind = ' class="wide"' * is_wide
+            kind = ' class="wide"' if is_wide else ""
             figures.append(f"<figure{kind}>{tag('figcaption', text)}{image}</figure>")
         if figures:
             yield f'{tag("h2", heading)}\n<div class="items">{"".join(figures)}</div>'

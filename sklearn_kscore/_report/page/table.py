@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._format import format_pvalue, format_value
+from ..._format import format_count, format_pvalue, format_value
 from .markup import quoted, tag
 
 # The rows that show at once, which fill a screen, and those on the page in all.
@@ -48,7 +48,9 @@ def table_html(
         "output_change": "Output's change",
     }
     shown = [key for key in headings if key in table]
-    styles = {key: 'class="words"' * (key in ("summary", "type")) for key in shown}
+    styles = {
+        key: ('class="words"' if key in ("summary", "type") else "") for key in shown
+    }
     head = "".join(tag("th", headings[key], styles[key]) for key in shown)
     # On a narrow screen, each cell shows its own heading.
     labels = {key: f"{styles[key]} data-label={quoted(headings[key])}" for key in shown}
@@ -58,7 +60,7 @@ def table_html(
         if j in covariates:
             texts |= {"score": _NONE, "pvalue": "covariate"}
         cells = (tag("td", texts[key], labels[key].strip()) for key in shown[1:])
-        kind = ' class="moved"' * bool(is_moved[j])
+        kind = ' class="moved"' if is_moved[j] else ""
         name = tag("th", texts["column"], 'scope="row"')
         rows.append(f"<tr{kind}>{name}{''.join(cells)}</tr>")
     top, rest = (
@@ -68,7 +70,7 @@ def table_html(
         for part in (rows[:_OPEN_ROWS], rows[_OPEN_ROWS:])
     )
     if (n_more := len(rows) - _OPEN_ROWS) > 0:
-        label = tag("summary", f"{n_more:,} more column{'s' * (n_more > 1)}")
+        label = tag("summary", format_count(n_more, "more column"))
         top += f"\n<details>{label}{rest}</details>"
     caption = [about, *_legend(table, names, int(is_moved.sum()), alpha)]
     return top + tag("p", " ".join(filter(None, caption)), 'class="aside"')
@@ -86,7 +88,7 @@ def _legend(
         "score": "The score is the column's divergence, from 0 to 0.5.",
         "pvalue": "p is for any change in the column, and allows for the number of "
         f"columns. It is at most {alpha:g} in {n_moved:,} of {n:,}"
-        f"{', which are in bold' * bool(n_moved)}.",
+        f"{', which are in bold' if n_moved else ''}.",
     }
     cut = [f"The other {n - _MOST_ROWS:,} columns are in feature_table."]
     return [sentences[key] for key in sentences if key in table] + cut * (

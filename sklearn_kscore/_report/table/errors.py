@@ -20,7 +20,7 @@ from ..._typing import Floats
 _MOST_LEVERAGE = 0.5
 
 
-class Errors(NamedTuple):
+class StandardErrors(NamedTuple):
     """By column: the variance, its degrees of freedom, and a bias that may be left."""
 
     variances: Floats
@@ -94,7 +94,7 @@ class Clusters:
         leverages = (self._axes**2).sum(axis=1, keepdims=True)
         self._free = 1 - np.minimum(leverages, _MOST_LEVERAGE)
 
-    def errors(self, sums: Floats, sizes: Floats) -> Errors:
+    def errors(self, sums: Floats, sizes: Floats) -> StandardErrors:
         """Take the units' weighted sums, and the weights of their filled cells."""
         terms, shares, _ = self._terms(sums, sizes)
         has_few = (self._by_sample @ (sizes > 0) < 2).any(axis=0)
@@ -119,4 +119,6 @@ class Clusters:
         n_effective = ratio((by_family @ own**2) ** 2, by_family @ own**4)
         freedom = satterthwaite(variances, np.maximum(n_effective - 1, 1))
         has_few |= (shares > 0).sum(axis=0) < 2
-        return Errors(np.where(has_few, np.nan, variances.sum(axis=0)), freedom, biases)
+        return StandardErrors(
+            np.where(has_few, np.nan, variances.sum(axis=0)), freedom, biases
+        )

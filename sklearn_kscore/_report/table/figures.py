@@ -11,7 +11,7 @@ from ..._format import FEWEST_QUOTED
 from ..._input.reading.tables import Schema
 from ..._sources.chunks import Sums
 from ..._typing import Floats
-from .errors import Clusters, Errors, ratio, satterthwaite
+from .errors import Clusters, StandardErrors, ratio, satterthwaite
 from .sums import (
     ABOVE,
     COUNT,
@@ -134,7 +134,7 @@ class Figures:
         logs = np.log(np.maximum(second, 1e-300) / np.maximum(first, 1e-300))
         return np.asarray(((second - first) * logs).sum(axis=-1))
 
-    def _by_cluster(self, clusters: Clusters) -> Errors:
+    def _by_cluster(self, clusters: Clusters) -> StandardErrors:
         sums, n_columns = self._sums, len(self._types)
         sizes, parts = sums["unit sizes"][:, None], []
         columns = np.fromiter(self._chosen, np.intp)
@@ -152,14 +152,14 @@ class Figures:
             at = columns[inside] - cut.start
             values[:, at], filled[:, at] = dense(chosen[:, inside]), sizes
             parts.append(clusters.errors(values, filled))
-        return Errors(*np.concatenate(parts, axis=1))
+        return StandardErrors(*np.concatenate(parts, axis=1))
 
     def _half_widths(self, clusters: Clusters | None) -> Floats:
         counts = self._counts[0]
         parts = ratio(self._variances[0], counts)
         plain = parts.sum(axis=0)
         if clusters is None:
-            errors = Errors(plain, satterthwaite(parts, counts - 1), 0 * plain)
+            errors = StandardErrors(plain, satterthwaite(parts, counts - 1), 0 * plain)
         else:
             errors = self._by_cluster(clusters)
         # A small sample tends to lack the long tail that a large one shows, and then

@@ -16,7 +16,7 @@ from ..._input.reading.alignment import select_columns
 from ..._input.reading.tables import Schema, Table
 from ..._sources.bins import BinAssignment
 from ..._sources.chunks import Sums, chunk_labels
-from ..._sources.layout import Errand, Layout
+from ..._sources.layout import ChunkTask, Layout
 from ..._sources.samples import Samples
 from ..._typing import Floats, Ints
 from .errors import Clusters
@@ -113,27 +113,27 @@ class ColumnTable:
             kept, self._places = _stored_columns(samples.tables)
         self._weighing = _Weighing(n_units, of_units, is_grouped, has_raw, kept)
         self._summer = ColumnSums(self._weighing.narrowed(layout.pilot), self._labels)
-        self._errand = None
+        self._task = None
         if layout.scores_other_rows:
             labels: Sequence[Any] = chunk_labels(samples.source).tolist()
             if samples.labels is not None:
                 ends = np.cumsum(list(chain(*samples.source.chunk_sizes)))
                 labels = np.split(samples.labels, ends[:-1])
-            self._errand = Errand(
+            self._task = ChunkTask(
                 partial(self._weighing.of_chunk, self._summer),
                 list(zip(labels, layout.assignments, strict=True)),
             )
-            layout.errands.append(self._errand)
+            layout.pending.append(self._task)
 
     def table(self) -> dict[str, Any]:
         """Return the keys from `column` to `psi`, and the raw ones if they apply."""
         layout = self._layout
         schema = self._weighing.narrowed(layout.pilot).schema
-        if self._errand is None:
+        if self._task is None:
             pilot = layout.pilot, self._labels, layout.units, layout.weights
             sums = self._weighing.of_rows(self._summer, *pilot)
         else:
-            sums = self._errand.result(layout.source)
+            sums = self._task.result(layout.source)
         table = self._figures(self._summer, sums, schema, False)
         if self._places is not None:
             table = {key: values[self._places] for key, values in table.items()}
