@@ -5,13 +5,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._input.arguments.atomic import all_or_nothing
 from ._input.arguments.labels import accuracy
-from ._input.arguments.parameters import steady_generator
+from ._input.arguments.parameters import check_sample_weight, steady_generator
 from ._input.arguments.supervised import read_new_table, read_training
+from ._input.arguments.targets import read_quantity
 from ._learned.calibration import Calibration
 from ._learned.cross_fit import CrossFit, cross_fit
 from ._storage import stored
@@ -242,3 +244,27 @@ class LearnedKernelRegressor(RegressorMixin, _LearnedKernel):
         """
         projected = self._project(X)[:, 0]
         return np.asarray(self._centre + self._deviation * projected)
+
+    def score(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return R², for a target of any type that ``fit`` takes.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_samples, n_features)
+            Rows with the columns that ``fit`` saw.
+        y : array-like of shape (n_samples,)
+            Each row's target.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights.
+
+        Returns
+        -------
+        float
+            The share of the target's variance that is explained. Higher is better.
+        """
+        predicted = self.predict(X)
+        target = read_quantity(y, len(predicted))
+        weights = check_sample_weight(sample_weight, len(predicted))
+        return float(r2_score(target, predicted, sample_weight=weights))

@@ -190,3 +190,14 @@ def test_bad_input_is_named(table):
         KernelProjection().fit(X, y, np.ones(300))
     with pytest.warns(DataWarning, match="All rows of False are in one group"):
         LearnedKernelClassifier().fit(X, y > 0, groups=y > 0)
+
+
+@pytest.mark.parametrize("start", [pd.Timedelta(0), pd.Timestamp("2020-01-01")])
+def test_dates_and_durations_are_scored_in_the_unit_of_the_predictions(table, start):
+    X, days = table
+    y = start + pd.to_timedelta(days, unit="D")
+    model = LearnedKernelRegressor().fit(X, y)
+    offset = start.timestamp() if isinstance(start, pd.Timestamp) else 0
+    expected = r2_score(offset + 86_400 * days, model.predict(X))
+    assert expected > 0.8
+    assert model.score(X, y) == pytest.approx(expected)

@@ -14,7 +14,7 @@ from ..._core.permutation.labelings import membership
 from ..._core.scores import normal_scores
 from ..._typing import Floats, Ints
 from ..notes import warn_user
-from ..reading.columns import read_array
+from ..reading.columns import Column, read_array
 from ..reading.tables import Table
 from .labels import FEW_CLASSES, read_target, refuse_missing, unboxed
 from .parameters import as_numbers, check_choice
@@ -32,20 +32,12 @@ def read_continuous(
     """Return `y` as numbers if it is a continuous target; None if it holds classes."""
     if y is None or check_choice("target", target, TARGETS) == "classes":
         return None
-    values = unboxed(read_target(y, len(table)))
-    is_numeric = values.dtype.kind in "biuf" or all(
-        isinstance(v, Real | Decimal) for v in values
-    )
-    column = read_array(as_numbers(values, "y") if is_numeric else values, "y", False)
+    if target == "continuous":
+        return read_quantity(y, len(table))
+    column, _, is_numeric = _read_column(y, len(table))
     is_text = column.kind == "text" or column.is_parsed
-    if is_text and target == "continuous":
-        raise ValueError(f"A continuous target needs numbers in y; got {values[0]!r}.")
-    if not is_text:
-        refuse_missing(column.values, "y")
-    is_quantity = (
-        target == "continuous"
-        or (is_numeric and (column.values % 1).any())
-        or (column.kind != "text" and _is_quantity(column.values, table, weights))
+    is_quantity = (is_numeric and (column.values % 1).any()) or (
+        column.kind != "text" and _is_quantity(column.values, table, weights)
     )
     if is_quantity and is_text:
         warn_user(
@@ -54,6 +46,26 @@ def read_continuous(
             "quantity, or else pass target='classes'."
         )
     return column.values if is_quantity and not is_text else None
+
+
+def read_quantity(y: Any, n_rows: int) -> Floats:
+    """Return a continuous target as numbers. Dates and durations become seconds."""
+    column, first, _ = _read_column(y, n_rows)
+    if column.kind == "text" or column.is_parsed:
+        raise ValueError(f"A continuous target needs numbers in y; got {first!r}.")
+    return column.values
+
+
+def _read_column(y: Any, n_rows: int) -> tuple[Column, Any, bool]:
+    """Return `y` as a column, its first cell, and whether it came as numbers."""
+    values = unboxed(read_target(y, n_rows))
+    is_numeric = values.dtype.kind in "biuf" or all(
+        isinstance(v, Real | Decimal) for v in values
+    )
+    column = read_array(as_numbers(values, "y") if is_numeric else values, "y", False)
+    if column.kind != "text" and not column.is_parsed:
+        refuse_missing(column.values, "y")
+    return column, values[0], is_numeric
 
 
 def _is_quantity(numbers: Floats, table: Table, weights: Floats | None) -> bool:
