@@ -73,7 +73,7 @@ def balanced_log_loss(make, X, y):
         # A forest says 0 and 1, which one error would make infinitely costly.
         chances = chances.clip(1e-3, 1 - 1e-3)
         losses.append(log_loss(y[test], chances, sample_weight=weights))
-    return np.mean(losses)
+    return losses
 
 
 def calibration(tables):
@@ -91,8 +91,8 @@ def calibration(tables):
         classes, counts = np.unique(labels, return_counts=True)
         y = labels == classes[counts.argmax()]
         losses.append([balanced_log_loss(make, X, y) for make in methods.values()])
-        row(name, *(f"{loss:.3f}" for loss in losses[-1]))
-    row("**mean**", *(f"{loss:.3f}" for loss in np.mean(losses, axis=0)))
+        row(name, *cells(np.transpose(losses[-1])))
+    row("**mean**", *(f"{loss:.3f}" for loss in np.mean(losses, axis=(0, 2))))
 
 
 def hidden_interaction(rng):

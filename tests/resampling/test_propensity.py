@@ -105,5 +105,5 @@ def test_level_holds_on_sites_that_are_coded_as_numbers(rng):
 
 @pytest.mark.parametrize("wrong", [slice(2), len, 1.5])
 def test_what_names_no_column_is_refused_by_name(rng, wrong):
-    with pytest.raises(ValueError, match="adjust_for takes columns' names"):
+    with pytest.raises(ValueError, match="adjust_for must hold column names"):
         planner(coded(rng), adjust_for=wrong)
