@@ -197,10 +197,8 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Fit. A test passes the space that it has built, and its order of the rows."""
         settings, measure = read_direction(self), read_measure(self)
-        rng, is_given = (
-            steady_generator(self.random_state),
-            settings.direction != "learned",
-        )
+        rng = steady_generator(self.random_state)
+        is_given = settings.direction != "learned"
         training = read_training(
             self, X, y, sample_weight, groups, "binary", only_numbers=is_given
         )

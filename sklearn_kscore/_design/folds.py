@@ -5,7 +5,7 @@ import numpy as np
 from .._input.arguments.supervised import Training
 from .._input.notes import warn_user
 from .._typing import Ints
-from .units import Target, find_units, pair_codes
+from .units import Target, find_units, first_of_pairs
 
 # The fold of rows that train in every fold.
 NEVER_HELD_OUT = -1
@@ -76,7 +76,7 @@ def warn_of_confined_classes(training: Training) -> None:
     labels = 0 * training.groups
     if training.classes is not None:
         labels = Target.of(training).codes()
-    once = np.unique(pair_codes(labels, training.groups), return_index=True)[1]
+    once = first_of_pairs(labels, training.groups)
     if (counts := np.bincount(labels[once])).min() == 1:
         warn_user(
             f"All rows of {names[counts.argmin()]!r} are in one group, so none can be "

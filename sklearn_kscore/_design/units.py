@@ -99,7 +99,8 @@ def find_units(
     ids = number_near_copies(rows)[distinct]
     if target is not None and target.n_classes is not None:
         ids = np.where(_is_class(ids, distinct, target.codes()), 2 * n + distinct, ids)
-    ids = np.unique(np.where(is_repeat, 3 * n + np.arange(n), ids), False, True)[1]
+    ids = np.where(is_repeat, 3 * n + np.arange(n), ids)
+    ids = np.unique(ids, return_inverse=True)[1]
     if groups is not None:
         ids = _join(groups, ids)
     return RowUnits(ids, distinct, counts, is_repeat)
@@ -139,9 +140,7 @@ def _repeats_by_chance(rows: Matrix, totals: Floats) -> bool:
 def _disagree(distinct: Ints, codes: Ints, counts: Floats) -> bool:
     """Tell whether equal rows often have different targets."""
     shares = np.bincount(codes, counts) / counts.sum()
-    is_mixed = (
-        np.bincount(distinct[np.unique(pair_codes(distinct, codes), True)[1]]) > 1
-    )
+    is_mixed = np.bincount(distinct[first_of_pairs(distinct, codes)]) > 1
     is_repeated = np.bincount(distinct, counts) > 1
     least = _LEAST_DISAGREEMENT * (1 - shares @ shares)
     return bool(is_mixed[is_repeated].mean() > least)
@@ -149,7 +148,7 @@ def _disagree(distinct: Ints, codes: Ints, counts: Floats) -> bool:
 
 def _is_class(ids: Ints, distinct: Ints, labels: Ints) -> Bools:
     """Mark the sets that hold most of a class. They are its cluster, and no subject."""
-    once = np.unique(pair_codes(distinct, labels), return_index=True)[1]
+    once = first_of_pairs(distinct, labels)
     cells = pair_codes(ids[once], labels[once])
     is_most = 2 * np.bincount(cells)[cells] > np.bincount(labels[once])[labels[once]]
     return np.isin(ids, ids[once][is_most])
@@ -168,6 +167,11 @@ def pair_codes(first: Ints, second: Ints) -> Ints:
     """Number the distinct pairs of two codes in their order."""
     pairs = first.astype(np.int64) * (int(second.max()) + 1) + second
     return np.unique(pairs, return_inverse=True)[1]
+
+
+def first_of_pairs(first: Ints, second: Ints) -> Ints:
+    """Return the first row of each distinct pair of two codes."""
+    return np.unique(pair_codes(first, second), return_index=True)[1]
 
 
 def design_effects(ids: Ints, target: Target) -> Floats:
