@@ -1,0 +1,1 @@
+"""Migrations of the readers, the features and the sources of rows."""
