@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .._core.columns import integer_codes
 from .._core.matrices import dense, is_sparse
 from .._input.reading.tables import Table
 from .._typing import Floats, Ints, Matrix
@@ -48,7 +49,7 @@ class Cells:
 
     def _find_names(self, j: int) -> tuple[list[str], Ints]:
         levels = self.schema.levels.get(j, ())
-        codes = np.nan_to_num(self[j], nan=-1).astype(np.intp) + 1
+        codes = integer_codes(self[j]) + 1
         is_used = np.bincount(codes, minlength=len(levels) + 1) > 0
         is_used[0] = False
         used = np.flatnonzero(is_used).tolist()

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .._core.columns import commonest
 from .._core.matrices import is_sparse
 from .._input.arguments.ids import read_ids
 from .._input.reading.cells import level_name, read_cell
@@ -96,8 +97,7 @@ class Context:
             values, codes, sizes = np.unique(
                 cells[j], return_inverse=True, return_counts=True
             )
-            order = np.argsort(-sizes, kind="stable")
-            common = order[sizes[order] >= _FEWEST_IN_CELL]
+            common = commonest(sizes, least=_FEWEST_IN_CELL)
             if len(common) > 1:
                 places = np.full(len(values), -1)
                 places[common] = np.arange(len(common))

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from .. import _limits as limits
+from .._core.columns import commonest
 from .._core.matrices import is_sparse
 from .._input.reading.tables import Table
 from .._sources.chunks import Sums
@@ -123,7 +124,7 @@ def _repeated(pilot: Tallied) -> Iterator[tuple[int, Any]]:
                 limits.SLICED_CATEGORIES // (1 if is_text else n_columns), n_repeated
             )
             pilot.covered(f"values of {schema.name(j)!r}", most, n_repeated)
-            yield j, values[np.sort(np.argsort(-counts, kind="stable")[:most])]
+            yield j, values[np.sort(commonest(counts, most))]
 
 
 def _count(

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _limits as limits
+from .._core.columns import commonest
 from .._core.matrices import is_sparse
 from .._core.memory import slices
 from .._format import FEWEST_QUOTED
@@ -192,7 +193,7 @@ def _oddest_columns(pilot: Table) -> list[int]:
         cuts = slices(n_columns, len(pilot), 2**20)
         irregularity = np.concatenate([_irregularity(values[:, cut]) for cut in cuts])
         irregularity[list(pilot.schema.levels)] += 1
-    chosen = np.argsort(-irregularity, kind="stable")[: limits.SLICED_COLUMNS]
+    chosen = commonest(irregularity, limits.SLICED_COLUMNS)
     return sorted(chosen[irregularity[chosen] > 0].tolist())
 
 

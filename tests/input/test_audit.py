@@ -14,6 +14,8 @@ from sklearn_kscore import (
     k_sample_test,
     two_sample_test,
 )
+from sklearn_kscore._input.audit.identifiers import find_keys
+from sklearn_kscore._input.reading.tables import read_table
 from sklearn_kscore.exceptions import DataWarning
 
 pytestmark = [
@@ -228,3 +230,20 @@ def test_running_id_in_text_may_have_a_space(rng):
     ids = ([f"row {start + i}" for i in rng.permutation(80)] for start in (0, 80))
     with pytest.warns(DataWarning, match="'it' looks like an ID"):
         assert two_sample_test(*beside_noise(rng, *ids), random_state=0).reject
+
+
+def test_keys_are_found_among_windows_of_shuffled_rows(rng):
+    windows = np.arange(12).repeat(50)
+    rows = pd.DataFrame(
+        {
+            "odometer": windows + rng.random(600),
+            "grows": windows / 10 + rng.normal(size=600),
+            "steps once": 9 * (windows > 5) + rng.random(600),
+            "weather": rng.normal(size=12)[windows],
+            "paid": pd.to_datetime(windows + rng.exponential(0.3, 600), unit="D"),
+            "born": pd.to_datetime(rng.integers(9000, size=600), unit="D"),
+            "ticket": rng.permutation(600),
+        }
+    )
+    keys = find_keys(read_table(rows), windows, 600, np.ones(7, bool))
+    assert keys == {0: "clock", 4: "clock", 6: "ID"}

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._core.columns import quantile_positions
 from ..._core.equality import hash_rows
 from ..._core.matrices import is_sparse
+from ..._input.audit.identifiers import could_name_rows
 from ..._input.reading.tables import Schema
 from ..._storage import stored
 from ..._typing import Bools
@@ -47,15 +49,12 @@ class Copies(Slice):
             return [Listed(cls(()), _COPIES)]
         ids, steps = [], {}
         for j, tally in pilot.tallies.items():
-            is_number = j not in schema.levels and j not in schema.dates
-            is_measured = is_number and (tally.values % 1).any()
-            if not is_measured and tally.counts.max(initial=1) == 1:
+            # Where an ID repeats, its rows are exact copies and should be named so.
+            values = tally.values // 1 if j in schema.dates else tally.values
+            if could_name_rows(values, tally.counts.sum(), most_ties=0):
                 ids.append(j)
-            elif is_number and len(tally.values) > 20:
-                reach = tally.weights.cumsum()
-                low, high = tally.values[
-                    np.searchsorted(reach, reach[-1] * np.array([0.25, 0.75]))
-                ]
+            elif schema.kind(j) == "number" and len(tally.values) > 20:
+                low, high = values[quantile_positions(tally.weights, [0.25, 0.75])]
                 if 0 < high / 2 - low / 2 < 1e300:
                     steps[j] = float(_GRID * (high - low))
         apart_from = tuple(ids) if len(ids) < n_columns else ()

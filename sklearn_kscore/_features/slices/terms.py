@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
+from ..._core.columns import commonest, quantile_positions
+from ..._core.scores import scores_of_shares
 from ..._storage import stored
 from ..._typing import Floats
 from ..cells import Cells
@@ -38,16 +40,15 @@ class Term:
         if len(values) < 2:
             return None
         if values.dtype == object:
-            common = np.sort(np.argsort(-weights, kind="stable")[:_MOST_LEVELS])
-            common = common[weights[common] >= max(FEWEST_ROWS, weights.sum() / 500)]
+            least = max(FEWEST_ROWS, weights.sum() / 500)
+            common = np.sort(commonest(weights, _MOST_LEVELS, least))
             table = np.eye(len(common) + 1)[:, :-1]
             return cls(j, table, values[common].tolist()) if len(common) > 1 else None
-        reach = weights.cumsum() / weights.sum()
-        at = np.unique(np.searchsorted(reach, _KNOT_SHARES))
+        at = np.unique(quantile_positions(weights, _KNOT_SHARES))
         knots = values[at]
         if len(knots) < 2 or not 1e-100 < knots[-1] / 2 - knots[0] / 2 < 1e100:
             return None
-        forms = [ndtri(reach[at] - weights[at] / weights.sum() / 2)]
+        forms = [scores_of_shares(weights / weights.sum())[at]]
         if len(knots) > 2:
             forms.append((knots - knots.mean()) / np.ptp(knots))
         if len(knots) > 3 and knots[0] > 0 and knots[-1] > 3 * knots[0]:

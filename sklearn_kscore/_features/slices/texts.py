@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._format import quote
+from ..._input.audit.identifiers import could_name_rows
 from ..._input.reading.tables import Schema
 from ..._storage import stored
 from ..._typing import Bools
@@ -27,8 +28,8 @@ _WORDS = {
 # of the prior. Each trait's share is split among its slices.
 _SHARES = {"letter case": 1.0, "length": 2.0, "pattern": 1.5}
 _OTHER_SHARE = 0.5
-# A number inside a text is taken for an ID if this share of its values are distinct.
-_DISTINCT_SHARE = 0.5
+# A number inside a text is taken for an ID even if this share of the rows repeat it.
+_MOST_TIES = 0.5
 
 
 @stored("Unusual")
@@ -104,7 +105,7 @@ def _of_column(whole: Tallied, j: int) -> Iterator[Listed]:
         if trait in TEXT_NUMBERS and tally.counts.sum() < n / 2:
             continue
         # A running number would tell any two periods apart, and hide all else.
-        if trait.endswith("number") and len(tally.values) > _DISTINCT_SHARE * n:
+        if trait.endswith("number") and could_name_rows(tally.values, n, _MOST_TIES):
             continue
         pilot, found = Tallied(own, {0: tally}), []
         listed = Value.choose(pilot) + Tail.choose(pilot)

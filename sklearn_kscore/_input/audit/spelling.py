@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from ..._core.columns import commonest
 from ..._typing import Bools, Ints
 
 # One stray spelling counts if the usual one has this many rows.
@@ -34,9 +35,7 @@ def spellings(levels: Sequence[str], counts: Ints) -> list[tuple[int, int]] | No
         if not is_own.any():
             continue
         mine, theirs = (
-            np.argsort(-c, kind="stable")[
-                : min(np.count_nonzero(c), _MOST_SPELLINGS)
-            ].tolist()
+            commonest(c, _MOST_SPELLINGS, least=1).tolist()
             for c in (pooled * is_own, rest)
         )
         pairs = _twins(levels, mine, theirs)

@@ -9,6 +9,7 @@ from itertools import chain, islice
 
 import numpy as np
 
+from ..._core.columns import integer_codes
 from ..._core.matrices import dense, stack_rows
 from ..._typing import Floats
 from .cells import Cell, Kind, is_long, read_text, value_name
@@ -49,7 +50,7 @@ def match_columns(table: Table, wanted: Schema) -> Table:
             values[:, j], _, levels[j], *_ = as_categories(codes, names)
         else:
             lookup = _values_of_levels(levels.pop(j, None), j, schema, wanted)
-            values[:, j] = lookup[np.nan_to_num(values[:, j], nan=-1).astype(np.intp)]
+            values[:, j] = lookup[integer_codes(values[:, j])]
     dates = (schema.dates - set(changed)) | (wanted.dates & set(changed))
     return Table(values, replace(schema, levels=levels, dates=dates, is_parsed=True))
 
@@ -253,7 +254,7 @@ def _recode(table: Table, common: Schema) -> Table:
     for j in stale:
         position = {level: i for i, level in enumerate(common.levels[j])}
         lookup = np.array([*(position[level] for level in own[j]), np.nan])
-        values[:, j] = lookup[np.nan_to_num(values[:, j], nan=-1).astype(np.intp)]
+        values[:, j] = lookup[integer_codes(values[:, j])]
     return Table(values, common)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ... import _limits as limits
+from ..._core.columns import commonest, count_codes
 from ..._core.matrices import dense, is_sparse
 from ..._core.memory import slices
 from ..._core.scaling import robust_units
@@ -152,11 +153,10 @@ def _common_levels(
     cells: Floats, repeats: Floats | None, most_levels: int
 ) -> tuple[Ints, bool]:
     """Return the codes that get a column of their own, and whether others occur."""
-    counts = np.bincount(np.nan_to_num(cells, nan=-1).astype(np.intp) + 1, repeats)[1:]
+    counts = count_codes(cells, repeats)
     if np.count_nonzero(counts) < 2:
         return np.empty(0, np.intp), False
-    commonest = np.argsort(-counts, kind="stable")[:most_levels]
-    common = commonest[counts[commonest] >= max(2, len(cells) / 2000)]
+    common = commonest(counts, most_levels, max(2, len(cells) / 2000))
     return np.sort(common), bool(len(common) < np.count_nonzero(counts))
 
 

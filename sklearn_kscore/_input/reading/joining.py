@@ -8,6 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
+from ..._core.columns import integer_codes
 from ..._core.matrices import is_sparse, stack_rows
 from ..._typing import TableLike
 from .cells import FIRST_LONG, MICROSECONDS_END
@@ -119,8 +120,7 @@ def _in_one_type(parts: list[Any], pooled: Table, j: int, starts: Any) -> list[A
     dtype: Any = nw.Float64
     if j in schema.levels:
         shown = [schema.show(j, i) for i in range(len(schema.levels[j]))]
-        codes = np.nan_to_num(values, nan=-1).astype(int)
-        cells = np.array([*shown, None])[codes].tolist()
+        cells = np.array([*shown, None])[integer_codes(values)].tolist()
         dtype = None if library.is_pandas_like() else nw.String
     elif j in schema.dates:
         is_far = (np.abs(values) >= MICROSECONDS_END).any()
