@@ -1,17 +1,13 @@
-"""Numbers and lines as people read them, in text and in HTML."""
+"""Numbers and lists as people read them, in text and in HTML."""
 
 import datetime as dt
 import re
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from html import escape
-from typing import TypeAlias
 
 import numpy as np
 
-# A heading and what follows it. A whole sentence has an empty heading.
-Line: TypeAlias = tuple[str, str]
-Lines: TypeAlias = list[Line]
 # No result quotes a value that fewer rows than this share.
 FEWEST_QUOTED = 5
 # In seconds since 1970: the end of Python's calendar, and that of NumPy's.
@@ -109,23 +105,14 @@ def writable(text: str) -> str:
     return _UNWRITABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def as_text(lines: Lines) -> str:
-    """Join the lines for `print`."""
-    return "\n".join(
-        f"{heading}: {text}".replace(": \n", ":\n", 1) if heading else text
-        for heading, text in lines
-    )
+def html_tag(name: str, text: str, attributes: str = "") -> str:
+    """Return an element that holds plain `text`."""
+    return f"<{name}{attributes and ' ' + attributes}>{escape(writable(text))}</{name}>"
 
 
-def as_html(lines: Lines) -> str:
-    """Lay the lines out for a notebook. Whatever came from the data stays text."""
-    rows = "".join(
-        f'<tr><th style="text-align:left;vertical-align:top">{escape(heading)}</th>'
-        f'<td style="text-align:left;white-space:pre-line">'
-        f"{escape(text.strip())}</td></tr>"
-        for heading, text in lines
-    )
-    return f'<table class="sklearn-kscore-result">{rows}</table>'
+def html_attribute(text: str) -> str:
+    """Return plain `text` as the value of an attribute."""
+    return f'"{escape(writable(text))}"'
 
 
 def format_date(seconds: float, digits: int) -> str:

@@ -1,20 +1,14 @@
 """What the test of closeness returns."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .._format import Line, Lines, format_pvalue, format_share, format_some
+from .._format import format_pvalue, format_share, format_some
 from .._report.base import Report
-from .._report.drawing.axes import panels
-from .._report.drawing.findings import draw_finding
-from .._report.drawing.gap import draw_gap
-from .._report.drawing.svg import Picture
-from .._report.findings.finding import Finding, numbered, pictures_of
-from .._report.page.document import Item, Section, items_of
+from .._report.drawing.overviews import draw_gap
+from .._report.findings.finding import Finding
+from .._report.sections import Section, finding_items, headline, picture
 from .._storage import stored
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # More panels or names than these could not be read.
 _FINDINGS_DRAWN, _COLUMNS_NAMED = 3, 5
@@ -71,116 +65,72 @@ class ClosenessResult(Report):
     _can_find_copies: bool = field(repr=False)
     _holdout_differs: bool = field(repr=False)
 
-    def _verdict(self) -> Line:
-        margin = f"{100 * self.margin:g} points"
+    def _sections(self) -> list[Section]:
+        gap, low, high = (
+            f"{100 * x:.2f}" if x < 0.01 else f"{100 * x:.1f}"
+            for x in (self.gap, *self.gap_interval)
+        )
+        copying = self._copying()
+        overview = picture(
+            "The gap with its bounds, against the margin", self._draw_gap
+        )
+        findings = finding_items(self.findings, self.alpha, _FINDINGS_DRAWN)
+        return [
+            # Copying matters more than the gap.
+            copying if copying.is_headline else Section(),
+            *self._verdicts(),
+            Section("Gap", f"{gap} points, between {low} and {high}."),
+            Section("Searched", self._searched),
+            Section() if copying.is_headline else copying,
+            Section("How close", items=[overview]),
+            Section("Furthest off", items=findings),
+            self._columns_section(names=self._names),
+        ]
+
+    def _verdicts(self) -> list[Section]:
+        (a, b), margin = self._names, f"{100 * self.margin:g} points"
+        same = (
+            [headline("The tables hold the same rows", f"{b} is a copy of {a}.")]
+            if self._is_same
+            else []
+        )
         if self.is_close:
             text = f"no filter that was searched is off by {margin}."
-            return "The tables are close", text
+            return [*same, headline("The tables are close", text)]
         if self.gap_interval[0] > self.margin:
-            return (
-                "The tables are not close",
-                f"some filter is off by more than {margin}.",
-            )
-        return (
-            "Too few rows to tell",
-            f"about {self._rows_needed:,} in each table would decide.",
-        )
+            text = f"some filter is off by more than {margin}."
+            return same or [headline("The tables are not close", text)]
+        text = f"about {self._rows_needed:,} in each table would decide."
+        return same or [headline("Too few rows to tell", text)]
 
-    def _copying(self) -> tuple[Line, bool]:
-        """Return what was copied, and whether that leads the verdict."""
-        assert self.copying_pvalue is not None
+    def _copying(self) -> Section:
+        if self.copying_pvalue is None:
+            return Section()
         p = f"(p = {format_pvalue(self.copying_pvalue, self.alpha)})"
         if not self._can_find_copies:
-            return ("Copying cannot be judged", "its p-value cannot reach alpha."), True
+            return headline(
+                "Copying cannot be judged", "its p-value cannot reach alpha."
+            )
         if self.copying_pvalue > self.alpha:
-            return ("Copying", f"none was found {p}."), False
-        (a, b), share = self._names, _about(self.copied_share)
-        rows = f"{share} of {b}'s rows are copies or near copies of {a}'s"
-        if self._holdout_differs:
-            rows = f"{b}'s rows are nearer to {a}'s than to the holdout's"
-        found = [rows] * self._has_copies
+            return Section("Copying", f"none was found {p}.")
+        (a, b), found = self._names, []
+        if self._has_copies and self._holdout_differs:
+            found.append(f"{b}'s rows are nearer to {a}'s than to the holdout's")
+        elif self._has_copies:
+            share = _about(self.copied_share)
+            found.append(f"{share} of {b}'s rows are copies or near copies of {a}'s")
         if self._reused:
-            named = [
-                f"{name!r} ({_about(share)} of its rows)"
-                for name, share in self._reused
-            ]
+            named = [f"{name!r} ({_about(x)} of its rows)" for name, x in self._reused]
             listed = format_some(named, _COLUMNS_NAMED)
             found.append(f"{b} reuses rare values of {a} in {listed}")
         text = f"{', and '.join(found)} {p}."
         if self._holdout_differs:
             text += f" But the holdout differs from {a}, which alone could cause that."
-            return ("Copying cannot be judged", text), True
-        return ("Copying was found", text), True
-
-    def _headlines(self) -> Lines:
-        """Return the verdict, after any copying, which matters more."""
-        lines = [self._verdict()]
-        if self._is_same:
-            a, b = self._names
-            same = "The tables hold the same rows", f"{b} is a copy of {a}."
-            lines = [same, *lines * self.is_close]
-        if self.copying_pvalue is not None:
-            line, leads = self._copying()
-            lines = [line] * leads + lines
-        return lines
-
-    def _summary(self) -> Lines:
-        gap, low, high = (
-            f"{100 * x:.2f}" if x < 0.01 else f"{100 * x:.1f}"
-            for x in (self.gap, *self.gap_interval)
-        )
-        lines = [
-            *self._headlines(),
-            ("Gap", f"{gap} points, between {low} and {high}."),
-            ("Searched", self._searched),
-        ]
-        if self.copying_pvalue is not None:
-            line, leads = self._copying()
-            lines += [line] * (not leads)
-        return lines
-
-    def _listing(self) -> Lines:
-        if not self.findings:
-            return []
-        return [numbered("Furthest off", self.findings, self.alpha)]
-
-    def _sections(self) -> list[Section]:
-        text = "The gap with its bounds, against the margin."
-        return [
-            Section("How close", [Item(text, Picture.of(self._draw_gap))]),
-            Section("Furthest off", items_of(self.findings, self.alpha)),
-        ]
-
-    def _table_options(self) -> dict[str, Any]:
-        return {"names": self._names}
+            return headline("Copying cannot be judged", text)
+        return headline("Copying was found", text)
 
     def _draw_gap(self, ax: Any) -> None:
         draw_gap(ax, self.gap, self.gap_interval, self.margin)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the attributes as plain values that :func:`json.dumps` accepts.
-
-        Returns
-        -------
-        dict
-            The values, by the attributes' names.
-        """
-        return self._public_dict()
-
-    def plot(self) -> "Figure":
-        """Draw the gap against the margin, and the slices that are furthest off.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-            A new figure. It needs matplotlib.
-        """
-        pictures = pictures_of(self.findings[:_FINDINGS_DRAWN])
-        figure, (first, *rest) = panels(1 + len(pictures))
-        self._draw_gap(first)
-        for ax, picture in zip(rest, pictures, strict=True):
-            draw_finding(ax, **picture)
-        return self._finish(figure)
 
 
 def _about(share: float | None) -> str:

@@ -1,26 +1,21 @@
 """What `shift_impact` returns."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .._format import Line, Lines, format_list, format_pvalue, format_share
+from .._format import format_list, format_pvalue, format_share
 from .._report.base import Report
-from .._report.drawing.axes import panels
-from .._report.drawing.findings import draw_finding
-from .._report.drawing.impact import draw_losses, draw_moves, draw_scores
-from .._report.drawing.svg import Picture
-from .._report.findings.finding import Finding, numbered, pictures_of
-from .._report.page.document import Item, Section, items_of
+from .._report.drawing.overviews import draw_losses, draw_moves, draw_scores
+from .._report.findings.finding import Finding
+from .._report.sections import Section, finding_items, headline, picture
 from .._storage import stored
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 NAMES = "reference", "new"
-# More panels, lines or names than these could not be read.
-_PANELS, _MOST_PRINTED, _MOST_NAMED = 4, 5, 3
+# More panels or names than these could not be read.
+_PANELS, _MOST_NAMED = 4, 3
+_ASSUMPTION = "This assumes that the outcome follows from the columns as it did."
 
 
 @stored("ImpactResult")
@@ -100,22 +95,36 @@ class ImpactResult(Report):
         digits = max(digits, 2) if abs(self.reference_score) <= 1 else digits
         return f"{round(value, digits) + 0.0:{sign},.{max(digits, 0)}f}"
 
-    def _headlines(self) -> Lines:
-        return self._summary()[: 1 if self.score is None else 2]
+    def _sections(self) -> list[Section]:
+        pictures = [picture("The expected score with its interval", self._draw_scores)]
+        if self._losses:
+            pictures.append(
+                picture("The rows where the model got worse", self._draw_losses)
+            )
+        if not np.isnan(self._table["output_change"]).all():
+            pictures.append(
+                picture("How far each change moves the output", self._draw_moves)
+            )
+        about = (
+            f"The output's change is the {self._measure}, if the column is put back."
+        )
+        return [
+            *self._scores(),
+            Section(text=self._unfamiliar() if self.unfamiliar_share else ""),
+            Section("The model", items=pictures),
+            *self._changes(_PANELS - len(pictures)),
+            self._columns_section(names=NAMES, about=about),
+        ]
 
-    def _summary(self) -> Lines:
+    def _scores(self) -> list[Section]:
         low, high = map(self._number, self.expected_interval)
         expected = f"{self._number(self.expected_score)} ({low} to {high})"
         against = f"against {self._number(self.reference_score)} on the reference."
         where = f"{self._metric} on the new rows"
         if self.score is None:
             return [
-                (f"Expected {where}", f"{expected}, {against}"),
-                (
-                    "",
-                    "This assumes that the outcome follows from the columns as it did.",
-                ),
-                *self._unfamiliar(),
+                headline(f"Expected {where}", f"{expected}, {against}"),
+                Section(text=_ASSUMPTION),
             ]
         assert self.mix_effect is not None and self.relation_effect is not None
         mix, rest = (
@@ -124,97 +133,58 @@ class ImpactResult(Report):
         split = f"{mix} comes from the mix of rows, and {rest} does not."
         return [
             self._verdict(),
-            (f"The {where}", f"{self._number(self.score)}, {against}"),
-            ("Expected from the mix of rows", f"{expected}."),
-            ("Of the change", split),
-            *self._unfamiliar(),
+            headline(f"The {where}", f"{self._number(self.score)}, {against}"),
+            Section("Expected from the mix of rows", f"{expected}."),
+            Section("Of the change", split),
         ]
 
-    def _verdict(self) -> Line:
+    def _verdict(self) -> Section:
         assert self.pvalue is not None and self.score is not None
-        p = f"p = {format_pvalue(self.pvalue, self.alpha)}, which is approximate."
-        is_better = self.score > self.expected_interval[1]
-        if self.reject and self._losses and self.score >= self.expected_interval[0]:
-            return "The model does worse than expected in some rows", p
+        p = f"p = {format_pvalue(self.pvalue, self.alpha)}, which is approximate"
+        low, high = self.expected_interval
+        if self.reject and self._losses and self.score >= low:
+            return headline("The model does worse than expected in some rows", f"{p}.")
         if self.reject:
-            return (
-                f"The model does {'better' if is_better else 'worse'} than expected",
-                p,
-            )
+            how = "better" if self.score > high else "worse"
+            return headline(f"The model does {how} than expected", f"{p}.")
         if self._is_hurt:
-            why = "with them, no change of the relation can be shown"
-            return (
-                "The model does worse, and meets unfamiliar rows",
-                f"{why} ({p[:-1]}).",
-            )
-        return "No change was found beyond the mix of rows", p
+            why = f"with them, no change of the relation can be shown ({p})."
+            return headline("The model does worse, and meets unfamiliar rows", why)
+        return headline("No change was found beyond the mix of rows", f"{p}.")
 
-    def _unfamiliar(self) -> Lines:
-        if not self.unfamiliar_share:
-            return []
-        text = (
-            f"{format_share(self.unfamiliar_share).capitalize()} of the new rows are "
-        )
-        text += "unlike any reference row"
+    def _unfamiliar(self) -> str:
+        share = format_share(self.unfamiliar_share).capitalize()
+        text = f"{share} of the new rows are unlike any reference row"
         if self._unfamiliar_columns:
             text += f", in {format_list(self._unfamiliar_columns, most=_MOST_NAMED)}"
         text += "."
         if self.unfamiliar_share > 0.5:
             text += " The reference says little about them, so go by the interval."
         if self._unfamiliar_losses:
-            own, usual = (
+            loss, usual = (
                 format_loss(x, self._is_rate) for x in self._unfamiliar_losses
             )
-            text += f" Their {loss_name(self._is_rate)} is {own}, against {usual} "
+            text += f" Their {loss_name(self._is_rate)} is {loss}, against {usual} "
             text += "on the reference."
-        return [("", text)]
+        return text
 
-    def _groups(self) -> list[tuple[str, tuple[Finding, ...]]]:
-        first, second = len(self._losses), len(self._losses) + self._n_moving
-        rest = (
-            "What does not" if self._n_moving else "What does not move the predictions"
-        )
+    def _changes(self, n_panels: int) -> list[Section]:
+        """List the findings in their three groups. The first changes get panels."""
+        n_errors, n_moving, alpha = len(self._losses), self._n_moving, self.alpha
+        errors, changes = self.findings[:n_errors], self.findings[n_errors:]
+        moving = finding_items(changes[:n_moving], alpha, n_panels, "{number}. {text}")
+        idle = finding_items(changes[n_moving:], alpha, n_panels - n_moving, "- {text}")
+        rest = "What does not" if moving else "What does not move the predictions"
+        only = ""
+        if len(idle) == 1:  # it is printed on the line of its heading
+            only = " ".join(changes[-1].description.splitlines())
+            idle = [idle[0]._replace(line=None)]
         return [
-            ("Where the model got worse", self.findings[:first]),
-            ("What moves the predictions", self.findings[first:second]),
-            (rest, self.findings[second:]),
+            Section("Where the model got worse", items=finding_items(errors, alpha)),
+            Section("What moves the predictions", items=moving),
+            Section(rest, only, idle),
+            Section(text="" if changes else "No column was found to have changed."),
         ]
-
-    def _listing(self) -> Lines:
-        (worse, errors), (moves, moving), (rest, idle) = self._groups()
-        lines = [numbered(worse, errors, self.alpha)] if errors else []
-        if moving:
-            marks = [f"{i}. " for i in range(1, len(moving) + 1)]
-            lines.append((moves, _listed(marks, moving)))
-        if len(idle) == 1:
-            lines.append((rest, " ".join(idle[0].description.splitlines())))
-        elif idle:
-            lines.append((rest, _listed(["- "] * len(idle), idle)))
-        if not (moving or idle):
-            lines.append(("", "No column was found to have changed."))
-        return lines
-
-    def _pictures(self) -> list[tuple[str, Any]]:
-        """Return the overviews that apply, each with its caption."""
-        shown = [("The expected score with its interval.", self._draw_scores)]
-        if self._losses:
-            shown.append(("The rows where the model got worse.", self._draw_losses))
-        if not np.isnan(self.feature_table["output_change"]).all():
-            shown.append(("How far each change moves the output.", self._draw_moves))
-        return shown
-
-    def _sections(self) -> list[Section]:
-        items = [Item(text, Picture.of(draw)) for text, draw in self._pictures()]
-        return [Section("The model", items)] + [
-            Section(heading, items_of(findings, self.alpha))
-            for heading, findings in self._groups()
-        ]
-
-    def _table_options(self) -> dict[str, Any]:
-        about = (
-            f"The output's change is the {self._measure}, if the column is put back."
-        )
-        return {"names": NAMES, "about": about}
 
     def _draw_scores(self, ax: Any) -> None:
         scores = self.reference_score, self.expected_score, self.score
@@ -224,49 +194,8 @@ class ImpactResult(Report):
         draw_losses(ax, self._losses, loss_name(self._is_rate), self._is_rate)
 
     def _draw_moves(self, ax: Any) -> None:
-        table = self.feature_table
-        draw_moves(
-            ax, table["column"], table["output_change"], self._least, self._measure
-        )
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the attributes as plain values that :func:`json.dumps` accepts.
-
-        Returns
-        -------
-        dict
-            The values, by the attributes' names.
-        """
-        return self._public_dict()
-
-    def plot(self) -> "Figure":
-        """Draw the scores, how far each change moves the model, and the first changes.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-            A new figure. It needs matplotlib.
-        """
-        overviews = [draw for _, draw in self._pictures()]
-        changes = self.findings[len(self._losses) :][: _PANELS - len(overviews)]
-        figure, axes = panels(len(overviews) + len(changes))
-        for ax, draw in zip(axes, overviews, strict=False):
-            draw(ax)
-        for ax, picture in zip(
-            axes[len(overviews) :], pictures_of(changes), strict=True
-        ):
-            draw_finding(ax, **picture)
-        return self._finish(figure)
-
-
-def _listed(marks: list[str], findings: tuple[Finding, ...]) -> str:
-    lines = [
-        f"  {mark}{' '.join(finding.description.splitlines())}"
-        for mark, finding in zip(marks[:_MOST_PRINTED], findings, strict=False)
-    ]
-    if rest := len(findings) - len(lines):
-        lines.append(f"  and {rest} more in `findings`.")
-    return "\n" + "\n".join(lines)
+        columns, moves = self._table["column"], self._table["output_change"]
+        draw_moves(ax, columns, moves, self._least, self._measure)
 
 
 def loss_name(is_rate: bool) -> str:

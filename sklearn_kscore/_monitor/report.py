@@ -2,24 +2,18 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from textwrap import shorten
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import NDArray
 
-from .._format import Lines, format_count, format_pvalue, format_share
+from .._format import format_count, format_pvalue, format_share
 from .._report.base import Report
-from .._report.drawing.axes import pyplot, set_title
-from .._report.drawing.svg import WIDE, Picture
-from .._report.drawing.timeline import draw_column_map, draw_incident, draw_timeline
+from .._report.drawing.overviews import draw_incident, draw_timeline
 from .._report.findings.finding import Finding
-from .._report.page.document import Item, Section, items_of
+from .._report.sections import Item, Section, finding_items, headline
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
 from .incidents import CERTAIN, Incident
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # A reader takes in only so many incidents.
 _MOST_PRINTED, _MOST_DRAWN = 20, 6
@@ -76,99 +70,59 @@ class DriftReport(Report):
     _columns: tuple[str, ...] = field(repr=False)
     _column_pvalues: Floats = field(repr=False)
 
-    def _summary(self) -> Lines:
-        n, incidents = len(self.windows), self.incidents
-        count = f"{self.alarms.sum():,} in {format_count(n, 'window')}"
-        ongoing = sum(incident.is_ongoing for incident in incidents)
-        text = f"{len(incidents):,}, with {ongoing or 'none'} ongoing."
-        return [
-            ("Incidents", text if incidents else "none."),
-            ("Alarms", f"{count}, at alpha={self.alpha:g}."),
-        ]
-
-    def _heading(self, incident: Incident) -> str:
-        facts = []
-        if 0 < (p := min((f.pvalue for f in incident.findings), default=0)):
-            facts += [f"p = {format_pvalue(p, self.alpha)}"] * (p != CERTAIN)
-        if incident.size > 0:
-            facts.append(f"{format_share(incident.size)} of the rows")
-        facts += ["ongoing"] * incident.is_ongoing
-        return incident._span + (f" ({', '.join(facts)})" if facts else "")
-
-    def _listing(self) -> Lines:
-        lines = []
-        for incident in self.incidents[:_MOST_PRINTED]:
-            texts = [" ".join(f.description.splitlines()) for f in incident.findings]
-            listed = "".join(f"\n  {text}" for text in texts or [_VAGUE])
-            lines.append((self._heading(incident), listed))
-        if (rest := len(self.incidents) - _MOST_PRINTED) > 0:
-            lines.append(("More", f"{rest:,} are in `incidents`."))
-        return lines
+    _omitted_fields = ("state",)
 
     def _sections(self) -> list[Section]:
-        sections = []
-        for incident in self.incidents:
-            items = items_of(incident.findings, self.alpha) or [Item(_VAGUE)]
-            if picture := incident._picture:
-                draw = Picture.of(partial(draw_incident, **picture))
-                items.insert(0, Item(f"This is {picture['label']} over time.", draw))
-            sections.append(Section(self._heading(incident), items))
-        text = "Each window's p-value, and the columns that were unusual in it."
-        timeline = Section("Timeline", [Item(text, Picture(self._draw, WIDE))])
-        return sections + [timeline] * bool(len(self.windows))
-
-    def _table_options(self) -> dict[str, Any]:
-        return {"about": "A column's p is its smallest in any one window."}
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the attributes but ``state``, as :func:`json.dumps` accepts them.
-
-        Returns
-        -------
-        dict
-            The values, by the attributes' names. Dates are ISO text.
-        """
-        is_dated = self.windows.dtype.kind == "M"
-        return self._shared_dict() | {
-            "windows": (
-                self.windows.astype(str) if is_dated else self.windows
-            ).tolist(),
-            "incidents": [incident.to_dict() for incident in self.incidents],
-            "sizes": self.sizes.tolist(),
-            "pvalues": self.pvalues.tolist(),
-            "alarms": self.alarms.tolist(),
-            "findings": [[f.to_dict() for f in found] for found in self.findings],
-        }
-
-    def plot(self) -> "Figure":
-        """Draw the largest incidents, the alarms, and which columns were unusual when.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-            A new figure. It needs matplotlib.
-        """
-        shown = [own for own in self.incidents if own._picture]
-        shown = sorted(shown, key=lambda own: -own.size)[:_MOST_DRAWN]
-        heights = [3.0] * -(-len(shown) // 2) + [6.0] * bool(len(self.windows)) or [1]
-        figure = pyplot().figure(figsize=(11, 0.5 + sum(heights)), layout="constrained")
-        parts = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[
-            :, 0
+        n_windows, incidents = len(self.windows), self.incidents
+        alarms = f"{self.alarms.sum():,} in {format_count(n_windows, 'window')}"
+        ongoing = sum(incident.is_ongoing for incident in incidents)
+        count = f"{len(incidents):,}, with {ongoing or 'none'} ongoing."
+        sections = [
+            headline("Incidents", count if incidents else "none."),
+            Section("Alarms", f"{alarms}, at alpha={self.alpha:g}."),
         ]
-        for i, incident in enumerate(sorted(shown, key=lambda own: own.start)):
-            ax = parts[i // 2].add_subplot(
-                1, min(2, len(shown) - i // 2 * 2), 1 + i % 2
+        by_size = sorted((x for x in incidents if x._picture), key=lambda x: -x.size)
+        for i, incident in enumerate(incidents):
+            items = self._items(incident, incident in by_size[:_MOST_DRAWN])
+            if i >= _MOST_PRINTED:
+                items = [item._replace(line=None) for item in items]
+            sections.append(Section(self._heading(incident), items=items))
+        if (n_more := len(incidents) - _MOST_PRINTED) > 0:
+            sections.append(
+                Section("More", items=[Item(line=f"{n_more:,} are in `incidents`.")])
             )
-            draw_incident(ax, **incident._picture)
-            first = next(map(str, incident.findings), _VAGUE)
-            set_title(ax, f"{incident._span}\n{shorten(first, 70, placeholder='…')}")
-        if len(self.windows):
-            self._draw(parts[-1])
-        return self._finish(figure)
+        if n_windows:
+            caption = "Each window's p-value, and the columns that were unusual in it."
+            timeline = Item(
+                self._draw_timeline, caption=caption, title="", is_wide=True
+            )
+            sections.append(Section("Timeline", items=[timeline]))
+        about = "A column's p is its smallest in any one window."
+        return [*sections, self._columns_section(about=about)]
 
-    def _draw(self, figure: Any) -> None:
-        top, bottom = figure.subplots(2, sharex=True, height_ratios=(2, 3))
-        draw_timeline(top, self.pvalues, self.alarms, self.alpha)
-        draw_column_map(
-            bottom, self._names, self._columns, self._column_pvalues, self.alpha
+    def _heading(self, incident: Incident) -> str:
+        facts, p = [], min((f.pvalue for f in incident.findings), default=0)
+        if p not in (0, CERTAIN):
+            facts.append(f"p = {format_pvalue(p, self.alpha)}")
+        if incident.size > 0:
+            facts.append(f"{format_share(incident.size)} of the rows")
+        if incident.is_ongoing:
+            facts.append("ongoing")
+        return incident._span + (f" ({', '.join(facts)})" if facts else "")
+
+    def _items(self, incident: Incident, has_panel: bool) -> list[Item]:
+        """Show an incident's course over time, if that is known, and its findings."""
+        items = finding_items(incident.findings, self.alpha, line="{text}")
+        items = items or [Item(line=_VAGUE, caption=_VAGUE)]
+        if not incident._picture:
+            return items
+        course = Item(
+            partial(draw_incident, **incident._picture),
+            caption=f"This is {incident._picture['label']} over time.",
+            title=f"{incident._span}\n{items[0].line}" if has_panel else None,
         )
+        return [course, *items]
+
+    def _draw_timeline(self, ax: Any) -> None:
+        by_column = self._columns, self._column_pvalues
+        draw_timeline(ax, self._names, self.pvalues, *by_column, self.alpha)

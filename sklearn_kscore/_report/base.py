@@ -1,19 +1,20 @@
-"""What all results and reports share: their text, their table and their page."""
+"""What all results share: their text, their page, their figure and their plain data."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from math import inf
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from math import isfinite
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
+import numpy as np
 from numpy.typing import NDArray
 
-from .._format import Lines, as_html, as_text
-from .drawing.axes import set_heading, trim
-from .page.document import Section, page
-from .page.table import table_html
+from .drawing.axes import panels, set_heading, set_title, trim
+from .page import as_page
+from .sections import Section, as_notebook_table, as_text
 from .settings import Settings
+from .table.html import TableView
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,45 +22,36 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Report:
-    """A subclass gives its `_summary`, and details as `_listing` and `_sections`."""
+    """A result. A subclass adds its fields and `_sections`, and the rest follows."""
 
     alpha: float = field(repr=False)
     notes: tuple[str, ...] = field(repr=False)
-    _table: dict[str, Any] = field(repr=False)
+    _table: dict[str, Any] = field(default_factory=dict, repr=False)
     _settings: Settings | None = field(default=None, repr=False)
 
-    def _summary(self) -> Lines:
-        """Return the verdict, and then the figures that belong beside it."""
+    # The public fields that `to_dict` gives only on request, and those that it omits.
+    _long_fields: ClassVar[tuple[str, ...]] = ()
+    _omitted_fields: ClassVar[tuple[str, ...]] = ()
+
+    def _sections(self) -> list[Section]:
+        """Return what there is to say and to show, beginning with the verdict.
+
+        A section with nothing under its heading is left out.
+        """
         raise NotImplementedError
 
-    def _headlines(self) -> Lines:
-        """Return the lines that stand above a figure."""
-        return self._summary()[:1]
+    def _columns_section(self, **options: Any) -> Section:
+        """Return the table of columns. The `options` are those of `TableView`."""
+        return Section("Columns", table=TableView(self._table, self.alpha, **options))
 
-    def _facts(self) -> Lines:
-        """Return what a reader of the page needs who has not seen the call."""
-        return []
-
-    def _listing(self) -> Lines:
-        """Return the details for `print`."""
-        raise NotImplementedError
-
-    def _sections(self) -> Sequence[Section]:
-        """Return the details for the page."""
-        raise NotImplementedError
-
-    def _table_options(self) -> dict[str, Any]:
-        """Return the keywords of `table_html`."""
-        return {}
-
-    def _lines(self) -> Lines:
-        return self._summary() + self._listing() + [("Note", n) for n in self.notes]
+    def _with_notes(self) -> list[Section]:
+        return self._sections() + [Section("Note", note) for note in self.notes]
 
     def __str__(self) -> str:
-        return as_text(self._lines())
+        return as_text(self._with_notes())
 
     def _repr_html_(self) -> str:
-        return as_html(self._lines())
+        return as_notebook_table(self._with_notes())
 
     @property
     def feature_table(self) -> dict[str, NDArray[Any]]:
@@ -69,23 +61,30 @@ class Report:
         """
         return {key: values.copy() for key, values in self._table.items()}
 
-    def _shared_dict(self) -> dict[str, Any]:
-        """Return the part of `to_dict` that all share. What is not finite is None."""
-        table = {
-            key: [None if x in (inf, -inf) or x != x else x for x in values.tolist()]
-            for key, values in self._table.items()
-        }
-        return {"alpha": self.alpha, "feature_table": table, "notes": list(self.notes)}
+    def to_dict(self, *, full: bool = False) -> dict[str, Any]:
+        """Return the attributes as plain values that :func:`json.dumps` accepts.
 
-    def _public_dict(self) -> dict[str, Any]:
-        """Return `to_dict` for a result of plain numbers, intervals and findings."""
-        public = {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in vars(self).items()
-            if name[0] != "_"
+        Dates are ISO text, and a number that is not finite is None. A pair of samples
+        is written ``"0-1"``. A monitor's ``state`` is left out.
+
+        Parameters
+        ----------
+        full : bool, default=False
+            Add a test's two long attributes, ``null_distribution`` and
+            ``sample_scores``, computing the scores if they are lazy.
+
+        Returns
+        -------
+        dict
+            The values, by the attributes' names.
+        """
+        left_out = self._omitted_fields + (() if full else self._long_fields)
+        names = [f.name for f in fields(self) if not f.name.startswith("_")]
+        return {
+            name: _plain(getattr(self, name))
+            for name in [*names, "feature_table"]
+            if name not in left_out
         }
-        findings = [finding.to_dict() for finding in public["findings"]]
-        return public | self._shared_dict() | {"findings": findings}
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return one page that needs no network, to send to a colleague.
@@ -108,15 +107,52 @@ class Report:
                 f"path must be a file's name or None; got {path!r:.80}. For an open "
                 "file, use file.write(result.to_html())."
             )
-        columns = table_html(self._table, self.alpha, **self._table_options())
-        summary = self._summary() + self._facts()
-        text = page(summary, self._sections(), columns, self.notes, self._settings)
+        text = as_page(self._sections(), self.notes, self._settings)
         if path is not None:
             Path(path).write_text(text, encoding="utf-8", newline="")
         return text
 
-    def _finish(self, figure: Any) -> "Figure":
+    def plot(self) -> "Figure":
+        """Draw the chief pictures under the verdict. :doc:`/guide/plotting` lists them.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure. It needs matplotlib.
+        """
+        sections = self._sections()
+        items = [item for s in sections for item in s.items if item.title is not None]
+        figure, axes = panels([item.is_wide for item in items])
+        for ax, item in zip(axes, items, strict=True):
+            if item.draw:
+                item.draw(ax)
+            if item.title:
+                set_title(ax, item.title)
         for ax in figure.axes:
             trim(ax)
-        set_heading(figure, as_text(self._headlines()))
+        set_heading(figure, as_text([s for s in sections if s.is_headline]))
         return cast("Figure", figure)
+
+
+def _plain(value: Any) -> Any:
+    """Convert findings, arrays and containers to what JSON can hold."""
+    if isinstance(value, float):
+        return value if isfinite(value) else None
+    if value is None or isinstance(value, int | str):
+        return value
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, Mapping):
+        return {_plain_key(key): _plain(entry) for key, entry in value.items()}
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    if hasattr(value, "dtype"):
+        array = np.asarray(value)
+        return _plain(
+            (array.astype(str) if array.dtype.kind == "M" else array).tolist()
+        )
+    return str(value)
+
+
+def _plain_key(key: str | tuple[int, ...]) -> str:
+    return "-".join(map(str, key)) if isinstance(key, tuple) else key

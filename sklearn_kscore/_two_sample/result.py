@@ -1,37 +1,24 @@
 """What the tests return."""
 
-import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._format import Line, Lines
+from .._format import format_pvalue, format_some
 from .._input.notes import warn_user
 from .._input.reading.frames import is_dask
 from .._report.base import Report
-from .._report.drawing.axes import panels, set_title
-from .._report.drawing.findings import draw_finding
-from .._report.drawing.pairs import draw_pairs
-from .._report.drawing.svg import Picture
-from .._report.drawing.verdict import (
-    draw_columns,
-    draw_members,
-    draw_null,
-    draw_ranks,
-)
-from .._report.findings.finding import Finding, numbered, pictures_of
-from .._report.page.document import Item, Section, items_of
+from .._report.drawing import overviews
+from .._report.findings.finding import Finding, printed
+from .._report.sections import Item, Section, finding_items, headline, picture
 from .._storage import stored
 from .._typing import Bools, Floats
-from .explain import words
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-SCORE_LABEL = "Score of a row"
-_COLUMNS_DRAWN, _FINDINGS_DRAWN = 12, 4
+# More bars, panels or names than these could not be read.
+_COLUMNS_DRAWN, _FINDINGS_DRAWN, _MOST_NAMED = 12, 4, 5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -52,20 +39,35 @@ class _Result(Report):
     _covariates: tuple[int, ...] = field(default=(), repr=False)
     _has_strata: bool = field(default=False, repr=False)
 
-    def _verdict(self) -> Line:
-        return words.verdict(
-            self.pvalue,
-            self.alpha,
+    _long_fields = "null_distribution", "sample_scores"
+
+    def _verdict(self) -> Section:
+        p, n_others = (
+            f"p = {format_pvalue(self.pvalue, self.alpha)}",
             len(self.null_distribution),
-            self._is_exhaustive,
-            self.is_exact,
-            self._tolerance,
         )
+        if not self.is_exact:
+            p += " (approximate)"
+        if self._is_exhaustive:
+            p += f", from all {n_others + 1:,} possible labelings"
+        elif self.pvalue * (n_others + 1) < 1.5:
+            p += f", the smallest that {n_others:,} resamples allow"
+        if self._tolerance:
+            beyond = f"in more than {100 * self._tolerance:g}% of their rows"
+            claim = "differ" if self.reject else "were not shown to differ"
+            return headline(f"The samples {claim} {beyond}", f"{p}.")
+        if self.reject:
+            return headline("The samples differ", f"{p}.")
+        doubt = "One may exist that these rows cannot show."
+        return headline("No difference was found", f"{p}. {doubt}")
 
-    def _names(self) -> tuple[str, ...]:
-        raise NotImplementedError
+    def _sizes(self, names: tuple[str, ...]) -> Item:
+        """Give what a reader of the page needs who has not seen the call."""
+        sizes = zip(self.sample_sizes, names, strict=True)
+        listed = ", ".join(f"{n:,} in {name}" for n, name in sizes)
+        return Item(caption=f"Rows: {listed}.")
 
-    def _table_options(self) -> dict[str, Any]:
+    def _columns(self, names: tuple[str, ...]) -> Section:
         about = ""
         if self._covariates:
             about = "All but the raw figures are adjusted for the covariates."
@@ -73,28 +75,13 @@ class _Result(Report):
             about = "All but the raw figures are weighted."
         elif self._has_strata:
             about = "The samples are weighted to the same mix of strata."
-        return {"names": self._names(), "covariates": self._covariates, "about": about}
-
-    def _facts(self) -> Lines:
-        pairs = zip(self.sample_sizes, self._names(), strict=True)
-        return [("Rows", ", ".join(f"{n:,} in {name}" for n, name in pairs) + ".")]
+        return self._columns_section(
+            names=names, covariates=self._covariates, about=about
+        )
 
     def _draw_null(self, ax: Any) -> None:
-        draw_null(ax, self.null_distribution, self.statistic, self.pvalue, self.alpha)
-
-    def _as_dict(self, full: bool) -> dict[str, Any]:
-        summary = self._shared_dict() | {
-            "statistic": self.statistic,
-            "pvalue": self.pvalue,
-            "reject": self.reject,
-            "is_exact": self.is_exact,
-            "sample_sizes": list(self.sample_sizes),
-            "member_pvalues": dict(self.member_pvalues),
-            "findings": [finding.to_dict() for finding in self.findings],
-        }
-        return summary | (
-            {"null_distribution": self.null_distribution.tolist()} if full else {}
-        )
+        null = self.null_distribution
+        overviews.draw_null(ax, null, self.statistic, self.pvalue, self.alpha)
 
 
 @stored("TwoSampleResult")
@@ -162,85 +149,85 @@ class TwoSampleResult(_Result):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"sample_scores": _without_graph(self.sample_scores)}
 
+    @property
     def _names(self) -> tuple[str, ...]:
         return self._spoken_names or self._class_names
 
-    def _summary(self) -> Lines:
-        low = self.effect_size_interval[0]
-        return [self._verdict(), words.effect(self.effect_size, low, self.reject)]
+    def _sections(self) -> list[Section]:
+        return [
+            self._verdict(),
+            Section("Effect size", self._effect_in_words()),
+            Section(items=[self._sizes(self._names)]),
+            *self._changes(),
+            Section(items=self._overviews()),
+            self._columns(self._names),
+        ]
 
-    def _listing(self) -> Lines:
+    def _effect_in_words(self) -> str:
+        """Give the effect size and, on rejection, what its lower bound means."""
+        text, low = (
+            f"{self.effect_size:.2f} on a scale of 0 to 1",
+            self.effect_size_interval[0],
+        )
+        if not self.reject:
+            return f"{text}, a low estimate."
+        if not low >= 0.001:
+            return f"{text}, a low estimate; these rows do not show how large it is."
+        # Rounded down, so that it stays a bound.
+        share = f"{low * 100 // 1:.0f}%" if low >= 0.01 else f"{low * 1000 // 1 / 10}%"
+        return f"{text}; at least {share} of the rows must change to close the gap."
+
+    def _changes(self) -> list[Section]:
+        """List the findings, and the columns that moved if the findings omit some."""
         if not (self.reject and (self.findings or len(self.feature_names))):
             return []
         order = np.lexsort((-self.feature_scores, self.feature_pvalues))
-        named = zip(self.feature_names[order], self.feature_pvalues[order], strict=True)
-        return words.changes(self.findings, named, self._strongest_member, self.alpha)
-
-    def _sections(self) -> list[Section]:
-        if self.findings:
-            return [Section("What changed", items_of(self.findings, self.alpha))]
-        return [
-            Section(h, [Item(t[0].upper() + t[1:])]) for h, t in self._listing()[:1]
-        ]
-
-    def to_dict(self, *, full: bool = False) -> dict[str, Any]:
-        """Return the attributes as plain values that :func:`json.dumps` accepts.
-
-        Parameters
-        ----------
-        full : bool, default=False
-            Add the two long ones, ``null_distribution`` and ``sample_scores``,
-            computing the scores if they are lazy.
-
-        Returns
-        -------
-        dict
-            The values, by the attributes' names.
-        """
-        summary = self._as_dict(full) | {
-            "effect_size": self.effect_size,
-            "effect_size_interval": list(self.effect_size_interval),
-            "feature_names": self.feature_names.tolist(),
-            "feature_pvalues": _without_nan(self.feature_pvalues),
-            "feature_scores": _without_nan(self.feature_scores),
-        }
-        if full:
-            summary["sample_scores"] = _without_nan(np.asarray(self.sample_scores))
-        return summary
-
-    def plot(self) -> "Figure":
-        """Draw the data behind the top findings, then the columns and the rows' scores.
-
-        Without findings, the null distribution and the members take their place.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-            A new figure. It needs matplotlib.
-        """
-        pictures = pictures_of(self.findings[:_FINDINGS_DRAWN])
-        n_top = len(pictures) or 2
-        figure, (*top, columns, scores) = panels(n_top + 2)
-        if pictures:
-            for ax, picture in zip(top, pictures, strict=True):
-                draw_finding(ax, **picture)
-        else:
-            self._draw_null(top[0])
-            draw_members(top[1], self.member_pvalues, self.alpha, self.reject)
-        by_sample = scores_by_sample(self).values()
-        draw_ranks(scores, dict(zip(self._names(), by_sample, strict=True)))
-        low, high = self.effect_size_interval
-        set_title(
-            scores,
-            f"How much? Effect size {self.effect_size:.2f} ({low:.2f} to {high:.2f})",
+        order = order[self.feature_pvalues[order] <= self.alpha]
+        moved = list(
+            zip(self.feature_names[order], self.feature_pvalues[order], strict=True)
         )
-        draw_columns(columns, **leading_columns(self, _COLUMNS_DRAWN))
-        columns.set_visible(bool(np.isfinite(self.feature_pvalues).any()))
-        return self._finish(figure)
+        text = ""
+        if not self.findings:
+            text = "no slice or column stands out; many may have moved a little"
+            if moved:
+                text = "nothing more exact than the columns below"
+            text += f". The strongest evidence is from: {self._strongest_member}."
+        items = finding_items(self.findings, self.alpha, _FINDINGS_DRAWN)
+        sections = [Section("What changed", text, items)]
+        named = {name for finding in printed(self.findings) for name in finding.columns}
+        if any(name not in named for name, _ in moved):
+            texts = [
+                f"{name} (p = {format_pvalue(p, self.alpha)})" for name, p in moved
+            ]
+            listed = format_some(texts, _MOST_NAMED)
+            sections.append(Section("Columns that moved", f"{listed}."))
+        return sections
 
+    def _overviews(self) -> list[Item]:
+        """Return the figure's other panels. The first two stand in for findings."""
+        items = []
+        if not self.findings:
+            items += [
+                Item(self._draw_null, title=""),
+                Item(self._draw_members, title=""),
+            ]
+        if np.isfinite(self.feature_pvalues).any():
+            items.append(Item(self._draw_columns, title=""))
+        low, high = self.effect_size_interval
+        title = (
+            f"How much? Effect size {self.effect_size:.2f} ({low:.2f} to {high:.2f})"
+        )
+        return [*items, Item(self._draw_ranks, title=title)]
 
-def _without_nan(values: Floats) -> list[float | None]:
-    return [None if math.isnan(value) else value for value in values.tolist()]
+    def _draw_members(self, ax: Any) -> None:
+        overviews.draw_members(ax, self.member_pvalues, self.alpha, self.reject)
+
+    def _draw_columns(self, ax: Any) -> None:
+        overviews.draw_columns(ax, **leading_columns(self, _COLUMNS_DRAWN))
+
+    def _draw_ranks(self, ax: Any) -> None:
+        scores = scores_by_sample(self).values()
+        overviews.draw_ranks(ax, dict(zip(self._names, scores, strict=True)))
 
 
 def scores_by_sample(result: TwoSampleResult) -> dict[str, Floats]:
@@ -324,66 +311,43 @@ class KSampleResult(_Result):
     effect_sizes: Floats = field(repr=False)
     pair_pvalues: dict[tuple[int, int], float] = field(repr=False)
 
-    def _names(self) -> tuple[str, ...]:
-        return self._spoken_names or tuple(map(str, self.names))
-
-    def _summary(self) -> Lines:
-        return [self._verdict()]
-
-    def _pairs(self) -> Line:
-        return words.pairs(self.pair_pvalues, self.names, self.effect_sizes, self.alpha)
-
-    def _listing(self) -> Lines:
-        if self.findings:
-            return [
-                numbered("What stands out", self.findings, self.alpha),
-                self._pairs(),
-            ]
-        return [self._pairs()] if self.reject else []
-
     def _sections(self) -> list[Section]:
-        heading, text = self._pairs()
+        labels = tuple(map(str, self.names))
+        names = self._spoken_names or labels
+        differ = [pair for pair, p in self.pair_pvalues.items() if p <= self.alpha]
+        draw = partial(
+            overviews.draw_pairs, names=labels, sizes=self.effect_sizes, differ=differ
+        )
+        items = [
+            self._sizes(names),
+            picture("Effect sizes; a dot marks a pair that differs", draw),
+        ]
+        if not self.findings:
+            items.append(Item(self._draw_null, title=""))
         return [
-            Section("What stands out", items_of(self.findings, self.alpha)),
-            Section(heading, [Item(text.strip(), Picture.of(self._draw_pairs))]),
+            self._verdict(),
+            Section(items=items),
+            Section(
+                "What stands out", items=finding_items(self.findings, self.alpha, 1)
+            ),
+            self._pairs(differ) if self.reject else Section(),
+            self._columns(names),
         ]
 
-    def _draw_pairs(self, ax: Any) -> None:
-        differ = [pair for pair, p in self.pair_pvalues.items() if p <= self.alpha]
-        draw_pairs(ax, list(map(str, self.names)), self.effect_sizes, differ)
+    def _pairs(self, differ: list[tuple[int, int]]) -> Section:
+        """Name the pairs of samples that differ, the furthest apart first."""
+        sizes, lines = self.effect_sizes, []
+        for i, j in sorted(differ, key=lambda pair: -sizes[pair])[:_MOST_NAMED]:
+            size = "" if np.isnan(sizes[i, j]) else f": effect size {sizes[i, j]:.2f}"
+            p = format_pvalue(self.pair_pvalues[i, j], self.alpha)
+            lines.append(f"{self.names[i]} and {self.names[j]}{size} (p = {p})")
+        if len(differ) > _MOST_NAMED:
+            lines.append(f"and {len(differ) - _MOST_NAMED:,} more.")
+        return Section(
+            f"Pairs that differ, {len(differ):,} of {len(self.pair_pvalues):,}",
+            "" if differ else "no single pair stands out.",
+            [Item(line=line, caption=line) for line in lines],
+        )
 
     def to_dict(self, *, full: bool = False) -> dict[str, Any]:
-        """Return the attributes as plain values that :func:`json.dumps` accepts.
-
-        Parameters
-        ----------
-        full : bool, default=False
-            Add ``null_distribution``.
-
-        Returns
-        -------
-        dict
-            The values, by the attributes' names. A pair's key is written ``"0-1"``.
-        """
-        pairs = {f"{i}-{j}": p for (i, j), p in self.pair_pvalues.items()}
-        return self._as_dict(full) | {
-            "names": list(map(str, self.names)),
-            "effect_sizes": self.effect_sizes.tolist(),
-            "pair_pvalues": pairs,
-        }
-
-    def plot(self) -> "Figure":
-        """Draw a heat map of the effect sizes, and the data behind the top finding.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-            A new figure. It needs matplotlib.
-        """
-        figure, (pairs, other) = panels(2)
-        self._draw_pairs(pairs)
-        if self.findings:
-            draw_finding(other, **pictures_of(self.findings)[0])
-        else:
-            self._draw_null(other)
-        return self._finish(figure)
+        return super().to_dict(full=full) | {"names": list(map(str, self.names))}

@@ -1,11 +1,17 @@
 """Displays in scikit-learn's style. Drawing needs matplotlib; importing does not."""
 
-from ._finding import FindingDisplay
-from ._level_set import LevelSetDisplay
-from ._projection import ProjectionDisplay
-from ._ranking import RankingDisplay
-from ._risks import RiskCurveDisplay
-from ._test import FeatureDisplay, MemberDisplay, NullDistributionDisplay
+from ._estimators import (
+    LevelSetDisplay,
+    ProjectionDisplay,
+    RankingDisplay,
+    RiskCurveDisplay,
+)
+from ._results import (
+    FeatureDisplay,
+    FindingDisplay,
+    MemberDisplay,
+    NullDistributionDisplay,
+)
 
 __all__ = [
     "FeatureDisplay",

@@ -5,6 +5,7 @@ import gzip
 import pickle
 import sys
 import warnings
+from dataclasses import dataclass
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -18,9 +19,11 @@ from numpy.testing import assert_allclose
 from test_pickles import FOLDER, Unpickler
 
 import sklearn_kscore as ks
+from sklearn_kscore._report.base import Report
 from sklearn_kscore._report.drawing.findings import draw_finding
-from sklearn_kscore._report.drawing.verdict import draw_ranks
-from sklearn_kscore._report.page.table import table_html
+from sklearn_kscore._report.drawing.overviews import draw_ranks
+from sklearn_kscore._report.sections import Section, headline, picture
+from sklearn_kscore._report.table.html import TableView
 
 matplotlib.use("agg")
 pytestmark = pytest.mark.usefixtures("few_trees")
@@ -73,8 +76,8 @@ def test_page_is_whole_and_keeps_text_as_text(result, tmp_path):
     assert not page.tags & {"i", "u", "script", "link"} and "url(" not in html
     for finding, link in zip(result.findings, page.links, strict=True):
         assert finding.description.replace("\a", "\\x07") in page.text
-        picture = base64.b64decode(link.removeprefix("data:image/svg+xml;base64,"))
-        assert set(NAMES) <= set(ElementTree.fromstring(picture).itertext())
+        svg = base64.b64decode(link.removeprefix("data:image/svg+xml;base64,"))
+        assert set(NAMES) <= set(ElementTree.fromstring(svg).itertext())
     assert "The samples differ" in page.text and "random_state=7" in page.text
 
 
@@ -122,7 +125,7 @@ def test_table_speaks_in_the_units_of_each_column():
     t = pd.DataFrame(rows, columns="column type summary value_a value_b half".split())
     t["difference"] = t.value_b - t.value_a
     t = t.assign(low=t.difference - t.half, high=t.difference + t.half)
-    text = Page(table_html({key: t[key].to_numpy() for key in t}, 0.05)).text
+    text = Page(TableView({key: t[key].to_numpy() for key in t}, 0.05).to_html()).text
     assert "mean 1970-01-10 1970-02-10 +31.0 days +28.0 to +34.0" in text
     assert "share of gold 10.0% 25.0% +15.0 points +13.0 to +17.0" in text
     assert "mean 12,346 12,000 -346 -376 to -316" in text
@@ -156,6 +159,24 @@ def test_segment_is_drawn_among_the_rows_of_its_category(rng):
     shares[:, 0, :2, :2] = 0.2
     shares[:, 1, 1, 0] = 0.05, 0.15
     ax = plt.subplots()[1]
-    draw_finding(ax, "", "ab", axes, shares)
+    draw_finding(ax, "ab", axes, shares)
     assert ax.get_xlabel() == "y, where x is v"
     assert_allclose([sum(c.datavalues) for c in ax.containers], [0.4, 0.4, 0.05, 0.15])
+
+
+def test_new_kind_of_result_needs_only_its_sections():
+    @dataclass(frozen=True, kw_only=True)
+    class Rows(Report):
+        n_rows: int
+
+        def _sections(self):
+            curve = picture("The power", lambda ax: ax.plot([0, self.n_rows], [0, 0.8]))
+            return [headline("Rows", f"{self.n_rows} <b>."), Section(items=[curve])]
+
+    result = Rows(n_rows=40, alpha=0.05, notes=("Rough.",))
+    assert str(result) == "Rows: 40 <b>.\nNote: Rough."
+    page = Page(result.to_html())
+    assert "40 <b>." in page.text and "Rough." in page.text and len(page.links) == 1
+    (ax,) = result.plot().axes
+    assert ax.get_title() == "The power" and ax.lines[0].get_xdata()[1] == 40
+    assert result.to_dict()["n_rows"] == 40

@@ -15,8 +15,8 @@ SAMPLES = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0
 MARKED, PLAIN, SHADES = "#7B3294", "#9AA5B1", "Purples"
 # Users' names must not be read as TeX or mathtext.
 _LITERAL = {"parse_math": False, "usetex": False}
-# The characters that fit beside an axis, and in a line across a figure.
-_LONGEST_LABEL, _HEADING_WIDTH = 36, 100
+# The characters that fit beside an axis, across a panel, and across a figure.
+_LONGEST_LABEL, PANEL_WIDTH, _HEADING_WIDTH = 36, 58, 100
 
 
 def pyplot() -> Any:
@@ -31,13 +31,19 @@ def pyplot() -> Any:
     return plt
 
 
-def panels(count: int) -> tuple[Any, list[Any]]:
-    """Return a new figure with axes in two columns. An odd first one takes both."""
-    names = [0] * (count % 2) + list(range(count))
-    rows = np.reshape(names, (-1, 2)).tolist()
-    size = 11, 0.5 + 3.7 * len(rows)
-    figure, axes = pyplot().subplot_mosaic(rows, figsize=size, layout="constrained")
-    return figure, [axes[i] for i in range(count)]
+def panels(are_wide: Sequence[bool]) -> tuple[Any, list[Any]]:
+    """Return a new figure, with axes in two columns and then the wide ones below.
+
+    If the narrow ones are odd in number, the first takes both columns.
+    """
+    narrow = [i for i, is_wide in enumerate(are_wide) if not is_wide]
+    wide = [i for i, is_wide in enumerate(are_wide) if is_wide]
+    places = narrow[: len(narrow) % 2] + narrow + np.repeat(wide, 2).tolist()
+    rows = np.reshape(places, (-1, 2)).tolist()
+    heights = [6.0 if row[0] in wide else 3.7 for row in rows]
+    figure = pyplot().figure(figsize=(11, 0.5 + sum(heights)), layout="constrained")
+    axes = figure.subplot_mosaic(rows, height_ratios=heights) if rows else {}
+    return figure, [axes[i] for i in range(len(are_wide))]
 
 
 def trim(ax: Any) -> None:
@@ -45,10 +51,15 @@ def trim(ax: Any) -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def as_percent(ax: Any, highest: float) -> None:
+def as_percent(axis: Any) -> None:
+    """Label the x or the y axis in percent."""
+    axis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+
+
+def scale_shares(ax: Any, highest: float) -> None:
     """Scale the y axis for shares up to `highest`. It never goes past 100%."""
     ax.set_ylim(0, min(1.05 * highest, 1) or 1)
-    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    as_percent(ax.yaxis)
 
 
 def _shorten(name: object) -> str:
@@ -93,20 +104,25 @@ def label_axes(ax: Any, x: str, y: str) -> None:
 
 
 def set_ticks(
-    ruler: Any, places: Sequence[float], texts: Sequence[str], **style: Any
+    axis: Any, places: Sequence[float], texts: Sequence[str], **style: Any
 ) -> None:
     """Put a user's values along one axis."""
-    ruler.set_ticks(
+    axis.set_ticks(
         places, list(map(_shorten, texts)), fontsize="small", **_LITERAL, **style
     )
 
 
+def _wrapped(text: str, width: int, max_lines: int | None = None) -> str:
+    lines = writable(text).split("\n")
+    return "\n".join(textwrap.fill(line, width, max_lines=max_lines) for line in lines)
+
+
 def set_heading(figure: Any, text: str) -> None:
     """Put a verdict above all panels."""
-    lines = (textwrap.fill(line, _HEADING_WIDTH) for line in writable(text).split("\n"))
-    figure.suptitle("\n".join(lines), fontweight="bold", **_LITERAL)
+    figure.suptitle(_wrapped(text, _HEADING_WIDTH), fontweight="bold", **_LITERAL)
 
 
 def set_title(ax: Any, text: str) -> None:
-    """Give a title that quotes the user's names and values, above `name_samples`."""
-    ax.set_title(writable(text), fontsize="medium", pad=22, **_LITERAL)
+    """Give a title that may quote the user's table, above any legend."""
+    pad = 22 if ax.get_legend() else None
+    ax.set_title(_wrapped(text, PANEL_WIDTH, 3), fontsize="medium", pad=pad, **_LITERAL)

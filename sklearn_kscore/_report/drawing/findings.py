@@ -9,18 +9,18 @@ import numpy as np
 from ..._format import format_share
 from ..._typing import Floats
 from .axes import (
+    PANEL_WIDTH,
     SAMPLES,
-    as_percent,
     label_axes,
     name_samples,
+    scale_shares,
     set_ticks,
-    set_title,
 )
 
 Axis: TypeAlias = dict[str, Any]
 
-# The characters that fit in a line of a panel's title, and below its axis.
-_TITLE_WIDTH, _TICKS_WIDTH = 58, 55
+# The characters that fit below an axis.
+_TICKS_WIDTH = 55
 # The opacity of the rows outside a finding, and the grey behind those inside.
 _PALE, _BAND = 0.35, "#00000014"
 # Beside a bar this many times as high, the differences between others cannot be seen.
@@ -28,10 +28,9 @@ _DWARFING = 8
 
 
 def draw_finding(
-    ax: Any, title: str, names: Sequence[str], axes: Sequence[Axis], shares: Floats
+    ax: Any, names: Sequence[str], axes: Sequence[Axis], shares: Floats
 ) -> None:
     """Draw `shares`, by sample, side of the slice, and bin of each of `axes`."""
-    set_title(ax, textwrap.fill(title, _TITLE_WIDTH, max_lines=3))
     if len(axes) == 1:
         _draw_bars(ax, names, axes[0], shares, axes[0]["name"])
         return
@@ -59,20 +58,20 @@ def _draw_bars(
         handles = [
             ax.bar(
                 places[drawn] + 0.42 * (sample - 0.5),
-                own[inside, drawn],
+                heights[inside, drawn],
                 0.42,
-                bottom=0 if inside else own[1, drawn],
+                bottom=0 if inside else heights[1, drawn],
                 color=SAMPLES[sample],
                 alpha=1 if inside == has_slice else _PALE,
                 linewidth=0,
             )
-            for sample, own in enumerate(shares)
+            for sample, heights in enumerate(shares)
         ]
     for x in places[is_mostly]:  # a small slice would be easy to miss
         ax.axvspan(x - 0.5, x + 0.5, color=_BAND, linewidth=0, zorder=0)
     _scale(ax, places, shares.sum(axis=1), is_mostly)
     name_samples(ax, handles, names)
-    label = textwrap.fill(label, _TITLE_WIDTH, max_lines=2)
+    label = textwrap.fill(label, PANEL_WIDTH, max_lines=2)
     label_axes(ax, label, "Share of the sample")
     _add_key(ax, "Solid: the rows of the finding" if has_slice else "")
 
@@ -96,7 +95,7 @@ def _scale(ax: Any, places: Floats, heights: Floats, is_mostly: Any) -> None:
             ha="left" if is_left else "right",
             fontsize="small",
         )
-    as_percent(ax, float(1.5 * tops[second] if is_cut else tops[first]))
+    scale_shares(ax, float(1.5 * tops[second] if is_cut else tops[first]))
 
 
 def _draw_maps(
@@ -106,26 +105,26 @@ def _draw_maps(
     from matplotlib.colors import to_rgb
 
     parts = [np.moveaxis(shares, 2 + k, 0).sum(axis=(1, 3)) for k in (0, 1)]
-    used = [own.any(axis=1) for own in parts]
-    x, y = (_places(a, own) for a, own in zip(axes, used, strict=True))
+    used = [part.any(axis=1) for part in parts]
+    x, y = map(_places, axes, used)
     left, bottom = x[used[0]].min(), y[used[1]].min()
     offset = x[used[0]].max() - left + 2
     totals, handles, ticks = shares.sum(axis=1), [], []
     is_inside = shares[:, 1] > shares[:, 0]
     is_inside = is_inside if is_inside.any() else shares[:, 1] > 0
-    for sample, own in enumerate(totals):
-        i, j = np.nonzero(own)
+    for sample, total in enumerate(totals):
+        i, j = np.nonzero(total)
         # A square root, and a floor, keep the cells of few rows visible.
-        opacity = 0.12 + 0.88 * np.sqrt(own[i, j] / totals.max())
+        opacity = 0.12 + 0.88 * np.sqrt(total[i, j] / totals.max())
         colours = np.column_stack([[to_rgb(SAMPLES[sample])] * len(i), opacity])
         at = x + sample * offset
         if len(i):
             ax.bar(at[i], 1, 1, y[j] - 0.5, color=colours, linewidth=0)
         i, j = np.nonzero(is_inside[sample])
         ax.bar(at[i], 1, 1, y[j] - 0.5, fill=False, edgecolor="black", linewidth=0.7)
-        handles.append(ax.scatter([], [], 60, SAMPLES[sample], "s"))
-        own_ticks = _ticks(axes[0], at, used[0], 0 * used[0])
-        ticks += own_ticks[:: 2 if "edges" in axes[0] and len(own_ticks) > 3 else 1]
+        handles.append(ax.scatter([], [], 60, SAMPLES[sample], marker="s"))
+        marks = _ticks(axes[0], at, used[0], 0 * used[0])
+        ticks += marks[:: 2 if "edges" in axes[0] and len(marks) > 3 else 1]
     ax.axvline(left + offset - 1, color="grey", linewidth=0.6)
     _set_ticks(ax.xaxis, ticks, _TICKS_WIDTH)
     _set_ticks(ax.yaxis, _ticks(axes[1], y, used[1], 0 * used[1]), np.inf)
@@ -164,9 +163,9 @@ def _ticks(
     ]
 
 
-def _set_ticks(ruler: Any, ticks: list[tuple[float, str]], width: float) -> None:
+def _set_ticks(along: Any, ticks: list[tuple[float, str]], width: float) -> None:
     ticks = [(at, text.replace(" 00:00:00 UTC", "")) for at, text in ticks]
     longest = max((len(text) + 2 for _, text in ticks), default=0)
     slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
     style = slant if longest * len(ticks) > width else {}
-    set_ticks(ruler, [at for at, _ in ticks], [text for _, text in ticks], **style)
+    set_ticks(along, [at for at, _ in ticks], [text for _, text in ticks], **style)

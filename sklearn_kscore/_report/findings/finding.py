@@ -10,7 +10,6 @@ from ..._core.equality import equalise
 from ..._features.cells import Cells
 from ..._features.rules import Rule
 from ..._features.slices.base import Slice
-from ..._format import Line, format_pvalue
 from ..._input.reading.alignment import pick_columns, select_columns
 from ..._input.reading.frames import is_dask
 from ..._input.reading.tables import Schema, Table, read_table
@@ -182,20 +181,3 @@ def printed(findings: Sequence[Finding]) -> list[Finding]:
         findings = list(firsts.values())
     faults = [f for f in findings[_MOST_PRINTED:] if is_exclusive(f.shares)]
     return [*findings[:_MOST_PRINTED], *faults[:MOST_EXCLUSIVE]]
-
-
-def numbered(heading: str, findings: Sequence[Finding], alpha: float) -> Line:
-    """List the printed findings, one to a line, by their places among all."""
-    lines = [
-        f"  {findings.index(f) + 1}. {' '.join(f.description.splitlines())} (p = "
-        f"{format_pvalue(f.pvalue, alpha)})"
-        for f in printed(findings)
-    ]
-    if rest := len(findings) - len(lines):
-        lines.append(f"  and {rest} more in `findings`.")
-    return heading, "\n" + "\n".join(lines)
-
-
-def pictures_of(findings: Sequence[Finding]) -> list[dict[str, Any]]:
-    """Return what `draw_finding` needs of each finding."""
-    return [{"title": finding.description, **finding._picture} for finding in findings]

@@ -1,17 +1,93 @@
-"""Displays of a test's result."""
+"""The base of all displays, and the displays of a test's result."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 from sklearn.utils.validation import check_is_fitted
 
 from .._input.arguments.parameters import check_integer
-from .._report.drawing.verdict import draw_columns, draw_members, draw_null
+from .._report.drawing.axes import pyplot, set_title, trim
+from .._report.drawing.findings import draw_finding
+from .._report.drawing.overviews import draw_columns, draw_members, draw_null
+from .._report.findings.finding import Finding
 from .._two_sample.estimator import TwoSampleTest
 from .._two_sample.result import KSampleResult, TwoSampleResult, leading_columns
 from .._typing import Bools, Floats
-from ._base import Display, check_type
+
+
+class Display(ABC):
+    """Holds numbers, and draws them on request."""
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the stored numbers, and set ``ax_`` and ``figure_``.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        self
+            The display.
+        """
+        self.ax_ = pyplot().subplots(layout="constrained")[1] if ax is None else ax
+        self.figure_ = self.ax_.figure
+        self._draw(self.ax_)
+        trim(self.ax_)
+        return self
+
+    @abstractmethod
+    def _draw(self, ax: Any) -> None: ...
+
+
+def check_type(name: str, value: object, *types: type) -> None:
+    """Raise unless a display can be made from `value`."""
+    if not isinstance(value, types):
+        wanted = " or ".join(kind.__name__ for kind in types)
+        raise TypeError(f"{name} must be a {wanted}; got {type(value).__name__}.")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class FindingDisplay(Display):
+    """Both samples in the one or two columns of a finding, with its rows marked.
+
+    The bins at the two ends of a number's axis hold all values beyond them.
+
+    Parameters
+    ----------
+    finding : Finding
+        It holds the binned counts, so no rows are needed.
+    """
+
+    finding: Finding
+
+    @classmethod
+    def from_finding(cls, finding: Finding, *, ax: Any = None) -> Self:
+        """Draw one of a result's findings.
+
+        Parameters
+        ----------
+        finding : Finding
+            Such as ``result.findings[0]``.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        Display
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
+        check_type("finding", finding, Finding)
+        return cls(finding=finding).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        if not self.finding._picture:
+            raise ValueError(f"A finding of kind {self.finding.kind!r} has no picture.")
+        draw_finding(ax, **self.finding._picture)
+        set_title(ax, self.finding.description)
 
 
 class _TestDisplay(Display):
@@ -44,6 +120,7 @@ class _TestDisplay(Display):
     def from_result(cls, result: Any, *, ax: Any = None) -> Self: ...
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NullDistributionDisplay(_TestDisplay):
     """The statistic under shuffled labels, with the observed value.
 
@@ -55,16 +132,10 @@ class NullDistributionDisplay(_TestDisplay):
         The observed statistic, its p-value, and the level of the test.
     """
 
-    def __init__(
-        self,
-        *,
-        null_distribution: Floats,
-        statistic: float,
-        pvalue: float,
-        alpha: float,
-    ) -> None:
-        self.null_distribution = null_distribution
-        self.statistic, self.pvalue, self.alpha = statistic, pvalue, alpha
+    null_distribution: Floats
+    statistic: float
+    pvalue: float
+    alpha: float
 
     @classmethod
     def from_result(
@@ -96,6 +167,7 @@ class NullDistributionDisplay(_TestDisplay):
         draw_null(ax, self.null_distribution, self.statistic, self.pvalue, self.alpha)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class MemberDisplay(_TestDisplay):
     """Each member's own p-value, which shows the kind of difference.
 
@@ -109,10 +181,9 @@ class MemberDisplay(_TestDisplay):
         The verdict. Members are only highlighted if it is true.
     """
 
-    def __init__(
-        self, *, member_pvalues: dict[str, float], alpha: float, reject: bool
-    ) -> None:
-        self.member_pvalues, self.alpha, self.reject = member_pvalues, alpha, reject
+    member_pvalues: dict[str, float]
+    alpha: float
+    reject: bool
 
     @classmethod
     def from_result(
@@ -143,6 +214,7 @@ class MemberDisplay(_TestDisplay):
         draw_members(ax, self.member_pvalues, self.alpha, self.reject)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class FeatureDisplay(_TestDisplay):
     """The columns that moved most, with their adjusted p-values.
 
@@ -158,17 +230,11 @@ class FeatureDisplay(_TestDisplay):
         The level of the test.
     """
 
-    def __init__(
-        self,
-        *,
-        feature_names: Sequence[str],
-        scores: Floats,
-        pvalues: Floats,
-        moved: Bools,
-        alpha: float,
-    ) -> None:
-        self.feature_names, self.scores, self.pvalues = feature_names, scores, pvalues
-        self.moved, self.alpha = moved, alpha
+    feature_names: Sequence[str]
+    scores: Floats
+    pvalues: Floats
+    moved: Bools
+    alpha: float
 
     @classmethod
     def from_result(
