@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import _limits as limits
-from ..._core.matrices import factor_flags, is_sparse
+from ..._core.matrices import is_sparse
 from ..._core.permutation.sums import FeatureSums, Labelings, chi2_as_square
 from ..._features.cells import Cells
 from ..._features.counts import Counts, count_slices
@@ -32,8 +32,6 @@ _LEAST_SQUARE = 5.43
 NO_EVIDENCE = -30.0
 # The scan counts for at most as much as all the other members together.
 _MOST_WEIGHT = 21
-# Beyond these rows and cuts, summing a histogram is quicker than one dense product.
-_FEWEST_FACTORED, _CUTS_PER_COLUMN = 400, 20
 
 
 class Hits(NamedTuple):
@@ -59,11 +57,6 @@ class _Block:
         self.sums = resampler.standardise(
             _fastest(counts.by_unit, dtype), dtype, pooled=False
         )
-        if _has_few_patterns(counts, design.sizes):
-            owners = np.array([entry.rule.subject for entry in counts.listed])
-            self.sums.factors = factor_flags(
-                counts.by_unit.astype(dtype, copy=False), owners
-            )
         # Dense sums have lost this much per row to their centring.
         self._lost = (
             0 * counts.sizes
@@ -102,16 +95,6 @@ class _Block:
             evidence = self._evidence[c](at, deviations[at, labelings])
             found.append(Hits(self.start + at, labelings, evidence))
         return found
-
-
-def _has_few_patterns(counts: Counts, sizes: Ints) -> bool:
-    """Tell whether the units are rows, and the slices are many cuts of each column."""
-    if is_sparse(counts.by_unit) or len(sizes) < _FEWEST_FACTORED or (sizes != 1).any():
-        return False
-    columns = [entry.rule.subject for entry in counts.listed if entry.rule.is_span]
-    owners = {entry.rule.subject for entry in counts.listed}
-    is_costly = any(entry.rule.is_costly for entry in counts.listed[:1])
-    return not is_costly and len(columns) > _CUTS_PER_COLUMN * len(owners)
 
 
 def _fastest(by_unit: Matrix, dtype: type) -> Matrix:
