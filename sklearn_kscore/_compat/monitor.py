@@ -6,20 +6,36 @@ from typing import Any
 import numpy as np
 
 from .._format import format_span
-from .._monitor.forecast import Models
+from .._monitor.calendar import NO_SEASON, name_window
+from .._monitor.forecast import Models, Series
+from .._monitor.history import History
 from .._monitor.incidents import Event, Incident, Runs
-from .._monitor.learning import history_of
-from .._monitor.replays import sketch_of
-from .._monitor.seasons import Season
-from .._monitor.windows import name_window
+from .._monitor.summaries import sketch_of
 from .._storage import State, migrates, stored
-from .._typing import Bools
+from .._typing import Bools, Ints
 from .results import as_rule
+
+_UNCHANGED = "summaries", "keys", "sizes", "values", "sketches", "is_used"
 
 
 @stored("Baseline")
 class Baseline:
     """How release 0.2.0 scored a window. Its monitor drops it on loading."""
+
+
+@stored("Models")
+class OldModels:
+    """The clock, the seasons and the cuts of a forecast of release 0.3.0."""
+
+
+@stored("Season")
+class OldSeason:
+    """A cycle of `period` windows, in which weekends may have phases of their own."""
+
+
+@stored("Attendance")
+class OldGaps:
+    """In which phases of a `season` it was usual for a window to have no rows."""
 
 
 @migrates("Summaries")
@@ -30,26 +46,48 @@ def summaries_to_0_3(state: State) -> State:
     return state | {"rules": [as_rule(old, shared) for old in state["rules"]]}
 
 
-@migrates("History")
-def history_to_0_4(state: State) -> State:
-    names = {"traits": "summaries", "runs": "moving_sums"}
-    names |= {"usual": "forecast", "baseline": "forecast", "attendance": "usual_gaps"}
-    return {names.get(name, name): value for name, value in state.items()}
-
-
 @migrates("DriftMonitor")
 def monitor_to_0_3(state: State) -> State:
     """Learn a monitor of release 0.2.0 again, from the windows that it stored."""
     state = {"season": None, "tolerance": 0.0} | state
-    if not isinstance(getattr(state.get("_history"), "forecast", None), Baseline):
+    old = vars(state["_history"]) if "_history" in state else {}
+    if not any(isinstance(part, Baseline) for part in old.values()):
         return state
-    old, clock = state["_history"], state["_clock"]
+    clock, seed = state.pop("_clock"), state.pop("_seed")
     # The rows are gone, so a replay of these windows cannot be recognised.
-    sketches = np.tile(sketch_of(np.empty(0, np.uint64)), (len(old.keys), 1))
-    models, series = Models(clock, [Season()]), old.series.per_duration(clock)
-    history = history_of(old.summaries, models, series, sketches, state["_seed"])
+    sketches = np.tile(sketch_of(np.empty(0, np.uint64)), (len(old["keys"]), 1))
+    models = Models(old.get("summaries") or old["traits"], clock, NO_SEASON)
+    series = Series.of(clock, old["keys"], old["sizes"], old["values"])
+    history = History.of(models, series, sketches, seed)
+    history.fit()
     unusual = state["windows_"][~history.is_used]
     return state | {"_history": history, "unusual_windows_": unusual, "changes_": ()}
+
+
+@migrates("DriftMonitor")
+def monitor_to_0_4(state: State) -> State:
+    """The history gains the clock and the seed, and holds its seasons as arrays."""
+    if "_history" not in state or "_clock" not in state:
+        return state
+    old = vars(state["_history"])
+    models, gaps = vars(old["baseline"]).pop("models"), old["attendance"]
+    history = History(
+        clock=state.pop("_clock"),
+        seasons={season.words: _phases(season) for season in models.seasons},
+        cuts=models.cuts,
+        is_due=~gaps.is_often_empty[_phases(gaps.season)],
+        seed=state.pop("_seed"),
+        **{key: old[key] for key in _UNCHANGED},
+    )
+    history.forecast, history.moving_sums = old["baseline"], old["moving_sums"]
+    return state | {"_history": history}
+
+
+def _phases(season: Any) -> Ints:
+    day = np.arange(season.period)
+    if not season.splits_weekend:
+        return day
+    return np.concatenate([day] * 5 + [day + season.period] * 2)
 
 
 @migrates("DriftReport")
@@ -71,9 +109,9 @@ def _incidents(
 ) -> tuple[Incident, ...]:
     """Join the alarms of a report from release 0.2.0. A size that it lacks is NaN."""
     runs, found = Runs(), []
-    for i, own in enumerate(findings):
-        size = max((abs(f.shares[1] - f.shares[0]) for f in own if f.shares), default=0)
-        runs.advance(Event(i, own, size) if alarms[i] else None, None)
+    for i, some in enumerate(findings):
+        size = max((float(np.ptp(f.shares)) for f in some if f.shares), default=0)
+        runs.advance(Event(i, some, size) if alarms[i] else None, None)
     for run in runs.touched:
         first, last = run["start"], run["key"]
         span = format_span((names[first], names[last]))

@@ -1,11 +1,11 @@
-"""Find lasting changes in a history, by binary segmentation.
+"""Find lasting changes in a history, by binary segmentation, and describe them.
 
 A step is tested beside the season and a quadratic trend, which a growing column gives
 its spread. The null distribution comes from a wild bootstrap of whole blocks of
 residuals, since neighbouring windows may be alike.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,11 +13,14 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.special import stdtr
 
-from .._report.findings.finding import Finding
+from .._input.reading.tables import Table
+from .._report.findings.finding import Finding, largest
 from .._storage import stored
 from .._typing import Floats, Ints
+from .calendar import Clock
+from .explain import Explainer, whole_window
 from .forecast import Series, deviations
-from .summaries import Summaries
+from .summaries import Size, Summaries
 
 # A change is lasting, and becomes the new normal, after this many windows.
 LASTING = 7
@@ -29,6 +32,9 @@ _MOST_STEPS, _DRAWS = 40, 399
 _BLOCKS = 12
 # A window that lies this many robust deviations from its neighbours is pulled in.
 _FARTHEST = 3
+# This much evidence shows a fault. It is empirical, from benchmarks/monitor.py.
+CLEAR_EVIDENCE = 14
+_USUAL_FINDINGS = 8
 
 
 @stored("Change")
@@ -51,8 +57,33 @@ class Change:
     findings: tuple[Finding, ...] = field(repr=False)
     _name: str = field(repr=False)
 
+    @classmethod
+    def at(cls, clock: Clock, key: int, pvalue: float, findings: Any) -> "Change":
+        """Return the change that starts in the window `key`."""
+        return cls(clock.starts(np.array([key]))[0], pvalue, findings, clock.name(key))
+
     def __str__(self) -> str:
         return f"Since {self._name}: {'; '.join(map(str, self.findings))}"
+
+
+def describe(
+    summaries: Summaries,
+    rows: Sequence[Table],
+    sizes: Sequence[float],
+    evidence: Floats,
+    pvalue: float,
+) -> tuple[Finding, ...]:
+    """Say what changed, from some `rows` and the windows' `sizes` before and after."""
+    least = max(evidence.max() / 4, min(evidence.max(), CLEAR_EVIDENCE))
+    explainer = Explainer(summaries, *rows)
+    chosen = explainer.choose(evidence >= least, evidence, least, _USUAL_FINDINGS)
+    rules = [c.rule for c in chosen if not isinstance(c.rule, Size)]
+    findings = explainer.findings(rules, pvalue, ("the rows before", "the rows after"))
+    if isinstance(summaries.rules[-1], Size) and evidence[-1] >= least:
+        before, after = (f"{size:,.0f}" for size in sizes)
+        text = f"a window has {after} rows on average, against {before} before"
+        findings += (whole_window(text, "size", pvalue, 1 - min(sizes) / max(sizes)),)
+    return largest(findings)
 
 
 class Step(NamedTuple):
@@ -72,9 +103,8 @@ def find_steps(
     n_counts, sizes = summaries.n_counts, series.sizes
     totals = series.values.astype(np.float64)
     totals[:, n_counts:] *= sizes[:, None]
-    means = (totals.sum(axis=0) + 0.5 * (np.arange(totals.shape[1]) < n_counts)) / (
-        sizes.sum() + 1
-    )
+    totals[0, :n_counts] += 0.5  # so that no share is 0 or 1
+    means = totals.sum(axis=0) / (sizes.sum() + 1)
     # On this scale, chance gives a window of the mean size a variance of 1.
     roots = np.sqrt(sizes / sizes.mean())[:, None]
     y = deviations(series.values, sizes, means, n_counts) / roots
@@ -82,10 +112,8 @@ def find_steps(
 
     def split(first: int, stop: int) -> Iterator[Step]:
         if stop - first >= 2 * LASTING:
-            own = slice(first, stop)
-            at, pvalue, evidence = _best_step(
-                y[own], roots[own], phases[own], summaries, rng
-            )
+            part = y[first:stop], roots[first:stop], phases[first:stop]
+            at, pvalue, evidence = _best_step(summaries.log_priors, rng, *part)
             # The parts of a history share the level by their lengths.
             if (pvalue := min(pvalue * len(y) / (stop - first), 1)) <= _LEVEL:
                 yield from split(first, first + at)
@@ -106,11 +134,7 @@ def _without_bursts(y: Floats, phases: Ints) -> Floats:
 
 
 def _best_step(
-    y: Floats,
-    roots: Floats,
-    phases: Ints,
-    summaries: Summaries,
-    rng: np.random.Generator,
+    log_priors: Floats, rng: np.random.Generator, y: Floats, roots: Floats, phases: Ints
 ) -> tuple[int, float, Floats]:
     """Return the likeliest step's place, its p-value, and each summary's evidence."""
     n, places = len(y), np.arange(LASTING, len(y) - LASTING + 1)
@@ -127,28 +151,28 @@ def _best_step(
     rest = y - steps[:, best] * effects[best, np.arange(len(best))]
     squares = (rest**2).sum(axis=0)
     lag = ((rest[1:] * rest[:-1]).sum(axis=0) / (squares + 1e-12)).clip(0, 0.9)
-    variances = (
-        np.maximum(squares / (n - basis.shape[1] - 1), 1) * (1 + lag) / (1 - lag)
-    )
-    evidence = effects**2 / variances / 2 + summaries.log_priors
+    df = n - basis.shape[1] - 1
+    errors = np.sqrt(np.maximum(squares / df, 1) * (1 + lag) / (1 - lag))
+    evidence = (effects / errors) ** 2 / 2 + log_priors
     at, leader = np.unravel_index(evidence.argmax(), evidence.shape)
 
-    null = ((y - np.outer(steps[:, at], effects[at])) / np.sqrt(variances)).astype(
-        np.float32
-    )
-    tried = steps[:, :: -(-len(places) // _MOST_STEPS)].T.astype(np.float32)
-    blocks = np.array_split(np.arange(n), min(_BLOCKS, n // 3))
-    sums = np.array([(tried[:, rows] @ null[rows]).ravel() for rows in blocks])
-    largest = np.empty(_DRAWS)
-    for i, signs in enumerate(
-        rng.choice(np.array([-1, 1], np.float32), (_DRAWS, len(blocks)))
-    ):
-        drawn = np.abs(signs @ sums).reshape(len(tried), -1).max(axis=0)
-        largest[i] = (drawn**2 / 2 + summaries.log_priors).max()
-    pvalue = (1 + np.count_nonzero(largest >= evidence.max())) / (1 + _DRAWS)
+    residuals = (y - np.outer(steps[:, at], effects[at])) / errors
+    null = _bootstrap(steps, residuals.astype(np.float32), log_priors, rng)
+    pvalue = (1 + np.count_nonzero(null >= evidence.max())) / (1 + _DRAWS)
     # With few blocks the bootstrap knows little of the tail, so the step must also pass
     # Student's test, corrected for the places and by the summary's prior.
-    t = abs(effects[at, leader]) / np.sqrt(variances[leader])
-    tail = 2 * stdtr(n - basis.shape[1] - 1, -t) * np.sqrt(len(places))
-    bound = min(float(tail / np.exp(summaries.log_priors[leader])), 1)
-    return int(places[at]), max(float(pvalue), bound), evidence[at]
+    tail = 2 * stdtr(df, -abs(effects[at, leader]) / errors[leader])
+    bound = min(tail * np.sqrt(len(places)) / np.exp(log_priors[leader]), 1)
+    return int(places[at]), float(max(pvalue, bound)), evidence[at]
+
+
+def _bootstrap(
+    steps: Floats, residuals: Floats, log_priors: Floats, rng: np.random.Generator
+) -> Floats:
+    """Draw the largest evidence for a step, with a random sign for each block."""
+    tried = steps[:, :: -(-steps.shape[1] // _MOST_STEPS)].T.astype(np.float32)
+    blocks = np.array_split(np.arange(len(steps)), min(_BLOCKS, len(steps) // 3))
+    sums = np.array([(tried[:, rows] @ residuals[rows]).ravel() for rows in blocks])
+    draws = rng.choice(np.array([-1, 1], np.float32), (_DRAWS, len(blocks)))
+    tops = (np.abs(signs @ sums).reshape(len(tried), -1).max(axis=0) for signs in draws)
+    return np.array([(top**2 / 2 + log_priors).max() for top in tops])

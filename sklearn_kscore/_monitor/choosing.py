@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
-from typing import Any
+from itertools import combinations, cycle
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.stats import rankdata
@@ -22,16 +22,22 @@ from .._features.slices.tails import Tail
 from .._features.slices.values import Empty, Value
 from .._features.tallies import FEWEST_ROWS, Tallied
 from .._input.notes import note_left_out, warn_user
-from .._input.reading.alignment import (
-    align_tables,
-    drop_unused_levels,
-    stack_tables,
-)
+from .._input.reading.alignment import align_tables, drop_unused_levels, stack_tables
 from .._input.reading.tables import Schema, Table
 from .._typing import Bools, Floats, Ints
-from .replays import Sketches
-from .rules import LevelWithin, Size, Ties, Unseen
-from .summaries import GRID, KEPT_ROWS, MOST_KNOWN, SPARE, Summaries
+from .forecast import Series
+from .summaries import (
+    GRID,
+    KEPT_ROWS,
+    MOST_KNOWN,
+    SPARE,
+    LevelWithin,
+    Size,
+    Sketches,
+    Summaries,
+    Ties,
+    Unseen,
+)
 from .windows import Windows
 
 # The size of the pilot, a budget of memory.
@@ -47,74 +53,69 @@ _FOLDS = 5
 _ADVANCING, _FEWEST_FOR_TREND = 0.95, 6
 
 
+# Some rules, and their prior weights.
+_Group: TypeAlias = tuple[Sequence[Any], Floats]
+
+
 def choose_summaries(
     windows: Windows, keys: list[int], seed: int
-) -> tuple[Summaries, Floats, Sketches]:
+) -> tuple[Summaries, Series, Sketches]:
     """Return the summaries, their values in each window, and the windows' sketches."""
     pilot, single, owners = pilot_of(windows, keys, seed)
     reference = drop_unused_levels(pilot.take(slice(KEPT_ROWS)))
-    bare = Summaries(
-        [], np.empty(0), 0, reference, single, np.empty(0), np.empty(0, np.intp)
-    )
-    *ends, levels = zip(*windows.map(partial(_outline, bare), keys), strict=True)
+    reader = Summaries(reference, single, np.empty(0))
+    *ends, levels = zip(*windows.map(partial(_outline, reader), keys), strict=True)
     lows, highs = map(np.array, ends)
     ignored = _advancing(lows, highs, pilot.schema)
     for values in pilot.values, reference.values, lows, highs:
         values[:, ignored] *= 0
-    bare = replace(bare, grid=_grid_of(pilot), ignored=ignored)
-    tallied, columns = Tallied.of(pilot), range(pilot.schema.n_columns)
+    reader = Summaries(reference, single, _grid_of(pilot), ignored)
+    tallied = Tallied.of(pilot)
     listed = choose_slices(replace(tallied, with_absent=True), without=[Empty])
     unseen, once = _unseen_rules(levels)
-    common: list[Any] = list(_common_categories(tallied))
-    # Each group shares a prior weight. These come from benchmarks/monitor.py.
-    counts: list[tuple[list[Any], float]] = [
-        ([entry.rule for entry in listed], 1),
-        (common, 0.4),
-        (_beyond(lows, highs, tallied.cells), 0.5),
-        ([Empty((j,)) for j in columns], 0.3),
-        (unseen, 0.3),
-        (
-            [
-                Value(rule.columns, SPARE)
-                for rule in unseen[:1] * limits.MONITOR_NEW_CATEGORIES
-            ],
-            0.1,
-        ),
-        ([Copies.choose(tallied)[0].rule], 0.1),
+    common = _common_categories(tallied)
+    spare = unseen[:1] * limits.MONITOR_NEW_CATEGORIES
+    # The groups' weights come from benchmarks/monitor.py.
+    counts = [
+        _group([entry.rule for entry in listed], 1, prior_weights(listed)),
+        _group(common, 0.4),
+        _group(_beyond(lows, highs, tallied.cells), 0.5),
+        _group([Empty((j,)) for j in range(pilot.schema.n_columns)], 0.3),
+        _group(unseen, 0.3),
+        _group([Value(rule.columns, SPARE) for rule in spare], 0.1),
+        _group([Copies.choose(tallied)[0].rule], 0.1),
     ]
-    groups = [*counts, *_means(bare, tallied, common)]
-    groups.append(([Size(())] * (windows.clock.unit != "rows"), 0.5))
-    shares = [prior_weights(listed), *(np.ones(len(own)) for own, _ in groups[1:])]
-    priors = np.concatenate(
-        [
-            weight * own / max(own.sum(), 1e-300)
-            for own, (_, weight) in zip(shares, groups, strict=True)
-        ]
-    )
+    size = _group([Size(())] if windows.clock.is_dated else [], 0.5)
+    groups = [*counts, *_means(reader, tallied, common), size]
     tallied.covered("columns for new categories", len(unseen), len(levels[0]))
     note_left_out(tallied.left_out)
-    every = [rule for rules, _ in groups for rule in rules]
+    rules = [rule for members, _ in groups for rule in members]
+    priors = np.concatenate([weights for _, weights in groups])
     summaries = replace(
-        bare,
-        rules=every,
-        leaders=_leaders(every),
+        reader,
+        rules=rules,
+        n_counts=sum(len(members) for members, _ in counts),
         log_priors=np.log(priors / priors.sum()),
-        n_counts=sum(len(rules) for rules, _ in counts),
+        leaders=_leaders(rules),
     )
     # A past window's category is new if no other window has it.
     blind = summaries.knowing(lambda r: np.setdiff1d(r.known, once[r.subject]))
     # A relation fits its own rows better than later ones, so no window is measured by
     # one that was fitted to it. Later windows get that of the first fold.
-    at = [i for i, rule in enumerate(every) if isinstance(rule, Relation)]
+    at = [i for i, rule in enumerate(rules) if isinstance(rule, Relation)]
     trainings = [owners % _FOLDS != fold for fold in range(_FOLDS)]
-    versions = [
-        dict(zip(at, own, strict=True))
-        for own in refitted([every[i] for i in at], tallied.cells, trainings)
-    ]
-    folds = [blind.with_rules(version) for version in versions]
-    by_key = {key: folds[i % _FOLDS] for i, key in enumerate(keys)}
+    fits = refitted([rules[i] for i in at], tallied.cells, trainings)
+    relations = [dict(zip(at, fit, strict=True)) for fit in fits]
+    by_key = dict(zip(keys, cycle(map(blind.with_rules, relations))))
     values, sketches = zip(*windows.map(partial(_measure, by_key), keys), strict=True)
-    return summaries.with_rules(versions[0]), np.array(values), np.array(sketches)
+    series = Series.of(windows.clock, keys, [windows.sizes[k] for k in keys], values)
+    return summaries.with_rules(relations[0]), series, np.array(sketches)
+
+
+def _group(rules: Sequence[Any], weight: float, shares: Any = None) -> _Group:
+    """Divide a prior weight among some rules: equally, or by their `shares`."""
+    shares = np.ones(len(rules)) if shares is None else shares
+    return rules, weight * shares / max(shares.sum(), 1e-300)
 
 
 def _common_categories(pilot: Tallied) -> list[Value]:
@@ -132,7 +133,7 @@ def _common_categories(pilot: Tallied) -> list[Value]:
 
 
 def _measure(by_key: dict[int, Summaries], key: int, window: Table) -> Any:
-    return by_key[key].measure(key, window)
+    return by_key[key].measure(window)
 
 
 def _advancing(lows: Floats, highs: Floats, schema: Schema) -> tuple[int, ...]:
@@ -158,62 +159,48 @@ def _advancing(lows: Floats, highs: Floats, schema: Schema) -> tuple[int, ...]:
     return tuple(found)
 
 
-def _means(
-    bare: Summaries, pilot: Tallied, common: list[Value]
-) -> list[tuple[list[Any], float]]:
+def _means(reader: Summaries, pilot: Tallied, common: list[Value]) -> list[_Group]:
+    """Return the summaries that are means of normal scores, and the spikes of ties."""
     cells, tallies = pilot.cells, pilot.tallies
-    scores = bare.scores(cells.table)
-    graded = [
-        j
-        for j in np.flatnonzero(scores.std(axis=1) > 1e-6).tolist()
-        if j not in tallies or len(tallies[j].values) > 2
-    ]
+    scores, most = reader.scores(cells.table), limits.MONITOR_CORRELATED_COLUMNS
+    varying = np.flatnonzero(scores.std(axis=1) > 1e-6).tolist()
+    graded = [j for j in varying if j not in tallies or len(tallies[j].values) > 2]
 
     def scaled(rule: Moment) -> Moment:
         values = rule.per_row(cells, scores.__getitem__)
         return replace(rule, scale=float(values.std()) + 1e-6)
 
-    pairs = combinations(graded[: limits.MONITOR_CORRELATED_COLUMNS], 2)
-    pilot.covered(
-        "columns for correlations", limits.MONITOR_CORRELATED_COLUMNS, len(graded)
-    )
+    pilot.covered("columns for correlations", most, len(graded))
     ties = [
         Ties((j,), t.values[t.counts > 2], t.counts[t.counts > 2] / len(cells))
         for j, t in tallies.items()
         if j in graded and len(t.values) > _FEWEST_VALUES
     ]
     # Where one value fills half a column, a few rows would decide a category's level.
-    numbers = [
-        j for j in graded if j in tallies and tallies[j].counts.max() < len(cells) / 2
-    ]
-    within, numbers = [], numbers[: limits.MONITOR_CORRELATED_COLUMNS]
-    for cell in common[: limits.MONITOR_LEVELS_WITHIN // max(len(numbers), 1)]:
-        rows = cell.rows(cells)
+    spread = {j for j, t in tallies.items() if t.counts.max(initial=0) < len(cells) / 2}
+    within, numbers = [], sorted(spread & set(graded))[:most]
+    n_categories = limits.MONITOR_LEVELS_WITHIN // max(len(numbers), 1)
+    pilot.covered("categories for levels", n_categories, len(common))
+    for category in common[:n_categories]:
+        rows = category.rows(cells)
         for j in numbers:
-            own = scores[j, rows & ~np.isnan(cells[j])]
-            if (
-                len(own) >= FEWEST_ROWS
-                and (scale := own.std() * np.sqrt(len(own) / len(cells))) > 0.01
-            ):
-                within.append(LevelWithin((cell.subject, j), cell, own.mean(), scale))
-    pilot.covered(
-        "categories for levels",
-        limits.MONITOR_LEVELS_WITHIN // max(len(numbers), 1),
-        len(common),
-    )
+            if len(inside := scores[j, rows & ~np.isnan(cells[j])]) >= FEWEST_ROWS:
+                scale = inside.std() * np.sqrt(len(inside) / len(cells))
+                columns = category.subject, j
+                within.append(LevelWithin(columns, category, inside.mean(), scale))
     return [
-        (within, 0.6),  # `Summaries.measure` expects these first
-        ([scaled(LocationChange((j,))) for j in graded], 0.4),
-        ([scaled(SpreadChange((j,))) for j in graded], 0.15),
-        ([scaled(Correlation(pair)) for pair in pairs], 0.15),
-        (ties, 0.3),
+        # `Summaries.measure` expects these first.
+        _group([rule for rule in within if rule.scale > 0.01], 0.6),
+        _group([scaled(LocationChange((j,))) for j in graded], 0.4),
+        _group([scaled(SpreadChange((j,))) for j in graded], 0.15),
+        _group([scaled(Correlation(p)) for p in combinations(graded[:most], 2)], 0.15),
+        _group(ties, 0.3),
     ]
 
 
 def _leaders(rules: Sequence[Rule]) -> Ints:
-    levels = {
-        r.columns: i for i, r in enumerate(rules) if isinstance(r, LocationChange)
-    }
+    """Return the level that each rule's tail follows, or else the rule itself."""
+    levels = {r.columns: i for i, r in enumerate(rules) if type(r) is LocationChange}
     leaders = np.arange(len(rules))
     for i, rule in enumerate(rules):
         for part in rule.parts:
@@ -235,13 +222,9 @@ def pilot_of(windows: Windows, keys: list[int], seed: int) -> tuple[Table, Bools
 def _some_rows(n_windows: int, seed: int, key: int, window: Table) -> Table:
     most = min(_PILOT_ROWS, _PILOT_CELLS // window.schema.n_columns) // n_windows + 1
     # In the order of their hashes, the rows are the same however they came.
-    window = drop_unused_levels(window)
-    rows = np.argsort(
-        hash_rows(equalise(window.values, np.zeros(window.schema.n_columns, bool)))
-    )
-    return drop_unused_levels(
-        window.take(np.random.default_rng([seed, abs(key)]).permutation(rows)[:most])
-    )
+    hashes = hash_rows(equalise(window.values, np.zeros(window.schema.n_columns, bool)))
+    rows = np.random.default_rng([seed, abs(key)]).permutation(np.argsort(hashes))
+    return drop_unused_levels(window.take(rows[:most]))
 
 
 def _grid_of(pilot: Table) -> Floats:
@@ -253,24 +236,20 @@ def _grid_of(pilot: Table) -> Floats:
     return grid
 
 
-def _outline(
-    summaries: Summaries, _: int, window: Table
-) -> tuple[Floats, Floats, dict[int, Ints]]:
-    table = summaries.read(window)
-    cells, texts = Cells(table), summaries.reference.schema.levels
+def _outline(reader: Summaries, _: int, window: Table) -> Any:
+    """Return each column's least and largest value, and its categories' checksums."""
+    table = reader.read(window)
+    cells, texts = Cells(table), reader.reference.schema.levels
     levels = {j: np.unique(cells.checksums(j))[: MOST_KNOWN + 1] for j in texts}
     return np.fmin.reduce(table.values), np.fmax.reduce(table.values), levels
 
 
-def _unseen_rules(
-    levels: Sequence[dict[int, Ints]],
-) -> tuple[list[Unseen], dict[int, Ints]]:
+def _unseen_rules(levels: Sequence[dict[int, Ints]]) -> tuple[list[Unseen], Any]:
     """Return a rule per column of categories, and those that only one window has."""
     rules, once = [], {}
     for j in levels[0]:
-        known, counts = np.unique(
-            np.concatenate([w[j] for w in levels]), return_counts=True
-        )
+        seen = np.concatenate([window[j] for window in levels])
+        known, counts = np.unique(seen, return_counts=True)
         if len(known) <= MOST_KNOWN:
             rules.append(Unseen((j,), known))
             once[j] = known[counts == 1]
@@ -296,8 +275,6 @@ def _beyond(lows: Floats, highs: Floats, cells: Cells) -> list[Tail]:
                 starts, stops = np.nan_to_num([starts, starts + step / 50])
             bounds = side * round_between(starts, stops, j in cells.schema.dates)
             bounds = bounds if step else np.array([end, end])  # a constant column
-            rules += [
-                Tail.beyond(j, bound, -side, bool(is_far))
-                for is_far, bound in enumerate(bounds.tolist())
-            ]
+            for bound, is_far in zip(bounds.tolist(), (False, True), strict=True):
+                rules.append(Tail.beyond(j, bound, -side, is_far))
     return rules

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import dask.dataframe as dd
 import numpy as np
@@ -11,10 +11,9 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from .._input.reading.tables import Table, read_table
-from .times import Times, find_time, read_times, with_time_as_column
-from .windows import Clock, LocalWindows
+from .calendar import Clock
+from .windows import LocalWindows, T, Times, find_time, read_times, with_time_as_column
 
-T = TypeVar("T")
 # A cluster shuffles only columns whose names are text, so the user's travel under their
 # positions. These go with them: a row's window, its place in the input, and its time.
 _KEY, _PLACE, _TIME = "key", "place", "time"
@@ -47,10 +46,8 @@ class DaskWindows:
         self._parts = rows.shuffle(_KEY).to_delayed()
 
     def map(self, function: Callable[[int, Table], T], keys: list[int]) -> list[T]:
-        task = delayed(
-            partial(_visit, function, set(keys), self._names), traverse=False
-        )
-        found = dict(chain(*compute(*map(task, self._parts))))
+        visit = partial(_visit, function, set(keys), self._names)
+        found = dict(chain(*compute(*map(delayed(visit, traverse=False), self._parts))))
         return [found[key] for key in keys]
 
 
@@ -64,10 +61,9 @@ def _joined(function: Any, parts: Any, sizes: Any, meta: Any) -> Any:
 def _times(clock: Clock, j: int | None, part: Any) -> Times:
     if j is None or not len(part):
         return Times(np.zeros(len(part)), {})
-    column, needs_dates = part.iloc[:, [j]], clock.unit != "rows"
+    column = part.iloc[:, [j]]
     try:
-        table = read_table(column)
-        return read_times(column, table, 0, clock.time, needs_dates=needs_dates)
+        return read_times(column, read_table(column), 0, clock)
     except ValueError as error:
         raise ValueError(f"In one partition: {error}") from None
 
@@ -86,7 +82,7 @@ def _marked(clock: Clock, j: int | None, is_long: bool, part: Any, start: int) -
     if j is None:
         return _counted_off(clock, rows, start)
     column = rows.pop(str(j))
-    if clock.unit != "rows":
+    if clock.is_dated:
         return rows.assign(**{_KEY: clock.keys(times)})
     # Ranks hold only within a partition, so long whole numbers are sorted as they are.
     return rows.assign(**{_TIME: column if is_long else times})

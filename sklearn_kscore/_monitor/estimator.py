@@ -1,6 +1,6 @@
 """The monitor as a scikit-learn estimator."""
 
-from numbers import Real
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +8,15 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._format import format_some, format_span
 from .._input.arguments.atomic import all_or_nothing
-from .._input.arguments.parameters import check_fraction, make_generator
+from .._input.arguments.parameters import (
+    check_fraction,
+    check_positive,
+    is_auto,
+    make_generator,
+)
+from .._input.audit.text import audit_text
 from .._input.notes import add_note, collect_notes, warn_user
 from .._input.reading.frames import as_narwhals, is_dask
 from .._input.reading.tables import check_features
@@ -17,12 +24,23 @@ from .._report.settings import settings_of
 from .._report.table.figures import named_columns
 from .._storage import stored
 from .._typing import Seed, TableLike
-from . import notes
-from .history import History
-from .learning import FEWEST_WINDOWS, MOST_WINDOWS, extend, learn
+from .calendar import Clock, span_of
+from .changes import Change
+from .history import (
+    FEWEST_WINDOWS,
+    MOST_NAMED,
+    MOST_WINDOWS,
+    SINGLE_SHARE,
+    History,
+    extend,
+    learn,
+)
 from .report import DriftReport
 from .scanning import Scanner
-from .windows import Clock, LocalWindows, Windows
+from .windows import LocalWindows, Windows
+
+# A history that is this many times too short for `alpha` gets a warning.
+_FAR_TOO_SHORT = 5
 
 
 @stored("DriftMonitor")
@@ -121,36 +139,23 @@ class DriftMonitor(BaseEstimator):
         self
             The fitted monitor.
         """
-        alpha = check_fraction("alpha", self.alpha)
-        _check_tolerance(self.tolerance)
-        self._seed = int(make_generator(self.random_state).integers(2**63))
-        if is_dask(X):
-            validate_data(
-                self,
-                X._meta.reshape(0, X.shape[1]) if hasattr(X, "chunks") else X._meta,
-                skip_check_array=True,
-            )
-        else:
-            X = check_features(self, X, reset=True)
-        with collect_notes() as said:
-            windows = _windows_of(X, Clock.of(self.window, self.time))
-            keys = _complete(windows)
-            if len(keys) < FEWEST_WINDOWS:
+        alpha = self._check_parameters()
+        seed = int(make_generator(self.random_state).integers(2**63))
+        with collect_notes() as notes:
+            windows = self._read_history(X, Clock.of(self.window, self.time))
+            if len(keys := _complete(windows)) < FEWEST_WINDOWS:
                 raise ValueError(
                     f"The history has {len(keys)} whole windows of {self.window!r} "
                     f"(n_samples={sum(windows.sizes.values())}). At least "
                     f"{FEWEST_WINDOWS} are needed, and {1.2 / alpha:,.0f} are advised "
                     f"at alpha={alpha:g}."
                 )
-            self._clock = clock = windows.clock
-            history = learn(windows, keys, self.season, self._seed)
-            span = np.arange(max(keys[0], keys[-1] - 100 * len(keys)), keys[-1])
-            notes.note_gaps(clock, np.setdiff1d(span, keys).tolist(), is_scan=False)
-            notes.note_model(
-                history, isinstance(self.season, str) and self.season == "auto"
-            )
-            self._keep(history, keys)
-        self.notes_ = tuple(said)
+            history, changes = learn(windows, keys, self.season, seed)
+            if len(missing := np.setdiff1d(span_of(history.keys), keys)):
+                add_note(_name_gaps(history.clock, missing))
+            _note_model(history, changes, is_auto(self.season))
+            self._keep(history, tuple(changes))
+        self.notes_ = tuple(notes)
         return self
 
     @all_or_nothing
@@ -175,27 +180,48 @@ class DriftMonitor(BaseEstimator):
         """
         if not hasattr(self, "_history"):
             return self.fit(X)
-        alpha, past = check_fraction("alpha", self.alpha), self._history
-        with collect_notes() as said:
-            windows = LocalWindows(
-                self._checked(X), self._clock, int(past.keys[-1]) + 1, is_new=True
-            )
-            if new := _complete(windows):
-                self._keep(extend(past, windows, new, alpha, self._seed), new)
-        self.notes_ = tuple(said)
+        alpha, past = self._check_parameters(), self._history
+        with collect_notes() as notes:
+            windows = self._read_new(X, int(past.keys[-1]) + 1)
+            if keys := _complete(windows):
+                history, changes = extend(past, windows, keys, alpha)
+                self._keep(history, (*self.changes_, *changes))
+        self.notes_ = tuple(notes)
         return self
 
-    def _keep(self, history: History, new: list[int]) -> None:
-        notes.note_history(history, self._clock, new)
-        notes.note_length(history, self.alpha, may_warn=True)
-        self.changes_ = tuple(history.changes)
-        self._history: History = history
-        self.windows_ = self._clock.starts(history.keys)
-        self.unusual_windows_ = self.windows_[~history.is_used]
+    def _check_parameters(self) -> float:
+        """Check those that may be set anew after `fit`, and return `alpha`."""
+        if check_positive("tolerance", self.tolerance, allow_zero=True) > 1:
+            raise ValueError(
+                "tolerance must be a share of the rows, from 0 to 1; got "
+                f"{self.tolerance!r}."
+            )
+        return check_fraction("alpha", self.alpha)
 
-    def _checked(self, X: TableLike) -> TableLike:
+    def _read_history(self, X: TableLike, clock: Clock) -> Windows:
+        if not is_dask(X):
+            return LocalWindows(check_features(self, X, reset=True), clock)
+        from .dask_windows import DaskWindows
+
+        is_array = isinstance(X._meta, np.ndarray)
+        empty = X._meta.reshape(0, X.shape[1]) if is_array else X._meta
+        validate_data(self, empty, skip_check_array=True)
+        return DaskWindows(X, clock)
+
+    def _read_new(self, X: TableLike, n_before: int) -> LocalWindows:
         # Frames are matched by name, in any order, with errors that name the column.
-        return X if as_narwhals(X) is not None else check_features(self, X, reset=False)
+        if as_narwhals(X) is None:
+            X = check_features(self, X, reset=False)
+        return LocalWindows(X, self._history.clock, n_before, is_new=True)
+
+    def _keep(self, history: History, changes: tuple[Change, ...]) -> None:
+        reference = history.summaries.reference
+        audit_text(reference, np.zeros(len(reference), np.intp), None)
+        _note_length(history, self.alpha, may_warn=True)
+        self._history: History = history
+        self.changes_: tuple[Change, ...] = changes
+        self.windows_ = history.clock.starts(history.keys)
+        self.unusual_windows_ = self.windows_[~history.is_used]
 
     def scan(
         self, X: TableLike, *, after: DriftReport | None = None, until: Any = None
@@ -219,14 +245,19 @@ class DriftMonitor(BaseEstimator):
             The incidents, the alarms, and what changed. Print or plot it.
         """
         check_is_fitted(self)
-        alpha, history = check_fraction("alpha", self.alpha), self._history
-        clock, tolerance = self._clock, _check_tolerance(self.tolerance)
+        alpha, history = self._check_parameters(), self._history
+        clock, schema = history.clock, history.summaries.reference.schema
         stop = None if until is None else clock.complete_before(until)
-        scanner = Scanner(history, clock, alpha, self._state_of(after))
+        token = [history.seed, len(history.summaries.rules)]
+        is_ours = isinstance(after, DriftReport) and after.state["monitor"] == token
+        if after is not None and not is_ours:
+            raise ValueError(
+                "after must be a report of this monitor, made since its last fit."
+            )
+        scanner = Scanner(history, alpha, {} if after is None else after.state)
         last = scanner.last
-        with collect_notes() as said:
-            start = 0 if last is None else last + 1
-            windows = LocalWindows(self._checked(X), clock, start, is_new=True)
+        with collect_notes() as notes:
+            windows = self._read_new(X, 0 if last is None else last + 1)
             if not (keys := list(windows.sizes)) and stop is None:
                 raise ValueError(
                     "X has no rows, so there is no window to scan. If rows were due, "
@@ -239,88 +270,49 @@ class DriftMonitor(BaseEstimator):
                 )
             if not keys and last is None:
                 scanner.last = int(history.keys[-1])
-            verdicts = windows.map(scanner.judge, keys)
+            results = windows.map(scanner.judge, keys)
             if stop is not None:
                 scanner.pass_to(stop)
-            notes.note_gaps(clock, scanner.missing, is_scan=True)
+            if scanner.missing:
+                warn_user(_name_gaps(clock, scanner.missing))
             if keys:
-                notes.note_last_window(windows, history.like(keys[-1]).sizes.mean())
-            notes.note_length(history, alpha, may_warn=False)
-        schema = history.summaries.reference.schema
-        pvalues = np.array([verdict.pvalue for verdict in verdicts])
-        by_column = np.reshape(
-            [v.column_pvalues for v in verdicts], (-1, schema.n_columns + 1)
-        )
-        given = (", after=report" if after is not None else "") + (
-            ", until=until" if stop else ""
-        )
-        call = f"DriftMonitor({{}}).fit(history).scan(X{given})"
+                _warn_if_cut_short(windows, history.like(keys[-1]).sizes.mean())
+            _note_length(history, alpha, may_warn=False)
+        pvalues = np.array([result.pvalue for result in results])
+        columns = (*map(schema.name, range(schema.n_columns)), "(whole rows)")
+        by_column = np.reshape([r.column_pvalues for r in results], (-1, len(columns)))
+        least = by_column[:, :-1].min(axis=0, initial=1)
+        given = {"X": X, "after=report": after, "until=until": until}
+        arguments = ", ".join(k for k, value in given.items() if value is not None)
+        call = f"DriftMonitor({{}}).fit(history).scan({arguments})"
         return DriftReport(
             windows=clock.starts(np.array(keys, np.int64)),
             sizes=np.array(list(windows.sizes.values()), np.int64),
-            incidents=scanner.incidents(tolerance),
+            incidents=scanner.incidents(self.tolerance),
             _names=tuple(map(clock.name, keys)),
             pvalues=pvalues,
             alarms=pvalues <= alpha,
-            findings=tuple(verdict.findings for verdict in verdicts),
+            findings=tuple(result.findings for result in results),
             alpha=alpha,
-            notes=tuple(said),
-            state=scanner.state() | {"monitor": self._token()},
-            _columns=(*map(schema.name, range(schema.n_columns)), "(whole rows)"),
+            notes=tuple(notes),
+            state=scanner.state() | {"monitor": token},
+            _columns=columns,
             _column_pvalues=by_column.astype(np.float32),
-            _table=named_columns(schema)
-            | {"pvalue": by_column[:, :-1].min(axis=0, initial=1)},
+            _table=named_columns(schema) | {"pvalue": least},
             _settings=settings_of(call, self.get_params()),  # type: ignore[no-untyped-call]
         )
 
-    def _token(self) -> list[int]:
-        return [self._seed, len(self._history.summaries.rules)]
-
-    def _state_of(self, after: DriftReport | None) -> dict[str, Any]:
-        if after is None:
-            return {}
-        if (
-            not isinstance(after, DriftReport)
-            or after.state["monitor"] != self._token()
-        ):
-            raise ValueError(
-                "after must be a report of this monitor, made since its last fit."
-            )
-        return after.state
-
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
-        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = (
-            True
-        )
+        given = tags.input_tags
+        given.sparse = given.allow_nan = given.string = True
         return tags
-
-
-def _check_tolerance(tolerance: Any) -> float:
-    is_number = isinstance(tolerance, Real) and not isinstance(tolerance, bool)
-    if not (is_number and 0 <= tolerance <= 1):
-        raise ValueError(
-            f"tolerance must be a share of the rows, from 0 to 1; got {tolerance!r}."
-        )
-    return float(tolerance)
-
-
-def _windows_of(X: TableLike, clock: Clock) -> Windows:
-    if not is_dask(X):
-        return LocalWindows(X, clock)
-    from .dask_windows import DaskWindows
-
-    return DaskWindows(X, clock)
 
 
 def _complete(windows: Windows) -> list[int]:
     """Return the keys of the windows to learn from."""
     keys, clock = list(windows.sizes), windows.clock
-    if (
-        keys
-        and clock.unit == "rows"
-        and (left := windows.sizes[keys[-1]] % clock.length)
-    ):
+    if not clock.is_dated and (left := sum(windows.sizes.values()) % clock.length):
         keys.pop()
         (add_note if keys else warn_user)(
             f"The last {left:,} rows fill no window, and were left out."
@@ -330,3 +322,48 @@ def _complete(windows: Windows) -> list[int]:
     if len(keys) > MOST_WINDOWS:
         add_note(f"Only the latest {MOST_WINDOWS} of {len(keys):,} windows are used.")
     return keys[-MOST_WINDOWS:]
+
+
+def _note_length(history: History, alpha: float, *, may_warn: bool) -> None:
+    """Say so if alarms rest on the fitted tail."""
+    n, needed = int(history.is_used.sum()), math.ceil(1 / (alpha * SINGLE_SHARE)) - 1
+    if n < needed:
+        (warn_user if may_warn and n * _FAR_TOO_SHORT < needed else add_note)(
+            f"With {n:,} past windows, p-values below {1 / (n + 1) / SINGLE_SHARE:.2g} "
+            "come from a fitted tail, and are only approximate. To avoid that at "
+            f"alpha={alpha:g}, {needed:,} are needed."
+        )
+
+
+def _note_model(history: History, changes: list[Change], is_chosen: bool) -> None:
+    """Say which season is used, if any, and which lasting changes were found."""
+    given = list(history.seasons)[-1]
+    if season := history.forecast.season(history.models) if is_chosen else given:
+        add_note(
+            f"Each window is compared with those {season}, at the recent level. "
+            "The p-values are approximate."
+        )
+    if changes:
+        starts = format_some([change._name for change in changes], MOST_NAMED, "; ")
+        add_note(f"The history has lasting changes, from {starts}. See `changes_`.")
+
+
+def _name_gaps(clock: Clock, missing: Any) -> str:
+    runs = np.split(missing, np.flatnonzero(np.diff(missing) > 1) + 1)
+    gaps = [format_span(map(clock.name, run[[0, -1]])) for run in runs]
+    return f"No rows are in these periods: {format_some(gaps, MOST_NAMED, '; ')}."
+
+
+def _warn_if_cut_short(windows: LocalWindows, usual_size: float) -> None:
+    """Say so if the last window seems to have ended early."""
+    clock, (key, size) = windows.clock, max(windows.sizes.items())
+    is_cut = size < clock.length
+    if clock.is_dated:
+        start, end = clock.edges(np.array([key, key + 1]))
+        reached = (windows.times.max() - start) / (end - start)
+        is_cut = max(size / usual_size, reached) < 0.8
+    if is_cut:
+        warn_user(
+            f"The last window, {clock.name(key)}, may be incomplete: it has {size:,} "
+            f"rows, and {usual_size:,.0f} are usual. It was judged as it is."
+        )

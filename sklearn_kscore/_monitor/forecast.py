@@ -3,9 +3,11 @@
 Each summary takes the simplest model that clearly forecasts it best. A past window is
 left out of its own forecast, of that choice and of the errors' variance, and its recent
 level comes from earlier windows. Its score is thus comparable with a new window's.
+
+Moving sums of the errors show a change that is slight but lasts.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
@@ -15,10 +17,8 @@ from scipy.special import logsumexp, xlogy
 
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
-from .rules import Size
-from .seasons import Season
-from .summaries import Summaries
-from .windows import Clock
+from .calendar import Clock, Seasons
+from .summaries import Size, Summaries
 
 # The recent level is a weighted mean of earlier windows, with one of these half-lives.
 _HALF_LIVES = (6.0, 1.5)
@@ -30,6 +30,12 @@ _PENALTY, _STEADY = 6.0, 1.15
 # beyond chance. The number of rows always does vary more, and gets fixed ones. These
 # figures are empirical, from benchmarks/monitor.py.
 _LEAST_DF, _MOST_DF, _FALL, _SIZE_DF = 3, 30, 4, 15
+# The numbers of windows in a moving sum.
+_LENGTHS = (2, 4, 8)
+# One window counts for at most this many standard deviations in a sum.
+_MOST_Z = 3
+# These bound the time: the summaries that are summed, and the draws of the sums' null.
+_MOST_FOLLOWED, _DRAWS = 300, 2000
 
 
 class Series(NamedTuple):
@@ -39,15 +45,16 @@ class Series(NamedTuple):
     sizes: Floats
     values: Floats
 
+    @classmethod
+    def of(cls, clock: Clock, keys: Any, sizes: Any, values: Any) -> "Series":
+        """Correct the summary of the size for days of 23 and 25 hours."""
+        series = cls(np.array(keys), np.array(sizes, np.float64), np.array(values))
+        series.values[:, -1] -= np.log(clock.stretch(series.keys).clip(0.01))
+        return series
+
     def take(self, at: Any) -> "Series":
         """Return some of the windows."""
         return Series(self.keys[at], self.sizes[at], self.values[at])
-
-    def per_duration(self, clock: Clock) -> "Series":
-        """Correct the summary of the size for days of 23 and 25 hours."""
-        values = self.values.copy()
-        values[:, -1] -= np.log(clock.stretch(self.keys).clip(0.01))
-        return self._replace(values=values)
 
     def then(self, later: "Series") -> "Series":
         """Append other windows."""
@@ -65,83 +72,119 @@ class ForecastErrors(NamedTuple):
     z: Floats
     evidence: Floats
 
-    def of(self, i: int) -> "ForecastErrors":
-        """Return those of one window, without the first axis."""
-        return ForecastErrors._make(part[i] for part in self)
-
     @property
     def scores(self) -> Floats:
         """Each window's evidence, pooled over the summaries."""
         return np.asarray(logsumexp(self.evidence, axis=-1))
 
 
-@stored("Models")
-@dataclass(frozen=True)
-class Models:
-    """The ways to forecast: each season with each level.
+class Models(NamedTuple):
+    """The ways to forecast the summaries: each season with each level.
 
     `cuts` are the keys at which lasting changes began. No level reaches across one.
     """
 
+    summaries: Summaries
     clock: Clock
-    seasons: Sequence[Season]
+    seasons: Seasons
     cuts: tuple[int, ...] = ()
 
     def forecasts(
-        self, past: Series, keys: Ints, columns: Ints, n_counts: int
+        self, past: Series, keys: Ints, columns: Ints
     ) -> Iterator[tuple[int, Floats]]:
         """Yield each model's number of parts, and its forecast of some summaries."""
-        n_shares = int(np.searchsorted(columns, n_counts))
+        n_counts = int(np.searchsorted(columns, self.summaries.n_counts))
+        counts, means = np.s_[:, :n_counts], np.s_[:, n_counts:]
         totals = past.values[:, columns].astype(np.float64)
-        totals[:, n_shares:] *= past.sizes[:, None]
+        totals[means] *= past.sizes[:, None]
 
-        def rates(weights: Floats, sums: Floats) -> Floats:
-            """Return odds for the counts, and means for the other summaries."""
-            rows = (weights @ past.sizes)[:, None]
-            own, counts = weights @ sums, slice(n_shares)
-            own[:, counts] = (own[:, counts] + 0.5) / (
-                (rows - own[:, counts]).clip(0) + 0.5
-            )
-            own[:, n_shares:] /= rows
-            return np.asarray(own)
+        def pooled(weights: Floats, totals: Floats) -> Floats:
+            """Pool the past windows, into odds for counts and into means for others."""
+            n_rows, sums = (weights @ past.sizes)[:, None], weights @ totals
+            odds = (sums[counts] + 0.5) / ((n_rows - sums[counts]).clip(0) + 0.5)
+            return np.hstack([odds, sums[means] / n_rows])
 
-        def shares(odds: Floats) -> Floats:
-            odds = odds.copy()
-            odds[:, :n_shares] /= 1 + odds[:, :n_shares]
-            return odds
+        def as_shares(rates: Floats) -> Floats:
+            return np.hstack([rates[counts] / (1 + rates[counts]), rates[means]])
 
         others = keys[:, None] != past.keys
-        levels = [(w, rates(w, totals)) for w in self._levels(past.keys, keys, others)]
-        for season in self.seasons:
-            own, theirs = (season.phases(self.clock, k) for k in (keys, past.keys))
-            usual = rates(_or_else(others & (own[:, None] == theirs), others), totals)
-            yield season.n_phases > 1, shares(usual)
-            present, places = np.unique(theirs, return_inverse=True)
-            fitted = shares(rates(1.0 * (present[:, None] == theirs), totals))[places]
+        levels = [(w, pooled(w, totals)) for w in self._levels(past.keys, keys, others)]
+        for season in self.seasons.values():
+            phases = self.clock.phases(season, past.keys)
+            is_like = others & (self.clock.phases(season, keys)[:, None] == phases)
+            usual, n_parts = pooled(_or_else(is_like, others), totals), len(season) > 1
+            yield n_parts, as_shares(usual)
+            present, places = np.unique(phases, return_inverse=True)
+            by_phase = as_shares(pooled(1.0 * (present[:, None] == phases), totals))
             for weights, seen in levels:
                 # The level is how far those windows lay from their own seasons.
-                due, moved = rates(weights, fitted * past.sizes[:, None]), usual.copy()
-                moved[:, :n_shares] *= seen[:, :n_shares] / due[:, :n_shares]
-                moved[:, n_shares:] += seen[:, n_shares:] - due[:, n_shares:]
-                yield 1 + (season.n_phases > 1), shares(moved)
+                due = pooled(weights, by_phase[places] * past.sizes[:, None])
+                odds = usual[counts] * seen[counts] / due[counts]
+                moved = np.hstack([odds, usual[means] + seen[means] - due[means]])
+                yield n_parts + 1, as_shares(moved)
 
     def _levels(self, past: Ints, keys: Ints, others: Bools) -> Iterator[Floats]:
-        own, theirs = (np.searchsorted(self.cuts, k, "right") for k in (keys, past))
-        stretch = _or_else(others & (own[:, None] == theirs), others)
+        """Yield the weights of the past windows in each kind of level."""
+        regimes, before = (np.searchsorted(self.cuts, k, "right") for k in (keys, past))
+        regime = _or_else(others & (regimes[:, None] == before), others)
         if self.cuts:
-            yield stretch
+            yield regime
         ages = np.searchsorted(past, keys)[:, None] - np.arange(len(past))
+        # The first windows of a regime look forwards, for want of earlier ones.
+        earlier = regime * (ages > 0)
+        near = np.where(earlier.sum(axis=1, keepdims=True) > 1, earlier, regime)
         for half_life in _HALF_LIVES:
-            # The first windows of a stretch look forwards, for want of earlier ones.
-            earlier = stretch * (ages > 0)
-            near = _or_else(earlier * (earlier.sum(axis=1, keepdims=True) > 1), stretch)
             weights = near * 0.5 ** (np.abs(ages).clip(0, 200) / half_life)
             yield weights / weights.max(axis=1, keepdims=True)
+
+    def gaps(self, series: Series, expected: Floats, columns: Ints) -> Floats:
+        """Return how far some summaries are from a forecast, in units of chance."""
+        rules, n_counts = self.summaries.rules, self.summaries.n_counts
+        n_here = int(np.searchsorted(columns, n_counts))
+        gaps = deviations(series.values[:, columns], series.sizes, expected, n_here)
+        gaps[:, columns == n_counts - 1] /= np.sqrt(2)  # copies come in pairs
+        if len(columns) and isinstance(rules[columns[-1]], Size):
+            # Chance is set by the rows that were due, however few arrived.
+            gaps[:, -1] *= np.sqrt(np.exp(expected[:, -1]) / series.sizes)
+        return gaps
+
+    def standardised(
+        self,
+        sizes: Floats,
+        usual_size: float,
+        expected: Floats,
+        gaps: Floats,
+        variances: Floats,
+        n_others: int,
+    ) -> ForecastErrors:
+        """Scale the gaps. The variance beyond chance grows with a window's rows."""
+        excess = np.maximum(variances - 1, 0)
+        spreads = np.sqrt(1 + excess * (sizes / usual_size)[:, None])
+        # A tail of an overdispersed column may look steady, so its leader counts too.
+        dispersion = np.maximum(excess, excess[..., self.summaries.leaders])
+        df = _LEAST_DF + min(_MOST_DF, n_others) / (1 + _FALL * dispersion)
+        if isinstance(self.summaries.rules[-1], Size):
+            due = np.exp(expected[:, -1]) / usual_size
+            spreads[:, -1] = np.sqrt(1 + excess[..., -1] * due)
+            df[..., -1] = min(_SIZE_DF, n_others)
+        z = gaps / spreads
+        evidence = (df + 1) / 2 * np.log1p(z**2 / df) + self.summaries.log_priors
+        return ForecastErrors(expected, gaps, z, evidence)
 
 
 def _or_else(weights: Any, fallback: Any) -> Floats:
     has_any = weights.any(axis=1, keepdims=True)
     return np.asarray(np.where(has_any, weights, fallback), dtype=np.float64)
+
+
+def deviations(values: Floats, sizes: Floats, means: Floats, n_counts: int) -> Floats:
+    """Return signed roots of the binomial deviance for counts, and z for the means."""
+    n, p = sizes[:, None], means[..., :n_counts]
+    k = values[:, :n_counts].astype(np.float64)
+    deviance = 2 * (xlogy(k, k / (n * p)) + xlogy(n - k, (n - k) / (n * (1 - p))))
+    roots = np.sign(k - n * p) * np.sqrt(np.maximum(deviance, 0))
+    z = (values[:, n_counts:] - means[..., n_counts:]) * np.sqrt(n)
+    return np.hstack([roots, z])
 
 
 @stored("Forecast")
@@ -153,7 +196,6 @@ class Forecast:
     `scores` are those of the past windows in order, and `size` is their mean size.
     """
 
-    models: Models
     choice: Ints
     means: Floats
     centres: Floats
@@ -163,135 +205,112 @@ class Forecast:
 
     @classmethod
     def of(
-        cls, summaries: Summaries, models: Models, series: Series, is_used: Bools
+        cls, models: Models, series: Series, is_used: Bools
     ) -> tuple["Forecast", ForecastErrors]:
         """Learn from the windows that are used. Return the errors of all windows."""
         past, n = series.take(is_used), int(is_used.sum())
-        every, n_counts = np.arange(series.values.shape[1]), summaries.n_counts
+        every = np.arange(series.values.shape[1])
 
-        def errors_of(expected: Floats, columns: Ints) -> list[Floats]:
-            """Return the errors, and their centre and variance without each window."""
-            x = _gaps(summaries, series, expected, columns)
+        def left_out(expected: Floats, columns: Ints) -> list[Floats]:
+            """Return the forecast, its gaps, and their moments without each window."""
+            gaps = models.gaps(series, expected, columns)
             # A last row, which leaves no window out, is for the future.
-            own = np.vstack([x * is_used[:, None], np.zeros(len(columns))])
+            used = np.vstack([gaps * is_used[:, None], np.zeros(len(columns))])
             count = n - np.r_[is_used, False][:, None]
-            centres = (own.sum(axis=0) - own) / count
-            squares = (own**2).sum(axis=0) - own**2 - count * centres**2
-            return [expected, x, centres, squares.clip(0) / (count - 1)]
+            centres = (used.sum(axis=0) - used) / count
+            squares = (used**2).sum(axis=0) - used**2 - count * centres**2
+            return [expected, gaps, centres, squares.clip(0) / (count - 1)]
 
-        plain = next(models.forecasts(past, series.keys, every, n_counts))[1]
-        best = errors_of(plain, every)
-        columns = np.flatnonzero(best[3][-1] > _STEADY)
-        losses, choice = best[3][:, columns], np.zeros(len(every), np.intp)
-        candidates = models.forecasts(past, series.keys, columns, n_counts)
-        for i, (n_parts, expected) in enumerate(candidates):
-            if n_parts:
-                own = errors_of(expected, columns)
-                loss = own[3] * np.exp(_PENALTY * n_parts / n)
-                is_better, losses = loss < losses, np.minimum(loss, losses)
-                choice[columns[is_better[-1]]] = i
-                for kept, new in zip(best, own, strict=True):
-                    kept[:, columns] = np.where(
-                        is_better[: len(new)], new, kept[:, columns]
-                    )
-        expected, x, centres, variances = best
+        best = left_out(next(models.forecasts(past, series.keys, every))[1], every)
+        expected, gaps, centres, variances = best
+        unsteady = np.flatnonzero(variances[-1] > _STEADY)
+        losses, choice = variances[:, unsteady], np.zeros(len(every), np.intp)
+        richer = islice(models.forecasts(past, series.keys, unsteady), 1, None)
+        for i, (n_parts, forecast) in enumerate(richer, 1):
+            tried = left_out(forecast, unsteady)
+            loss = tried[-1] * np.exp(_PENALTY * n_parts / n)
+            is_better, losses = loss < losses, np.minimum(loss, losses)
+            choice[unsteady[is_better[-1]]] = i
+            for kept, new in zip(best, tried, strict=True):
+                old = kept[:, unsteady]
+                kept[:, unsteady] = np.where(is_better[: len(new)], new, old)
         size = float(past.sizes.mean())
-        errors = standardised(
-            summaries,
-            series.sizes,
-            size,
-            expected,
-            x - centres[:-1],
-            variances[:-1],
-            n - 1,
+        errors = models.standardised(
+            series.sizes, size, expected, gaps - centres[:-1], variances[:-1], n - 1
         )
         scores = np.sort(errors.scores[is_used])
-        means = next(models.forecasts(past, series.keys[-1:] + 1, every, n_counts))[1][
-            0
-        ]
-        return cls(
-            models, choice, means, centres[-1], variances[-1], size, scores
-        ), errors
+        (means,) = next(models.forecasts(past, series.keys[-1:] + 1, every))[1]
+        return cls(choice, means, centres[-1], variances[-1], size, scores), errors
 
-    def errors(
-        self, summaries: Summaries, past: Series, window: Series
-    ) -> ForecastErrors:
+    def expect(self, models: Models, past: Series, keys: Ints, columns: Ints) -> Floats:
+        """Forecast some summaries in any windows, each by the model that it chose."""
+        choice = self.choice[columns]
+        n_needed = choice.max(initial=0) + 1
+        needed = islice(models.forecasts(past, keys, columns), n_needed)
+        return np.asarray(np.choose(choice, [forecast for _, forecast in needed]))
+
+    def errors(self, models: Models, past: Series, window: Series) -> ForecastErrors:
         """Return the errors of one new window, given the ordinary ones before it."""
         expected, columns = self.means[None].copy(), np.flatnonzero(self.choice)
-        others = self.models.forecasts(past, window.keys, columns, summaries.n_counts)
-        for i, (_, own) in enumerate(others):
-            is_chosen = self.choice[columns] == i
-            expected[:, columns[is_chosen]] = own[:, is_chosen]
-        gaps = self.gaps(summaries, window, expected)
-        n = len(self.scores)
-        return standardised(
-            summaries, window.sizes, self.size, expected, gaps, self.variances, n
+        expected[:, columns] = self.expect(models, past, window.keys, columns)
+        gaps = models.gaps(window, expected, np.arange(len(self.choice))) - self.centres
+        errors = models.standardised(
+            window.sizes, self.size, expected, gaps, self.variances, len(self.scores)
         )
+        return ForecastErrors._make(part[0] for part in errors)
 
-    def gaps(self, summaries: Summaries, series: Series, expected: Floats) -> Floats:
-        """Return how far all summaries are from their forecasts, less the usual."""
-        every = np.arange(len(self.choice))
-        return _gaps(summaries, series, expected, every) - self.centres
-
-    def of_one(self, summaries: Summaries, past: Series, keys: Ints, i: int) -> Floats:
-        """Forecast one summary in any windows."""
-        every = self.models.forecasts(past, keys, np.array([i]), summaries.n_counts)
-        return next(islice(every, self.choice[i], None))[1][:, 0]
-
-    def season(self, summaries: Summaries) -> Season:
-        """Return the season that most prior weight chose; none if hardly any did."""
-        n_levels = 1 + len(_HALF_LIVES) + bool(self.models.cuts)
-        seasons = self.models.seasons
-        weights = np.exp(summaries.log_priors)
-        votes = np.bincount(self.choice // n_levels, weights, len(seasons))
+    def season(self, models: Models) -> str:
+        """Name the season that most prior weight chose; "" if hardly any did."""
+        n_levels = 1 + len(_HALF_LIVES) + bool(models.cuts)
+        weights = np.exp(models.summaries.log_priors)
+        votes = np.bincount(self.choice // n_levels, weights, len(models.seasons))
         votes[0] = 0.02  # chance gives less than this
-        return seasons[int(votes.argmax())]
+        return list(models.seasons)[votes.argmax()]
 
 
-def deviations(values: Floats, sizes: Floats, means: Floats, n_counts: int) -> Floats:
-    """Return how far each window's summaries are from `means`, in units of chance."""
-    n, p = sizes[:, None], means[..., :n_counts]
-    k = values[:, :n_counts].astype(np.float64)
-    deviance = 2 * (xlogy(k, k / (n * p)) + xlogy(n - k, (n - k) / (n * (1 - p))))
-    roots = np.sign(k - n * p) * np.sqrt(np.maximum(deviance, 0))
-    return np.hstack(
-        [roots, (values[:, n_counts:] - means[..., n_counts:]) * np.sqrt(n)]
-    )
+@stored("MovingSums")
+@dataclass(frozen=True)
+class MovingSums:
+    """The `followed` summaries, their sums' `scales` by length, and the sums' null."""
 
+    followed: Ints
+    scales: Floats
+    null: Floats
+    in_history: Floats
 
-def _gaps(
-    summaries: Summaries, series: Series, expected: Floats, columns: Ints
-) -> Floats:
-    """Return how far some summaries are from their forecasts, in units of chance."""
-    n_shares = int(np.searchsorted(columns, summaries.n_counts))
-    gaps = deviations(series.values[:, columns], series.sizes, expected, n_shares)
-    gaps[:, columns == summaries.n_counts - 1] /= np.sqrt(2)  # copies come in pairs
-    if len(columns) and isinstance(summaries.rules[columns[-1]], Size):
-        # Chance is set by the rows that were due, however few arrived.
-        gaps[:, -1] *= np.sqrt(np.exp(expected[:, -1]) / series.sizes)
-    return gaps
+    @classmethod
+    def of(cls, summaries: Summaries, z: Floats, seed: int) -> "MovingSums":
+        """Calibrate on the past windows' z-scores: in their order, and shuffled."""
+        is_followed = np.array([rule.is_followed for rule in summaries.rules])
+        order = np.argsort(-summaries.log_priors, kind="stable")
+        followed = order[is_followed[order]][:_MOST_FOLLOWED]
+        z, n = np.clip(z[:, followed], -_MOST_Z, _MOST_Z), len(z)
+        drawn = np.random.default_rng(seed).integers(n, size=(_LENGTHS[-1], _DRAWS))
+        null, in_history, scales = np.zeros(_DRAWS), np.zeros(n), []
+        for length in _LENGTHS:
+            root = np.sqrt(length)
+            sums = sum(np.roll(z, lag, axis=0) for lag in range(length)) / root
+            # Where neighbouring windows are alike, their sums reach further.
+            scale = np.maximum(np.sqrt((sums**2).mean(axis=0)), 1)
+            in_history = np.maximum(in_history, np.abs(sums / scale).max(axis=1))
+            shuffled = sum(z[rows] for rows in drawn[:length]) / root
+            null = np.maximum(null, np.abs(shuffled).max(axis=1))
+            # New windows also share the error of the history's mean.
+            scales.append(scale * np.sqrt(length * (1 + length / n)))
+        return cls(followed, np.array(scales), np.sort(null), in_history)
 
+    def extended(self, recent: Floats, z: Floats) -> Floats:
+        """Add a window's z-scores to those of the latest ones."""
+        latest = np.clip(z[self.followed], -_MOST_Z, _MOST_Z)
+        return np.vstack([recent, latest])[-_LENGTHS[-1] :]
 
-def standardised(
-    summaries: Summaries,
-    sizes: Floats,
-    usual_size: float,
-    expected: Floats,
-    gaps: Floats,
-    variances: Floats,
-    n_others: int,
-) -> ForecastErrors:
-    """Scale the gaps. The variance beyond chance grows with a window's rows."""
-    excess = np.maximum(variances - 1, 0)
-    spreads = np.sqrt(1 + excess * (sizes / usual_size)[:, None])
-    # A tail of an overdispersed column may look steady, so its leader counts too.
-    dispersion = np.maximum(excess, excess[..., summaries.leaders])
-    df = _LEAST_DF + min(_MOST_DF, n_others) / (1 + _FALL * dispersion)
-    if isinstance(summaries.rules[-1], Size):
-        due = np.exp(expected[:, -1]) / usual_size
-        spreads[:, -1] = np.sqrt(1 + excess[..., -1] * due)
-        df[..., -1] = min(_SIZE_DF, n_others)
-    z = gaps / spreads
-    return ForecastErrors(
-        expected, gaps, z, (df + 1) / 2 * np.log1p(z**2 / df) + summaries.log_priors
-    )
+    def judge(self, recent: Floats) -> tuple[float, int, int, bool]:
+        """Return the p-value, the summary, the sum's length, and whether it rose."""
+        sums = np.array([recent[-n:].sum(axis=0) for n in _LENGTHS]) / self.scales
+        sums[np.greater(_LENGTHS, len(recent))] = 0
+        i, j = np.unravel_index(np.abs(sums).argmax(), sums.shape)
+        top, null = abs(sums[i, j]), self.null
+        pvalue = (1 + np.count_nonzero(null >= top)) / (1 + len(null))
+        pvalue *= np.exp(-max(top**2 - null[-1] ** 2, 0) / 2)
+        pvalue = np.maximum(pvalue, np.mean(self.in_history >= top))
+        return float(pvalue), int(self.followed[j]), _LENGTHS[i], bool(sums[i, j] > 0)

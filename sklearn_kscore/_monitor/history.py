@@ -1,49 +1,88 @@
-"""What a monitor remembers of its past windows."""
+"""What a monitor remembers of its past windows: how it is learned, and extended."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from .._format import format_some
+from .._input.notes import add_note, warn_user
+from .._input.reading.alignment import drop_unused_levels
 from .._input.reading.tables import Table
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
-from .changes import Change
-from .explain import Explainer
-from .forecast import Forecast, ForecastErrors, Series
-from .moving_sums import MovingSums
-from .replays import Sketches
-from .seasons import UsualGaps
-from .summaries import Summaries
+from .calendar import Clock, Seasons, due_windows, read_season
+from .changes import CLEAR_EVIDENCE, LASTING, Change, describe, find_steps
+from .choosing import choose_summaries, pilot_of
+from .forecast import Forecast, ForecastErrors, Models, MovingSums, Series
+from .summaries import KEPT_ROWS, Sketches, Summaries, Unseen, overlaps
+from .windows import Windows
 
-# The share of alpha that goes to single windows. Lasting changes get the rest.
+# The memory of a fitted monitor is bounded by this many windows. With fewer than the
+# second number, no variance can be estimated.
+MOST_WINDOWS, FEWEST_WINDOWS = 500, 6
+# The share of alpha that goes to single windows. Moving sums get the rest.
 SINGLE_SHARE = 0.85
+# A note names at most so many windows.
+MOST_NAMED = 5
 # A finding's usual range comes from so many of the latest like windows.
 _FEWEST_LIKE, _MOST_LIKE = 3, 60
-# This share of the highest past scores gives the scale of the tail beyond them. It is
-# empirical, from benchmarks/monitor.py.
-_TAIL_SHARE = 0.2
+# This share of the highest past scores gives the scale of the tail beyond them, and at
+# most the second share of a history is set aside. Both are from benchmarks/monitor.py.
+_TAIL_SHARE, _MOST_BAD = 0.2, 0.1
+# Without its outer tenth, a normal sample has this share of its variance.
+_TRIMMED_VARIANCE = 0.62
+# A window is a replay if it shares this much with an earlier one, provided that nine in
+# ten past windows shared less than the second figure. Both are conventions.
+_REPLAYED, _USUALLY = 0.75, 0.25
+# A change is described by the rows of at most four weeks of days on each side.
+_DESCRIBED = 28
+# A summary has kept its change in a window if its z-score is this large, the same way.
+_STILL_CHANGED = 2
 
 
 @stored("History")
-@dataclass(frozen=True)
+@dataclass
 class History:
-    """The latest windows, and the forecast that the `is_used` ones give.
+    """The latest windows, and the forecast that the `is_used` ones give after `fit`.
 
-    `worst` is each window's most unusual summary.
+    The first four fields are those of `Models`. `is_due` marks the windows of a cycle
+    that should have rows.
     """
 
     summaries: Summaries
+    clock: Clock
+    seasons: Seasons
+    cuts: tuple[int, ...]
     keys: Ints
     sizes: Floats
     values: Floats
-    is_used: Bools
-    worst: Ints
-    forecast: Forecast
-    moving_sums: MovingSums
     sketches: Sketches
-    usual_gaps: UsualGaps
-    changes: Sequence[Change] = ()
+    is_used: Bools
+    is_due: Bools
+    seed: int
+    forecast: Forecast = field(init=False)
+    moving_sums: MovingSums = field(init=False)
+
+    @classmethod
+    def of(cls, models: Models, series: Series, sketches: Sketches, seed: int) -> Any:
+        """Set the broken windows aside. The result is not fitted yet."""
+        is_used = ~_broken(models, series)
+        is_due = due_windows(models.clock, series.keys)
+        return cls(*models, *series, sketches, is_used, is_due, seed)
+
+    def fit(self) -> ForecastErrors:
+        """Learn the forecast and the moving sums. Return the past windows' errors."""
+        self.is_used = self.is_used | (self.is_used.sum() < FEWEST_WINDOWS - 1)
+        self.forecast, errors = Forecast.of(self.models, self.series, self.is_used)
+        z = errors.z[self.is_used]
+        self.moving_sums = MovingSums.of(self.summaries, z, self.seed)
+        return errors
+
+    @property
+    def models(self) -> Models:
+        """The ways to forecast."""
+        return Models(self.summaries, self.clock, self.seasons, self.cuts)
 
     @property
     def series(self) -> Series:
@@ -55,60 +94,192 @@ class History:
         """The windows that were not set aside."""
         return self.series.take(self.is_used)
 
-    def observe(
-        self, summaries: Summaries, key: int, window: Table
-    ) -> tuple[Series, Sketches]:
-        """Measure one window, and return it as a series with its sketch."""
-        values, sketch = summaries.measure(key, window)
-        own = Series(np.array([key]), np.array([len(window)], np.float64), values[None])
-        return own.per_duration(self.forecast.models.clock), sketch
-
-    def usual_sizes(self, key: int, since: Series) -> tuple[float, float]:
-        """Return the range that holds nine in ten such windows' numbers of rows."""
-        past, own = self.ordinary, self.forecast
-        if own.models.clock.unit == "rows":
-            low, high = np.quantile(past.sizes, (0.05, 0.95))
-            return low, high
-        keys, last = np.array([key]), len(own.choice) - 1
-        log_due = own.of_one(self.summaries, past.then(since), keys, last)
-        due = (np.exp(log_due) * own.models.clock.stretch(keys)).item()
-        reach = 1.645 * np.sqrt(
-            own.variances[-1] / max(due, own.size) + max(1 / due - 1 / own.size, 0)
-        )
-        return due * np.exp(-reach), due * np.exp(reach)
-
     def errors(self, window: Series, since: Series) -> ForecastErrors:
         """Return a new window's errors, given the ordinary ones `since` the history."""
-        return self.forecast.errors(self.summaries, self.ordinary.then(since), window)
+        return self.forecast.errors(self.models, self.ordinary.then(since), window)
 
-    def pvalue(self, score: float) -> float:
-        """Return a single window's p-value, allowing for the moving sums' share."""
-        return min(_tail_pvalue(self.forecast.scores, score) / SINGLE_SHARE, 1)
+    def pvalue(self, score: Any) -> float:
+        """Rank a single window's score. Beyond the past ones, follow a fitted tail."""
+        scores, n = self.forecast.scores, len(self.forecast.scores)
+        if score <= scores[-1] + 1e-9:
+            rank: Any = n + 1 - np.searchsorted(scores, score - 1e-9)
+        else:
+            top = scores[-max(int(_TAIL_SHARE * n), 4) - 1 :]
+            # The chance of a log Bayes factor falls by at most a factor of e per unit.
+            scale = max(float(np.mean(top[1:] - top[0])), 1)
+            rank = np.exp(max((scores[-1] - score) / scale, -500))
+        return min(float(rank / (n + 1)) / SINGLE_SHARE, 1)
 
     def like(self, key: int) -> Series:
         """Return the latest windows in the same phase of the season as this one."""
-        past = self.ordinary
-        models, season = self.forecast.models, self.forecast.season(self.summaries)
-        phases = season.phases(models.clock, np.r_[key, past.keys])
-        is_recent = past.keys >= max(models.cuts, default=past.keys[0])
+        past, season = self.ordinary, self.seasons[self.forecast.season(self.models)]
+        phases = self.clock.phases(season, np.r_[key, past.keys])
+        is_recent = past.keys >= max(self.cuts, default=past.keys[0])
         for is_like in is_recent & (phases[1:] == phases[0]), is_recent:
             if is_like.sum() >= _FEWEST_LIKE:
                 return past.take(np.flatnonzero(is_like)[-_MOST_LIKE:])
         return past
 
-    def explainer(self, key: int, window: Table, since: Series) -> Explainer:
-        """Return what puts a window's differences into words."""
-        like = self.like(key)
-        sizes = self.usual_sizes(key, since)
-        return Explainer(self.summaries, like.values, like.sizes, window, sizes)
+
+class Replays:
+    """Recognises a window whose rows were all, or nearly all, delivered before."""
+
+    def __init__(self, history: History) -> None:
+        self.keys, self.sketches = history.keys, history.sketches
+        latest = range(max(len(self.keys) - 50, 1), len(self.keys))
+        found = [overlaps(self.sketches[i], self.sketches[:i]).max(1) for i in latest]
+        # Equal windows, or overlapping ones, are no fault where they are usual.
+        self._is_rare = np.quantile(found, 0.9, axis=0) < [0.5, _USUALLY]
+
+    def add(self, keys: Any, sketches: Sketches) -> None:
+        """Remember one window, or several."""
+        self.keys = np.r_[self.keys, keys]
+        self.sketches = np.vstack([self.sketches, sketches])
+
+    def find(self, sketch: Sketches, *own_keys: int) -> tuple[int, float] | None:
+        """Return the other window that this one repeats, and the share of its rows."""
+        shares = overlaps(sketch, self.sketches)[self._is_rare].max(axis=0, initial=0)
+        shares[np.isin(self.keys, own_keys)] = 0
+        key, share = int(self.keys[shares.argmax()]), float(shares.max())
+        return (key, share) if share >= _REPLAYED else None
 
 
-def _tail_pvalue(scores: Floats, score: float) -> float:
-    """Rank a score among ordered ones. Beyond them, follow an exponential tail."""
-    n = len(scores)
-    if score <= scores[-1] + 1e-9:
-        return float((n + 1 - np.searchsorted(scores, score - 1e-9)) / (n + 1))
-    top = scores[-max(int(_TAIL_SHARE * n), 4) - 1 :]
-    # The chance of a log Bayes factor falls by at most a factor of e per unit.
-    scale = max(float(np.mean(top[1:] - top[0])), 1)
-    return float(np.exp(max((scores[-1] - score) / scale, -500)) / (n + 1))
+def learn(
+    windows: Windows, keys: list[int], season: Any, seed: int
+) -> tuple[History, list[Change]]:
+    """Choose the summaries, find the lasting changes, and set broken windows aside."""
+    clock = windows.clock
+    seasons = read_season(season, clock, np.array(keys))
+    summaries, series, sketches = choose_summaries(windows, keys, seed)
+    phases = clock.phases(list(seasons.values())[-1], series.keys)
+    steps = find_steps(summaries, series, phases, np.random.default_rng(seed))
+
+    def rows_of(part: slice) -> Table:
+        return summaries.read(pilot_of(windows, keys[part], seed)[0])
+
+    changes = []
+    for at, first, stop, pvalue, evidence in steps:
+        before = slice(max(first, at - _DESCRIBED), at)
+        after = slice(at, min(stop, at + _DESCRIBED))
+        rows = rows_of(before), rows_of(after)
+        sizes = series.sizes[before].mean(), series.sizes[after].mean()
+        findings = describe(summaries, rows, sizes, evidence, pvalue)
+        changes.append(Change.at(clock, keys[at], pvalue, findings))
+    if steps:
+        summaries = _with_reference(summaries, rows_of(slice(steps[-1].at, None)))
+    models = Models(summaries, clock, seasons, tuple(keys[step.at] for step in steps))
+    history = History.of(models, series, sketches, seed)
+    _warn_of_broken(history, history.fit(), keys)
+    return history, changes
+
+
+def _broken(models: Models, series: Series) -> Bools:
+    """Mark the windows that are far from ordinary, a tenth of them at most.
+
+    Each summary's own worst windows are first left out of its variance, so that several
+    with one fault do not hide each other. The suspects are then judged as new windows.
+    """
+    n, n_bad = len(series.keys), max(int(_MOST_BAD * len(series.keys)), 1)
+    forecast, errors = Forecast.of(models, series, np.ones(n, bool))
+    gaps = models.gaps(series, errors.expected, np.arange(len(forecast.choice)))
+    gaps -= np.median(gaps, axis=0)
+    variances = np.sort(gaps**2, axis=0)[:-n_bad].mean(axis=0) / _TRIMMED_VARIANCE
+    robust = models.standardised(
+        series.sizes, forecast.size, errors.expected, gaps, variances, n
+    )
+    is_suspect = np.isin(np.arange(n), np.argsort(robust.scores)[-n_bad:])
+    scores = Forecast.of(models, series, ~is_suspect)[1].scores
+    return np.asarray(scores > max(CLEAR_EVIDENCE, scores[~is_suspect].max() + 3))
+
+
+def _warn_of_broken(history: History, errors: ForecastErrors, new: list[int]) -> None:
+    """Name the `new` windows that were set aside, each with its worst summary."""
+    texts, summaries = [], history.summaries
+    for i in np.flatnonzero(~history.is_used & np.isin(history.keys, new)):
+        worst = summaries.rules[errors.evidence[i].argmax()]
+        what = worst.measure_name(summaries.reference.schema)
+        texts.append(f"{history.clock.name(history.keys[i])}, for {what}")
+    if texts:
+        listed = format_some(texts, MOST_NAMED, "; ")
+        warn_user(
+            f"Some past windows are far from ordinary, and were set aside: {listed}."
+        )
+
+
+def _with_reference(summaries: Summaries, rows: Table) -> Summaries:
+    return replace(summaries, reference=drop_unused_levels(rows.take(slice(KEPT_ROWS))))
+
+
+def extend(
+    history: History, windows: Windows, keys: list[int], alpha: float
+) -> tuple[History, list[Change]]:
+    """Add windows. Broken ones are set aside, unless their change has lasted."""
+    summaries, series, replays = history.summaries, history.series, Replays(history)
+    is_used, since = history.is_used.tolist(), series.take(slice(0))
+    # An alarm alone is not enough: leaving out every ordinary window that alarms would
+    # make the later false alarms ever more frequent.
+    level = min(alpha, 0.5 / (len(history.forecast.scores) + 1))
+
+    def take_in(key: int, window: Table) -> None:
+        nonlocal summaries, series, since
+        summaries = summaries.watching(window, series.values)
+        values, sketch = summaries.measure(window)
+        latest = Series.of(history.clock, [key], [len(window)], [values])
+        pvalue = history.pvalue(history.errors(latest, since).scores)
+        is_used.append(pvalue > level and not replays.find(sketch, key))
+        if is_used[-1] and key > history.keys[-1]:
+            since = since.then(latest)
+        replays.add(key, sketch)
+        summaries, series = summaries.having_seen(window), series.then(latest)
+
+    windows.map(take_in, keys)
+    # Keep the latest windows, and of two with one key the one that was given later.
+    from_end = np.unique(series.keys[::-1], return_index=True)[1]
+    kept = len(series.keys) - 1 - from_end[-MOST_WINDOWS:]
+    new = replace(
+        history,
+        summaries=summaries,
+        sketches=replays.sketches[kept],
+        is_used=np.array(is_used)[kept],
+        **series.take(kept)._asdict(),
+    )
+    errors, changes = new.fit(), []
+    if n_lasted := _lasted(new, errors.z):
+        (rows,) = windows.map(lambda _, window: summaries.read(window), keys[-1:])
+        changes.append(_accept(new, n_lasted, errors, rows))
+        errors = new.fit()
+    _warn_of_broken(new, errors, keys)
+    return new, changes
+
+
+def _lasted(history: History, z: Floats) -> int:
+    """Return for how many windows a change has lasted; 0 if for too few.
+
+    It must begin with a broken window, and have broken most windows since.
+    """
+    is_recent = history.keys > max(history.cuts, default=-np.inf)
+    is_changed = (z * np.sign(z[-1]) > _STILL_CHANGED) & is_recent[:, None]
+    longest = int(is_changed[::-1].cumprod(axis=0).sum(axis=0).max())
+    is_broken = ~history.is_used[len(z) - longest :]
+    n_lasted = longest - int(is_broken.argmax()) if is_broken.any() else 0
+    return n_lasted if n_lasted >= LASTING and is_broken.sum() > n_lasted / 2 else 0
+
+
+def _accept(history: History, n: int, errors: ForecastErrors, rows: Table) -> Change:
+    """Make the last `n` windows the new normal. `rows` are those of the last one."""
+    summaries, key = history.summaries, int(history.keys[-n])
+    pvalue = history.pvalue(errors.scores[-n:].max())
+    sizes = history.sizes[:-n][-_DESCRIBED:].mean(), history.sizes[-n:].mean()
+    both = summaries.reference, rows
+    findings = describe(summaries, both, sizes, errors.evidence[-1], pvalue)
+    change = Change.at(history.clock, key, pvalue, findings)
+    add_note(
+        f"A change has lasted for {n} windows, and is now the new normal. {change}."
+    )
+    history.cuts += (key,)
+    history.is_used[-n:] = True
+    # A category was new only once, and its own share is watched from here on.
+    history.values[-n:, [isinstance(rule, Unseen) for rule in summaries.rules]] = 0
+    order = np.random.default_rng(history.seed).permutation(len(rows))
+    history.summaries = _with_reference(summaries, rows.take(order))
+    return change

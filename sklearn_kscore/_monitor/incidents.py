@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from .._report.findings.finding import Finding
 from .._storage import stored
@@ -46,12 +46,10 @@ class Incident:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as plain values. Dates are ISO text."""
-        start, end = (
-            str(w) if w.dtype.kind == "M" else int(w) for w in (self.start, self.end)
-        )
+        plain = str if self.start.dtype.kind == "M" else int
         return {
-            "start": start,
-            "end": end,
+            "start": plain(self.start),
+            "end": plain(self.end),
             "is_ongoing": self.is_ongoing,
             "size": None if self.size != self.size else self.size,
             "findings": [finding.to_dict() for finding in self.findings],
@@ -59,13 +57,51 @@ class Incident:
 
 
 class Event(NamedTuple):
-    """An alarm or a missing window. Its main summary is `lead`."""
+    """An alarm or a missing window. `lead` is the position of its main summary."""
 
     key: int
     findings: tuple[Finding, ...]
     size: float
     lead: int | None = None
     is_up: bool = False
+
+
+# A run of events, as plain data for a report's state. It has the fields of its clearest
+# `Event`, but the last `key` and the largest `size`, and also its `start` and `causes`.
+Run: TypeAlias = dict[str, Any]
+
+
+class Runs:
+    """Follows the events in their order. `touched` has the runs that had one here."""
+
+    def __init__(self, carried: Iterable[Run] = ()) -> None:
+        self.open = [dict(run) for run in carried]
+        self.touched: list[Run] = []
+
+    def advance(self, event: Event | None, z: Floats | None) -> None:
+        """Take in one window, with its z-scores if it had rows."""
+        causes = _causes(event.findings) if event else set()
+        self.open = [r for r in self.open if r["causes"] & causes or _persists(r, z)]
+        if event is None:
+            return
+        main = _causes(event.findings[:1])
+        joined = [run for run in self.open if run["causes"] & causes or not causes]
+        known = {cause for run in joined for cause in run["causes"]}
+        if not joined or (main and not main & known):
+            rest = tuple(f for f in event.findings if not _causes([f]) & known)
+            start = {"findings": rest, "causes": main, "start": event.key}
+            joined.append(event._asdict() | start)
+            self.open.append(joined[-1])
+        for run in joined:
+            related = [f for f in event.findings if _causes([f]) & run["causes"]]
+            if main & run["causes"]:
+                size = max(run["size"], event.size)
+                if _pvalue(event.findings) < _pvalue(run["findings"]):
+                    run |= event._asdict()
+                run["size"] = size
+            run["causes"], run["key"] = run["causes"] | _causes(related), event.key
+            if not any(run is other for other in self.touched):
+                self.touched.append(run)
 
 
 def _causes(findings: Iterable[Finding]) -> set[str]:
@@ -76,44 +112,8 @@ def _pvalue(findings: Iterable[Finding]) -> float:
     return min((finding.pvalue for finding in findings), default=1)
 
 
-class Runs:
-    """Follows the events in their order. A run is plain data, for a report's state."""
-
-    def __init__(self, carried: Iterable[dict[str, Any]] = ()) -> None:
-        self.open = [dict(run) for run in carried]
-        self.touched: list[dict[str, Any]] = []
-
-    def advance(self, event: Event | None, z: Floats | None) -> None:
-        """Take in one window, with its z-scores if it had rows."""
-        causes = _causes(event.findings) if event else set()
-
-        def persists(run: dict[str, Any]) -> bool:
-            if z is None or run["lead"] is None:
-                return event is not None and z is None and run["lead"] is not None
-            return bool(z[run["lead"]] * (1 if run["is_up"] else -1) > _PERSISTS)
-
-        self.open = [r for r in self.open if r["causes"] & causes or persists(r)]
-        if event is None:
-            return
-        first = _causes(event.findings[:1])
-        joined = [r for r in self.open if r["causes"] & causes or not causes]
-        if not any(run["causes"] & first or not first for run in joined):
-            taken = {cause for run in joined for cause in run["causes"]}
-            rest = tuple(f for f in event.findings if not _causes([f]) & taken)
-            own = event._asdict() | {
-                "findings": rest,
-                "causes": first,
-                "start": event.key,
-            }
-            self.open.append(own)
-            joined.append(own)
-        for run in joined:
-            related = [f for f in event.findings if _causes([f]) & run["causes"]]
-            if first & run["causes"]:
-                size = max(run["size"], event.size)
-                if _pvalue(event.findings) < _pvalue(run["findings"]):
-                    run |= event._asdict()
-                run["size"] = size
-            run["causes"], run["key"] = run["causes"] | _causes(related), event.key
-            if not any(run is other for other in self.touched):
-                self.touched.append(run)
+def _persists(run: Run, z: Floats | None) -> bool:
+    """Tell whether a run's main summary may still be out, with or without an alarm."""
+    if run["lead"] is None:
+        return False
+    return z is None or bool(z[run["lead"]] * (1 if run["is_up"] else -1) > _PERSISTS)

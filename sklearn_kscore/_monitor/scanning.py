@@ -1,29 +1,26 @@
 """Judge new windows one after the other, and follow their incidents."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
-from .._format import format_span
+from .._format import format_count, format_span
 from .._input.reading.tables import Table
 from .._report.findings.finding import Finding, largest
 from .._typing import Floats, Ints
-from .explain import usual_rows, whole_window
+from .explain import USUAL, Explainer, whole_window
 from .forecast import ForecastErrors, Series
-from .history import SINGLE_SHARE, History
-from .incidents import CERTAIN, Event, Incident, Runs
-from .learning import MOST_WINDOWS
-from .replays import find_replay, usual_repeats
-from .rules import Size
-from .windows import Clock
+from .history import MOST_WINDOWS, SINGLE_SHARE, History, Replays
+from .incidents import CERTAIN, Event, Incident, Run, Runs
+from .summaries import Size
 
 # The recent level is taken from at most so many windows since the history ended, which
 # is five of its longer half-lives. A picture shows as many before an incident's scan.
 _CARRIED = 30
-# The usual band holds 95% of a normal distribution.
-_BAND = 1.96
+# A picture's usual band lies between these quantiles.
+_BAND = (0.025, 0.975)
 
 
 class WindowResult(NamedTuple):
@@ -31,223 +28,204 @@ class WindowResult(NamedTuple):
 
     pvalue: float
     findings: tuple[Finding, ...]
-    column_pvalues: Sequence[float]
+    column_pvalues: list[float]
 
 
 class Scanner:
-    """Goes on from the `state` of an earlier report, which may be empty."""
+    """Goes on from the `state` of an earlier report, which may be empty.
 
-    def __init__(
-        self, history: History, clock: Clock, alpha: float, state: dict[str, Any]
-    ) -> None:
-        self._history, self._clock, self._alpha = history, clock, alpha
+    Scans count windows of rows from 0, while the history's keys go on. A window's
+    `place` is its key in the history's count.
+    """
+
+    def __init__(self, history: History, alpha: float, state: dict[str, Any]) -> None:
+        self._history, self._clock, self._alpha = history, history.clock, alpha
         self.last: int | None = state.get("last")
         self.missing: list[int] = []
-        # Scans count windows of rows from 0, while the history's keys go on.
         after_history = int(history.keys[-1]) - state.get("last", -1)
-        is_counted = clock.unit == "rows"
-        self._offset = max(state.get("offset", 0), after_history) if is_counted else 0
+        offset = max(state.get("offset", 0), after_history)
+        self._offset = 0 if history.clock.is_dated else offset
         width = len(history.moving_sums.followed)
         self._recent = np.reshape(state.get("recent", ()), (-1, width))
-        self._runs = Runs(state.get("runs", ()))
-        nothing = history.series.take(slice(0))
-        since = Series(*state.get("since", nothing))
-        self._since, self._seen = since.take(since.keys > history.keys[-1]), nothing
-        own = history.sketches
-        keys, sketches = state.get("sketches", (history.keys[:0], own[:0]))
-        self._sketches = np.r_[history.keys, keys], np.vstack([own, sketches])
-        self._usual_repeats = usual_repeats(own)
+        self._runs, self._replays = Runs(state.get("runs", ())), Replays(history)
+        if "sketches" in state:
+            self._replays.add(*state["sketches"])
+        self._seen = history.series.take(slice(0))
+        since = Series(*state.get("since", self._seen))
+        self._since = since.take(since.keys > history.keys[-1])
 
     def state(self) -> dict[str, Any]:
         """Return what the next scan needs."""
-        n = len(self._history.keys)
+        n, known = len(self._history.keys), (self._replays.keys, self._replays.sketches)
         state = {
             "offset": self._offset,
             "recent": self._recent.tolist(),
             "runs": self._runs.open,
             "since": tuple(self._since),
-            "sketches": tuple(part[n:][-MOST_WINDOWS:] for part in self._sketches),
+            "sketches": tuple(part[n:][-MOST_WINDOWS:] for part in known),
         }
         return state if self.last is None else state | {"last": self.last}
 
-    def pass_to(self, key: int) -> None:
-        """Take the windows between the last one and `key` to have had no rows."""
-        if self.last is None or key <= self.last + 1:
+    def pass_to(self, stop: int) -> None:
+        """Take the windows between the last one and `stop` to have had no rows."""
+        if self.last is None or stop <= self.last + 1:
             return
-        keys = np.arange(self.last + 1, key)
+        keys, history = np.arange(self.last + 1, stop), self._history
         keys = keys[self._clock.stretch(keys) > 0]  # the clocks may have skipped some
-        for own in keys[
-            self._history.usual_gaps.is_expected(self._clock, keys)
-        ].tolist():
+        for key in keys[self._clock.phases(history.is_due, keys)].tolist():
             # One finding is enough for a long outage.
-            if not self.missing or own != self.missing[-1] + 1:
-                usual = usual_rows(self._history.usual_sizes(own, self._since))
-                text = f"no rows arrived, {usual}"
-                findings = (whole_window(text, "size", CERTAIN),)
-            lead = len(self._history.summaries.rules) - 1
-            self._runs.advance(Event(own, findings, 1.0, lead), None)
-            self.missing.append(own)
-        self.last = key - 1
+            if key - 1 not in self.missing[-1:]:
+                findings = (self._of_size(key, 0, CERTAIN),)
+            lead = len(history.summaries.rules) - 1
+            self._runs.advance(Event(key, findings, 1.0, lead), None)
+            self.missing.append(key)
+        self.last = stop - 1
 
     def judge(self, key: int, window: Table) -> WindowResult:
         """Test a window alone, and together with the recent ones."""
         self.pass_to(key)
-        history, alpha, place = self._history, self._alpha, key + self._offset
-        own, sketch = history.observe(history.summaries, place, window)
-        errors = history.errors(own, self._since)
-        (z,), (evidence,) = errors.z, errors.evidence
-        alone = history.pvalue(errors.scores.item())
-        recent = history.moving_sums.extended(self._recent, z)
+        history, place = self._history, key + self._offset
+        values, sketch = history.summaries.measure(window)
+        latest = Series.of(self._clock, [place], [len(window)], [values])
+        errors = history.errors(latest, self._since)
+        alone = history.pvalue(errors.scores)
+        recent = history.moving_sums.extended(self._recent, errors.z)
         in_sum, lead, length, is_up = history.moving_sums.judge(recent)
         in_sum /= 1 - SINGLE_SHARE
 
         by_column = np.full(window.schema.n_columns + 1, -np.inf)
-        owners = [rule.subject for rule in history.summaries.rules]
-        np.maximum.at(by_column, owners, evidence)
+        subjects = [rule.subject for rule in history.summaries.rules]
+        np.maximum.at(by_column, subjects, errors.evidence)
         columns = list(map(history.pvalue, by_column))
-        columns[owners[lead]] = min(columns[owners[lead]], in_sum)
+        columns[subjects[lead]] = min(columns[subjects[lead]], in_sum)
 
         pvalue, event = min(alone, in_sum), None
-        if replay := self._replayed(key, sketch):
+        # Scanning the history itself is no replay.
+        if replay := self._replays.find(sketch, key, place):
             pvalue = columns[-1] = CERTAIN
-            event = replay
-        elif alone <= alpha:
-            event = self._explained(key, window, own, errors, alone)
-        elif in_sum <= alpha:
-            found = history.explainer(place, window, self._since).lasting(
-                lead, length, is_up, in_sum
-            )
-            event = Event(key, (found,), self._moved(lead, own, errors), lead, is_up)
-        self._runs.advance(event, z)
-        self.last, self._seen = key, self._seen.then(own)
+            event = Event(key, (self._of_replay(*replay),), replay[1])
+        elif alone <= self._alpha:
+            event = self._explained(key, window, latest, errors, alone)
+        elif in_sum <= self._alpha:
+            rule = history.summaries.rules[lead]
+            now = self._explainer(window).against_usual(rule, in_sum, latest)
+            what, side = rule.measure_name(window.schema), "high" if is_up else "low"
+            text = f"{what} has been {side} for {length} windows; now {now.description}"
+            size = self._moved(lead, latest, errors)
+            event = Event(key, (replace(now, description=text),), size, lead, is_up)
+        self._runs.advance(event, errors.z)
+        self._replays.add(place, sketch)
+        self.last, self._seen = key, self._seen.then(latest)
         self._recent = recent[:0] if event else recent
         if not event and place > history.keys[-1]:
-            self._since = self._since.then(own).take(slice(-_CARRIED, None))
+            self._since = self._since.then(latest).take(slice(-_CARRIED, None))
         return WindowResult(pvalue, event.findings if event else (), columns)
 
-    def _replayed(self, key: int, sketch: Any) -> Event | None:
-        (keys, sketches), place = self._sketches, key + self._offset
-        self._sketches = np.r_[keys, place], np.vstack([sketches, sketch])
-        # Scanning the history itself is no replay.
-        own_keys = np.where(keys == key, place, keys)
-        replay = find_replay(place, sketch, own_keys, sketches, self._usual_repeats)
-        if replay is None:
-            return None
-        if self._clock.unit != "rows":
-            name = self._clock.name(replay.key)
-        else:
-            name = "an earlier window"
-        text = f"{'the' if replay.share == 1 else 'most'} rows repeat those of {name}"
-        return Event(key, (whole_window(text, "replay", CERTAIN),), replay.share)
+    def _explainer(self, window: Table) -> Explainer:
+        summaries = self._history.summaries
+        return Explainer(summaries, summaries.reference, summaries.read(window))
+
+    def _of_replay(self, key: int, share: float) -> Finding:
+        name = self._clock.name(key) if self._clock.is_dated else "an earlier window"
+        text = f"{'the' if share == 1 else 'most'} rows repeat those of {name}"
+        return whole_window(text, "replay", CERTAIN)
+
+    def _of_size(self, key: int, n_rows: int, pvalue: float) -> Finding:
+        """Say ``60 rows, usually 2,400 to 2,600``."""
+        keys, i = np.array([key]), len(self._history.summaries.rules) - 1
+        low, high = self._band(i, keys, np.ones(1), USUAL)[:, 0]
+        what = format_count(n_rows, "row") if n_rows else "no rows arrived"
+        text = f"{what}, usually {format_span((f'{low:,.0f}', f'{high:,.0f}'))}"
+        fewer, more = sorted((n_rows, float(np.clip(n_rows, low, high))))
+        return whole_window(text, "size", pvalue, 1 - fewer / more)
 
     def _explained(
-        self,
-        key: int,
-        window: Table,
-        own: Series,
-        errors: ForecastErrors,
-        pvalue: float,
+        self, key: int, rows: Table, latest: Series, errors: ForecastErrors, p: float
     ) -> Event:
-        history, (evidence,) = self._history, errors.evidence
-        explainer, scores = (
-            history.explainer(int(own.keys[0]), window, self._since),
-            history.forecast.scores,
-        )
+        """Describe a window that alarms by itself, with the p-value `p`."""
+        history, explainer = self._history, self._explainer(rows)
+        scores, like = history.forecast.scores, history.like(key + self._offset)
         least = scores[-max(int(self._alpha * SINGLE_SHARE * (len(scores) + 1)), 1)]
         found: dict[Finding, int] = {}
-        for c in explainer.unusual(errors.of(0), least):
-            i = int(c.position or 0)
-            # A finding has the evidence of the best summary that names its column.
-            alike = [
-                c.rule.subject in (r.columns or [-1]) for r in history.summaries.rules
-            ]
-            p = history.pvalue(evidence[alike].max()) if found else pvalue
-            finding = explainer.finding(c.rule, i, p)
+        for candidate in explainer.unusual(errors, least):
+            rule = candidate.rule
+            if found:
+                # It has the evidence of the best summary that names its column.
+                named = (other.columns or [-1] for other in history.summaries.rules)
+                is_alike = [rule.subject in columns for columns in named]
+                p = history.pvalue(errors.evidence[is_alike].max())
+            if isinstance(rule, Size):
+                finding = self._of_size(key, len(rows), p)
+            else:
+                finding = explainer.against_usual(rule, p, like)
             if p <= self._alpha and (not finding.shares or np.ptp(finding.shares) > 0):
-                found[finding] = i
+                found[finding] = candidate.position or 0
         findings = largest(found)
-        lead = found[findings[0]] if findings else int(evidence.argmax())
+        lead = found[findings[0]] if findings else int(errors.evidence.argmax())
         sizes = [
-            float(np.ptp(f.shares)) if f.shares else self._moved(found[f], own, errors)
+            np.ptp(f.shares) if f.shares else self._moved(found[f], latest, errors)
             for f in findings
         ]
-        size = max(sizes, default=self._moved(lead, own, errors))
-        return Event(key, findings, size, lead, bool(errors.z[0, lead] > 0))
+        size = float(max(sizes, default=self._moved(lead, latest, errors)))
+        return Event(key, findings, size, lead, bool(errors.z[lead] > 0))
 
-    def _moved(self, i: int, own: Series, errors: ForecastErrors) -> float:
+    def _moved(self, i: int, latest: Series, errors: ForecastErrors) -> float:
         """Return the share of the rows that would have to change to mend a summary."""
-        summaries, value, due = (
-            self._history.summaries,
-            own.values[0, i],
-            errors.expected[0, i],
-        )
+        summaries = self._history.summaries
+        value, due = latest.values[0, i], errors.expected[i]
         if i < summaries.n_counts:
-            return float(abs(value / own.sizes[0] - due))
+            return float(abs(value / latest.sizes[0] - due))
         if isinstance(summaries.rules[i], Size):
             return float(-np.expm1(-abs(value - due)))
         # This is the total variation between two normal distributions that far apart.
         return float(2 * ndtr(abs(value - due) / 2) - 1)
 
+    def _band(self, i: int, places: Ints, sizes: Floats, quantiles: Any) -> Floats:
+        """Return the usual share, mean or number of rows, by quantile and window."""
+        history, forecast = self._history, self._history.forecast
+        past = history.ordinary.then(self._since)
+        due = forecast.expect(history.models, past, places, np.array([i]))[:, 0]
+        is_size = isinstance(history.summaries.rules[i], Size)
+        excess = max(forecast.variances[i] - 1, 0) / forecast.size
+        variances = 1 / (np.exp(due) if is_size else sizes) + excess
+        reach = np.outer(ndtri(quantiles), np.sqrt(variances))
+        if i < history.summaries.n_counts:
+            return np.asarray(due + reach * np.sqrt(due * (1 - due))).clip(0, 1)
+        band: Floats = due + reach
+        return np.exp(band) * self._clock.stretch(places) if is_size else band
+
     def incidents(self, tolerance: float) -> tuple[Incident, ...]:
         """Return the incidents that this scan saw, unless they are too small."""
-        found = []
-        for run in self._runs.touched:
-            if run["size"] >= tolerance:
-                keys = run["start"], run["key"]
-                span = format_span(map(self._clock.name, keys))
-                start, end = self._clock.starts(np.array(keys))
-                is_ongoing, picture = run["key"] == self.last, self._picture(run)
-                found.append(
-                    Incident(
-                        start,
-                        end,
-                        is_ongoing,
-                        run["size"],
-                        run["findings"],
-                        span,
-                        picture,
-                    )
-                )
-        return tuple(found)
+        runs = [run for run in self._runs.touched if run["size"] >= tolerance]
+        return tuple(map(self._incident, runs))
 
-    def _picture(self, run: dict[str, Any]) -> dict[str, Any]:
+    def _incident(self, run: Run) -> Incident:
+        keys = run["start"], run["key"]
+        start, end = self._clock.starts(np.array(keys))
+        span = format_span(map(self._clock.name, keys))
+        facts = run["key"] == self.last, run["size"], run["findings"]
+        return Incident(start, end, *facts, span, self._picture(run))
+
+    def _picture(self, run: Run) -> dict[str, Any]:
         """Return the incident's main summary over time, with its usual band."""
-        history, summaries, clock = self._history, self._history.summaries, self._clock
+        history, summaries = self._history, self._history.summaries
         i = len(summaries.rules) - 1 if run["lead"] is None else run["lead"]
-        rule, forecast = summaries.rules[i], history.forecast
-        missing = np.array(
-            self.missing[-MOST_WINDOWS:] * isinstance(rule, Size), np.int64
-        )
-        first = min([*self._seen.keys[:1], *missing[:1], run["key"] + self._offset])
+        rule, is_share = summaries.rules[i], i < summaries.n_counts
+        start, end = run["start"] + self._offset, run["key"] + self._offset
+        missing = self.missing[-MOST_WINDOWS:] if isinstance(rule, Size) else []
+        first = min([*self._seen.keys[:1], *missing[:1], end])
         earlier = history.series.take(np.flatnonzero(history.keys < first)[-_CARRIED:])
-        keys: Ints = np.r_[earlier.keys, self._seen.keys, missing]
-        sizes = np.r_[earlier.sizes, self._seen.sizes, 0 * missing]
-        values: Floats = np.r_[
-            earlier.values[:, i], self._seen.values[:, i], 0 * missing
-        ]
-        past = history.ordinary.then(self._since)
-        due = forecast.of_one(summaries, past, keys, i)
-        rows = np.exp(due) if isinstance(rule, Size) else sizes
-        excess = max(forecast.variances[i] - 1, 0) / forecast.size
-        reach = _BAND * np.sqrt(1 / rows + excess) * np.array([[-1], [1]])
-        if i < summaries.n_counts:
-            values, band = (
-                values / sizes,
-                (due + reach * np.sqrt(due * (1 - due))).clip(0, 1),
-            )
-        elif isinstance(rule, Size):
-            values, band = sizes, np.exp(due + reach)
-        else:
-            band = due + reach
-        order, marked = (
-            np.argsort(keys),
-            np.array([run["start"], run["key"]]) + self._offset,
-        )
+        shown, zeros = earlier.then(self._seen), np.zeros(len(missing))
+        places = np.array([*shown.keys, *missing])
+        sizes, values = np.r_[shown.sizes, zeros], np.r_[shown.values[:, i], zeros]
+        if is_share:
+            values = values / sizes
+        places, order = np.sort(places), np.argsort(places)
         return {
             "label": rule.measure_name(summaries.reference.schema),
-            "is_share": i < summaries.n_counts,
-            "names": [clock.name(key - self._offset) for key in keys[order].tolist()],
-            "values": values[order],
-            "band": band[:, order],
-            "is_marked": (keys[order] >= marked[0]) & (keys[order] <= marked[1]),
+            "is_share": is_share,
+            "names": [self._clock.name(key) for key in places - self._offset],
+            "values": (sizes if isinstance(rule, Size) else values)[order],
+            "band": self._band(i, places, sizes[order], _BAND),
+            "is_marked": (places >= start) & (places <= end),
         }

@@ -1,35 +1,131 @@
-"""What is measured in every window: the bank's slices, and some means."""
+"""What is measured in every window: the bank's slices, some means, and a sketch.
+
+The rules here are those that only a monitor has, since they compare with a history.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import median_filter
 
 from .._core.equality import equalise
 from .._core.matrices import count_below
 from .._core.scores import normal_scores
 from .._features.bank import Bank
-from .._features.cells import Cells
-from .._features.slices.base import Units
-from .._features.slices.values import rows_like
+from .._features.cells import Cells, find_sorted
+from .._features.context import Within
+from .._features.rules import Rule
+from .._features.slices.base import Slice, Units
+from .._features.slices.values import NEIGHBOURS, rows_like
 from .._features.tallies import FEWEST_ROWS
 from .._input.notes import add_note
-from .._input.reading.alignment import (
-    match_columns,
-)
-from .._input.reading.tables import Table
+from .._input.reading.alignment import match_columns
+from .._input.reading.tables import Schema, Table
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
-from .replays import Sketches, sketch_of
-from .rules import LevelWithin, Unseen, levels_within
 
 # These are budgets of memory: the rows that a monitor stores, the quantiles of each
 # column, and the categories that are remembered.
 KEPT_ROWS, GRID, MOST_KNOWN = 2000, 256, 20_000
 # A rule for this value is a spare one, kept for a category that appears later.
 SPARE = "\0"
+# So many hashes estimate the overlap of two windows to within about 0.07.
+_SKETCH_SIZE = 48
+
+# Each row is one window: a fingerprint of all its rows, and then its smallest hashes.
+Sketches: TypeAlias = NDArray[np.uint64]
+
+
+@stored("Unseen")
+@dataclass(frozen=True, eq=False)
+class Unseen(Slice):
+    """The rows whose category is not among the `known` checksums."""
+
+    known: Ints
+
+    kind = "unseen"
+
+    def rows(self, cells: Cells) -> Bools:
+        is_new = ~np.isin(cells.checksums(self.subject), self.known)
+        return np.asarray(np.r_[is_new, False][cells.names(self.subject)[1]])
+
+    def name(self, schema: Schema) -> str:
+        return f"{schema.name(self.subject)} has a new value"
+
+
+@stored("Ties")
+@dataclass(frozen=True, eq=False)
+class Ties(Rule):
+    """The tallest spike of equal numbers, beyond the `shares` of the past `values`."""
+
+    values: Floats
+    shares: Floats
+
+    kind = "ties"
+
+    def spike(self, cells: Cells) -> tuple[float, float]:
+        """Return the value most above its neighbours and its past, with its z-score."""
+        column = cells[self.subject]
+        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        if not len(values):
+            return 0.0, 0.0
+        usual = np.r_[self.shares, 0][find_sorted(self.values, values)] * len(cells)
+        around = median_filter(counts, NEIGHBOURS, mode="constant")
+        z = 2 * (np.sqrt(counts) - np.sqrt(np.maximum(np.maximum(around, usual), 1)))
+        return float(values[z.argmax()]), max(float(z.max()), 0)
+
+    def mean(self, cells: Cells, scores: object) -> float:
+        return float(self.spike(cells)[1] / np.sqrt(len(cells)))
+
+    def measure_name(self, schema: Schema) -> str:
+        return f"the largest pile of equal values of {schema.name(self.subject)}"
+
+
+@stored("LevelWithin")
+@dataclass(frozen=True, eq=False)
+class LevelWithin(Within):
+    """A number's level among the rows of one category, less its usual `centre`."""
+
+    centre: float
+    scale: float
+
+    def measure_name(self, schema: Schema) -> str:
+        name = schema.name(self.subject)
+        return f"the level of {name} where {self.cell.name(schema)}"
+
+    @property
+    def subject(self) -> int:
+        return self.columns[-1]
+
+
+def _levels_within(rules: list[LevelWithin], cells: Cells, scores: Floats) -> Floats:
+    """Return each rule's mean over all rows, in which other categories count as 0."""
+    places: dict[Slice, int] = {}
+    category = [places.setdefault(rule.cell, len(places)) for rule in rules]
+    flags = np.array([cell.rows(cells) for cell in places], np.float64)
+    columns, column = np.unique([rule.subject for rule in rules], return_inverse=True)
+    is_filled = ~np.isnan([cells[j] for j in columns.tolist()])
+    sums = (flags @ scores[columns].T)[category, column]
+    sizes = (flags @ is_filled.T)[category, column]
+    centres, scales = np.array([(rule.centre, rule.scale) for rule in rules]).T
+    return np.asarray((sums - centres * sizes) / len(cells) / scales)
+
+
+@stored("Size")
+class Size(Rule):
+    """The log of the number of rows. It is the last summary of dated windows."""
+
+    kind = "size"
+
+    def mean(self, cells: Cells, scores: object) -> float:
+        return float(np.log(len(cells)))
+
+    def measure_name(self, schema: Schema) -> str:
+        return "the number of rows"
 
 
 @stored("Summaries")
@@ -44,14 +140,14 @@ class Summaries:
     cells are watched.
     """
 
-    rules: list[Any]
-    log_priors: Floats
-    n_counts: int
     reference: Table
     single: Bools
     grid: Floats
-    leaders: Ints
     ignored: tuple[int, ...] = ()
+    rules: list[Any] = field(default_factory=list)
+    n_counts: int = 0
+    log_priors: Any = None
+    leaders: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_bank"}
@@ -79,7 +175,7 @@ class Summaries:
         scores[np.isnan(values) | np.isnan(self.grid[:, :1])] = 0
         return np.asarray(scores)
 
-    def measure(self, _: int, window: Table) -> tuple[Floats, Sketches]:
+    def measure(self, window: Table) -> tuple[Floats, Sketches]:
         """Return a window's summaries and its sketch."""
         table = self.read(window)
         cells, scores = Cells(table), self.scores(table)
@@ -90,7 +186,7 @@ class Summaries:
         values = np.r_[
             self._bank.totals(table, Units.single(len(table)))[0],
             times[times > 1].sum(),
-            levels_within(within, cells, scores) if within else [],
+            _levels_within(within, cells, scores) if within else [],
             [rule.mean(cells, scores.__getitem__) for rule in means[len(within) :]],
         ]
         return values.astype(np.float32), sketch_of(hashes)
@@ -107,10 +203,8 @@ class Summaries:
             if isinstance(rule, Unseen) and np.mean(past[:, i] > 0) < 0.1:
                 new = cells[rule.subject][rule.rows(cells)]
                 codes, sizes = np.unique(new, return_counts=True)
-                wanted += [
-                    rows_like(cells, rule.subject, c)
-                    for c in codes[sizes >= FEWEST_ROWS]
-                ]
+                common = codes[sizes >= FEWEST_ROWS]
+                wanted += [rows_like(cells, rule.subject, code) for code in common]
         spare = [i for i, r in enumerate(self.rules) if r.quoted(r.subject) == [SPARE]]
         if len(wanted) > len(spare):
             add_note(
@@ -130,8 +224,22 @@ class Summaries:
         return self.knowing(extended)
 
     def knowing(self, known: Callable[[Unseen], Ints]) -> "Summaries":
-        rules = [
-            replace(rule, known=known(rule)) if isinstance(rule, Unseen) else rule
-            for rule in self.rules
-        ]
-        return replace(self, rules=rules)
+        """Replace the categories that each column knows."""
+        unseen = [(i, r) for i, r in enumerate(self.rules) if isinstance(r, Unseen)]
+        return self.with_rules({i: replace(r, known=known(r)) for i, r in unseen})
+
+
+def sketch_of(hashes: NDArray[np.uint64]) -> Sketches:
+    """Return one window's sketch. It does not depend on the order of the rows."""
+    sketch = np.zeros(1 + _SKETCH_SIZE, np.uint64)
+    if len(hashes) >= FEWEST_ROWS:  # fewer rows may well repeat by chance
+        smallest = np.unique(hashes)[:_SKETCH_SIZE]
+        sketch[0], sketch[1 : 1 + len(smallest)] = hashes.sum() | np.uint64(1), smallest
+    return sketch
+
+
+def overlaps(sketch: Sketches, earlier: Sketches) -> Floats:
+    """Return whether each earlier window is equal to this one, and what it shares."""
+    hashes = sketch[1:][sketch[1:] > 0]
+    shared = np.isin(earlier[:, 1:], hashes).sum(axis=1) / max(len(hashes), 1)
+    return np.array([(earlier[:, 0] == sketch[0]) & (sketch[0] > 0), shared])

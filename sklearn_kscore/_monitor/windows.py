@@ -1,234 +1,26 @@
-"""Cut rows into windows: of so many rows, or of a duration along a column of times."""
+"""Read a table's column of times, and cut its other columns into windows."""
 
 import datetime as dt
-import re
-from collections.abc import Callable, Sized
-from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar
+from collections.abc import Callable, Sequence, Sized
+from typing import Any, NamedTuple, Protocol, TypeVar
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from .. import _limits as limits
 from .._core.matrices import dense
-from .._format import format_value
-from .._input.arguments.parameters import check_integer
-from .._input.notes import warn_user
+from .._format import format_count, quote
 from .._input.reading.alignment import align_tables, drop_unused_levels, select_columns
-from .._input.reading.cells import EMPTY, read_cell
+from .._input.reading.cells import fits_python, read_text
+from .._input.reading.columns import LONG
+from .._input.reading.frames import as_narwhals, as_times
+from .._input.reading.headers import read_columns
 from .._input.reading.tables import Schema, Table, read_table
-from .._storage import stored
 from .._typing import Floats, Ints, TableLike
-from .times import find_time, read_times, with_time_as_column
-from .zones import DAY, first_moment, in_zone, is_offset, local_times, offset_at
+from .calendar import Clock, is_offset, zone_of
 
 T = TypeVar("T")
-
-_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "w": 604800}
-_MONTHS = ("mo", "M", "MS", "ME")
-_FIRST_MONDAY = 4 * DAY
-# No zone moves its clocks by more seconds for the summer.
-_LONGEST_CHANGE = 7200
-
-
-@stored("Clock")
-@dataclass(frozen=True)
-class Clock:
-    """Numbers the windows. Their `unit` is rows, seconds or months.
-
-    `zone` is where the history's days begin; "" if its times had no zone.
-
-    Long windows follow the zone's clocks, so a day may last 23 or 25 hours. Windows
-    that a change of the clocks would skip or repeat follow its standard time instead,
-    which is `offset` seconds ahead of UTC.
-    """
-
-    length: int
-    unit: str
-    time: Any
-    zone: str | None = None
-    offset: float | None = None
-
-    @classmethod
-    def of(cls, window: Any, time: Any) -> "Clock":
-        """Check the monitor's parameters."""
-        if isinstance(window, dt.timedelta | np.timedelta64):
-            window = f"{np.timedelta64(window) / np.timedelta64(1, 's'):.0f}s"
-        if not isinstance(window, str):
-            return cls(check_integer("window", window, 1, "a duration"), "rows", time)
-        match = re.fullmatch(r"([1-9]\d*)? ?([A-Za-z]+)", window)
-        count, unit = (int(match[1] or 1), match[2]) if match else (0, "")
-        if unit not in _MONTHS and (unit.lower() not in _SECONDS):
-            raise ValueError(
-                "window must be a number of rows, or a duration such as '30s', "
-                f"'15min', '6h', '1D', '1W' or '1mo'; got {window!r}."
-            )
-        if time is None:
-            raise ValueError(f"window={window!r} needs time, the column of the dates.")
-        if unit in _MONTHS:
-            return cls(count, "months", time)
-        return cls(count * _SECONDS[unit.lower()], "seconds", time)
-
-    def read(self, X: TableLike, is_new: bool = False) -> tuple[Table, Floats, "Clock"]:
-        """Return the other columns, the rows' times, and the clock with their zone.
-
-        The times are those that `keys` takes. With `is_new`, a history will decide
-        whether long whole numbers are codes.
-        """
-        if _has_no_rows(X):
-            return Table(np.empty((0, 0)), Schema(0)), np.empty(0), self
-        X = with_time_as_column(X, self.time)
-        table = read_table(X)
-        schema, times, clock = table.schema, np.arange(len(table)) * 1.0, self
-        if schema.n_columns > limits.MONITOR_COLUMNS:
-            raise ValueError(
-                f"DriftMonitor takes at most {limits.MONITOR_COLUMNS:,} columns; got "
-                f"{schema.n_columns:,}. Reduce them in a Pipeline."
-            )
-        if self.time is not None:
-            names = list(map(schema.name, range(schema.n_columns)))
-            j = find_time(self.time, names)
-            found = read_times(X, table, j, self.time, needs_dates=self.unit != "rows")
-            clock = self.set_to(found.zones)
-            times = clock.shown(found.values)
-            rest = [i for i in range(len(names)) if i != j]
-            kept = schema.names and tuple(names[i] for i in rest)
-            table = select_columns(table, rest, kept)
-        return align_tables([table], keeps_long=is_new)[0], times, clock
-
-    def set_to(self, zones: dict[str, float]) -> "Clock":
-        """Return the clock for times in these zones, each with its latest moment."""
-        if "" in zones and len(zones) > 1:
-            raise ValueError(
-                f"time={self.time!r} has a time zone in some rows, such as "
-                f"{max(zones)}, and none in others. Give it one in all of them."
-            )
-        latest, zone = max((moment, zone) for zone, moment in zones.items())
-        if self.zone is not None and bool(self.zone) != bool(zone):
-            raise ValueError(
-                f"time={self.time!r} had {self.zone or 'no time zone'} in the history, "
-                f"and has {zone or 'none'} here. Give it one type in both."
-            )
-        if not zone:
-            return replace(self, zone="")
-        offsets = {name: offset_at(latest, name) for name in sorted(zones)}
-        if self.zone is None:
-            # Offsets that differ by more than summer time are not those of one place.
-            is_local = max(offsets.values()) - min(offsets.values()) <= _SECONDS["h"]
-            zone = zone.removesuffix("+00:00") if is_local else "UTC"
-            clock, is_told = self._in(zone, latest), len(zones) > 1
-        else:
-            own = offset_at(latest, self.zone)
-            others = [z for z in zones if z != "UTC" and offsets[z] != own]
-            clock, is_told = self, is_offset(self.zone) and any(map(is_offset, others))
-        if is_told and self.unit != "rows":
-            warn_user(
-                f"time={self.time!r} has times in {', '.join(list(offsets)[:5])}, and "
-                f"the windows are cut in {clock.zone} all year. To follow local time, "
-                "convert it to a named zone before fit, for example with "
-                "pandas.to_datetime(times, utc=True).dt.tz_convert('Europe/Oslo')."
-            )
-        return clock
-
-    def _in(self, zone: str, latest: float) -> "Clock":
-        year = [offset_at(latest - day * DAY, zone) for day in range(0, 366, 14)]
-        change = min(max(year) - min(year), _LONGEST_CHANGE) or _SECONDS["h"]
-        is_short = self.unit == "seconds" and self.length <= change
-        is_steady = is_short or self.unit == "rows"
-        return replace(self, zone=zone, offset=min(year) if is_steady else None)
-
-    def shown(self, moments: Floats) -> Floats:
-        """Return moments in UTC as this clock shows them."""
-        if self.offset is not None:
-            return moments + self.offset
-        return local_times(moments, self.zone) if self.zone else moments
-
-    def keys(self, times: Floats, n_before: int = 0) -> Ints:
-        """Return each row's window. Windows of rows are counted on from `n_before`."""
-        if self.unit == "rows":
-            places = np.empty(len(times), np.int64)
-            places[np.argsort(times, kind="stable")] = np.arange(len(times))
-            return n_before + places // self.length
-        seconds = np.floor(times).astype(np.int64)
-        if self.unit == "months":
-            return (
-                seconds.astype("M8[s]").astype("M8[M]").astype(np.int64) // self.length
-            )
-        return (seconds - self._origin) // self.length
-
-    def complete_before(self, until: Any) -> int:
-        """Return the key of the first window that has not ended by the time `until`."""
-        if self.unit == "rows":
-            raise ValueError(
-                "until needs windows of a duration, such as window='1D'; these are "
-                f"windows of {self.length:,} rows."
-            )
-        is_time = isinstance(until, str | dt.date | np.datetime64)
-        kind, time, style = read_cell(until) if is_time else EMPTY
-        if kind != "date":
-            raise (ValueError if is_time else TypeError)(
-                "until must be a date, a datetime or ISO text such as "
-                f"'2024-01-31 06:00'; got {until!r:.60}."
-            )
-        if style == "zoned":
-            if not self.zone:
-                raise ValueError(
-                    f"until={until!r} has a time zone, and the history had none. Give "
-                    "it without one, on the same clock as the history's times."
-                )
-            time = self.shown(np.array([time]))[0]
-        elif self.zone and self.offset is not None:
-            time = first_moment(time, self.zone) + self.offset
-        return int(self.keys(np.array([time]))[0])
-
-    @property
-    def _origin(self) -> int:
-        return _FIRST_MONDAY * (self.length % _SECONDS["w"] == 0)
-
-    def edges(self, keys: Ints) -> Ints:
-        """Return where windows of a duration begin, among the times of `read`."""
-        if self.unit == "months":
-            return (keys * self.length).astype("M8[M]").astype("M8[s]").astype(np.int64)
-        return keys * self.length + self._origin
-
-    def starts(self, keys: Ints) -> Any:
-        """Return each window's local start or, for windows of rows, its number."""
-        if self.unit == "rows":
-            return keys
-        if self.zone and self.offset is not None:
-            local = local_times(self.edges(keys) - self.offset, self.zone)
-            return local.astype(np.int64).astype("M8[s]")
-        return self.edges(keys).astype("M8[s]")
-
-    def stretch(self, keys: Ints) -> Floats:
-        """Return each window's duration over the usual one, such as 25 / 24."""
-        if not self.zone or self.offset is not None or self.unit == "rows":
-            return np.ones(len(keys))
-        edges = np.array([self.edges(keys), self.edges(keys + 1)], np.float64)
-        moments = np.vectorize(first_moment, otypes=[np.float64])(edges, self.zone)
-        ratios: Floats = (moments[1] - moments[0]) / (edges[1] - edges[0])
-        return ratios
-
-    def name(self, key: int) -> str:
-        """Say which window it is, with its offset if its start comes twice."""
-        start = self.starts(keys := np.array([key]))[0]
-        if self.zone and self.offset is not None and self.unit != "rows":
-            local = in_zone(float(self.edges(keys)[0] - self.offset), self.zone)
-            if local.replace(fold=1 - local.fold).utcoffset() != local.utcoffset():
-                return local.isoformat(" ")
-        return name_window(start)
-
-
-def _has_no_rows(X: TableLike) -> bool:
-    if hasattr(X, "shape"):
-        return tuple(X.shape[:1]) == (0,)
-    return isinstance(X, Sized) and not len(X)
-
-
-def name_window(start: Any) -> str:
-    """Say ``2024-01-31``, or ``window 12``."""
-    if isinstance(start, np.datetime64):
-        return format_value(float(start.astype(np.int64)), "date", "")
-    return f"window {start}"
+_MOST_SHOWN = 7
 
 
 class Windows(Protocol):
@@ -242,7 +34,10 @@ class Windows(Protocol):
 
 
 class LocalWindows:
-    """Rows in memory. `keys` has their windows, if the rows alone do not tell."""
+    """Rows in memory. `keys` has their windows, if the rows alone do not tell.
+
+    With `is_new`, a history will decide whether long whole numbers are codes.
+    """
 
     def __init__(
         self,
@@ -253,18 +48,142 @@ class LocalWindows:
         *,
         is_new: bool = False,
     ) -> None:
-        self._table, self.times, self.clock = clock.read(X, is_new)
+        self._table, self.times, self.clock = _read(X, clock, is_new)
         keys = self.clock.keys(self.times, n_before) if keys is None else keys
         order = np.argsort(keys, kind="stable")
         distinct, starts = np.unique(keys[order], return_index=True)
-        self._rows = dict(
-            zip(distinct.tolist(), np.split(order, starts[1:]), strict=False)
-        )
+        rows = np.split(order, starts)[1:]
+        self._rows = dict(zip(distinct.tolist(), rows, strict=True))
         self.sizes = {key: len(rows) for key, rows in self._rows.items()}
 
     def map(self, function: Callable[[int, Table], T], keys: list[int]) -> list[T]:
-        tables = (drop_unused_levels(self._table.take(self._rows[key])) for key in keys)
-        return [
-            function(key, Table(dense(table.values).astype(np.float64), table.schema))
-            for key, table in zip(keys, tables, strict=True)
-        ]
+        return [function(key, self._window(key)) for key in keys]
+
+    def _window(self, key: int) -> Table:
+        table = drop_unused_levels(self._table.take(self._rows[key]))
+        return Table(dense(table.values).astype(np.float64), table.schema)
+
+
+def _read(X: TableLike, clock: Clock, is_new: bool) -> tuple[Table, Floats, Clock]:
+    """Return the watched columns, the rows' times, and the clock with their zone."""
+    shape = X.shape if hasattr(X, "shape") else [len(X)] if isinstance(X, Sized) else []
+    if 0 in shape[:1]:
+        return Table(np.empty((0, 0)), Schema(0)), np.empty(0), clock
+    X = with_time_as_column(X, clock.time)
+    table = read_table(X)
+    schema, times = table.schema, np.arange(len(table)) * 1.0
+    if schema.n_columns > limits.MONITOR_COLUMNS:
+        raise ValueError(
+            f"DriftMonitor takes at most {limits.MONITOR_COLUMNS:,} columns; got "
+            f"{schema.n_columns:,}. Reduce them in a Pipeline."
+        )
+    if clock.time is not None:
+        names = list(map(schema.name, range(schema.n_columns)))
+        j = find_time(clock.time, names)
+        found = read_times(X, table, j, clock)
+        clock = clock.set_to(found.zones)
+        times = clock.shown(found.values)
+        rest = [i for i in range(len(names)) if i != j]
+        kept = schema.names and tuple(names[i] for i in rest)
+        table = select_columns(table, rest, kept)
+    return align_tables([table], keeps_long=is_new)[0], times, clock
+
+
+class Times(NamedTuple):
+    """Moments in UTC, times without a zone, or numbers.
+
+    `zones` has the latest value in each zone, with "" for none. `is_ranked` says that
+    the values are the ranks of whole numbers that are too long for doubles.
+    """
+
+    values: Floats
+    zones: dict[str, float]
+    is_ranked: bool = False
+
+
+def with_time_as_column(X: TableLike, time: Any) -> TableLike:
+    """Move `time` out of a pandas index, if it is there."""
+    if time is not None and time in getattr(getattr(X, "index", None), "names", ()):
+        return X.reset_index(time, drop=time in X)
+    return X
+
+
+def find_time(time: Any, names: Sequence[str]) -> int:
+    """Return the position of the column that `time` names or numbers."""
+    found = read_columns("time", [time], names, len(names))
+    if len(names) < 2:
+        raise ValueError(f"time={time!r} is the only column, so none is left to watch.")
+    return found[0]
+
+
+def read_times(X: TableLike, table: Table, j: int, clock: Clock) -> Times:
+    """Read column `j` of `table`, which is what `read_table` made of `X`."""
+    schema, style = table.schema, table.schema.styles.get(j)
+    values: Floats = dense(table.values[:, [j]])[:, 0].astype(np.float64)
+    if n_empty := int(np.isnan(values).sum()):
+        raise ValueError(
+            f"time={clock.time!r} is empty in {format_count(n_empty, 'row')}. "
+            "Fill or drop them."
+        )
+    if clock.is_dated and (style == LONG or schema.kind(j) == "number"):
+        raise _not_dates(clock, "got numbers. Convert it")
+    if j in schema.levels:
+        levels, codes = schema.levels[j], values.astype(np.intp)
+        if style == LONG:
+            ranks = np.argsort(np.argsort(np.array([*map(int, levels)], dtype=object)))
+            return Times(ranks[codes] * 1.0, {"": 0.0}, is_ranked=True)
+        values = _values_of_text(levels, codes, clock)
+    zones = _zones(X, j, values) if style == "zoned" else {"": values.max()}
+    return Times(values, zones)
+
+
+def _not_dates(clock: Clock, fault: str) -> ValueError:
+    return ValueError(
+        f"time={clock.time!r} must hold dates, or ISO text such as 2024-01-31; "
+        f"{fault}, for example with pandas.to_datetime."
+    )
+
+
+def _values_of_text(levels: Sequence[str], codes: Ints, clock: Clock) -> Floats:
+    """Read categories as times, or show the cells that are none."""
+    cells = [read_text(level) for level in levels]
+    kinds = np.array([cell.kind for cell in cells])[codes]
+    is_counted = not clock.is_dated and np.mean(kinds == "number") > 0.5
+    bad = codes[kinds != ("number" if is_counted else "date")]
+    if not len(bad):
+        return np.array([cell.value for cell in cells])[codes]
+    shown = [quote(levels[i][:40]) for i in list(dict.fromkeys(bad))[:_MOST_SHOWN]]
+    raise _not_dates(
+        clock,
+        f"got something else in {len(bad):,} of {len(codes):,} rows, such as "
+        f"{', '.join(shown)}. Drop those rows or convert them",
+    )
+
+
+def _zones(X: TableLike, j: int, moments: Floats) -> dict[str, float]:
+    """Return the latest moment in each time zone of a column."""
+    if isinstance(X, Table):
+        return {"UTC": moments.max()}
+    if (frame := as_narwhals(X)) is None:
+        array = np.asarray(X, None if hasattr(X, "dtype") else object)
+        cells = array[array.dtype.names[j]] if array.dtype.names else array[:, j]
+    else:
+        if (series := frame[:, j]).dtype == nw.Datetime:
+            if (times := as_times(series)) is not None and not fits_python(times):
+                raise ValueError(
+                    f"time={series.name!r} holds dates at or beyond the years 1 and "
+                    "9999, for which a time zone has no local time. Drop those rows."
+                )
+            # The type has one zone, but only a cell tells it alike in every library.
+            first = series.head(1).to_list()[0]
+            zone, is_fixed = zone_of(first), first.tzinfo.utcoffset(None) is not None
+            if is_fixed or not is_offset(zone):
+                return {zone.removesuffix("+00:00"): moments.max()}
+        cells = series.to_list()
+    return {_zone_of_cell(cells[i]): moments[i] for i in np.argsort(moments).tolist()}
+
+
+def _zone_of_cell(cell: Any) -> str:
+    if isinstance(cell, str):
+        cell = dt.datetime.fromisoformat(cell.strip())
+    return zone_of(cell) if isinstance(cell, dt.datetime) else ""

@@ -16,7 +16,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_kscore import DriftMonitor
-from sklearn_kscore._monitor import learning
 from sklearn_kscore.exceptions import DataWarning
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn_kscore.exceptions.DataWarning")
@@ -207,7 +206,7 @@ def test_bad_past_windows_are_named_and_do_not_blind_it(history, rng):
 def test_partial_fit_is_bounded_and_a_failed_call_changes_nothing(
     history, rng, monkeypatch
 ):
-    monkeypatch.setattr(learning, "MOST_WINDOWS", 62)
+    monkeypatch.setattr("sklearn_kscore._monitor.history.MOST_WINDOWS", 62)
     model = fitted(history).partial_fit(days(rng, 60, 5))
     stored = pickle.dumps(model)
     with pytest.raises(ValueError, match="price"):

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,8 @@ from level import assert_level
 from numpy.testing import assert_allclose
 
 from sklearn_kscore import DriftMonitor
+from sklearn_kscore._monitor.calendar import NO_SEASON, Clock
 from sklearn_kscore._monitor.forecast import Models, Series
-from sklearn_kscore._monitor.seasons import Season
-from sklearn_kscore._monitor.windows import Clock
 from sklearn_kscore.exceptions import DataWarning
 
 from .shop import date, fitted, orders
@@ -33,9 +33,10 @@ def monitor(history):
 def test_forecasts_leave_the_window_out_and_look_only_backwards(rng):
     sizes, y = rng.integers(50, 90, 21) * 1.0, rng.normal(size=21)
     past, keys = Series(np.arange(21), sizes, y[:, None]), np.arange(21)
-    models = Models(Clock(10, "rows", None), [Season(), Season("", 7)])
+    seasons = NO_SEASON | {"weekly": np.arange(7)}
+    models = Models(SimpleNamespace(n_counts=0), Clock(10, "rows", None), seasons)
     plain, slow, _, seasonal, *_ = (
-        own[:, 0] for _, own in models.forecasts(past, keys, np.array([0]), 0)
+        each[:, 0] for _, each in models.forecasts(past, keys, np.array([0]))
     )
     others, like = keys != 10, [3, 17]
     assert_allclose(plain[10], np.average(y[others], weights=sizes[others]))

@@ -16,9 +16,9 @@ from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_kscore import DriftMonitor
+from sklearn_kscore._monitor.calendar import Clock
 from sklearn_kscore._monitor.dask_windows import DaskWindows
-from sklearn_kscore._monitor.notes import note_last_window
-from sklearn_kscore._monitor.windows import Clock, LocalWindows
+from sklearn_kscore._monitor.windows import LocalWindows
 from sklearn_kscore.exceptions import DataWarning
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn_kscore.exceptions.DataWarning")
@@ -153,11 +153,33 @@ def test_until_is_the_first_moment_at_which_the_clocks_reach_it(until, first_ope
     assert clock.name(clock.complete_before(until)) == first_open
 
 
-def test_last_window_is_incomplete_only_if_it_ends_early():
-    X = rows("2024-10-27 01:00", 180)
-    note_last_window(cut(X[::2], "1h"), 60)
+def test_last_window_is_incomplete_only_if_it_ends_early(rng):
+    X = rows("2024-10-26", 60 * 28).assign(x=rng.normal(size=60 * 28))
+    past, new = X[: 60 * 25], X[60 * 25 :]
+    monitor = DriftMonitor("1h", time="t", alpha=0.05, random_state=0).fit(past)
+    assert not monitor.scan(new[::2]).notes
     with pytest.warns(DataWarning, match=r"02:00:00\+02:00, may be incomplete"):
-        note_last_window(cut(X[:80], "1h"), 60)
+        monitor.scan(new[:80])
+
+
+@pytest.mark.parametrize(
+    ("window", "same"),
+    [
+        (dt.timedelta(hours=36), "36h"),
+        (np.timedelta64(7, "D"), "1W"),
+        (np.timedelta64(1, "M"), "1mo"),
+        (np.timedelta64(1, "Y"), "12mo"),
+    ],
+    ids=str,
+)
+def test_durations_of_python_and_numpy_are_read_like_text(window, same):
+    assert Clock.of(window, "t") == Clock.of(same, "t")
+
+
+@pytest.mark.parametrize("window", [dt.timedelta(seconds=1.5), dt.timedelta(0), "0s"])
+def test_window_of_no_whole_seconds_is_refused(window):
+    with pytest.raises(ValueError, match="window must be"):
+        Clock.of(window, "t")
 
 
 def in_zone(zone):
