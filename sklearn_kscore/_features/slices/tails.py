@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.buckets import Buckets
 from ..._core.memory import slices
 from ..._input.reading.tables import Schema
 from ..._storage import stored
@@ -22,44 +21,40 @@ _TAIL, _RANGE = Family(0.5, 0.75), Family(0.1, 0.15)
 # Each tail holds this many times the rows of the last, in narrow and in wide tables.
 # Ranges are one or three of so many equal parts. These figures are empirical.
 _FINE_RATIO, _COARSE_RATIO, _PARTS = 1.6, 3.0, 12
-# With this many rows per unit, a histogram is quicker than a mask for every slice.
-_HISTOGRAM_ROWS = 4
+# With this many rows per unit and in all, a histogram is quicker than a mask for every
+# slice. Masks alone slow a test of a million rows by 70%, and histograms alone a
+# monitor of small windows by half.
+_HISTOGRAM_ROWS, _HISTOGRAM_TOTAL = 4, 2**10
 
 
 class _SpanCounter(SliceCounter):
     def __init__(self, rules: Sequence["Span"]) -> None:
-        self._columns, self._owners = np.unique(
-            [rule.columns[0] for rule in rules], return_inverse=True
-        )
+        subjects = [rule.subject for rule in rules]
+        self._columns, self._owners = np.unique(subjects, return_inverse=True)
         low, high = np.array([(rule.low, rule.high) for rule in rules]).T
-        is_open = [rule.is_open for rule in rules]
-        self._spans = np.array(
-            [np.where(is_open, np.nextafter(low, np.inf), low), high]
-        )
+        low = np.where([rule.is_open for rule in rules], np.nextafter(low, np.inf), low)
+        self._spans = np.array([low, high])
 
     def masks(self, cells: Cells) -> Iterator[Bools]:
-        numbers = np.array([cells[j] for j in self._columns.tolist()])
+        columns = np.array([cells[j] for j in self._columns.tolist()])
         for cut in slices(len(self._owners), len(cells), MASK_CELLS // 4):
-            own, (low, high) = numbers[self._owners[cut]], self._spans[:, cut, None]
-            yield ((own >= low) & (own < high)).T
+            numbers, (low, high) = columns[self._owners[cut]], self._spans[:, cut, None]
+            yield ((numbers >= low) & (numbers < high)).T
 
     def __call__(self, cells: Cells, units: Units) -> Floats:
-        if len(cells) < max(_HISTOGRAM_ROWS * units.count, 2**10):
+        if len(cells) < max(_HISTOGRAM_ROWS * units.count, _HISTOGRAM_TOTAL):
             return np.asarray(super().__call__(cells, units))
         counts = np.empty((len(self._owners), units.count), np.float32)
         for i, j in enumerate(self._columns.tolist()):
-            spans, numbers = self._spans[:, self._owners == i], cells[j]
-            edges = np.unique(spans[np.isfinite(spans)])
-            # Bin i has the rows from edge i - 1 up to edge i. Empty cells come last.
-            buckets = Buckets(np.nextafter(edges, -np.inf)[None])
-            bins = buckets.count_below(numbers[None])[0]
-            bins[np.isnan(numbers)] = len(edges) + 1
-            places = (bins + 1) * units.count + units.of_rows
-            below = np.bincount(places, units.weights, (len(edges) + 3) * units.count)
-            below = below.reshape(-1, units.count)
-            for above, before in zip(below[1:], below, strict=False):
-                above += before  # `cumsum` is slow along the first axis
-            low, high = np.searchsorted(np.r_[-np.inf, edges, np.inf], spans)
+            spans = self._spans[:, self._owners == i]
+            edges = np.unique(spans)
+            # For so few edges, this is quicker than a binary search. An empty cell
+            # reaches no edge, and so lies below every span.
+            bins = (cells[j] >= edges[:, None]).sum(axis=0, dtype=np.uint16)
+            places = bins.astype(np.intp) * units.count + units.of_rows
+            sums = np.bincount(places, units.weights, (len(edges) + 1) * units.count)
+            below = sums.reshape(-1, units.count).cumsum(axis=0)
+            low, high = np.searchsorted(edges, spans)
             counts[self._owners == i] = below[high] - below[low]
         return counts.T
 
