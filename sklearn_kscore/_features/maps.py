@@ -25,9 +25,6 @@ class FeatureMap(Protocol):
 
     A map builds on another by keeping ``pilot.fitted(Other)`` in `fit`, and reading
     ``rows[other]`` in `transform`. Rows that tie must get equal features.
-
-    A map with many features may add ``summed(rows, by_unit)``, a quicker way to
-    ``by_unit @ transform(rows)``. That matrix is dense, and each unit's rows are a run.
     """
 
     def fit(self, pilot: "Pilot") -> None:

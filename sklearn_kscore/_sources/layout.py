@@ -24,12 +24,10 @@ from .chunks import Source, Sums, Task, chunk_labels, encoded_width
 Features: TypeAlias = Callable[[Table], Sums]
 OfRows: TypeAlias = Callable[[Table, Ints, Floats | None], Sums]
 
-# These are budgets of memory: the pilot's cells, its least and most rows, and the rows
-# whose features are held at once.
+# These are budgets of memory: the pilot's cells, and the rows whose features are held
+# at once.
 _PILOT_CELLS = 2**22
 _BLOCK_ROWS = 2048
-# Up to this many units in a block, a dense product sums it more quickly.
-_FEW_UNITS = 32
 
 
 def pilot_capacity(width: int) -> int:
@@ -247,10 +245,10 @@ def _sum_chunk(
     # In order of their bins, the rows of a block fall into only a few.
     found, parts = [], []
     for block in row_blocks(chunk, in_order(units, n_units)):
-        own = None if weights is None else weights[block]
-        is_first = np.r_[True, np.diff(units[block]) != 0]
-        found.append(units[block][is_first])
-        by_unit = _adder(is_first.cumsum() - 1, own)
+        present, codes = np.unique(units[block], return_inverse=True)
+        found.append(present)
+        of_block = None if weights is None else weights[block]
+        by_unit = membership(codes, len(present), weights=of_block)
         values = features(chunk.take(block))
         parts.append({key: sum_by(by_unit, values[key]) for key in values})
     by_unit = membership(np.concatenate(found), n_units, np.float64)
@@ -277,15 +275,6 @@ def _total_of_blocks(
 ) -> Sums:
     blocks = row_blocks(table, np.arange(len(table)))
     return {0: sum(function(table.take(block)) for block in blocks)}
-
-
-def _adder(codes: Ints, weights: Floats | None) -> Matrix:
-    """Return the matrix that sums rows by their rising codes. For few, it is dense."""
-    if codes[-1] >= _FEW_UNITS:
-        return membership(codes, codes[-1] + 1, weights=weights)
-    adder = np.zeros((codes[-1] + 1, len(codes)), np.float32)
-    adder[codes, np.arange(len(codes))] = 1 if weights is None else weights
-    return adder
 
 
 def sum_by(by_unit: Matrix, values: Matrix) -> Matrix:
