@@ -9,7 +9,7 @@ import numpy as np
 from ..._core.matrices import dense
 from ..._typing import Ints, TableLike
 from ..notes import warn_user
-from ..reading.cells import level_name, read_cell
+from ..reading.cells import shared_name
 from ..reading.columns import factorize
 from ..reading.frames import as_narwhals, column_as_array, is_dask
 from ..reading.headers import find_column
@@ -40,15 +40,8 @@ def read_ids(ids: Any, n_rows: int, role: str) -> tuple[Ints, list[Any]]:
     if len(set(map(type, cells))) == 1:
         return places, cells
     # A day may be a date in one table, and a timestamp or text in the other.
-    merged, names = factorize(list(map(_shared_name, cells)))
+    merged, names = factorize(list(map(shared_name, cells)))
     return merged[places], names
-
-
-def _shared_name(cell: Any) -> Any:
-    try:
-        return level_name(cell, read_cell(cell))
-    except TypeError:  # any object that can be hashed may name a group
-        return cell
 
 
 def _names_in(sample: TableLike) -> tuple[list[Any], list[Any]]:
@@ -130,20 +123,20 @@ def align_with_rows(entries: Any, samples: Sequence[TableLike], role: str) -> An
         return entries
     frames = [as_narwhals(sample) for sample in samples]
     indexes = [None if f is None else nw.maybe_get_index(f) for f in frames]
-    if any(index is None for index in indexes):
+    if any(rows is None for rows in indexes):
         return entries
     first: Any = indexes[0]
-    rows, own = first.append(indexes[1:]), entries.index
-    if own.equals(rows):
+    rows, index = first.append(indexes[1:]), entries.index
+    if index.equals(rows):
         return entries
-    if own.is_unique and rows.is_unique and rows.isin(own).all():
-        if len(own) == len(rows):  # then using it by position would have passed too
+    if index.is_unique and rows.is_unique and rows.isin(index).all():
+        if len(index) == len(rows):  # then using it by position would have passed too
             warn_user(
                 f"{role} is a Series in another order than the rows, and was matched "
                 f"to them by its index. To match by position, pass {role}.to_numpy()."
             )
         return entries.loc[rows]
-    if len(own) == len(rows) and not _counts_up(own):
+    if len(index) == len(rows) and not _counts_up(index):
         warn_user(
             f"{role} is a Series whose index does not follow the rows', so it was "
             f"matched by position. Pass a column's name, or {role}.to_numpy() if "

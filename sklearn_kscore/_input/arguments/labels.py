@@ -109,10 +109,9 @@ def read_target(
 ) -> NDArray[Any]:
     """Return `y` as a vector with one label for each row of `beside`."""
     series = as_readable(y)
-    if isinstance(series, nw.Series) and is_wide(series.dtype):
-        y = series.to_list()
-    elif series is not None and type(y).__module__.startswith("pyarrow"):
-        # NumPy would read the empty cells of a dictionary as its first value.
+    is_pyarrow = series is not None and type(y).__module__.startswith("pyarrow")
+    if is_pyarrow or (isinstance(series, nw.Series) and is_wide(series.dtype)):
+        # NumPy lacks 128 bits, and misreads the empty cells of pyarrow's dictionaries.
         y = column_as_array(y).tolist()
     target: NDArray[Any] = column_as_array(column_or_1d(y, warn=True))
     if len(target) != n_rows:

@@ -17,27 +17,24 @@ from ..reading.frames import column_as_array
 _HEAVIEST = 1e50
 
 
+def _require(is_met: bool, name: str, rule: str, value: object, also: str = "") -> None:
+    """Raise unless a rule is met. `also` names other values that the caller accepts."""
+    if not is_met:
+        rule = f"{also} or {rule}" if also else rule
+        raise ValueError(f"{name} must be {rule}; got {value!r}.")
+
+
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     """Return `value` if it is one of the strings in `choices`."""
-    if not (isinstance(value, str) and value in choices):
-        raise ValueError(
-            f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}."
-        )
-    return value
+    is_known = isinstance(value, str) and value in choices
+    _require(is_known, name, f"one of {', '.join(map(repr, choices))}", value)
+    return str(value)
 
 
-def check_integer(name: str, value: object, minimum: int, also: str = "") -> int:
-    """Return `value` if it is a whole number of at least `minimum`.
-
-    `also` names the other values that the caller accepts, for the message.
-    """
-    if isinstance(value, bool) or not (
-        isinstance(value, Integral) and int(value) >= minimum
-    ):
-        raise ValueError(
-            f"{name} must be {also and also + ' or '}a whole number of at least "
-            f"{minimum}; got {value!r}."
-        )
+def check_integer(name: str, value: Any, minimum: int, also: str = "") -> int:
+    """Return `value` if it is a whole number of at least `minimum`."""
+    rule = f"a whole number of at least {minimum}"
+    _require(_is_integer(value) and value >= minimum, name, rule, value, also)
     return int(value)
 
 
@@ -46,24 +43,21 @@ def check_positive(
 ) -> float:
     """Return `value` if it is a finite number above 0."""
     number = _as_float(value)
-    if not (0 < number < math.inf or (allow_zero and number == 0)):
-        rule = "of at least 0" if allow_zero else "above 0"
-        raise ValueError(
-            f"{name} must be {also and also + ' or '}a finite number {rule}; "
-            f"got {value!r}."
-        )
+    is_met = 0 < number < math.inf or (allow_zero and number == 0)
+    bound = "of at least 0" if allow_zero else "above 0"
+    _require(is_met, name, f"a finite number {bound}", value, also)
     return number
 
 
 def check_fraction(name: str, value: object, also: str = "") -> float:
     """Return `value` if it lies strictly between 0 and 1."""
     number = _as_float(value)
-    if not 0 < number < 1:
-        raise ValueError(
-            f"{name} must be {also and also + ' or '}a number strictly between "
-            f"0 and 1; got {value!r}."
-        )
+    _require(0 < number < 1, name, "a number strictly between 0 and 1", value, also)
     return number
+
+
+def _is_integer(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def _as_float(value: object) -> float:
@@ -90,11 +84,8 @@ def check_names(names: Any) -> tuple[str, str]:
 
 def check_n_jobs(n_jobs: object) -> None:
     """Raise unless joblib can take `n_jobs`."""
-    is_whole = isinstance(n_jobs, Integral) and not isinstance(n_jobs, bool)
-    if n_jobs is not None and not (is_whole and n_jobs != 0):
-        raise ValueError(
-            f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}."
-        )
+    is_met = n_jobs is None or (_is_integer(n_jobs) and n_jobs != 0)
+    _require(is_met, "n_jobs", "a whole number other than 0", n_jobs, "None")
 
 
 def as_numbers(cells: NDArray[Any], name: str) -> Floats:

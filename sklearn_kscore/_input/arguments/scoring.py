@@ -21,14 +21,10 @@ def read_scoring(
     risk: str | Risk, bins: int, binning: str, smoothing: float
 ) -> tuple[Binning, HistogramRisk]:
     """Check the parameters that define a column's score."""
-    return (
-        Binning(
-            check_integer("bins", bins, 2), check_choice("binning", binning, BINNINGS)
-        ),
-        HistogramRisk(
-            get_risk(risk), check_positive("smoothing", smoothing, allow_zero=True)
-        ),
-    )
+    bins = check_integer("bins", bins, 2)
+    binning = check_choice("binning", binning, BINNINGS)
+    smoothing = check_positive("smoothing", smoothing, allow_zero=True)
+    return Binning(bins, binning), HistogramRisk(get_risk(risk), smoothing)
 
 
 def read_labelled(
@@ -55,11 +51,8 @@ def read_labelled(
     counts = as_counts(weights, 0 * labels if classes is None else labels)
     cells = table.values[rows] if len(rows) < len(table) else table.values
     dominant = None if is_dominant is None else int(labels[is_dominant][0])
-    return (
-        Labelled(cells, table.schema.levels, labels, counts, numbers, dominant),
-        rows,
-        classes,
-    )
+    labelled = Labelled(cells, table.schema.levels, labels, counts, numbers, dominant)
+    return labelled, rows, classes
 
 
 def _cut(numbers: Floats, weights: Floats) -> tuple[Ints, Bools | None]:
@@ -69,11 +62,10 @@ def _cut(numbers: Floats, weights: Floats) -> tuple[Ints, Bools | None]:
     """
     values, codes = np.unique(numbers, return_inverse=True)
     totals = np.bincount(codes, weights)
-    if 2 * totals.max() > totals.sum():
-        rest = codes != totals.argmax()
-        if rest.any() and np.ptp(
-            cut := _bins(numbers[rest], weights[rest], _TARGET_BINS // 2)
-        ):
+    rest = codes != totals.argmax()
+    if 2 * totals.max() > totals.sum() and rest.any():
+        cut = _bins(numbers[rest], weights[rest], _TARGET_BINS // 2)
+        if np.ptp(cut):
             labels = np.full(len(numbers), _TARGET_BINS)
             is_above = numbers[rest] > values[totals.argmax()]
             labels[rest] = cut + 2 * _TARGET_BINS * is_above

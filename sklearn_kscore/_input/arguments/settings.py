@@ -13,7 +13,7 @@ from ..._core.kernels.kernel import Kernel
 from ..._core.kernels.measures import MEASURES, Measure
 from ..._core.matrices import dense
 from ..._core.memory import slices
-from ..._typing import Floats, Matrix, TableLike
+from ..._typing import Matrix, TableLike
 from ...risks import get_risk
 from ..reading.numbers import read_numbers
 from .ids import blank
@@ -21,7 +21,6 @@ from .parameters import (
     check_choice,
     check_integer,
     check_positive,
-    check_sample_weight,
     is_auto,
 )
 
@@ -118,17 +117,6 @@ def read_rows(estimator: Any, X: TableLike, *, reset: bool) -> Matrix:
     """Validate finite numeric rows. A memory map is not loaded."""
     X = blank(X, estimator._id_columns)
     return read_numbers(estimator, X, reset=reset, accept_sparse="csr")
-
-
-def read_weights(sample_weight: Any, codes: Any, classes: Any) -> Floats | None:
-    """Return the training rows' weights; None if all are 1. Classes may be None."""
-    if sample_weight is None:
-        return None
-    weights = check_sample_weight(sample_weight, len(codes))
-    if classes is not None and not (totals := np.bincount(codes, weights)).all():
-        absent = classes.tolist()[totals.argmin()]
-        raise ValueError(f"sample_weight leaves the class {absent!r} with no weight.")
-    return None if (weights == 1).all() else weights
 
 
 def check_gram(gram: Matrix) -> None:

@@ -13,7 +13,7 @@ from ..reading.tables import Schema, Table, check_features, read_table
 from .ids import align_with_rows, blank, ids_of_fit, positions_of, read_ids
 from .labels import read_classes
 from .parameters import check_sample_weight
-from .settings import check_gram, read_rows, read_weights
+from .settings import check_gram, read_rows
 from .targets import read_continuous
 
 
@@ -45,7 +45,7 @@ class Training(NamedTuple):
 def set_aside_ids(estimator: Any, X: TableLike, **given: Any) -> list[Any]:
     """Return groups or strata by row. The estimator records the columns they name."""
     found = [ids_of_fit(X, ids, role) for role, ids in given.items()]
-    names = [name for _, own in found for name in own]
+    names = [name for _, columns in found for name in columns]
     estimator._id_columns = positions_of(X, names)
     return [ids for ids, _ in found]
 
@@ -76,26 +76,26 @@ def read_training(
     (groups,) = set_aside_ids(estimator, X, groups=groups)
     sample_weight = align_with_rows(sample_weight, [X], "sample_weight")
     if only_numbers:
-        table = Table(
-            rows := read_rows(estimator, X, reset=True), Schema(rows.shape[1])
-        )
+        rows = read_rows(estimator, X, reset=True)
+        table = Table(rows, Schema(rows.shape[1]))
     else:
         table = read_training_table(estimator, X)
     weights = check_sample_weight(sample_weight, len(table))
-    values, classes = read_supervision(
-        table, y, type(estimator).__name__, target, weights
-    )
+    owner = type(estimator).__name__
+    values, classes = read_supervision(table, y, owner, target, weights)
     if only_numbers and estimator.kernel == "precomputed":
         check_gram(table.values)
     codes = None if groups is None else read_ids(groups, len(table), "groups")[0]
-    return Training(
-        table, values, classes, read_weights(weights, values, classes), codes
-    )
+    if classes is not None and not (totals := np.bincount(values, weights)).all():
+        absent = classes.tolist()[totals.argmin()]
+        raise ValueError(f"sample_weight leaves the class {absent!r} with no weight.")
+    is_plain = (weights == 1).all()
+    return Training(table, values, classes, None if is_plain else weights, codes)
 
 
 def read_supervision(
     table: Table, y: Any, owner: str, target: str, weights: Floats | None
-) -> tuple[Floats | Ints, NDArray[Any] | None]:
+) -> tuple[NDArray[Any], NDArray[Any] | None]:
     """Return class codes and the classes, or numbers and None. Audit the table."""
     values: Floats | Ints | None = None
     classes, binary = None, target == "binary"

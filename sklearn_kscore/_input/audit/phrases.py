@@ -12,11 +12,9 @@ _PLACEHOLDERS = ("n/a", "na", "null", "none", "missing", "unknown", "#n/a", "#di
 def quote_safely(text: str, n_rows: int) -> str:
     """Quote a value, or only its pattern if it is rare enough to identify a row."""
     is_safe = n_rows >= FEWEST_QUOTED or text.strip().casefold() in _PLACEHOLDERS
-    return (
-        f"{text!r:.60}"
-        if is_safe or outline(text) == text
-        else f"text of the form {outline(text)!r}"
-    )
+    if is_safe or outline(text) == text:
+        return f"{text!r:.60}"
+    return f"text of the form {outline(text)!r}"
 
 
 def likewise(names: Sequence[str]) -> str:

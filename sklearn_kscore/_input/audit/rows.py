@@ -56,9 +56,8 @@ def audit_empty_columns(table: Table, labels: Ints, owners: Sequence[str]) -> No
             continue
         columns = np.flatnonzero(np.isnan(table.values[rows[0]]))
         missing = np.isnan(table.values[:, columns])
-        is_lost = missing[rows].all(axis=0) & (
-            missing[labels != label].mean(axis=0) < 0.5
-        )
+        is_filled = missing[labels != label].mean(axis=0) < 0.5
+        is_lost = missing[rows].all(axis=0) & is_filled
         if is_lost.any():
             first, *rest = map(table.schema.name, columns[is_lost].tolist())
             warn_user(
@@ -76,9 +75,7 @@ def audit_shared_rows(
     n_distinct = int(codes.max()) + 1
     if len(owners) != 2 or not _FEWEST_DISTINCT <= n_distinct < len(table):
         return
-    first, second = (
-        np.bincount(codes[labels == c], minlength=n_distinct) for c in (0, 1)
-    )
+    first, second = (np.bincount(codes[labels == c], None, n_distinct) for c in (0, 1))
     # `chance` is the probability that a row's two copies fall into different samples.
     n_twice = np.count_nonzero(first + second == 2)
     n_split = np.count_nonzero((first == 1) & (second == 1))

@@ -11,7 +11,7 @@ from contextlib import suppress
 import numpy as np
 
 from ..._core.columns import commonest
-from ..._typing import Bools, Ints
+from ..._typing import Ints
 
 # One stray spelling counts if the usual one has this many rows.
 _USUAL_ROWS = 10
@@ -28,30 +28,25 @@ _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "on"), True) | dict.fromke
 def spellings(levels: Sequence[str], counts: Ints) -> list[tuple[int, int]] | None:
     """Find two spellings of one value, each as a pair of a sample and a level."""
     sizes, pooled = counts.sum(axis=1), counts.sum(axis=0)
-    for own in np.flatnonzero((sizes > 0) & (sizes < sizes.sum())).tolist():
-        rest = pooled - counts[own]
-        is_own: Bools = (rest == 0) & (pooled > 0)
-        share = sizes[own] / sizes.sum()
-        if not is_own.any():
+    for sample in np.flatnonzero((sizes > 0) & (sizes < sizes.sum())).tolist():
+        size, rest = sizes[sample], pooled - counts[sample]
+        peculiar, share = np.where(rest == 0, pooled, 0), size / sizes.sum()
+        if not peculiar.any():
             continue
-        mine, theirs = (
-            commonest(c, _MOST_SPELLINGS, least=1).tolist()
-            for c in (pooled * is_own, rest)
-        )
-        pairs = _twins(levels, mine, theirs)
+        mine = commonest(peculiar, _MOST_SPELLINGS, least=1).tolist()
+        theirs = commonest(rest, _MOST_SPELLINGS, least=1).tolist()
+        pairs, pair = _twins(levels, mine, theirs), None
         n_twinned = pooled[[at for at, _ in pairs]].sum()
         # Among many rare values, some are bound to look like another.
-        is_twinned = bool(pairs) and (
-            rest[pairs[0][1]] >= _USUAL_ROWS
-            or (share**n_twinned < _BY_CHANCE and 4 * n_twinned > pooled[is_own].sum())
-        )
-        pair = pairs[0] if is_twinned else None
-        is_disjoint = pooled[is_own].sum() > 0.9 * sizes[own] > 2 * len(mine) > 2
-        if not pair and is_disjoint and share ** sizes[own] < _BY_CHANCE:
+        is_common = share**n_twinned < _BY_CHANCE and 4 * n_twinned > peculiar.sum()
+        is_disjoint = peculiar.sum() > 0.9 * size > 2 * len(mine) > 2
+        if pairs and (rest[pairs[0][1]] >= _USUAL_ROWS or is_common):
+            pair = pairs[0]
+        elif is_disjoint and share**size < _BY_CHANCE:
             pair = _recoded(levels, mine, theirs)
         if pair:
             at, twin = pair
-            return sorted([(own, at), (int(counts[:, twin].argmax()), twin)])
+            return sorted([(sample, at), (int(counts[:, twin].argmax()), twin)])
     return None
 
 
@@ -59,14 +54,12 @@ def _twins(
     levels: Sequence[str], mine: list[int], theirs: list[int]
 ) -> list[tuple[int, int]]:
     """Pair each of `mine` with the commonest of `theirs` that has the same gist."""
-    by_gist = {_gist(levels[at]): at for at in theirs[::-1]}
     # A letter that could not be decoded may have been any that is not ASCII.
-    by_gist |= {
-        _gist(re.sub(r"[^\x00-\x7f]", "\ufffd", levels[at])): at for at in theirs[::-1]
-    } | by_gist
-    return [
-        (at, by_gist[gist]) for at in mine if (gist := _gist(levels[at])) in by_gist
-    ]
+    garbled = {at: re.sub(r"[^\x00-\x7f]", "\ufffd", levels[at]) for at in theirs}
+    by_gist = {_gist(garbled[at]): at for at in theirs[::-1]}
+    by_gist |= {_gist(levels[at]): at for at in theirs[::-1]}
+    gists = {at: _gist(levels[at]) for at in mine}
+    return [(at, by_gist[gist]) for at, gist in gists.items() if gist in by_gist]
 
 
 def _gist(level: str) -> str:
@@ -89,13 +82,13 @@ def _recoded(
     """
     if len(mine) != len(theirs):
         return None
-    own, other = ([levels[at].strip().casefold() for at in s] for s in (mine, theirs))
-    if all(text in _FLAGS for text in own + other):
-        twins = [[_FLAGS[x] == _FLAGS[y] for y in other] for x in own]
-    elif all(map(str.isdecimal, own)) != all(map(str.isdecimal, other)):
+    one, other = ([levels[at].strip().casefold() for at in s] for s in (mine, theirs))
+    if all(text in _FLAGS for text in one + other):
+        twins = [[_FLAGS[x] == _FLAGS[y] for y in other] for x in one]
+    elif all(map(str.isdecimal, one)) != all(map(str.isdecimal, other)):
         return mine[0], theirs[0]  # numbers stand for words
     else:
-        twins = [[_abbreviates(x, y) or _abbreviates(y, x) for y in other] for x in own]
+        twins = [[_abbreviates(x, y) or _abbreviates(y, x) for y in other] for x in one]
     is_one_to_one = all(map(any, twins)) and all(map(any, zip(*twins, strict=True)))
     return (mine[0], theirs[twins[0].index(True)]) if is_one_to_one else None
 

@@ -1,7 +1,6 @@
 """Bring tables to one schema, with each column's kind decided on the pooled column."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +11,7 @@ import numpy as np
 from ..._core.columns import integer_codes
 from ..._core.matrices import dense, stack_rows
 from ..._typing import Floats
-from .cells import Cell, Kind, is_long, read_text, value_name
+from .cells import Kind, is_long, read_text, value_name
 from .columns import CATEGORY, LONG, as_categories, has_long
 from .headers import order_of
 from .tables import Schema, Table, read_table
@@ -25,7 +24,6 @@ MOST_CODES = 20
 MOST_BLANK_WORDS = 3
 # Long whole numbers are measurements only if this share stays distinct as doubles.
 _KEPT_APART = 0.9
-_WHOLE = re.compile(r"-?[0-9]{1,300}")
 
 
 def match_columns(table: Table, wanted: Schema) -> Table:
@@ -47,10 +45,12 @@ def match_columns(table: Table, wanted: Schema) -> Table:
                 None if np.isnan(v) else value_name(schema.kind(j), v)
                 for v in distinct.tolist()
             ]
-            values[:, j], _, levels[j], *_ = as_categories(codes, names)
+            column = as_categories(codes, names)
+            values[:, j], levels[j] = column.values, column.levels
         else:
-            lookup = _values_of_levels(levels.pop(j, None), j, schema, wanted)
+            lookup = _values_of_levels(j, schema, wanted)
             values[:, j] = lookup[integer_codes(values[:, j])]
+            del levels[j]
     dates = (schema.dates - set(changed)) | (wanted.dates & set(changed))
     return Table(values, replace(schema, levels=levels, dates=dates, is_parsed=True))
 
@@ -71,38 +71,28 @@ def pick_columns(table: Table, wanted: Schema) -> Table:
     return match_columns(table, wanted)
 
 
-def _values_of_levels(
-    levels: tuple[str, ...] | None, j: int, schema: Schema, wanted: Schema
-) -> Floats:
-    if levels and j not in wanted.dates and _are_whole(schema, j):
-        return np.array([*map(float, levels), np.nan])
-    blanks = wanted.blanks.get(j, ())
-    cells = {
-        v: Cell("number", float(v))
-        if _is_number(v) and v not in blanks
-        else read_text(v)
-        for v in levels or ()
-    }
-    odd = [v for v, c in cells.items() if c.kind != wanted.kind(j) and v not in blanks]
-    if levels is None or odd:
-        first, second = sorted([schema.kind(j), wanted.kind(j)])
+def _values_of_levels(j: int, schema: Schema, wanted: Schema) -> Floats:
+    """Read a column's levels as the kind that is wanted. The last value is NaN."""
+    kind, blanks = wanted.kind(j), wanted.blanks.get(j, ())
+    levels = schema.levels.get(j, ())
+    values = [np.nan if v in blanks else _exact_value(v, kind) for v in levels]
+    if j not in schema.levels or None in values:
+        first, second = sorted([schema.kind(j), kind])
+        example = f", such as {levels[values.index(None)]!r}" if levels else ""
         raise ValueError(
             f"Column {(wanted if wanted.names else schema).name(j)!r} holds "
             f"{_KIND_WORDS[first]} in one table and {_KIND_WORDS[second]} in another"
-            f"{f', such as {odd[0]!r}' if odd else ''}. Give it one type in both."
+            f"{example}. Give it one type in both."
         )
-    return np.array([*(cell.value for cell in cells.values()), np.nan])
+    return np.array([*values, np.nan], np.float64)
 
 
-def _are_whole(schema: Schema, j: int) -> bool:
-    """Tell cheaply whether a column's levels were whole numbers that a double spans."""
-    is_typed = schema.styles.get(j) == LONG and j in schema.levels
-    # The style outlasts pooling with another table's text, so it is only a hint.
-    return is_typed and all(map(_WHOLE.fullmatch, schema.levels[j]))
-
-
-def _is_number(level: str) -> bool:
-    return is_long(level) and math.isfinite(float(level))
+def _exact_value(level: str, kind: Kind) -> int | float | None:
+    """Read a level as a number or a date, if it is one. Long numbers stay whole."""
+    if kind == "number" and is_long(level) and math.isfinite(float(level)):
+        return int(level)
+    cell = read_text(level)
+    return cell.value if cell.kind == kind else None
 
 
 def _in_order(table: Table, wanted: Schema) -> Table:
@@ -170,7 +160,8 @@ def align_tables(
         elif found := _measurement(tables, j):
             del common.levels[j]
             kind, common.blanks[j] = found
-            dates |= {j} if kind == "date" else set()
+            if kind == "date":
+                dates.add(j)
     common = replace(common, dates=frozenset(dates))
     tables = [match_columns(table, common) for table in tables]
     levels = {
@@ -190,22 +181,23 @@ def words_among(levels: Sequence[str]) -> list[int]:
 
 def _long_numbers(tables: Sequence[Table], j: int) -> Counter[int | float] | None:
     """If a column's only words are long whole numbers, count its exact values."""
-    texts = [t.schema.levels.get(j, ()) for t in tables if not _are_whole(t.schema, j)]
-    if any(j in table.schema.dates for table in tables) or not (
-        all(_is_number(v) or read_text(v).kind == "number" for v in chain(*texts))
-        and (len(texts) < len(tables) or any(map(is_long, chain(*texts))))
-    ):
+    schemas = [table.schema for table in tables]
+    levels = chain(*(schema.levels.get(j, ()) for schema in schemas))
+    # A few rows of a column may lack the long numbers that gave it its style.
+    is_typed = any(s.styles.get(j) == LONG and j in s.levels for s in schemas)
+    has_dates = any(j in schema.dates for schema in schemas)
+    if has_dates or not (is_typed or any(map(is_long, levels))):
         return None
     numbers: Counter[int | float] = Counter()
     for table in tables:
-        cells, levels = dense(table.values[:, [j]]), table.schema.levels.get(j, ())
+        cells = dense(table.values[:, [j]])
         filled = cells[~np.isnan(cells)]
-        exact = [int(v) if is_long(v) else read_text(v).value for v in levels]
-        numbers.update(
-            np.array(exact, object)[filled.astype(np.intp)]
-            if levels
-            else filled.tolist()
-        )
+        if j in table.schema.levels:
+            exact = [_exact_value(v, "number") for v in table.schema.levels[j]]
+            if None in exact:
+                return None
+            filled = np.array(exact, object)[filled.astype(np.intp)]
+        numbers.update(filled.tolist())
     return numbers
 
 
@@ -248,12 +240,12 @@ def _measurement(
 
 
 def _recode(table: Table, common: Schema) -> Table:
-    own = table.schema.levels
-    stale = [j for j in own if own[j] != common.levels[j]]
+    levels = table.schema.levels
+    stale = [j for j in levels if levels[j] != common.levels[j]]
     values = table.values.copy() if stale else table.values
     for j in stale:
         position = {level: i for i, level in enumerate(common.levels[j])}
-        lookup = np.array([*(position[level] for level in own[j]), np.nan])
+        lookup = np.array([*map(position.get, levels[j]), np.nan])
         values[:, j] = lookup[integer_codes(values[:, j])]
     return Table(values, common)
 

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import re
 import unicodedata
 from contextlib import suppress
 from decimal import Decimal
@@ -17,8 +18,8 @@ Kind: TypeAlias = Literal["number", "date", "text"]
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _TRUTH = {"true": 1.0, "false": 0.0}
 _NOTHING = ("", "nan", "NaN")
-# A double holds every whole number of this many digits. Longer ones are IDs.
-_MOST_DIGITS = 15
+# A double holds every whole number of up to 15 digits. Longer ones may be IDs.
+_LONG = re.compile(r"-?[0-9]{16,}")
 # From here on, a double cannot hold every whole number.
 FIRST_LONG = 2**53
 # Microseconds in 64 bits reach a little further from 1970 than this many seconds.
@@ -71,8 +72,7 @@ def fits_python(times: Any) -> bool:
 
 def is_long(text: str) -> bool:
     """Tell whether a text is a whole number with more digits than a double holds."""
-    digits = text.removeprefix("-")
-    return len(digits) > _MOST_DIGITS and digits.isascii() and digits.isdigit()
+    return _LONG.fullmatch(text) is not None
 
 
 def is_whole(cell: Any) -> bool:
@@ -182,7 +182,15 @@ def level_name(cell: Any, read: Cell) -> str:
     return unicodedata.normalize("NFC", str(cell))
 
 
+def shared_name(cell: Any) -> Any:
+    """Return the `level_name` of a group or stratum, which any object may label."""
+    try:
+        return level_name(cell, read_cell(cell))
+    except TypeError:
+        return cell
+
+
 def literal_name(cell: Any) -> str:
     """Return a cell as it prints, without reading a number or a date in it."""
-    is_whole = isinstance(cell, float | np.floating) and float(cell).is_integer()
-    return str(int(cell)) if is_whole else str(cell)
+    is_integer = isinstance(cell, float | np.floating) and float(cell).is_integer()
+    return str(int(cell)) if is_integer else str(cell)

@@ -64,7 +64,7 @@ def read_series(series: Any, name: str, literal: bool) -> Column:
 def read_array(array: Any, name: str, literal: bool) -> Column:
     """Convert a one-dimensional array."""
     kind = array.dtype.kind
-    if kind in "bf" or (kind in "iu" and not has_long(array)):
+    if fits_doubles(array):
         return Column(array.astype(np.float64), style="boolean" if kind == "b" else "")
     if kind in "iu" and not literal:
         distinct, codes = np.unique(array, return_inverse=True)
@@ -74,6 +74,12 @@ def read_array(array: Any, name: str, literal: bool) -> Column:
     if kind == "m":
         return Column(seconds(array), style="duration")
     return _read_cells(array.tolist(), name, literal, False)
+
+
+def fits_doubles(array: Any) -> bool:
+    """Tell whether an array holds numbers that lose no digit as doubles."""
+    kind = array.dtype.kind
+    return kind in "bf" or (kind in "iu" and not has_long(array))
 
 
 def has_long(numbers: Any) -> bool:
@@ -126,7 +132,7 @@ def _read_cells(
         None if r.is_empty else literal_name(cell) if literal else level_name(cell, r)
         for cell, r in zip(distinct, read, strict=True)
     ]
-    return as_categories(codes, names, style or CATEGORY * is_category)
+    return as_categories(codes, names, style or (CATEGORY if is_category else ""))
 
 
 def _are_long(cells: list[Any]) -> bool:

@@ -1,7 +1,6 @@
 """Turn a table into finite numbers, without looking at labels."""
 
 from bisect import bisect_left
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -50,11 +49,9 @@ class Encoder:
         self._fills = np.zeros(len(self._numeric))
         self._dates = np.flatnonzero(np.isin(self._numeric, list(schema.dates)))
         if not self._is_sparse:
-            gaps = n_missing[self._numeric] > 0
             # Every column gets a fill value, since later rows may have empty cells.
             for cut in slices(len(self._numeric), len(values), 2**20):
-                self._fills[cut] = _medians(values[:, self._numeric[cut]], np.median)
-            self._fills[gaps] = _medians(values[:, self._numeric[gaps]], np.nanmedian)
+                self._fills[cut] = _medians(values[:, self._numeric[cut]])
             dates = values[:, self._numeric[self._dates]]
             dates = np.where(np.isnan(dates), self._fills[self._dates], dates)
             self._date_centres, self._date_units = robust_units(dates)
@@ -79,26 +76,19 @@ class Encoder:
         values, n_numbers = table.values, len(self._numeric)
         if self._is_sparse:
             return self(table)
-        if as_single:
-            encoded = np.empty((len(table), len(self.sources)), np.float32)
-            for rows in slices(*encoded.shape, 2**20):
-                block = self(table.take(rows))
-                block[:, :n_numbers] -= np.where(
-                    np.isin(np.arange(n_numbers), self._dates), 0, self._fills
-                )
-                encoded[rows] = np.clip(block, -1e30, 1e30)
-            return encoded
-        is_same = (
-            n_numbers == len(self.sources) == values.shape[1]
-            and not is_sparse(values)
-            and values.dtype == np.float64
-        )
-        return values if is_same and is_plain(table) else self(table)
-
-    def _filled(self, values: Matrix) -> Floats:
-        numbers = np.asarray(values[:, self._numeric], dtype=np.float64)
-        np.copyto(numbers, self._fills, where=np.isnan(numbers))
-        return numbers
+        if not as_single:
+            is_same = n_numbers == len(self.sources) == values.shape[1]
+            is_double = not is_sparse(values) and values.dtype == np.float64
+            return values if is_same and is_double and is_plain(table) else self(table)
+        centres = np.zeros(len(self.sources))
+        centres[:n_numbers] = self._fills
+        centres[self._dates] = 0  # dates are centred already
+        encoded = np.empty((len(table), len(self.sources)), np.float32)
+        for rows in slices(*encoded.shape, 2**20):
+            block = self(table.take(rows))
+            block -= centres
+            encoded[rows] = np.clip(block, -1e30, 1e30)
+        return encoded
 
     def __call__(self, table: Table) -> Matrix:
         """Encode rows that have the fitted columns. Sparse rows stay sparse."""
@@ -111,7 +101,8 @@ class Encoder:
             return sparse.hstack([numbers, flags], format="csr")
 
         values = dense(table.values)
-        numbers = self._filled(values)
+        numbers = np.asarray(values[:, self._numeric], dtype=np.float64)
+        np.copyto(numbers, self._fills, where=np.isnan(numbers))
         numbers[:, self._dates] -= self._date_centres
         numbers[:, self._dates] /= self._date_units
         if numbers.shape[1] == len(self.sources):
@@ -125,11 +116,12 @@ class Encoder:
         return np.column_stack([numbers, flags, *one_hot.values(), *rare])
 
 
-def _medians(values: Floats, median: Callable[..., Any]) -> Any:
-    """Return the columns' medians, even where the two middle values' sum overflows."""
-    with np.errstate(over="ignore"):
-        found = median(values, axis=0)
-    return 2 * median(values / 2, axis=0) if np.isinf(found).any() else found
+def _medians(values: Matrix) -> Floats:
+    """Return the medians of the columns' filled cells, which cannot overflow."""
+    ordered = np.sort(values.T)
+    n_filled = np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True)
+    middles = np.take_along_axis(ordered, (n_filled - [1, 0]) // 2, axis=1)
+    return np.asarray((middles.astype(np.float64) / 2).sum(axis=1))
 
 
 def _missing(values: Matrix) -> Matrix:
@@ -168,10 +160,5 @@ def _codes_of(names: tuple[str, ...], levels: tuple[str, ...]) -> list[int]:
 
 def is_plain(table: Table) -> bool:
     """Tell whether a table holds nothing but finite numbers."""
-    schema = table.schema
-    return not (
-        schema.levels
-        or schema.dates
-        or schema.is_parsed
-        or _missing(table.values).sum()
-    )
+    is_converted = table.schema.levels or table.schema.dates or table.schema.is_parsed
+    return not (is_converted or _missing(table.values).sum())

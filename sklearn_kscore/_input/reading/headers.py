@@ -79,15 +79,10 @@ def order_of(
     extra = [names[j] for j in sorted(set(range(len(names))) - set(order))]
     if missing or extra:
         sides = zip(owners, (missing, extra), strict=True)
-        raise ValueError(
-            "The samples must have the same columns, but "
-            + ", and ".join(f"only {who} has {_listed(n)}" for who, n in sides if n)
-            + "."
-            + (
-                _likely_cause(owners[1], names, wanted)
-                or _likely_cause(owners[0], wanted, names)
-            )
-        )
+        gaps = ", and ".join(f"only {who} has {_listed(n)}" for who, n in sides if n)
+        cause = _likely_cause(owners[1], names, wanted)
+        cause = cause or _likely_cause(owners[0], wanted, names)
+        raise ValueError(f"The samples must have the same columns, but {gaps}.{cause}")
     return order
 
 
@@ -98,11 +93,8 @@ def check_headers(
     named = [(h, who) for h, who in zip(headers, owners, strict=True) if h]
     for names, who in named[1:]:
         wanted, first = named[0]
-        order = order_of(wanted, names, (first, who))
-        pairs = [
-            (w, names[j]) for w, j in zip(wanted, order, strict=True) if w != names[j]
-        ]
-        if pairs:
+        matched = [names[j] for j in order_of(wanted, names, (first, who))]
+        if pairs := [(w, n) for w, n in zip(wanted, matched, strict=True) if w != n]:
             warn_user(
                 f"Column {_listed([w for w, _ in pairs])} of {first} is spelled "
                 f"{_listed([n for _, n in pairs])} in {who}, and was matched all the "

@@ -56,10 +56,10 @@ def _join_frames(first: TableLike, frames: list[Any], pooled: Table) -> TableLik
             frames[i] = frame.rename(dict(zip(frame.columns, names, strict=True)))
     frames = [nw.maybe_reset_index(frame) for frame in frames]
     dtypes = zip(*(frame.schema.dtypes() for frame in frames), strict=True)
-    starts = np.cumsum([0, *map(len, frames)])
-    for j, own in enumerate(dtypes):
-        if len(set(own)) > 1 or own[0] == nw.Categorical:
-            parts = _in_one_type([frame[:, j] for frame in frames], pooled, j, starts)
+    for j, types in enumerate(dtypes):
+        if len(set(types)) > 1 or types[0] == nw.Categorical:
+            parts = [frame[:, j] for frame in frames]
+            parts = _in_one_type(parts) or _as_read(parts, pooled, j)
             frames = [f.with_columns(p) for f, p in zip(frames, parts, strict=True)]
     if frames[0].implementation.is_pyarrow():
         # Some types are one to narwhals, such as string and large_string.
@@ -70,12 +70,8 @@ def _join_frames(first: TableLike, frames: list[Any], pooled: Table) -> TableLik
     joined = nw.maybe_reset_index(nw.concat(frames))
     dtype = joined.schema.dtypes()[0]
     # A vector of documents stays a vector, but one of numbers becomes a table.
-    if (
-        not is_vector
-        or dtype.is_numeric()
-        or dtype.is_temporal()
-        or dtype == nw.Boolean
-    ):
+    is_number = dtype.is_numeric() or dtype.is_temporal() or dtype == nw.Boolean
+    if not is_vector or is_number:
         return joined.to_native()
     series = joined[:, 0].to_native()
     if is_pandas_vector(first):
@@ -84,51 +80,50 @@ def _join_frames(first: TableLike, frames: list[Any], pooled: Table) -> TableLik
     return series
 
 
-def _in_one_type(parts: list[Any], pooled: Table, j: int, starts: Any) -> list[Any]:
-    """Give each sample's part of column `j` the same type."""
-    dtypes, schema = [part.dtype for part in parts], pooled.schema
-    declared = [p for p in parts if p.dtype in (nw.Categorical, nw.Enum)]
-    library = parts[0].implementation
-    if declared and library.is_pandas_like():
+def _in_one_type(parts: list[Any]) -> list[Any] | None:
+    """Cast each sample's part of a column to a type that holds them all, if any."""
+    dtypes = [part.dtype for part in parts]
+    if _is_categorical(parts) and parts[0].implementation.is_pandas_like():
         # Only pandas has categories that are not text, and it compares them by value.
-        natives = [part.to_native().astype("category") for part in parts]
-        lists = [native.cat.categories for native in natives]
-        shared = lists[0].append(lists[1:]).unique()
-        is_same_reading = (
-            len(set(map(str, (c.inferred_type for c in lists if len(c))))) == 1
-        )
-        if is_same_reading:
-            is_ordered = natives[0].cat.ordered
-            recoded = [
-                n.cat.set_categories(shared, ordered=is_ordered) for n in natives
-            ]
-            return [nw.from_native(native, series_only=True) for native in recoded]
-    elif all(dtype == nw.Enum for dtype in dtypes):
+        natives = [part.to_native().astype("category").cat for part in parts]
+        lists = [native.categories for native in natives]
+        if len({names.inferred_type for names in lists if len(names)}) != 1:
+            return None
+        shared, is_ordered = lists[0].append(lists[1:]).unique(), natives[0].ordered
+        recoded = [n.set_categories(shared, ordered=is_ordered) for n in natives]
+        return [nw.from_native(native, series_only=True) for native in recoded]
+    if all(dtype == nw.Enum for dtype in dtypes):
         union = nw.Enum(list(dict.fromkeys(c for t in dtypes for c in t.categories)))
         return [part.cast(nw.String).cast(union) for part in parts]
-    elif declared and all(t in (nw.Categorical, nw.Enum, nw.String) for t in dtypes):
+    if all(dtype in (nw.Categorical, nw.Enum, nw.String) for dtype in dtypes):
         return [part.cast(nw.String).cast(nw.Categorical) for part in parts]
-    elif all(dtype.is_numeric() for dtype in dtypes):
+    if all(dtype.is_numeric() for dtype in dtypes):
         is_whole = all(p.dtype.is_integer() and not p.null_count() for p in parts)
         filled = [p for p in parts if p.dtype.is_integer() and p.null_count() < len(p)]
         size = max((abs(int(e)) for p in filled for e in (p.min(), p.max())), default=0)
         if size < (2**63 if is_whole else FIRST_LONG):
             return [part.cast(nw.Int64 if is_whole else nw.Float64) for part in parts]
-    # No type fits all samples, so the column is rebuilt from what the test read.
-    values = pooled.values[:, j]
-    cells: Any = values
-    dtype: Any = nw.Float64
+    return None
+
+
+def _is_categorical(parts: list[Any]) -> bool:
+    return any(part.dtype in (nw.Categorical, nw.Enum) for part in parts)
+
+
+def _as_read(parts: list[Any], pooled: Table, j: int) -> list[Any]:
+    """Rebuild each sample's part of column `j` from what the test read."""
+    schema, library = pooled.schema, parts[0].implementation
+    cells, dtype = pooled.values[:, j], None
     if j in schema.levels:
-        shown = [schema.show(j, i) for i in range(len(schema.levels[j]))]
-        cells = np.array([*shown, None])[integer_codes(values)].tolist()
+        shown = [schema.show(j, level) for level in schema.levels[j]]
+        cells = np.array([*shown, None])[integer_codes(cells)].tolist()
         dtype = None if library.is_pandas_like() else nw.String
     elif j in schema.dates:
-        is_far = (np.abs(values) >= MICROSECONDS_END).any()
+        is_far = (np.abs(cells) >= MICROSECONDS_END).any()
         factor, unit = (1e3, "ms") if is_far else (1e6, "us")
-        cells, dtype = np.round(values * factor).astype(f"M8[{unit}]"), None
+        cells = np.round(cells * factor).astype(f"M8[{unit}]")
     whole = nw.new_series(parts[0].name, cells, dtype, backend=library)
-    whole = whole.cast(nw.Categorical) if declared and j in schema.levels else whole
-    return [
-        nw.maybe_reset_index(whole[start:stop])
-        for start, stop in pairwise(starts.tolist())
-    ]
+    if j in schema.levels and _is_categorical(parts):
+        whole = whole.cast(nw.Categorical)
+    starts = np.cumsum([0, *map(len, parts)]).tolist()
+    return [nw.maybe_reset_index(whole[i:k]) for i, k in pairwise(starts)]

@@ -57,10 +57,8 @@ def _convert(estimator: Any, X: TableLike, reset: bool) -> Floats:
         elif j in schema.dates:
             fault, cure = "dates", "Convert them"
         elif is_empty[:, j].any():
-            fault, cure = (
-                "NaN or empty cells",
-                "Fill them, for example with SimpleImputer",
-            )
+            fault = "NaN or empty cells"
+            cure = "Fill them, for example with SimpleImputer"
         else:
             continue
         raise ValueError(

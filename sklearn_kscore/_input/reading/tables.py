@@ -9,11 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from ..._core.matrices import is_sparse
+from ..._core.memory import slices
 from ..._format import format_value
 from ..._storage import stored
 from ..._typing import Matrix, TableLike
 from .cells import Kind, read_text
-from .columns import CATEGORY, Column, has_long, read_array, read_series
+from .columns import CATEGORY, Column, fits_doubles, has_long, read_array, read_series
 from .frames import (
     as_narwhals,
     as_readable,
@@ -22,8 +23,6 @@ from .frames import (
     repeated_name,
     validate,
 )
-
-_CELLS_PER_SCAN = 2**22
 
 
 @stored("Schema")
@@ -146,8 +145,7 @@ def _read(data: TableLike, literal: bool) -> Table:
             f"Expected a table of rows and columns; got a {type(data).__name__} of "
             f"shape {array.shape}."
         )
-    kind = array.dtype.kind
-    if kind in "bf" or (kind in "iu" and (literal or not has_long(array))):
+    if fits_doubles(array) or (literal and array.dtype.kind in "iu"):
         return Table(array, Schema(array.shape[1]))
     columns = [read_array(column, f"x{j}", literal) for j, column in enumerate(array.T)]
     return _assemble(columns, None, len(array))
@@ -155,9 +153,7 @@ def _read(data: TableLike, literal: bool) -> Table:
 
 def _as_array(data: TableLike) -> Any:
     if isinstance(data, np.ma.MaskedArray):
-        kind = data.dtype.kind
-        is_double = kind in "bf" or (kind in "iu" and not has_long(data.data))
-        cells = data.data.astype(np.float64 if is_double else object)
+        cells = data.data.astype(np.float64 if fits_doubles(data.data) else object)
         cells[np.ma.getmaskarray(data)] = np.nan
         return cells
     try:
@@ -215,19 +211,14 @@ def _assemble(
     values = np.empty((n_rows, len(columns)), order="F")
     for j, column in enumerate(columns):
         values[:, j] = column.values
-    levels = {j: c.levels for j, c in enumerate(columns) if c.kind == "text"}
-    dates = frozenset(j for j, c in enumerate(columns) if c.kind == "date")
-    styles = {j: c.style for j, c in enumerate(columns) if c.style}
-    is_parsed = any(c.is_parsed for c in columns)
     schema = Schema(
         len(columns),
         names,
-        levels,
-        dates,
-        _empty_columns(values),
-        styles,
-        {},
-        is_parsed,
+        levels={j: c.levels for j, c in enumerate(columns) if c.kind == "text"},
+        dates=frozenset(j for j, c in enumerate(columns) if c.kind == "date"),
+        empty=_empty_columns(values),
+        styles={j: c.style for j, c in enumerate(columns) if c.style},
+        is_parsed=any(c.is_parsed for c in columns),
     )
     return Table(values, schema)
 
@@ -239,13 +230,9 @@ def _refuse_infinity(table: Table) -> None:
     if is_sparse(values):
         found = values.indices[np.isinf(values.data)]
     else:
-        has_infinity = np.zeros(schema.n_columns, dtype=bool)
-        step = max(1, _CELLS_PER_SCAN // schema.n_columns)
-        for start in range(0, len(values), step):
-            infinite = np.isinf(values[start : start + step])
-            if infinite.any():
-                has_infinity |= infinite.any(axis=0)
-        found = np.flatnonzero(has_infinity)
+        cuts = slices(len(values), schema.n_columns, 2**22)
+        blocks = (np.isinf(values[cut]) for cut in cuts)
+        found = np.flatnonzero(sum(b.any(axis=0) for b in blocks if b.any()))
     if found.size:
         raise ValueError(
             f"Column {schema.name(int(found.min()))!r} contains infinity. Replace it "
