@@ -1,8 +1,9 @@
 """Read single columns of a table, and look their values up."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,11 @@ class Cells:
     def names(self, j: int) -> tuple[list[str], Ints]:
         """Return the categories that occur, and each row's place among them, or -1."""
         if j not in self._names:
-            self._names[j] = self._find_names(j)
+            levels, codes = self.schema.levels.get(j, ()), integer_codes(self[j])
+            used = np.flatnonzero(np.bincount(codes + 1)[1:])
+            places = np.full(len(levels) + 1, -1)
+            places[used] = np.arange(len(used))
+            self._names[j] = [levels[at] for at in used.tolist()], places[codes]
         return self._names[j]
 
     def checksums(self, j: int) -> Ints:
@@ -47,13 +52,10 @@ class Cells:
         sums = [zlib.crc32(name.encode(errors="replace")) for name in self.names(j)[0]]
         return np.array(sums, dtype=np.int64)
 
-    def _find_names(self, j: int) -> tuple[list[str], Ints]:
-        levels = self.schema.levels.get(j, ())
-        codes = integer_codes(self[j]) + 1
-        is_used = np.bincount(codes, minlength=len(levels) + 1) > 0
-        is_used[0] = False
-        used = np.flatnonzero(is_used).tolist()
-        return [levels[at - 1] for at in used], (is_used.cumsum() - 1)[codes]
+    def by_name(self, j: int, function: Callable[[str], Any], empty: Any) -> Any:
+        """Return a function of each row's category, computed once for each name."""
+        names, codes = self.names(j)
+        return np.array([*map(function, names), empty])[codes]
 
     def value(self, j: int, cell: float) -> float | str:
         """Return a cell as rules hold it: a number, or the name of a category."""
@@ -61,8 +63,7 @@ class Cells:
 
     def places(self, j: int, positions: Mapping[str, int]) -> Ints:
         """Look each row's category up in `positions`; -1 if it is not there."""
-        names, codes = self.names(j)
-        return np.array([*(positions.get(name, -1) for name in names), -1])[codes]
+        return np.asarray(self.by_name(j, lambda name: positions.get(name, -1), -1))
 
 
 def find_sorted(wanted: Floats, cells: Floats) -> Ints:

@@ -14,13 +14,13 @@ from scipy import sparse
 from .._core.columns import commonest
 from .._core.matrices import is_sparse
 from .._input.arguments.ids import read_ids
-from .._input.reading.cells import level_name, read_cell
+from .._input.reading.cells import shared_name
 from .._input.reading.tables import Table
 from .._typing import Floats, Ints
 from .cells import Cells
 from .rules import Rule, Scores
 from .slices.base import Slice
-from .slices.cuts import TailValues
+from .slices.cuts import even_bounds
 from .slices.tails import Range, Tail
 from .slices.values import rows_like
 from .tallies import FEWEST_ROWS, Tally
@@ -43,8 +43,8 @@ class Within(Rule):
     kind = "within"
 
     def per_row(self, cells: Cells, scores: Scores) -> Floats:
-        inside, own = self.cell.rows(cells), scores(self.columns[-1])
-        return np.asarray(inside * (own - own[inside].mean()))
+        inside, values = self.cell.rows(cells), scores(self.columns[-1])
+        return np.where(inside, values - values[inside].mean(), 0)
 
 
 class Split(NamedTuple):
@@ -80,13 +80,13 @@ class Context:
 
     @classmethod
     def of_covariates(
-        cls, pilot: Table, own: Table, columns: Sequence[int], basis: Floats | None
+        cls, pilot: Table, held: Table, columns: Sequence[int], basis: Floats | None
     ) -> "Context":
-        """Put the pilot's `own` covariates back into the `columns`, which are zero."""
-        rows, at = np.nonzero(own.values)
-        entries = own.values[rows, at], (rows, np.array(columns)[at])
+        """Put the pilot's `held` covariates back into the `columns`, which are zero."""
+        rows, at = np.nonzero(held.values)
+        entries = held.values[rows, at], (rows, np.array(columns)[at])
         values = pilot.values + sparse.csr_array(entries, pilot.values.shape)
-        levels = {columns[i]: names for i, names in own.schema.levels.items()}
+        levels = {columns[i]: names for i, names in held.schema.levels.items()}
         schema = replace(pilot.schema, levels=pilot.schema.levels | levels)
         return cls(Table(values, schema), columns, basis)
 
@@ -109,15 +109,12 @@ class Context:
 
 def _stratum_name(stratum: Any) -> str:
     parts = stratum if isinstance(stratum, tuple) else [stratum]
-    try:
-        return ", ".join(level_name(part, read_cell(part)) for part in parts)
-    except TypeError:  # anything can label a stratum, even what cannot be a cell
-        return ", ".join(map(str, parts))
+    return ", ".join(str(shared_name(part)) for part in parts)
 
 
 def _thirds(cells: Cells, j: int) -> Iterator[Split]:
-    block = TailValues({j: Tally.of(cells, j)}, cells.schema)
-    bounds = block.bounds(*block.even(_PARTS)).tolist()
+    found = even_bounds({j: Tally.of(cells, j)}, cells.schema, _PARTS)
+    bounds = found[j].tolist() if found else []
     parts = zip([-np.inf, *bounds], [*bounds, np.inf], strict=True)
     rules: list[Slice] = [
         (Range if np.isfinite(span).all() else Tail)((j,), *span) for span in parts

@@ -7,6 +7,7 @@ the pilot.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,11 +69,10 @@ def count_slices(
     # Under weights, how often a row was drawn says nothing of the population.
     copies = Copies.choose(pilot) if layout.weights is None else []
     cells, limit = pilot.cells, key_limit(design.n_rows)
-    pilot.covered(
-        "rows for segments, relations and neighbours", len(cells), design.n_rows
-    )
-    n_hashed = min(MOST_HASHES, design.n_rows)
-    pilot.covered("rows for copies", n_hashed, design.n_rows * bool(copies))
+    n_rows = design.n_rows
+    pilot.covered("rows for segments, relations and neighbours", len(cells), n_rows)
+    if copies:
+        pilot.covered("rows for copies", MOST_HASHES, n_rows)
     left_out += pilot.left_out
     del pilot  # the tallies can be large, and the pass needs the memory
     found = gather(partial(_count, bank, levels, copies, limit, n_units))
@@ -81,8 +81,8 @@ def count_slices(
     counts = _joined(cheap, bank, blocks, float(design.sizes.sum()))
     counts += _in_pilot([e for e in listed if e.rule.is_costly], cells, layout)
     by_value = [
-        ByValue(Listed(Levels((j,)), _LEVELS), found["levels"][:, at : at + len(own)])
-        for at, (j, own) in zip(levels.starts, repeated.items(), strict=False)
+        ByValue(Listed(Levels((j,)), _LEVELS), found["levels"][:, start:stop])
+        for j, (start, stop) in zip(repeated, pairwise(levels.starts), strict=True)
     ]
     n_copied = 0
     for i, (rule, family, _) in enumerate(copies):
@@ -96,7 +96,7 @@ def count_slices(
             continue
         n_copied, rule = is_copy.sum(), replace(rule, keys=repeats)
         by_unit = np.bincount(units, is_copy, n_units)[:, None]
-        counts.append(Counts.of([Listed(rule, family)], by_unit, design.n_rows))
+        counts.append(Counts.of([Listed(rule, family)], by_unit, n_rows))
         if not rule.steps:
             places = units[is_copy], np.searchsorted(rule.keys, keys[is_copy])
             shape = n_units, len(rule.keys)
@@ -110,21 +110,15 @@ def _repeated(pilot: Tallied) -> Iterator[tuple[int, Any]]:
     schema, n_columns = pilot.cells.schema, len(pilot.tallies)
     for j, (values, counts, weights, _) in pilot.tallies.items():
         is_text, n_repeated = j in schema.levels, int((counts > 1).sum())
+        if n_repeated < _FEWEST_LEVELS:
+            continue
         # Codes are many whole numbers, each of which repeats.
-        if n_repeated >= _FEWEST_LEVELS and (
-            is_text
-            or (
-                n_columns <= FULLY_SCANNED
-                and j not in schema.dates
-                and 50 < len(values) < weights.sum() / 3
-                and not (values % 1).any()
-            )
-        ):
-            most = min(
-                limits.SLICED_CATEGORIES // (1 if is_text else n_columns), n_repeated
-            )
+        is_scanned = schema.kind(j) == "number" and n_columns <= FULLY_SCANNED
+        is_code = is_scanned and 50 < len(values) < weights.sum() / 3
+        if is_text or (is_code and not (values % 1).any()):
+            most = limits.SLICED_CATEGORIES // (1 if is_text else n_columns)
             pilot.covered(f"values of {schema.name(j)!r}", most, n_repeated)
-            yield j, values[np.sort(commonest(counts, most))]
+            yield j, values[np.sort(commonest(counts, most, least=2))]
 
 
 def _count(
@@ -153,9 +147,9 @@ def _joined(
     counts = []
     for wants_sparse, join in (False, np.hstack), (True, sparse.hstack):
         if kept := [i for i, b in enumerate(blocks) if is_sparse(b) == wants_sparse]:
-            own = [listed[at] for i in kept for at in bank.places[i]]
+            entries = [listed[at] for i in kept for at in bank.places[i]]
             by_unit = join([blocks[i] for i in kept]) if kept[1:] else blocks[kept[0]]
-            counts.append(Counts.of(own, by_unit, n_rows))
+            counts.append(Counts.of(entries, by_unit, n_rows))
     return counts
 
 
@@ -163,7 +157,7 @@ def _in_pilot(listed: list[Listed], cells: Cells, layout: Layout) -> list[Counts
     bank = Bank([entry.rule for entry in listed])
     units = Units(layout.units, len(layout.design.labels), layout.weights)
     counts = _joined(listed, bank, bank.blocks(cells, units), layout.pilot_sizes.sum())
-    for _, by_unit, sizes, n_rows in counts * (not layout.is_whole):
+    for _, by_unit, sizes, n_rows in [] if layout.is_whole else counts:
         # The pilot's rows per unit vary by chance, which must not pass for a gap.
         by_unit -= np.outer(layout.pilot_sizes, sizes / n_rows)
     return counts

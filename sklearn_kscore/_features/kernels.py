@@ -5,7 +5,7 @@ The basis is all of the pilot's rows, or some landmarks among them.
 
 import math
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from .._core.kernels.kernel import SINGLE_LOG_FLOOR, decay
 from .._core.memory import slices
 from .._typing import Floats, Matrix
 from .distances import Distances, neighbours_of
-from .maps import Pilot, Rows
+from .maps import FeatureMap, Pilot, Rows
 from .views import CommonScale, OwnUnits
 
 # Bandwidths come from this many rows at any sample size, so that they do not jump when
@@ -108,18 +108,12 @@ def _roots(densities: Floats) -> Floats:
     return np.asarray(np.sqrt(densities[:, :1] + 1e-9))
 
 
-class Gaussian:
+class Gaussian(FeatureMap, Protocol):
     """One kernel, exp(-squared distance / `width`), on a `view` of the columns."""
 
     view: str
     width: float
     basis: Matrix
-
-    def fit(self, pilot: Pilot) -> None:
-        raise NotImplementedError
-
-    def transform(self, rows: Rows) -> Matrix:
-        raise NotImplementedError
 
 
 class _Rung(Gaussian):
@@ -150,23 +144,23 @@ class InOwnUnits(Gaussian):
     view = "own"
 
     def fit(self, pilot: Pilot) -> None:
-        self._own, self._dtype = pilot.fitted(OwnUnits), pilot.dtype
-        distances, own = pilot.fitted(Distances), pilot[self._own]
+        self._view, self._dtype = pilot.fitted(OwnUnits), pilot.dtype
+        distances, points = pilot.fitted(Distances), pilot[self._view]
         self._is_exact = distances.is_exact
-        self.width = median_positive(upper_strips(own[:_BANDWIDTH_ROWS]))
+        self.width = median_positive(upper_strips(points[:_BANDWIDTH_ROWS]))
         # An exact kernel is rarely applied to other rows, so its basis is recomputed
         # when needed instead of stored.
         self._pilot = pilot.table if self._is_exact else None
-        self.basis = None if self._is_exact else own[distances.chosen]
+        self.basis = None if self._is_exact else points[distances.chosen]
 
     def transform(self, rows: Rows) -> Matrix:
-        own, is_pilot = rows[self._own], isinstance(rows, Pilot)
-        rows.forget(self._own)
+        points, is_pilot = rows[self._view], isinstance(rows, Pilot)
+        rows.forget(self._view)
         basis = self.basis
         if self._pilot is not None:
-            basis = own if is_pilot else Rows(self._pilot)[self._own]
+            basis = points if is_pilot else Rows(self._pilot)[self._view]
         distances = squared_distances(
-            own, basis, self._dtype, width=0 if is_pilot else self.width
+            points, basis, self._dtype, width=0 if is_pilot else self.width
         )
         kernel = gaussian(distances, self.width, out=distances)
         return _without_self(kernel, rows, self._is_exact)

@@ -51,11 +51,10 @@ class Rows:
 
     def forget(self, features: FeatureMap | None = None) -> None:
         """Free the memory of one map's features, or of all."""
-        self._features = {
-            kept: values
-            for kept, values in self._features.items()
-            if features not in (None, kept)
-        }
+        if features is None:
+            self._features.clear()
+        else:
+            self._features.pop(features, None)
 
     def nothing(self) -> Matrix:
         """Return the features of a map that does not apply."""

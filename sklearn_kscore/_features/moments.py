@@ -72,11 +72,10 @@ class Products(_OfScores):
     """Each row's influence on the correlations of pairs of columns."""
 
     def _fit(self, pilot: Pilot, scores: Floats) -> None:
-        self.correlations = Correlations(scores, pilot.fitted(Ranks).graded)
+        graded = pilot.fitted(Ranks).graded
+        self.correlations = Correlations(scores, graded)
         # Pairs of categories are left to the segments.
-        if (
-            n_pairs := math.comb(len(pilot.fitted(Ranks).graded), 2)
-        ) > limits.CORRELATED_PAIRS:
+        if (n_pairs := math.comb(len(graded), 2)) > limits.CORRELATED_PAIRS:
             done = len(self.correlations.pairs)
             pilot.left_out.append(f"{done:,} of {n_pairs:,} correlations")
 

@@ -24,15 +24,13 @@ class Ranks:
         values = pilot[self.encoded]
         self.ranker: Ranker | None = None
         self.graded: Ints = np.arange(values.shape[1])
-        if not is_sparse(values):
-            self.ranker = Ranker(values, pilot.shape_terms, pilot.dtype)
-            self.graded = self.ranker.graded
-            if not self.ranker.n_terms and len(self.graded) > MOST_SHAPED:
-                pilot.left_out.append(
-                    "the columns' location and spread, not their shape"
-                )
-        else:
+        if is_sparse(values):
             pilot.left_out.append("what sparse rows allow: no shapes or correlations")
+            return
+        self.ranker = Ranker(values, pilot.shape_terms, pilot.dtype)
+        self.graded = self.ranker.graded
+        if not self.ranker.n_terms and len(self.graded) > MOST_SHAPED:
+            pilot.left_out.append("the columns' location and spread, not their shape")
 
     def transform(self, rows: Rows) -> Matrix:
         assert self.ranker is not None

@@ -102,26 +102,23 @@ class Tallied:
         """Count the pilot's own values, by default in the columns that look oddest."""
         cells = Cells(pilot)
         columns = _oddest_columns(pilot) if columns is None else columns
-        own = cls(cells, {j: Tally.of(cells, j) for j in columns})
-        own.covered("columns for slices", len(columns), pilot.schema.n_columns)
-        return own
+        tallied = cls(cells, {j: Tally.of(cells, j) for j in columns})
+        tallied.covered("columns for slices", len(columns), pilot.schema.n_columns)
+        return tallied
 
     @classmethod
     def of_layout(cls, layout: Layout) -> "Tallied":
         """Count the values of all rows, in one pass if the pilot is not all."""
-        own = cls.of(layout.pilot)
-        if layout.is_whole or not own.tallies:
-            return own
-        levels, n_rows = layout.pilot.schema.levels, layout.design.n_rows
-        followers = {j: _Follower(j, j in levels, t) for j, t in own.tallies.items()}
-        found = layout.gather(partial(_follow, followers))
-        return replace(
-            own,
-            tallies={
-                j: followers[j].completed(found[j], in_pilot, n_rows)
-                for j, in_pilot in own.tallies.items()
-            },
-        )
+        pilot, n_rows = cls.of(layout.pilot), layout.design.n_rows
+        if layout.is_whole or not pilot.tallies:
+            return pilot
+        counters = {j: _ValueSketch(j, tally) for j, tally in pilot.tallies.items()}
+        found = layout.gather(partial(_count_all, counters))
+        tallies = {
+            j: counters[j].completed(found[j], in_pilot, n_rows)
+            for j, in_pilot in pilot.tallies.items()
+        }
+        return replace(pilot, tallies=tallies)
 
     @property
     def numbers(self) -> dict[int, Tally]:
@@ -130,18 +127,18 @@ class Tallied:
         return {j: tally for j, tally in self.tallies.items() if j not in levels}
 
 
-def _follow(followers: dict[int, "_Follower"], table: Table, *_: object) -> Sums:
+def _count_all(counters: dict[int, "_ValueSketch"], table: Table, *_: object) -> Sums:
     cells = Cells(table)
-    return {j: follow(cells) for j, follow in followers.items()}
+    return {j: count(cells) for j, count in counters.items()}
 
 
-class _Follower:
+class _ValueSketch:
     """Counts, in any rows, the values of one column that the pilot says to follow."""
 
-    def __init__(self, j: int, is_text: bool, in_pilot: Tally) -> None:
-        self._j, self._is_text = j, is_text
+    def __init__(self, j: int, in_pilot: Tally) -> None:
         values, counts = in_pilot.values, in_pilot.counts
-        most = _MOST_SINGLE_NAMES if is_text else _MOST_SINGLE_NUMBERS
+        self._j, self._is_text = j, values.dtype == object
+        most = _MOST_SINGLE_NAMES if self._is_text else _MOST_SINGLE_NUMBERS
         self._follows_all = len(values) <= 2 * _END_VALUES or (
             np.count_nonzero(counts == 1) <= most * counts.sum()
         )
@@ -168,9 +165,8 @@ class _Follower:
         n_others = max(n_rows - followed.n_empty - followed.counts.sum(), 0)
         values = np.r_[followed.values, others]
         counts = np.r_[followed.counts, np.ones(len(others), np.intp)]
-        weights = np.r_[
-            followed.counts, np.full(len(others), n_others / max(len(others), 1))
-        ]
+        each = n_others / max(len(others), 1)
+        weights = np.r_[followed.counts, np.full(len(others), each)]
         order = np.argsort(values)
         return Tally(values[order], counts[order], weights[order], followed.n_empty)
 
@@ -186,9 +182,8 @@ def _oddest_columns(pilot: Table) -> list[int]:
         largest = np.zeros(n_columns)
         np.maximum.at(largest, values.indices, sizes)
         typical = np.median(sizes[sizes > 0]) if sizes.any() else 1
-        irregularity = (stored >= FEWEST_ROWS) * (
-            np.log1p(stored) + np.log1p(largest / typical)
-        )
+        irregularity = np.log1p(stored) + np.log1p(largest / typical)
+        irregularity[stored < FEWEST_ROWS] = 0
     else:
         cuts = slices(n_columns, len(pilot), 2**20)
         irregularity = np.concatenate([_irregularity(values[:, cut]) for cut in cuts])
@@ -210,6 +205,5 @@ def _irregularity(block: Matrix) -> Floats:
         reach = np.nan_to_num((ordered[:, -1] - ordered[:, 0]) / middle, posinf=0)
     # A normal column's range is about 3 times that of its middle 80%, so 5 is unusual.
     # A few ties in a column are odder than many.
-    return np.asarray(
-        np.log(np.maximum(reach / 5, 1)) + (n_tied > 0) * (1.1 - n_tied / n) + has_gaps
-    )
+    ties = np.where(n_tied > 0, 1.1 - n_tied / n, 0)
+    return np.asarray(np.log(np.maximum(reach / 5, 1)) + ties + has_gaps)

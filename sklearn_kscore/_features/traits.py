@@ -12,6 +12,7 @@ from functools import cache
 import numpy as np
 
 from .._format import quote
+from .._input.reading.columns import as_categories
 from .._input.reading.tables import Schema, Table
 from .._typing import Floats
 from .cells import Cells
@@ -31,6 +32,7 @@ WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
 _ORDINALS = "first", "second", "third"
 CASES = "capitals", "lower case", "mixed case"
 _SIGN, _ACCENT, _DIGIT = "a sign outside ASCII", "an accented letter", "a digit"
+_ASCII = frozenset(map(chr, range(128)))
 _SPACES = "two spaces in a row"
 # A monitor watches for these even if its history has none.
 WATCHED_CHARACTERS = _SIGN, _ACCENT, _DIGIT, _SPACES, *string.punctuation, "\n", "\t"
@@ -41,10 +43,10 @@ class _Outlines(dict[int, str]):
 
     def __missing__(self, code: int) -> str:
         c = chr(code)
-        is_letter = unicodedata.category(c)[0] in "LM"
-        self[code] = (
-            "9" if c.isdigit() else "X" if c.isupper() else "x" if is_letter else c
-        )
+        if c.isdigit() or c.isupper():
+            self[code] = "9" if c.isdigit() else "X"
+        else:
+            self[code] = "x" if unicodedata.category(c)[0] in "LM" else c
         return self[code]
 
 
@@ -53,7 +55,7 @@ _OUTLINES = _Outlines()
 
 def _pattern(text: str) -> str | None:
     """Turn ``Oslo 0150`` into ``Xx 9999``. Digits are counted, and letters are not."""
-    if len(text) > _LONGEST_PATTERN:
+    if not 0 < len(text) <= _LONGEST_PATTERN:
         return None
     return _LETTERS.sub(r"\1", text.translate(_OUTLINES))
 
@@ -86,9 +88,8 @@ def _number(place: int) -> Callable[[str], float]:
 
 def _day_of_month(seconds: Floats) -> Floats:
     days = (np.nan_to_num(seconds) // _DAY).astype(np.int64).astype("datetime64[D]")
-    return np.asarray(
-        (days - days.astype("datetime64[M]")).astype(int) + 1 + 0 * seconds
-    )
+    numbers = (days - days.astype("datetime64[M]")).astype(int) + 1
+    return np.where(np.isnan(seconds), np.nan, numbers)
 
 
 TEXT_CATEGORIES: dict[str, Callable[[str], str | None]] = {
@@ -115,16 +116,11 @@ def trait_cells(cells: Cells, j: int, trait: str) -> Cells:
         if trait in DATE_NUMBERS:
             values = DATE_NUMBERS[trait](cells[j])
         elif trait in TEXT_NUMBERS:
-            names, codes = cells.names(j)
-            values = np.array([*map(TEXT_NUMBERS[trait], names), np.nan])[codes]
+            values = cells.by_name(j, TEXT_NUMBERS[trait], np.nan)
         else:
             names, codes = cells.names(j)
-            own = list(map(TEXT_CATEGORIES[trait], names))
-            levels[0] = tuple(sorted(filter(None, set(own))))
-            places = {name: float(i) for i, name in enumerate(levels[0])}
-            values = np.array([places.get(v or "", np.nan) for v in (*own, None)])[
-                codes
-            ]
+            column = as_categories(codes, [*map(TEXT_CATEGORIES[trait], names), None])
+            values, levels[0] = column.values, column.levels
         schema = Schema(1, (f"{trait} of {cells.schema.name(j)}",), levels)
         cells.derived[j, trait] = Cells(Table(values[:, None], schema))
     return cells.derived[j, trait]
@@ -149,11 +145,7 @@ def _class_of(character: str) -> str:
 def characters_of(text: str) -> set[str]:
     """Return a text's characters, and phrases for the classes that they belong to."""
     found = set(text)
-    classes = (
-        {_class_of(c) for c in found if not c.isascii()}
-        if not text.isascii()
-        else set()
-    )
+    classes = set() if text.isascii() else set(map(_class_of, found - _ASCII))
     if not found.isdisjoint("0123456789"):
         classes.add(_DIGIT)
     if "  " in text:

@@ -14,10 +14,8 @@ class Encoded:
         self.encoder = Encoder(pilot.table)
         width = len(self.encoder.sources)
         # Indicators can make a table large, and are exact in single precision.
-        self._as_single = (
-            width > 2 * pilot.table.schema.n_columns
-            and width * len(pilot) > LARGE_CELLS
-        )
+        is_widened = width > 2 * pilot.table.schema.n_columns
+        self._as_single = is_widened and width * len(pilot) > LARGE_CELLS
 
     def transform(self, rows: Rows) -> Matrix:
         return self.encoder.lean(rows.table, as_single=self._as_single)

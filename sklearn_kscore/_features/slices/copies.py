@@ -80,19 +80,17 @@ class Copies(Slice):
     def rows(self, cells: Cells) -> Bools:
         if self.keys is not None:
             return np.isin(self.hashes(cells), self.keys)
-        _, at, sizes = np.unique(
-            self.hashes(cells), return_inverse=True, return_counts=True
-        )
+        hashes = self.hashes(cells)
+        _, at, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
         return np.asarray(sizes[at] > 1)
 
     def name(self, schema: Schema) -> str:
         names = [schema.name(j) for j in self.apart_from]
-        but = (
-            f" but for {', '.join(names[:3])}{' and others' if len(names) > 3 else ''}"
-        )
-        return (
-            f"rows that {'nearly ' if self.steps else ''}repeat{but if names else ''}"
-        )
+        verb = "nearly repeat" if self.steps else "repeat"
+        if not names:
+            return f"rows that {verb}"
+        more = " and others" if len(names) > 3 else ""
+        return f"rows that {verb} but for {', '.join(names[:3])}{more}"
 
     def measure_name(self, schema: Schema) -> str:
         return f"the share of {self.name(schema)}"

@@ -90,21 +90,31 @@ class TailValues:
         depth = np.arange(1, min(sizes.max() // 3, _MOST_ISOLATED) + 1)
         near, far = np.minimum(depth, sizes - 1), np.minimum(3 * depth + 10, sizes - 1)
         halves = self._values / 2  # so that the widest range of floats cannot overflow
-        own = halves[starts + near]
+        values = halves[starts + near]
         with np.errstate(all="ignore"):
             # In an exponential tail, the gap at a depth is a constant over that depth.
-            usual = (halves[starts + far] - own) / np.log((far + 1) / (depth + 1))
-            ratios = (own - halves[starts + near - 1]) / (usual / depth)
+            usual = (halves[starts + far] - values) / np.log((far + 1) / (depth + 1))
+            ratios = (values - halves[starts + near - 1]) / (usual / depth)
         # Deeper gaps are more numerous, so they must be wider still.
         is_wide = (ratios > _ISOLATED + 2 * np.log(depth)) & (depth <= sizes // 3)
         # The deepest one counts, so that a lone outlier does not hide a cluster.
         found = (depth * (is_wide & (sizes >= 6))).max(axis=1)
         # A single negative value in a column of amounts is a code, however near it is.
-        is_code = (self._values[self._starts] < 0) & (
-            self._values[self._starts + 1] >= 0
-        )
-        is_code &= (self.signs == 1) & (self.sizes > 3)
+        first, second = self._values[self._starts], self._values[self._starts + 1]
+        is_code = (first < 0) & (second >= 0) & (self.signs == 1) & (self.sizes > 3)
         return np.asarray(np.where(found, found, is_code))
+
+
+def even_bounds(
+    tallies: Mapping[int, Tally], schema: Schema, n_parts: int
+) -> dict[int, Floats]:
+    """Return round bounds that cut each number into parts of about equal size."""
+    found: dict[int, Floats] = {}
+    for block in TailValues.blocks(tallies, schema):
+        ends, depths = block.even(n_parts)
+        bounds, columns = block.bounds(ends, depths), block.columns[ends]
+        found |= {j: bounds[columns == j] for j in np.unique(columns).tolist()}
+    return found
 
 
 def round_between(low: Floats, high: Floats, is_date: Bools | bool) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._core.columns import count_codes
 from ..._input.reading.tables import Schema, Table
 from ..._storage import stored
 from ..._typing import Bools
@@ -39,17 +40,15 @@ class DateTrait(Inside):
         for j in sorted(pilot.tallies.keys() & pilot.cells.schema.dates):
             for trait, (low, high, lengths) in _CYCLES.items():
                 values = trait_cells(pilot.cells, j, trait)[0]
-                sizes = np.bincount(
-                    values[~np.isnan(values)].astype(int), None, high + 1
-                )
+                sizes = count_codes(values, size=high + 1)
                 n, cycle, found = sizes.sum(), np.arange(low, high + 1), {}
                 for length in lengths:
                     for start in range(len(cycle)):
                         stretch = np.roll(cycle, -start)[:length]
                         # Values that never occur are trimmed from both ends.
-                        own, size = stretch[sizes[stretch] > 0], sizes[stretch].sum()
+                        seen, size = stretch[sizes[stretch] > 0], sizes[stretch].sum()
                         if FEWEST_ROWS <= size <= n - FEWEST_ROWS:
-                            found[int(own[0]), int(own[-1])] = size
+                            found[int(seen[0]), int(seen[-1])] = size
                         # A short history lacks some days of the month by its nature.
                         elif pilot.with_absent and size < FEWEST_ROWS and low == 0:
                             found[int(stretch[0]), int(stretch[-1])] = size
@@ -65,18 +64,18 @@ class DateTrait(Inside):
         return after & before if self.first <= self.last else after | before
 
     def shown(self, cells: Cells) -> tuple[Cells, Slice]:
-        own = trait_cells(cells, self.subject, self.trait)
+        traits = trait_cells(cells, self.subject, self.trait)
         if self.trait == "weekday":
             days = tuple(f"{i + 1} {day[:3]}" for i, day in enumerate(WEEKDAYS))
-            own = Cells(Table(own.table.values, Schema(1, own.schema.names, {0: days})))
-        return own, Empty((0,))
+            schema = Schema(1, traits.schema.names, {0: days})
+            traits = Cells(Table(traits.table.values, schema))
+        return traits, Empty((0,))
 
     def name(self, schema: Schema) -> str:
         first, last = self.first, self.last
         if self.trait == "weekday":
-            when = "on a " + " or ".join(
-                dict.fromkeys([WEEKDAYS[first], WEEKDAYS[last]])
-            )
+            days = dict.fromkeys([WEEKDAYS[first], WEEKDAYS[last]])
+            when = f"on a {' or '.join(days)}"
         elif self.trait == "hour":
             when = f"between {first:02}:00 and {last:02}:59"
         elif first == last:

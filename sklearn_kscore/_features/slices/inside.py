@@ -35,9 +35,8 @@ def uncommon_rows(cells: Cells, j: int) -> Bools:
     """Mark the rows whose text is too rare to be judged well as a category."""
     codes = cells.names(j)[1]
     sizes = np.bincount(codes + 1)[codes + 1]
-    return np.asarray(
-        (codes >= 0) & (sizes < max(_COMMON_SHARE * len(codes), _COMMON_ROWS))
-    )
+    least = max(_COMMON_SHARE * len(codes), _COMMON_ROWS)
+    return np.asarray((codes >= 0) & (sizes < least))
 
 
 def adds_to_categories(size: int, n_uncommon: int, uncommon: Bools, n: int) -> bool:

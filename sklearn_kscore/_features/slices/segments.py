@@ -23,6 +23,7 @@ _FAMILIES = tuple(Family(w, w, by_column=False) for w in (1.5, 8.0, 0.25))
 # halves, unless it has so few values that it is treated as a category.
 _LEAST_SHARE, _CORNER, _FEW_VALUES = 0.03, 0.2, 4
 # With this many rows per unit, one product of all conditions is the quicker way.
+# Without it, fitting a monitor of large windows takes a quarter longer.
 _PRODUCT_ROWS = 64
 
 
@@ -48,9 +49,9 @@ class _SegmentCounter(SliceCounter):
         counts = np.empty((units.count, len(self._first)), np.float32)
         for unit in range(units.count):
             rows = np.flatnonzero(units.of_rows == unit)
-            own = flags[:, rows].astype(np.float32)
-            weighted = own if units.weights is None else own * units.weights[rows]
-            counts[unit] = (weighted @ own.T)[self._first, self._second]
+            met = flags[:, rows].astype(np.float32)
+            weighted = met if units.weights is None else met * units.weights[rows]
+            counts[unit] = (weighted @ met.T)[self._first, self._second]
         return counts
 
 
@@ -129,18 +130,13 @@ def coarse_conditions(pilot: Tallied, n_columns: int) -> tuple[list[Slice], set[
     """Return the first columns' common values and tails, and which tails are halves."""
     tallies = dict(list(pilot.tallies.items())[:n_columns])
     # In a table of numbers alone, the correlations cover the other pairs, or say so.
-    if (
-        pilot.cells.schema.levels
-        or math.comb(len(pilot.tallies), 2) > limits.CORRELATED_PAIRS
-    ):
+    n_pairs = math.comb(len(pilot.tallies), 2)
+    if pilot.cells.schema.levels or n_pairs > limits.CORRELATED_PAIRS:
         pilot.covered("columns for segments", len(tallies), len(pilot.tallies))
     if len(tallies) < 2:
         return [], set()
-    graded = {
-        j: tally
-        for j, tally in pilot.numbers.items()
-        if j in tallies and len(tally.values) > _FEW_VALUES
-    }
+    numbers = [j for j in pilot.numbers if j in tallies]
+    graded = {j: tallies[j] for j in numbers if len(tallies[j].values) > _FEW_VALUES}
     tails = coarse_tails(graded, pilot.cells.schema, (_CORNER, 0.5))
     rules: list[Slice] = []
     halves: set[Slice] = set()

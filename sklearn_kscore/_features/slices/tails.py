@@ -1,9 +1,7 @@
 """Tails at depths that grow geometrically, and ranges in the middle of a column."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +12,7 @@ from ..._typing import Bools, Floats, Ints
 from ..cells import Cells
 from ..tallies import FEWEST_ROWS, Tallied, Tally
 from .base import FULLY_SCANNED, MASK_CELLS, Family, Listed, Slice, SliceCounter, Units
-from .cuts import TailValues
+from .cuts import TailValues, even_bounds
 
 ISOLATED = Family(2.0, 4.0)
 _TAIL, _RANGE = Family(0.5, 0.75), Family(0.1, 0.15)
@@ -107,23 +105,6 @@ class Tail(Span):
         return cls((j,), bound, np.inf, True, is_isolated)
 
     @classmethod
-    def at(
-        cls,
-        block: TailValues,
-        ends: Ints,
-        depths: Ints,
-        is_isolated: Bools | bool = False,
-    ) -> list["Tail"]:
-        """Return the tails that some cuts make."""
-        fields = np.broadcast_arrays(
-            block.columns[ends],
-            block.bounds(ends, depths),
-            block.signs[ends],
-            is_isolated,
-        )
-        return list(map(cls.beyond, *(field.tolist() for field in fields)))
-
-    @classmethod
     def choose(cls, pilot: Tallied) -> list[Listed]:
         ratio = _FINE_RATIO if len(pilot.tallies) <= FULLY_SCANNED else _COARSE_RATIO
         tails = []
@@ -139,7 +120,7 @@ class Tail(Span):
             # A tail of one value is that value's slice.
             kept = (depths > 0) & (block.rows(ends, depths) >= FEWEST_ROWS)
             ends, depths = ends[kept], depths[kept]
-            tails += cls.at(block, ends, depths, depths == last_isolated[ends])
+            tails += _tails_at(block, ends, depths, depths == last_isolated[ends])
         return [Listed(tail, ISOLATED if tail.is_isolated else _TAIL) for tail in tails]
 
 
@@ -153,20 +134,13 @@ class Range(Span):
     def choose(cls, pilot: Tallied) -> list[Listed]:
         if len(pilot.tallies) > FULLY_SCANNED:
             return []
-        cuts = defaultdict(list)
-        for block in TailValues.blocks(pilot.numbers, pilot.cells.schema):
-            ends, depths = block.even(_PARTS)
-            kept = block.totals[ends] >= 2 * _PARTS * FEWEST_ROWS
-            columns, bounds = block.columns[ends], block.bounds(ends, depths)
-            for j, bound in zip(
-                columns[kept].tolist(), bounds[kept].tolist(), strict=True
-            ):
-                cuts[j].append(bound)
+        least = 2 * _PARTS * FEWEST_ROWS
+        tallies = {j: t for j, t in pilot.numbers.items() if t.weights.sum() >= least}
         return [
             Listed(cls((j,), low, high), _RANGE)
-            for j, bounds in cuts.items()
+            for j, bounds in even_bounds(tallies, pilot.cells.schema, _PARTS).items()
             for width in (1, 3)
-            for low, high in zip(bounds, bounds[width:], strict=False)
+            for low, high in zip(bounds.tolist(), bounds[width:].tolist(), strict=False)
         ]
 
 
@@ -174,13 +148,17 @@ def coarse_tails(
     tallies: Mapping[int, Tally], schema: Schema, shares: Sequence[float]
 ) -> dict[tuple[int, int, float], Tail]:
     """Return the tail nearest to each share in size, by column, sign and share."""
-    found: dict[Any, Tail] = {}
+    found = {}
     for block in TailValues.blocks(tallies, schema):
         depths = block.nearest(np.array(shares))
         ends, at = np.nonzero(block.rows(np.c_[: len(depths)], depths) >= FEWEST_ROWS)
-        keys = block.columns[ends], block.signs[ends], np.array(shares)[at]
-        tails = Tail.at(block, ends, depths[ends, at])
-        found |= dict(
-            zip(zip(*(k.tolist() for k in keys), strict=True), tails, strict=True)
-        )
+        tails = _tails_at(block, ends, depths[ends, at], np.zeros(len(ends), bool))
+        for tail, sign, i in zip(tails, block.signs[ends].tolist(), at, strict=True):
+            found[tail.subject, sign, shares[int(i)]] = tail
     return found
+
+
+def _tails_at(block: TailValues, ends: Ints, depths: Ints, apart: Bools) -> list[Tail]:
+    """Return the tails that some cuts make. Those that stand `apart` are isolated."""
+    fields = block.columns[ends], block.bounds(ends, depths), block.signs[ends], apart
+    return list(map(Tail.beyond, *(field.tolist() for field in fields)))

@@ -24,6 +24,11 @@ _WORDS = {
     "start": "begins with",
     "end": "ends with",
 }
+_LENGTH_WORDS = {
+    "=": "has exactly",
+    "above": "is longer than",
+    "below": "is shorter than",
+}
 # Of two traits with the same rows, the plainer one should be reported, so it gets more
 # of the prior. Each trait's share is split among its slices.
 _SHARES = {"letter case": 1.0, "length": 2.0, "pattern": 1.5}
@@ -76,10 +81,8 @@ class TextTrait(Inside):
         if self.trait != "length":
             return f"the {self.trait} in {name} is {words.removeprefix('= ')}"
         sign, size = words.split()
-        verb = {"=": "has exactly", "above": "is longer than"}.get(
-            sign, "is shorter than"
-        )
-        return f"{name} {verb} {size} character{'s' if size != '1' else ''}"
+        noun = "character" if size == "1" else "characters"
+        return f"{name} {_LENGTH_WORDS[sign]} {size} {noun}"
 
 
 def _absent(trait: str, tally: Tally) -> list[Slice]:
@@ -99,27 +102,27 @@ def _of_column(whole: Tallied, j: int) -> Iterator[Listed]:
     if uncommon.sum() < FEWEST_ROWS:
         return
     for trait in *TEXT_CATEGORIES, *TEXT_NUMBERS:
-        own = trait_cells(cells, j, trait)
-        tally = Tally.of(own, 0)
+        traits = trait_cells(cells, j, trait)
+        tally = Tally.of(traits, 0)
         # Numbers are only followed where most of the texts have them.
         if trait in TEXT_NUMBERS and tally.counts.sum() < n / 2:
             continue
         # A running number would tell any two periods apart, and hide all else.
         if trait.endswith("number") and could_name_rows(tally.values, n, _MOST_TIES):
             continue
-        pilot, found = Tallied(own, {0: tally}), []
+        pilot, found = Tallied(traits, {0: tally}), []
         listed = Value.choose(pilot) + Tail.choose(pilot)
         if trait.endswith("number"):  # above 12, it is no month and no hour of a clock
             listed.append(Listed(Tail.beyond(0, 12.0, -1), ISOLATED))
         for condition, family, share in listed:
-            rows = condition.rows(own)
+            rows = condition.rows(traits)
             size = int(rows.sum())
             if adds_to_categories(size, int((rows & uncommon).sum()), uncommon, n):
                 # What would be odd in a column is odd in a trait.
                 weight = family.each * np.sqrt(share) / np.sqrt(size)
                 found.append((TextTrait((j,), trait, condition), size, weight))
         for condition in _absent(trait, tally) if whole.with_absent else ():
-            size = max(int(condition.rows(own).sum()), FEWEST_ROWS)
+            size = max(int(condition.rows(traits).sum()), FEWEST_ROWS)
             weight = ISOLATED.each / np.sqrt(size)
             found.append((TextTrait((j,), trait, condition), size, weight))
         total = sum(weight for *_, weight in found) / _SHARES.get(trait, _OTHER_SHARE)

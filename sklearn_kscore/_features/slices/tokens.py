@@ -72,11 +72,8 @@ class Contains(Inside):
     @classmethod
     def choose(cls, pilot: Tallied) -> list[Listed]:
         cells = pilot.cells
-        columns = [
-            j
-            for j in pilot.tallies
-            if j in cells.schema.levels and uncommon_rows(cells, j).sum() >= FEWEST_ROWS
-        ]
+        texts = [j for j in pilot.tallies if j in cells.schema.levels]
+        columns = [j for j in texts if uncommon_rows(cells, j).sum() >= FEWEST_ROWS]
         most = max(limits.WORDS // max(len(columns), 1), _FEWEST_TOKENS)
         return [entry for j in columns for entry in _of_column(pilot, j, most)]
 
@@ -87,9 +84,8 @@ class Contains(Inside):
         key = self.subject, self.name(cells.schema)
         if key not in cells.derived:
             flags = _incidence(cells, [self]).toarray()[cells.names(key[0])[1] + 1]
-            cells.derived[key] = Cells(
-                Table(flags, Schema(1, key[1:], {0: ("no", "yes")}))
-            )
+            schema = Schema(1, key[1:], {0: ("no", "yes")})
+            cells.derived[key] = Cells(Table(flags, schema))
         return cells.derived[key], Value((0,), "yes")
 
     def name(self, schema: Schema) -> str:
@@ -102,7 +98,7 @@ class Contains(Inside):
 def _of_column(pilot: Tallied, j: int, most: int) -> Iterator[Listed]:
     cells, name = pilot.cells, pilot.cells.schema.name(j)
     (names, codes), uncommon = cells.names(j), uncommon_rows(cells, j)
-    lengths = np.array([*map(len, names), 0])[codes]
+    lengths = cells.by_name(j, len, 0)
     pilot.covered(f"characters of the longest {name!r}", SEARCHED_LENGTH, lengths.max())
     # The pilot is in random order, so its first rows are a fair sample.
     n_read = int(np.searchsorted(lengths.clip(0, SEARCHED_LENGTH).cumsum(), _MOST_READ))
@@ -134,6 +130,5 @@ def _of_column(pilot: Tallied, j: int, most: int) -> Iterator[Listed]:
         scale = uncommon.sum() / max(n, 1) / max(sum(shares), 1)
         for (token, size), share in zip(kept, shares, strict=True):
             family = _WORDS if trait == "word" else family_of(size, n)
-            yield Listed(
-                Contains((j,), trait, token, size > n / 2), family, share * scale
-            )
+            rule = Contains((j,), trait, token, is_lacking=size > n / 2)
+            yield Listed(rule, family, share * scale)

@@ -35,40 +35,36 @@ class Indicators:
 
     def __init__(self, values: Mapping[int, Any]) -> None:
         self.starts: Ints = np.cumsum([0, *map(len, values.values())])
-        self._values: dict[int, Any] = {
-            j: own if own.dtype.kind == "f" else {v: i for i, v in enumerate(own)}
-            for j, own in values.items()
-        }
+        self._lookups = {j: _lookup(wanted) for j, wanted in values.items()}
 
     def __call__(self, cells: Cells, units: Units) -> Matrix:
         rows, places = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
-        for start, (j, own) in zip(self.starts, self._values.items(), strict=False):
-            is_text = isinstance(own, dict)
-            at = cells.places(j, own) if is_text else find_sorted(own, cells[j])
+        for start, (j, lookup) in zip(self.starts, self._lookups.items(), strict=False):
+            is_text = isinstance(lookup, dict)
+            at = cells.places(j, lookup) if is_text else find_sorted(lookup, cells[j])
             rows.append(np.flatnonzero(at >= 0))
             places.append(start + at[rows[-1]])
-        found = units.take(np.concatenate(rows))
-        amounts = (
-            np.ones(len(found.of_rows)) if found.weights is None else found.weights
-        )
-        entries = amounts.astype(np.float32), (found.of_rows, np.concatenate(places))
+        found, at = units.take(np.concatenate(rows)), np.concatenate(places)
+        amounts = np.ones(len(at)) if found.weights is None else found.weights
+        entries = amounts.astype(np.float32), (found.of_rows, at)
         return sparse.csc_array(entries, (units.count, self.starts[-1]))
+
+
+def _lookup(values: Sequence[Any]) -> Any:
+    if len(values) and isinstance(values[0], str):
+        return {name: i for i, name in enumerate(values)}
+    return np.array(values, np.float64)
 
 
 class _ValueCounter(SliceCounter):
     def __init__(self, rules: Sequence["Value"]) -> None:
-        pairs = [(rule.columns[0], rule.value) for rule in rules]
+        pairs = [(rule.subject, rule.value) for rule in rules]
         places = {pair: i for i, pair in enumerate(sorted(set(pairs)))}
         by_column = defaultdict(list)
         for j, value in places:
             by_column[j].append(value)
         self._places = np.array([places[pair] for pair in pairs])
-        self._indicators = Indicators(
-            {
-                j: np.array(own, object if isinstance(own[0], str) else np.float64)
-                for j, own in by_column.items()
-            }
-        )
+        self._indicators = Indicators(by_column)
 
     def __call__(self, cells: Cells, units: Units) -> Matrix:
         return self._indicators(cells, units)[:, self._places]
@@ -91,19 +87,16 @@ class Value(Slice):
             for j, tally in pilot.tallies.items()
             if tally.counts.max(initial=0) >= FEWEST_ROWS
         }
-        isolated: dict[int, Ints] = {}
+        isolated: dict[int, Any] = {}
         numbers = {j: tally for j, tally in tallies.items() if j not in schema.levels}
         for block in TailValues.blocks(numbers, schema):
             both_ends = block.isolated().reshape(-1, 2)
             isolated |= zip(block.columns[::2].tolist(), both_ends, strict=True)
         listed, n_possible = [], 0
         for j, tally in tallies.items():
-            found = _weighed(tally, isolated.get(j))
-            usual = (
-                limits.SINGLE_CATEGORIES
-                if j in schema.levels
-                else limits.SINGLE_NUMBERS
-            )
+            found = _weighed(tally, isolated.get(j, (0, 0)))
+            is_text = j in schema.levels
+            usual = limits.SINGLE_CATEGORIES if is_text else limits.SINGLE_NUMBERS
             kept = islice(zip(*found, strict=True), max(int(min(most, 1) * usual), 8))
             listed += [Listed(cls((j,), v), family, share) for v, family, share in kept]
             n_possible += len(found[0])
@@ -120,10 +113,10 @@ class Value(Slice):
         return f"{schema.name(j)} = {schema.show(j, self.value)}"
 
     def quoted(self, j: int) -> list[float | str]:
-        return [self.value] * (j in self.columns)
+        return [self.value] if j in self.columns else []
 
 
-def _weighed(tally: Tally, isolated: Ints | None) -> tuple[list[Any], Any, Any]:
+def _weighed(tally: Tally, isolated: Any) -> tuple[list[Any], Any, Any]:
     """Return the values that can be slices, oddest first, with families and shares."""
     values, counts, weights, n_empty = tally
     n_rows, is_text = weights.sum() + n_empty, values.dtype == object
@@ -140,9 +133,7 @@ def _weighed(tally: Tally, isolated: Ints | None) -> tuple[list[Any], Any, Any]:
     else:
         z = _spikes(counts)
         families[z > 0], shares[z > 0] = _SPIKE, z[z > 0] ** 2
-        for end, depth in zip(
-            (0, -1), (0, 0) if isolated is None else isolated, strict=True
-        ):
+        for end, depth in zip((0, -1), isolated, strict=True):
             if is_rare[end] and (depth == 1 or z[end] > 0):
                 families[end], shares[end] = ISOLATED, 1
     order = np.lexsort((-counts, -shares, families == _PLAIN))
