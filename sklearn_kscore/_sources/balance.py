@@ -1,6 +1,6 @@
 """How much each row counts when the samples are described."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -10,7 +10,7 @@ import numpy as np
 from .._input.reading.tables import Table
 from .._typing import Floats, Ints
 from .bins import BinAssignment
-from .chunks import Sums
+from .chunks import Sums, chunk_labels
 from .layout import Layout
 from .samples import Samples
 
@@ -33,27 +33,22 @@ class Balance:
     @classmethod
     def of(cls, samples: Samples, layout: Layout, second: int = 1) -> "Balance":
         """Weigh the rows by the design. Sample `second` is set against the rest."""
-        labels, sizes = (layout.design.labels == second) * 1, samples.source.chunk_sizes
+        labels, weights = (layout.design.labels == second) * 1, layout.weights
         by_unit = np.ones(len(labels))
-        readers: list[_Reader]
-        if layout.weights is not None:
-            readers = [partial(_as_weighted, labels, a) for a in layout.assignments]
-            return cls(layout, labels[layout.units], layout.weights, readers)
-        if samples.strata is not None:
+        if weights is None and samples.strata is not None:
             by_unit = np.abs(layout.design.contrasts(labels[:, None] * 1.0))[:, 0]
-            readers = [
-                partial(_of_units, labels, by_unit, a) for a in layout.assignments
-            ]
+        sizes = list(chain(*samples.source.chunk_sizes))
+        readers: Iterable[_Reader]
+        if weights is not None or samples.strata is not None:
+            readers = (partial(_binned, labels, by_unit, a) for a in layout.assignments)
         elif samples.labels is None:
-            readers = [
-                partial(_of_rows, int(c == second), n)
-                for c, part in enumerate(sizes)
-                for n in part
-            ]
+            chunks = zip(chunk_labels(samples.source), sizes, strict=True)
+            readers = (partial(_of_rows, int(c == second), n) for c, n in chunks)
         else:
-            parts = np.split(samples.labels, np.cumsum(list(chain(*sizes)))[:-1])
-            readers = [partial(_of_rows, part, len(part)) for part in parts]
-        return cls(layout, labels[layout.units], by_unit[layout.units], readers)
+            parts = np.split(samples.labels, np.cumsum(sizes)[:-1])
+            readers = (partial(_of_rows, part, len(part)) for part in parts)
+        weights = by_unit[layout.units] if weights is None else weights
+        return cls(layout, labels[layout.units], weights, list(readers))
 
     def add_up(self, function: Callable[[Table, Ints, Floats], Sums]) -> Sums:
         """Add up a function of rows, their labels and their weights, over all rows."""
@@ -66,16 +61,9 @@ def _of_rows(labels: Ints | int, n_rows: int) -> tuple[Ints, Floats]:
     return np.broadcast_to(labels, n_rows), np.ones(n_rows)
 
 
-def _as_weighted(labels: Ints, assignment: BinAssignment) -> tuple[Ints, Floats]:
-    assert assignment.weights is not None
-    return labels[assignment()[0]], assignment.weights
-
-
-def _of_units(
-    labels: Ints, weights: Floats, assignment: BinAssignment
-) -> tuple[Ints, Floats]:
-    units, used = assignment()
-    return labels[units], weights[units] * used
+def _binned(labels: Ints, by_bin: Floats, rows: BinAssignment) -> tuple[Ints, Floats]:
+    bins, used = rows()
+    return labels[bins], by_bin[bins] * used if rows.weights is None else rows.weights
 
 
 def _apply(

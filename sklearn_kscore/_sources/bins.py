@@ -147,8 +147,8 @@ def bin_counts(
 
     assignments: dict[int, BinAssignment] = {}
     for stratum, label in np.ndindex(*totals.shape):
-        is_own = (design.labels == label) & (of_bins == stratum)
-        bins = np.flatnonzero(is_own).astype(np.int32)
+        is_here = (design.labels == label) & (of_bins == stratum)
+        bins = np.flatnonzero(is_here).astype(np.int32)
         n_unused = totals[stratum, label] - counts[stratum, label]
         room = np.append(design.sizes[bins], n_unused)
         for part in np.flatnonzero((strata == stratum) & (labels == label)).tolist():

@@ -62,9 +62,8 @@ class Source(Protocol):
 
 def chunk_labels(source: Source) -> Ints:
     """Return the table that each chunk belongs to."""
-    return np.repeat(
-        np.arange(len(source.chunk_sizes)), list(map(len, source.chunk_sizes))
-    )
+    counts = list(map(len, source.chunk_sizes))
+    return np.repeat(np.arange(len(counts)), counts)
 
 
 def add_sums(left: Sums, right: Sums) -> Sums:
@@ -82,9 +81,8 @@ def encoded_width(table: Table) -> int:
     if is_sparse(table.values):
         return 1 + int(table.values.nnz) // max(len(table), 1)
     levels = table.schema.levels.values()
-    return table.schema.n_columns + sum(
-        min(len(names), limits.ENCODED_CATEGORIES) for names in levels
-    )
+    n_indicators = sum(min(len(names), limits.ENCODED_CATEGORIES) for names in levels)
+    return table.schema.n_columns + n_indicators
 
 
 class LocalSource:
@@ -96,9 +94,8 @@ class LocalSource:
         self, tables: Sequence[Table], verbose: int, single: Bools | None = None
     ) -> None:
         """`single` marks the columns to compare in single precision."""
-        self.single = (
-            np.zeros(tables[0].schema.n_columns, bool) if single is None else single
-        )
+        n_columns = tables[0].schema.n_columns
+        self.single = np.zeros(n_columns, bool) if single is None else single
         self.n_empty_rows = list(map(count_empty_rows, tables))
         self.tables, self._verbose = tables, verbose
         self.width = max(map(encoded_width, tables))
@@ -115,7 +112,7 @@ class LocalSource:
             for table, cuts in pairs
             for cut in cuts
         )
-        verbose = self._verbose * (len(arguments) > len(self.tables))
+        verbose = self._verbose if len(arguments) > len(self.tables) else 0
         # More threads here would compete with those of BLAS, and be slower.
         return track(map(task, chunks, arguments), len(arguments), "Rows", verbose)
 

@@ -19,7 +19,6 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from .._core.equality import hash_rows, scramble, single_precision_columns
-from .._core.memory import reserve
 from .._input.arguments.ids import read_ids, split_off
 from .._input.audit.rows import count_empty_rows
 from .._input.reading.alignment import (
@@ -47,7 +46,7 @@ _CELLS_PER_TEXT_COLUMN = 16
 _SKETCH_ROWS = 4 * MOST_CODES
 
 
-class _Survey(NamedTuple):
+class _ChunkOutline(NamedTuple):
     """What the first pass learns of a chunk.
 
     `sketch` has enough of its rows to tell each column's kind. `ids` has one entry for
@@ -88,28 +87,23 @@ class _Reader:
         # Values are rounded first, so that a column that Dask summed in another order
         # does not change how the rows are sorted.
         rounded = equalised(table, np.zeros(table.schema.n_columns, bool))
-        hashes = hash_rows(rounded.values)
+        hashes, places = hash_rows(rounded.values), np.arange(len(table))
         codes = list(map(_in_name_order, ids, self.roles))
-        order = (
-            np.arange(len(table)) if self.keeps_order else np.lexsort((hashes, *codes))
-        )
-        is_first = np.arange(len(table)) == 0
+        order = places if self.keeps_order else np.lexsort((hashes, *codes))
+        is_first = places == 0
         for column in codes:
             is_first[1:] |= np.diff(column[order]) != 0
-        places = np.arange(len(table), dtype=np.uint64)
         flags = is_first.astype(np.uint64) << np.uint64(63)
-        checksum = int(scramble(hashes[order] ^ places ^ flags).sum())
+        checksum = int(scramble(hashes[order] ^ places.astype(np.uint64) ^ flags).sum())
         return table, rounded, (ids, np.flatnonzero(is_first)), order, checksum
 
-    @reserve()
-    def survey(self, chunk: TableLike) -> _Survey:
+    def outline(self, chunk: TableLike) -> _ChunkOutline:
         table, _, (ids, starts), order, checksum = self._read(chunk)
         rows = [order[:_SKETCH_ROWS]]
         for j, levels in table.schema.levels.items():
-            rows += [
-                np.flatnonzero(table.values[:, j] == i)[:1] for i in words_among(levels)
-            ]
-        return _Survey(
+            cells = table.values[:, j]
+            rows += [np.flatnonzero(cells == i)[:1] for i in words_among(levels)]
+        return _ChunkOutline(
             len(table),
             checksum,
             drop_unused_levels(table.take(np.concatenate(rows))),
@@ -119,7 +113,6 @@ class _Reader:
             count_empty_rows(table),
         )
 
-    @reserve()
     def run(
         self,
         task: Task[Any],
@@ -174,39 +167,30 @@ class DaskSource:
         """
         is_vector = all(getattr(sample, "ndim", 2) == 1 for sample in samples)
         is_renamed = is_vector and len({getattr(s, "name", None) for s in samples}) > 1
-        reader = _Reader(
-            list(chain(*named.values())),
-            [role for role in named for _ in named[role]],
-            keeps_order,
-            is_renamed,
-        )
+        roles = [role for role in named for _ in named[role]]
+        reader = _Reader(list(chain(*named.values())), roles, keeps_order, is_renamed)
         chunks = list(map(_split, samples))
-        survey = delayed(reader.survey, traverse=False)
-        (surveys,) = compute([list(map(survey, c)) for c in chunks])
-        check_headers([part[0].sketch.schema.names for part in surveys], owners)
-        everyone = list(chain(*surveys))
-        schema = align_tables(
-            [s.sketch for s in everyone if s.n_rows] or [everyone[0].sketch]
-        )[0].schema
+        outline = delayed(reader.outline, traverse=False)
+        (outlines,) = compute([list(map(outline, c)) for c in chunks])
+        check_headers([part[0].sketch.schema.names for part in outlines], owners)
+        every = list(chain(*outlines))
+        filled = [part for part in every if part.n_rows] or every[:1]
+        schema = align_tables([part.sketch for part in filled])[0].schema
         single = np.zeros(schema.n_columns, dtype=bool)
-        for part in filter(lambda s: s.n_rows, everyone):
-            names = part.sketch.schema.names
-            is_named = names and schema.names
-            single |= (
-                part.single[order_of(schema.names or (), names or ())]
-                if is_named
-                else part.single
-            )
+        for part in filled:
+            wanted, names = schema.names, part.sketch.schema.names
+            order = order_of(wanted, names) if wanted and names else slice(None)
+            single |= part.single[order]
         source = cls(
             chunks,
-            [[s.checksum for s in part] for part in surveys],
-            [[s.n_rows for s in part] for part in surveys],
-            [sum(s.n_empty_rows for s in part) for part in surveys],
+            [[s.checksum for s in part] for part in outlines],
+            [[s.n_rows for s in part] for part in outlines],
+            [sum(s.n_empty_rows for s in part) for part in outlines],
             schema.n_columns + _CELLS_PER_TEXT_COLUMN * len(schema.levels),
             replace(reader, schema=schema, single=single),
             verbose,
         )
-        return source, [s.ids for s in everyone if s.n_rows], [s.runs for s in everyone]
+        return source, [s.ids for s in filled], [s.runs for s in every]
 
     @property
     def single(self) -> Bools:
@@ -224,9 +208,8 @@ class DaskSource:
         ]
 
     def collect(self, task: Task[T], arguments: Sequence[Any]) -> list[T]:
-        return [
-            part for tasks in self._waves(task, arguments) for part in compute(*tasks)
-        ]
+        waves = self._waves(task, arguments)
+        return [part for tasks in waves for part in compute(*tasks)]
 
     def _waves(self, task: Task[Any], arguments: Sequence[Any]) -> Iterable[list[Any]]:
         """Return the tasks all at once or, to show progress, in a few waves."""

@@ -124,8 +124,8 @@ class Layout:
         extra = self.pending.pop()
         arguments = list(zip(arguments, extra.arguments, strict=True))
         sums = self.source.add_up(partial(_both, task, extra.task), arguments)
-        extra.sums = {key: own for (i, key), own in sums.items() if i}
-        return {key: own for (i, key), own in sums.items() if not i}
+        extra.sums = {key: part for (i, key), part in sums.items() if i}
+        return {key: part for (i, key), part in sums.items() if not i}
 
     def total(self, function: Callable[[Table], Matrix]) -> Matrix:
         """Add up a function of blocks of rows, over all rows that take part."""
@@ -171,9 +171,8 @@ def lay_out_bins(
 ) -> Layout:
     """Draw a pilot beside rows that have been assigned to bins."""
     share = pilot_capacity(source.width) / design.sizes.sum()
-    return Layout(
-        source, design, assignments, *draw_pilot(source, assignments, share, rng)
-    )
+    pilot = draw_pilot(source, assignments, share, rng)
+    return Layout(source, design, assignments, *pilot)
 
 
 def lay_out(
@@ -186,12 +185,12 @@ def lay_out(
     sizes = list(chain(*source.chunk_sizes))
     if rows is None:
         labels = chunk_labels(source)
-        return lay_out_bins(
-            source, *bin_counts(np.array(sizes), labels, 0 * labels, rng), rng
-        )
-    if rows.kept.sum() <= limit:
+        design, assignments = bin_counts(np.array(sizes), labels, 0 * labels, rng)
+    elif rows.kept.sum() <= limit:
         return _lay_out_rows(source, rows, rng)
-    return lay_out_bins(source, *bin_units(rows, sizes, rng), rng)
+    else:
+        design, assignments = bin_units(rows, sizes, rng)
+    return lay_out_bins(source, design, assignments, rng)
 
 
 def draw_pilot(
@@ -205,16 +204,11 @@ def draw_pilot(
     arguments = list(zip(assignments, seeds, strict=True))
     parts = source.collect(partial(_pick_rows, share), arguments)
     tables, units, places = zip(*parts, strict=True)
-    starts = np.cumsum([0, *chain(*source.chunk_sizes)])
-    positions = np.concatenate(
-        [at + start for at, start in zip(places, starts[:-1], strict=True)]
-    )
+    starts = np.cumsum([0, *chain(*source.chunk_sizes)])[:-1]
+    positions = np.concatenate(places) + starts.repeat(list(map(len, places)))
     order = rng.permutation(len(positions))
-    return (
-        stack_tables(tables).take(order),
-        np.concatenate(units)[order],
-        positions[order],
-    )
+    pilot = stack_tables(tables).take(order)
+    return pilot, np.concatenate(units)[order], positions[order]
 
 
 def _pick_rows(
@@ -222,9 +216,8 @@ def _pick_rows(
 ) -> tuple[Table, Ints, Ints]:
     assignment, seed = argument
     units, used = assignment()
-    rows = np.flatnonzero(
-        used & (np.random.default_rng(seed).random(len(used)) < share)
-    )
+    is_drawn = np.random.default_rng(seed).random(len(used)) < share
+    rows = np.flatnonzero(used & is_drawn)
     return drop_unused_levels(chunk.take(rows)), units[rows], rows
 
 
@@ -267,7 +260,7 @@ def _of_used_rows(function: OfRows, chunk: Table, assignment: BinAssignment) -> 
 
 def _both(first: Task[Sums], second: Task[Sums], chunk: Table, arguments: Any) -> Sums:
     parts = first(chunk, arguments[0]), second(chunk, arguments[1])
-    return {(i, key): own for i, part in enumerate(parts) for key, own in part.items()}
+    return {(i, key): sums[key] for i, sums in enumerate(parts) for key in sums}
 
 
 def _total_of_blocks(

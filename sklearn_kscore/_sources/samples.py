@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, compress
+from itertools import chain, compress, islice
 from typing import Any
 
 import numpy as np
@@ -131,25 +131,29 @@ class Samples:
             pairs = [split_off(sample, id_names) for sample in given]
             given, parts = [rest for rest, _ in pairs], [part for _, part in pairs]
             source = _read_in_memory(given, owners, verbose)
-        start = 0
-        for role, own in named.items():
-            cut, start = slice(start, start + len(own)), start + len(own)
-            if own and role == "sample_weight":
-                ids[role] = np.concatenate(
-                    [as_numbers(p[cut][0], f"{role}={own[0]!r}") for p in parts]
-                )
-            elif own:
-                ids[role] = join_ids([part[cut] for part in parts], role)
+        columns = zip(*parts, strict=True)  # each has one array for every part
+        for role, column_names in named.items():
+            arrays = list(islice(columns, len(column_names)))
+            if arrays and role == "sample_weight":
+                what = f"{role}={column_names[0]!r}"
+                ids[role] = np.concatenate([as_numbers(a, what) for a in arrays[0]])
+            elif arrays:
+                ids[role] = join_ids(list(zip(*arrays, strict=True)), role)
         if runs and (beside or not id_names):
             lengths, runs = np.concatenate(runs), None
             ids |= {role: ids[role].repeat(lengths) for role in named if named[role]}
         groups, strata, weights = ids.values()
-        classes = np.arange(len(given))
-        samples = cls(
-            source, given, classes, None, groups, strata, weights, False, owners, runs
+        return cls(
+            source,
+            given,
+            np.arange(len(given)),
+            groups=groups,
+            strata=strata,
+            weights=weights,
+            given_names=owners,
+            runs=runs,
+            strata_name=", ".join(map(str, named["strata"])) or cls.strata_name,
         )
-        name = ", ".join(map(str, named["strata"]))
-        return replace(samples, strata_name=name) if name else samples
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -174,9 +178,10 @@ class Samples:
     def pair(self, first: int, second: int) -> "Samples":
         """Return two of the samples of `from_tables`."""
         chosen, owners = [first, second], chunk_labels(self.source)
-        counts = list(
-            map(len, self.runs) if self.runs else chain(*self.source.chunk_sizes)
-        )
+        sizes = map(len, self.runs) if self.runs else chain(*self.source.chunk_sizes)
+        counts, weights = list(sizes), self.weights
+        if weights is not None:
+            weights = np.asarray(weights)[np.isin(self.row_labels(), chosen)]
 
         def of_pair(ids: Any, role: str) -> Any:
             if ids is None:
@@ -193,9 +198,7 @@ class Samples:
             given_names=tuple(self.names[i] for i in chosen),
             groups=of_pair(self.groups, "groups"),
             strata=of_pair(self.strata, "strata"),
-            weights=None
-            if self.weights is None
-            else np.asarray(self.weights)[np.isin(self.row_labels(), chosen)],
+            weights=weights,
         )
 
     def ids_by_row(self) -> tuple[Any, Any]:
@@ -230,9 +233,9 @@ class Samples:
 
 
 def _owners(n_samples: int) -> tuple[str, ...]:
-    return (
-        ("a", "b") if n_samples == 2 else tuple(f"sample {i}" for i in range(n_samples))
-    )
+    if n_samples == 2:
+        return "a", "b"
+    return tuple(f"sample {i}" for i in range(n_samples))
 
 
 def _read_in_memory(
@@ -249,10 +252,6 @@ def _read_in_memory(
         return LocalSource(tables, verbose)
     tables = align_tables(tables)
     if any(is_sparse(table.values) for table in tables):
-        tables = [_as_sparse(table) for table in tables]
+        tables = [Table(sparse.csr_array(t.values), t.schema) for t in tables]
     single = [single_precision_columns(table.values) for table in tables]
     return LocalSource(tables, verbose, np.any(single, axis=0))
-
-
-def _as_sparse(table: Table) -> Table:
-    return Table(sparse.csr_array(table.values), table.schema)

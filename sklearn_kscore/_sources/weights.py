@@ -106,6 +106,5 @@ def _in_bins(
         rates[:] = 1
     drawn = rows.kept & (rng.random(len(bins)) < rates[rows.labels])
     pilot = draw_pilot(source, split_assignment(bins, drawn, sizes), 1.0, rng)
-    return Layout(
-        source, design, split_assignment(bins, rows.kept, sizes), *pilot
-    ), rates
+    assignments = split_assignment(bins, rows.kept, sizes)
+    return Layout(source, design, assignments, *pilot), rates
