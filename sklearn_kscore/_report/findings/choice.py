@@ -1,33 +1,57 @@
-"""Keep the few candidates worth stating: each large change once, and each fault once.
+"""Keep the few candidates worth stating, by forward selection.
+
+The strongest candidate that the findings so far leave unexplained points at the next
+change. Of the candidates that show the same, the strongest after a discount for its
+kind states that change. This repeats until nothing is left.
 
 Only candidates that are significant come here, and each keeps its own strength. No
-choice among them can therefore make a p-value invalid.
+choice among them can therefore make a p-value invalid. The figures here only choose
+the wording, and come from benchmarks/findings.py.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from .columns import of_column
-from .narrowing import narrowed
-from .overlap import is_explained, is_twin, share_left
-from .rows import Candidate, Compared
-from .sizes import (
-    MUCH,
-    NEARLY,
-    USUAL_FINDINGS,
-    exclusive,
-    kept,
-    size_of,
-    weight_in_order,
-)
+import numpy as np
 
+from ..._features.rules import Rule
+from ..._features.slices.base import Slice
+from ..._features.slices.cuts import TailValues
+from ..._features.tallies import FEWEST_ROWS
+from .narrowing import narrowed
+from .rows import Candidate, Compared
+from .sizes import MUCH, NEARLY, USUAL_FINDINGS, kept, weight_in_order
+
+# The part of its strength that counts for each kind: the plainer, the more. A shift is
+# well ahead of a tail, since samples that lie wholly apart give it under half the
+# evidence of the best tail.
+_PLAINNESS = {"value": 1.0, "empty": 1.0, "location": 0.9, "spread": 0.6}
+_PLAINNESS |= {"tail": 0.35, "range": 0.35, "round": 0.35, "shape": 0.1, "levels": 0.1}
+_OTHER_KINDS = 0.25
+# These kinds all say where a column's values lie, so one of them is enough.
+_PLACING = {
+    "value",
+    "tail",
+    "range",
+    "location",
+    "spread",
+    "shape",
+    "levels",
+    "set",
+    "unseen",
+}
+# Two measures are twins from this correlation on, the usual mark of collinearity.
+_TWINS = 0.9
+# A candidate is explained if the findings leave less than this share of its gap.
+_LEAST_LEFT = 0.5
+# A number is unlike the values around it if it has this many times the rows of each, or
+# if their shares of the two samples differ by at most this factor.
+_LONE_SPIKE, _ALIKE = 5, 2
 # These bound the time. Of each kind of rule in a column, the shortlist has the
 # strongest and the oddest. It has those of the strongest columns, the oddest of all
 # others, and the strongest that are not about one column alone.
 _MOST_ALIKE, _MOST_ODD = 12, 3
 _MOST_COLUMNS, _MOST_OTHERS, _MOST_JOINT = 30, 40, 100
-# After so many findings, the costlier rules on several columns are not measured.
-_MOST_BEFORE_JOINT = 2 * USUAL_FINDINGS
 
 
 def shortlist(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -36,20 +60,20 @@ def shortlist(candidates: Iterable[Candidate]) -> list[Candidate]:
     for candidate in _by_strength(candidates):
         groups[type(candidate.rule), candidate.rule.columns].append(candidate)
     some: list[Candidate] = []
-    for own in groups.values():
-        if own[0].rule.is_relation:
-            some.append(own[0])
+    for alike in groups.values():
+        if alike[0].rule.is_relation:
+            some.append(alike[0])
             continue
-        rest = sorted(own[_MOST_ALIKE:], key=lambda c: -c.log_prior)
-        some += own[:_MOST_ALIKE] + rest[:_MOST_ODD]
+        rest = sorted(alike[_MOST_ALIKE:], key=lambda c: -c.log_prior)
+        some += alike[:_MOST_ALIKE] + rest[:_MOST_ODD]
         some += _by_lean(rest[_MOST_ODD:])[:_MOST_ODD]
     some = _by_strength(some)
-    alone = [c for c in some if _is_alone(c)]
+    alone = [c for c in some if c.rule.is_alone]
     columns = list(dict.fromkeys(c.rule.subject for c in alone))[:_MOST_COLUMNS]
     return _by_strength(
         [c for c in alone if c.rule.subject in columns]
         + _by_lean(c for c in alone if c.rule.subject not in columns)[:_MOST_OTHERS]
-        + [c for c in some if not _is_alone(c)][:_MOST_JOINT]
+        + [c for c in some if not c.rule.is_alone][:_MOST_JOINT]
     )
 
 
@@ -60,20 +84,6 @@ def _by_strength(candidates: Iterable[Candidate]) -> list[Candidate]:
 def _by_lean(candidates: Iterable[Candidate]) -> list[Candidate]:
     """Sort by the evidence per row, which is highest if one sample has all the rows."""
     return sorted(candidates, key=lambda c: -c.evidence / max(c.share, 1e-12))
-
-
-def _is_alone(candidate: Candidate) -> bool:
-    return candidate.rule.is_alone
-
-
-def has_plainer(candidate: Candidate, others: Iterable[Candidate]) -> bool:
-    """Tell whether one of a rule's several columns has nearly its evidence alone."""
-    return not _is_alone(candidate) and any(
-        _is_alone(other)
-        and other.columns <= candidate.columns
-        and other.evidence >= NEARLY * candidate.evidence
-        for other in others
-    )
 
 
 def choose(
@@ -92,102 +102,171 @@ def choose(
     the strongest candidate is kept as it is. `most` is the usual number of findings.
     `moved` has columns that are known to differ, beyond those of the candidates.
     """
-    by_column: defaultdict[int, list[Candidate]] = defaultdict(list)
-    for candidate in filter(_is_alone, candidates):
-        by_column[candidate.rule.subject].append(candidate)
-    stated = {j: of_column(own, rows, least) for j, own in by_column.items()}
     fixed = [] if simplify else list(candidates[:1])
-    for first in filter(_is_alone, fixed):
-        others = stated[first.rule.subject][1:]
-        stated[first.rule.subject] = [first, *(c for c in others if c is not first)]
-    joint = [c for c in candidates if not _is_alone(c)]
-    chosen = _without_repeats(stated, joint, by_column, rows, least)
-    sizes = [weight_in_order(c.rule, size_of(c.rule, rows)) for c in chosen]
-    exclusives = [exclusive(c.rule, rows) for c in chosen]
+    selection = _Selection(rows, least, fixed)
+    for head in sorted(candidates, key=lambda c: -_priority(c, rows)):
+        selection.consider(head, candidates)
+    chosen = selection.chosen
+    sizes = [weight_in_order(c.rule, rows.size(c.rule)) for c in chosen]
+    exclusives = [rows.is_exclusive(c.rule) for c in chosen]
     chosen = [chosen[i] for i in kept(sizes, exclusives, most)]
     if narrow:
-        moved = {*moved, *by_column}
+        moved = {*moved, *(c.rule.subject for c in candidates if c.rule.is_alone)}
         chosen = [c._replace(rule=narrowed(c.rule, rows, moved)) for c in chosen]
     return fixed + _by_strength(c for c in chosen if c not in fixed)
 
 
-def _without_repeats(
-    stated: dict[int, list[Candidate]],
-    joint: Sequence[Candidate],
-    by_column: dict[int, list[Candidate]],
-    rows: Compared,
-    least: float,
-) -> list[Candidate]:
-    """Drop what stronger candidates explain, since a cause is sharper than its effects.
-
-    `stated` has what there is to say of each column alone, the main change first.
-    """
-    mains = {own[0].rule: size_of(own[0].rule, rows) for own in stated.values()}
-    largest = max(mains.values(), default=0)
-    # A share's standard deviation is at most a half, so this takes off two errors.
-    much = {rule.subject for rule, size in mains.items() if size - rows.noise >= MUCH}
-    # A column's main change counts as much as the strongest evidence on the column.
-    pending = [(by_column[j][0].strength, own[0]) for j, own in stated.items()]
-    pending += [(c.strength, c) for own in stated.values() for c in own[1:]]
-    pending += [(c.strength, c) for c in joint]
-    chosen: list[Candidate] = []
-    for _, candidate in sorted(pending, key=lambda pair: -pair[0]):
-        differs_much = bool(much & candidate.columns)
-        if _is_alone(candidate):
-            size = mains.get(candidate.rule, 0)
-            is_new = (differs_much and size > 0) or _is_new(
-                candidate, size, largest, chosen, rows, least
-            )
-        else:
-            is_new = (
-                len(chosen) < _MOST_BEFORE_JOINT
-                and (not differs_much or exclusive(candidate.rule, rows))
-                and _adds_to_columns(candidate, chosen, by_column, rows, least)
-            )
-        if is_new:
-            chosen.append(candidate)
-    return chosen
+def _merit(candidate: Candidate) -> float:
+    return candidate.strength * _PLAINNESS.get(candidate.rule.kind, _OTHER_KINDS)
 
 
-def _is_new(
-    candidate: Candidate,
-    size: float,
-    largest: float,
-    chosen: Sequence[Candidate],
-    rows: Compared,
-    least: float,
-) -> bool:
-    """Tell whether to state a change of one column, whose `size` is 0 unless main."""
-    known = [other.rule for other in chosen[:USUAL_FINDINGS]]
-    if not size or size < min(largest / 2, MUCH):
-        return not is_explained(candidate, known, rows, least)
-    # One of the larger changes gives way only to its twin, or to a sharper account.
-    sharper = [c.rule for c in chosen if c.columns & candidate.columns or not c.columns]
-    return not is_explained(candidate, sharper, rows, least) and not any(
-        is_twin(candidate.rule, rule, rows) for rule in known
-    )
-
-
-def _adds_to_columns(
-    candidate: Candidate,
-    chosen: Sequence[Candidate],
-    by_column: dict[int, list[Candidate]],
-    rows: Compared,
-    least: float,
-) -> bool:
-    """Tell whether to state a change of several columns, or of whole rows."""
+def _priority(candidate: Candidate, rows: Compared) -> float:
+    """Put one condition before two, and any exact account of numbers before a vague."""
     rule = candidate.rule
-    if not rule.columns and any(type(other.rule) is type(rule) for other in chosen):
+    if rule.is_vague and rule.subject not in rows.cells.schema.levels:
+        return _merit(candidate)
+    return weight_in_order(rule, candidate.strength)
+
+
+class _Selection:
+    """The candidates `chosen` so far, and the first one passed over in any columns."""
+
+    def __init__(
+        self, rows: Compared, least: float, fixed: Sequence[Candidate]
+    ) -> None:
+        self._rows, self._least, self.chosen = rows, least, list(fixed)
+        self._passed_over: dict[tuple[int, ...], list[Rule]] = {}
+
+    def consider(self, head: Candidate, candidates: Sequence[Candidate]) -> None:
+        """State the change that `head` points at, unless it has been stated."""
+        if not self._is_new(head):
+            self._passed_over.setdefault(head.rule.columns, [head.rule])
+            return
+        inside = [c for c in candidates if c.columns and c.columns <= head.columns]
+        for rival in sorted([head, *inside], key=_merit, reverse=True):
+            if rival is head or (
+                self._shows(rival.rule, head.rule) and self._is_new(rival)
+            ):
+                self.chosen.append(rival)
+                return
+
+    def _shows(self, rival: Rule, rule: Rule) -> bool:
+        """Tell whether a rival accounts for most of a rule's change."""
+        rows = self._rows
+        # Too little of a large or a vague change is linear for a regression to see it.
+        is_broad = rule.is_vague or _differs_much(rule, rows)
+        if is_broad and rows.size(rival) >= NEARLY * rows.size(rule):
+            return True
+        return _share_left(rule, [rival], rows) < 1 - NEARLY
+
+    def _is_new(self, candidate: Candidate) -> bool:
+        """Tell whether the findings leave enough of a gap, and of its strength."""
+        rule, rows, known = candidate.rule, self._rows, [c.rule for c in self.chosen]
+        related = [
+            k
+            for k in known
+            if candidate.columns & set(k.columns) or k.columns == rule.columns
+        ]
+        if rule in known or not _may_follow(rule, related, rows):
+            return False
+        if _differs_much(rule, rows):  # it is worth stating, whatever moved with it
+            known = [k for k in related if k.is_alone]
+        elif not _may_follow(rule, self._passed_over.get(rule.columns, []), rows):
+            return False
+        elif rule.is_alone and 2 * rows.size(rule) >= max(
+            map(rows.size, known), default=0
+        ):
+            # One of the larger changes gives way only to its twin, or to repeated rows.
+            known = [
+                k
+                for k in known
+                if k in related or not k.columns or rows.correlation(rule, k) >= _TWINS
+            ]
+        elif rule.parts[1:] and _share_left(rule, rule.parts, rows) < 1 - NEARLY:
+            return False  # two conditions must say more than that each of them changed
+        left = _share_left(rule, known[:USUAL_FINDINGS], rows)
+        strength = candidate.log_prior + candidate.evidence * left**2
+        is_too_weak = left < 1 and strength < self._least <= candidate.strength
+        return left >= _LEAST_LEFT and not is_too_weak
+
+
+def _share_left(rule: Rule, known: Sequence[Rule], rows: Compared) -> float:
+    """Return the part of a rule's gap that the `known` rules leave.
+
+    What occurs in only one sample is explained only by its like: a mere change of the
+    mix would leave some such rows in the other.
+    """
+    like = list(filter(rows.is_exclusive, known)) if rows.is_exclusive(rule) else known
+    left = rows.share_left(rule, like)
+    if not isinstance(rule, Slice):
+        return left
+    # A slice may also count again the rows that others in its column have named.
+    others = known if rule.is_gradual else like
+    named = [k for k in others if isinstance(k, Slice) and k.columns == rule.columns]
+    return min(left, rows.share_outside(rule, named))
+
+
+def _may_follow(rule: Rule, earlier: Sequence[Rule], rows: Compared) -> bool:
+    """Tell whether a rule can be another change than `earlier` ones in its columns.
+
+    A regression cannot tell, because it sees only what is linear in their values.
+    """
+    if not rule.is_alone:  # whatever changes a column changes how it goes with others
+        return not earlier or all(r.is_correlation for r in (rule, *earlier))
+    same = [r for r in earlier if r.is_alone]
+    if not same or rule.kind == "empty":
+        return all(r.kind != "empty" for r in same)
+    if len(same) >= rule.most_per_column or _says_all(same[0], rows):
         return False
-    # Whatever changes a column also changes how it goes with the others.
-    same = [other.rule for other in chosen if other.columns & candidate.columns]
-    if same and not all(other.is_correlation for other in (rule, *same)):
+    placed = [r for r in same if r.kind in _PLACING or rule.is_vague]
+    if (
+        rule.kind not in _PLACING
+        or not placed
+        or rows.size(rule) > 2 * rows.size(placed[0])
+    ):
+        return True
+    if not rows.is_exclusive(rule):
         return False
-    alone = [c for j in rule.columns for c in by_column.get(j, ())]
-    if has_plainer(candidate, alone):
-        return False
-    # Two conditions must say more than that each of them changed.
-    if alone and rule.parts[1:] and share_left(rule, rule.parts, rows) < 1 - NEARLY:
-        return False
-    known = [other.rule for other in chosen[:USUAL_FINDINGS]]
-    return not is_explained(candidate, known, rows, least)
+    # A column that moved as a whole also leaves some of its values to one sample.
+    has_moved = not isinstance(placed[0], Slice) or _differs_much(placed[0], rows)
+    return not has_moved or _stands_apart(rule, rows)
+
+
+def _says_all(rule: Rule, rows: Compared) -> bool:
+    """Tell whether a column was converted, or has a single value in one sample."""
+    if rule.is_point:
+        return bool(rows.means(rule).max() > 1 - 1e-9)
+    return rule.kind in _PLACING and rows.conversion(rule.subject) is not None
+
+
+def _differs_much(rule: Rule, rows: Compared) -> bool:
+    # A share's standard deviation is at most a half, so this takes off two errors.
+    return rule.is_alone and rows.size(rule) - rows.noise >= MUCH
+
+
+def _stands_apart(rule: Rule, rows: Compared) -> bool:
+    """Tell whether values lie far beyond the others, or are unlike those near them."""
+    if not rule.is_point:
+        return rule.is_span and not rule.is_gradual
+    if rule.subject in rows.cells.schema.levels:
+        _, shares, codes = rows.distribution(rule.subject)
+        is_unshared = (shares.min(axis=0) == 0) & (np.bincount(codes) >= FEWEST_ROWS)
+        return bool(rows.size(rule) >= NEARLY * shares[:, is_unshared].sum())
+    j, tally = rule.subject, rows.tally(rule.subject)
+    at = int(np.searchsorted(tally.values, rule.quoted(j)[0]))
+    if len(tally.values) <= 2 or at == len(tally.values):
+        return True
+    low, high = TailValues({j: tally}, rows.cells.schema).isolated()
+    if not low <= at < len(tally.values) - high:
+        return True
+    counts, shares = tally.counts, rows.distribution(j).shares[:, : len(tally.values)]
+    side = int(shares[:, at].argmax())
+    # The values around it are the nearest that hold twice its rows on each side.
+    distances = np.abs(
+        counts.cumsum() - counts / 2 - counts[:at].sum() - counts[at] / 2
+    )
+    is_near = distances - counts / 2 <= 2.5 * counts[at]
+    is_near[at] = False
+    near = shares[:, is_near].sum(axis=1)
+    is_lone = counts[at] >= _LONE_SPIKE * counts[is_near].max()
+    return bool(is_lone or near[side] <= _ALIKE * near[1 - side])

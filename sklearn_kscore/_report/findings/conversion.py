@@ -9,7 +9,6 @@ import numpy as np
 
 from ..._format import time_unit
 from ..._typing import Floats
-from .rows import Compared
 
 # With fewer distinct values, some factor or offset would fit by accident.
 _FEWEST_VALUES = 5
@@ -77,25 +76,28 @@ class _Sample:
         return higher - lower, ((higher + lower) / 2).clip(0, 1)
 
 
-def conversion_of(j: int, rows: Compared) -> Conversion | None:
-    """Return the factor or the offset that accounts for a column's change, if any."""
-    schema, numbers = rows.cells.schema, rows.cells[j]
-    if j in schema.levels or not np.nanmax(np.abs(numbers), initial=0) < 1e100:
+def conversion_of(
+    numbers: Floats, sides: Floats, *, is_date: bool
+) -> Conversion | None:
+    """Return the factor or the offset that accounts for a column's change, if any.
+
+    `sides` has each sample's weights of the rows, which add up to 1.
+    """
+    if not np.nanmax(np.abs(numbers), initial=0) < 1e100:
         return None
-    found = _fit(numbers, rows, is_date=j in schema.dates)
-    zeros = rows.sides @ (numbers == 0)
+    found, zeros = _fit(numbers, sides, is_date=is_date), sides @ (numbers == 0)
     # No factor moves a zero, so a column that is mostly zero is judged by the rest.
-    if not found and zeros.min() > 0 and np.ptp(zeros) < rows.noise:
-        found = _fit(np.where(numbers == 0, np.nan, numbers), rows, is_date=False)
+    if not found and zeros.min() > 0 and np.ptp(zeros) < np.linalg.norm(sides):
+        found = _fit(np.where(numbers == 0, np.nan, numbers), sides, is_date=False)
         return found if found and not found.offset else None
     return found
 
 
-def _fit(numbers: Floats, rows: Compared, *, is_date: bool) -> Conversion | None:
-    used = (rows.sides > 0) & ~np.isnan(numbers)
+def _fit(numbers: Floats, sides: Floats, *, is_date: bool) -> Conversion | None:
+    used = (sides > 0) & ~np.isnan(numbers)
     if min(len(np.unique(numbers[own])) for own in used) < 2:
         return None
-    a, b = (_Sample(numbers[u], w[u]) for u, w in zip(used, rows.sides, strict=True))
+    a, b = (_Sample(numbers[u], w[u]) for u, w in zip(used, sides, strict=True))
     noise, before = np.sqrt(1 / a.n + 1 / b.n), a.gaps(b, Conversion(), 0)[0].max()
     if before < min(_CLEAR * noise, 1 - 1e-9):
         return None

@@ -12,11 +12,9 @@ from ..._features.slices.base import Slice
 from ..._features.slices.copies import Copies, key_limit
 from ..._features.tallies import FEWEST_ROWS, Tally
 from ..._typing import Bools, Floats, Ints
-from .conversion import conversion_of
 from .moved import Named, moved_most, outer_range
 from .pictures import Axis, axis_of, bins_of, fewer_values
 from .rows import Compared
-from .sizes import size_of, total_variation
 from .smooth import Profile, describe_pair, pair_sums
 from .wording import Wording, conversion_claim
 
@@ -50,7 +48,7 @@ class Gauge:
             for j in columns
         }
         may_convert = rule.is_span or rule.is_shift
-        self._conversion = conversion_of(rule.subject, rows) if may_convert else None
+        self._conversion = rows.conversion(rule.subject) if may_convert else None
 
     def histogram(self, cells: Cells, labels: Ints, weights: Floats) -> Any:
         """Return sums from which `counts` follow."""
@@ -147,8 +145,8 @@ class _VagueGauge(Gauge):
             stated = [v for other in others if other.is_point for v in other.quoted(j)]
             values = [value for value in values if value not in stated]
             self.axes = {j: {"size": len(values) + 2, "values": values}}
-        self._size, by_value = size_of(rule, rows), rows.distribution(j).shares
-        self._variation = total_variation(j, rows)
+        self._size, by_value = rows.size(rule), rows.distribution(j).shares
+        self._variation = rows.total_variation(j)
         self._unshared = (by_value * (by_value[::-1] == 0)).sum(axis=1).tolist()
         self._in_part = (
             f", in {len(rows.cells):,} rows" if len(rows.cells) < n_rows else ""
@@ -204,7 +202,7 @@ class _PairGauge(Gauge):
     def __init__(self, rule: Rule, rows: Compared, n_rows: int) -> None:
         super().__init__(rule, rows, n_rows)
         self._profiles = [Profile(j, rows.tally(j)) for j in rule.columns]
-        self._size = size_of(rule, rows)
+        self._size = rows.size(rule)
 
     def moments(self, cells: Cells, labels: Ints, weights: Floats) -> Floats:
         first, second = (profile.ranks(cells) for profile in self._profiles)

@@ -33,7 +33,7 @@ def narrowed(rule: Rule, rows: Compared, moved: Collection[int]) -> Rule:
     """
     if not (isinstance(rule, Slice) and rule.can_narrow):
         return rule
-    inside, shares = rule.rows(rows.cells), rows.shares(rule)
+    inside, shares = rule.rows(rows.cells), rows.means(rule)
     side = int(shares.argmax())
     own = inside & (rows.sides[side] > 0)
     if shares.max() < 2 * shares.min() or own.sum() < 2 * FEWEST_ROWS:

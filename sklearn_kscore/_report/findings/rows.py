@@ -1,17 +1,25 @@
 """The rows on which candidates are compared with each other."""
 
-from functools import cached_property, partial
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property, wraps
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from ..._core.scores import normal_scores
+from ..._core.scores import scores_of_shares
 from ..._features.cells import Cells
 from ..._features.rules import Rule
 from ..._features.slices.base import Slice
 from ..._features.tallies import Tally
 from ..._input.reading.tables import Table
 from ..._typing import Bools, Floats, Ints
+from .conversion import Conversion, conversion_of
+from .sizes import is_exclusive
+
+# The mean of Kuiper's statistic between equal distributions, in standard errors.
+_KUIPER_MEAN = np.sqrt(np.pi / 2)
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Candidate(NamedTuple):
@@ -49,13 +57,24 @@ class Distribution(NamedTuple):
     codes: Ints
 
 
+def _remembered(method: Method) -> Method:
+    """Keep a method's results on its object, so that they go when the rows do."""
+
+    @wraps(method)
+    def remembering(self: "Compared", key: Hashable) -> Any:
+        if (method, key) not in self._results:
+            self._results[method, key] = method(self, key)
+        return self._results[method, key]
+
+    return cast(Method, remembering)
+
+
 class Compared:
     """Some rows of both samples. `weights` has the rows that each stands for."""
 
     def __init__(self, table: Table, in_second: Bools, weights: Floats) -> None:
         self.cells, self.in_second, self.weights = Cells(table), in_second, weights
-        self._tallies: dict[int, Tally] = {}
-        self._values: dict[Rule, Floats | Bools | None] = {}
+        self._results: dict[Hashable, Any] = {}
 
     @cached_property
     def sides(self) -> Floats:
@@ -74,29 +93,138 @@ class Compared:
         shares = [np.bincount(codes, side, len(values)) for side in self.sides]
         return Distribution(values, np.array(shares), codes)
 
+    @_remembered
     def tally(self, j: int) -> Tally:
         """Count a column's values, without weights."""
-        if j not in self._tallies:
-            self._tallies[j] = Tally.of(self.cells, j)
-        return self._tallies[j]
+        return Tally.of(self.cells, j)
 
-    def values(self, rule: Rule) -> Floats | None:
-        """Return the number per row whose mean differs, where one number will do."""
-        if rule not in self._values:
-            scores = partial(_scores_of, self.cells)
-            # Slices are many, and their masks take an eighth of the memory.
-            self._values[rule] = (
-                rule.rows(self.cells)
-                if isinstance(rule, Slice)
-                else rule.per_row(self.cells, scores)
-            )
-        values = self._values[rule]
-        return None if values is None else values.astype(np.float64, copy=False)
+    @_remembered
+    def conversion(self, j: int) -> Conversion | None:
+        """Return the factor or the offset that accounts for a column's change."""
+        schema = self.cells.schema
+        if j in schema.levels:
+            return None
+        return conversion_of(self.cells[j], self.sides, is_date=j in schema.dates)
 
-    def shares(self, rule: Rule) -> Floats:
-        """Return each sample's share in a slice."""
-        return np.asarray(self.sides @ np.asarray(self.values(rule)))
+    @_remembered
+    def values(self, rule: Rule) -> Floats | Bools:
+        """Return the number for each row whose mean differs between the samples.
+
+        A rule that says only that its column changed marks the values or the range
+        that moved most.
+        """
+        if isinstance(rule, Slice):  # slices are many, so their masks stay small
+            return rule.rows(self.cells)
+        values = rule.per_row(self.cells, self._scores)
+        if values is not None:
+            return values
+        if not rule.columns:
+            return np.zeros(len(self.cells))
+        if rule.covers_column or rule.subject in self.cells.schema.levels:
+            return self._leans(rule.subject) / 2
+        gaps, codes = self._cumulative_gaps(rule.subject)
+        start, stop = sorted((gaps.argmin(), gaps.argmax()))
+        return np.asarray((codes >= start) & (codes < stop))
+
+    @_remembered
+    def means(self, rule: Rule) -> Floats:
+        """Return each sample's mean of a rule's values. Of a slice, it is the share."""
+        return np.asarray(self.sides @ self.values(rule))
+
+    def is_exclusive(self, rule: Rule) -> bool:
+        """Tell whether a rule is a slice that occurs in only one sample."""
+        return isinstance(rule, Slice) and is_exclusive(self.means(rule))
+
+    @_remembered
+    def size(self, rule: Rule) -> float:
+        """Return the share of rows that a rule's change moves."""
+        if isinstance(rule, Slice) or not rule.columns:
+            return float(np.ptp(self.means(rule)))
+        if rule.is_correlation:
+            # The change in the share of rows that are high in both or low in both.
+            return float(np.ptp(self.sides @ np.sign(self.values(rule)))) / 2
+        if rule.subject in self.cells.schema.levels:
+            return self.total_variation(rule.subject)
+        gaps = self._cumulative_gaps(rule.subject)[0]
+        if rule.covers_column:  # any two lots of numbers differ in many single values
+            return min(self.total_variation(rule.subject), float(np.ptp(gaps)))
+        if rule.is_vague:  # the largest gap in any range, beyond what chance gives
+            return max(float(np.ptp(gaps)) - _KUIPER_MEAN * self.noise, 0)
+        return float(np.abs(gaps).max())
+
+    @_remembered
+    def _scores(self, j: int) -> Floats:
+        """Return a column's normal scores in the pooled rows; 0 for empty cells."""
+        values, shares, codes = self.distribution(j)
+        pooled = (shares.sum(axis=0) + 1e-12)[~np.isnan(values)]
+        return np.asarray(np.r_[scores_of_shares(pooled / pooled.sum()), 0][codes])
+
+    def _cumulative_gaps(self, j: int) -> tuple[Floats, Ints]:
+        values, shares, codes = self.distribution(j)
+        return cumulative_gaps(shares[:, ~np.isnan(values)]), codes
+
+    def _leans(self, j: int) -> Floats:
+        """Return 1 for the rows whose value is commoner in the second sample, or -1.
+
+        Only the other rows with that value have a say. Otherwise a column of rare
+        values would seem to differ wholly.
+        """
+        _, (first, second), codes = self.distribution(j)
+        others = (second - first)[codes] - self._contrast(())
+        return np.asarray(np.sign(others.round(12)))
+
+    def total_variation(self, j: int) -> float:
+        """Return a low estimate of the total variation between a column's values."""
+        return max(float(self._contrast(()) @ self._leans(j)) / 2, 0)
+
+    def correlation(self, one: Rule, other: Rule) -> float:
+        """Return the size of the correlation between two rules' values in all rows."""
+        both, weights = [self.values(one), self.values(other)], self.sides.sum(axis=0)
+        (first, shared), (_, second) = np.cov(both, aweights=weights, ddof=0)
+        return float(abs(shared) / max(np.sqrt(first * second), 1e-300))
+
+    def share_left(self, rule: Rule, known: Sequence[Rule]) -> float:
+        """Return the part of a gap that remains among rows alike in `known` rules."""
+        return self._share_of_gap(rule, self._contrast(tuple(known))) if known else 1.0
+
+    def share_outside(self, rule: Rule, known: Sequence[Rule]) -> float:
+        """Return the part of a gap that lies in none of some `known` slices."""
+        is_outside = ~np.any([self.values(other) for other in known], axis=0)
+        return (
+            self._share_of_gap(rule, self._contrast(()) * is_outside) if known else 1.0
+        )
+
+    def _share_of_gap(self, rule: Rule, contrast: Floats) -> float:
+        gap = np.diff(self.means(rule)).item()
+        if abs(gap) < 1e-12:
+            return 1.0
+        return float(np.clip(contrast @ self.values(rule) / gap, 0, 1))
+
+    @_remembered
+    def _contrast(self, known: tuple[Rule, ...]) -> Floats:
+        """Return the rows' weights in a difference of means, adjusted for some rules.
+
+        It is the analysis of covariance. Its slopes come from within the samples, so
+        what merely separates them explains nothing.
+        """
+        plain = np.asarray(self.sides[1] - self.sides[0])
+        if not known:
+            return plain
+        means = np.column_stack([self.means(rule) for rule in known])
+        values: Floats = np.column_stack([self.values(rule) for rule in known])
+        centred = values - means[self.in_second.astype(np.intp)]
+        weighted = centred * self.sides.sum(axis=0)[:, None]
+        covariance, gaps = centred.T @ weighted, means[1] - means[0]
+        ridge = np.diag(1e-3 * (covariance.diagonal() + gaps**2) + 1e-15)
+        return np.asarray(plain - weighted @ np.linalg.solve(covariance + ridge, gaps))
 
 
-def _scores_of(cells: Cells, j: int) -> Floats:
-    return normal_scores(cells[j])
+def cumulative_gaps(shares: Floats) -> Floats:
+    """Return the second sample's distribution function less the first's, from 0 on.
+
+    `shares` are those of the filled cells. They are compared as if both samples had as
+    few of these as the emptier one, so that empty cells move nothing.
+    """
+    filled = shares.sum(axis=1, keepdims=True)
+    first, second = shares / np.maximum(filled, 1e-300) * filled.min()
+    return np.asarray(np.r_[0, (second - first).cumsum()])

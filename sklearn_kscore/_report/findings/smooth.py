@@ -11,7 +11,7 @@ from ..._features.tallies import Tally
 from ..._format import format_apart, format_count, time_unit
 from ..._input.reading.tables import Schema
 from ..._typing import Floats, Ints
-from .sizes import cumulative_gaps
+from .rows import cumulative_gaps
 from .wording import Wording
 
 # Quantiles are exact up to this many distinct values, and interpolated beyond.

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._features.rules import Rule
 from ..._input.notes import add_note
-from ..._report.findings.choice import has_plainer, shortlist
+from ..._report.findings.choice import shortlist
 from ..._report.findings.finding import Finding
 from ..._report.findings.pictures import axis_of, bins_of
 from ..._report.findings.rows import Candidate, Compared
@@ -39,7 +39,7 @@ def outstanding(
     candidates = shortlist(candidates)
     for candidate in candidates:
         # The plainer rule may go to another sample, where the two would not meet.
-        if len(names) > 2 and has_plainer(candidate, candidates):
+        if len(names) > 2 and _has_plainer(candidate, candidates):
             continue
         owner = 1 if len(names) == 2 else _furthest(candidate.rule, rows, contrasts)
         by_sample[owner].append(candidate)
@@ -66,6 +66,16 @@ def outstanding(
             names if len(names) == 2 else ("the others", names[owner]),
             weighing_of(samples, balance),
         )
+
+
+def _has_plainer(candidate: Candidate, others: Sequence[Candidate]) -> bool:
+    """Tell whether one of a rule's several columns has nearly its evidence alone."""
+    return not candidate.rule.is_alone and any(
+        other.rule.is_alone
+        and other.columns <= candidate.columns
+        and other.evidence >= NEARLY * candidate.evidence
+        for other in others
+    )
 
 
 def _stands_out(
