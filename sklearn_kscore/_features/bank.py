@@ -15,14 +15,11 @@ from .._input.reading.tables import Table
 from .._typing import Floats, Matrix
 from .cells import Cells
 from .slices.base import Listed, Slice, SliceCounter, Units
-from .slices.dates import DateTrait
+from .slices.inside import Contains, DateTrait, TextTrait
 from .slices.relations import Relation
-from .slices.rounding import Rounding
 from .slices.segments import Segment
 from .slices.tails import Range, Tail
-from .slices.texts import TextTrait
-from .slices.tokens import Contains
-from .slices.values import Empty, Value
+from .slices.values import Empty, Rounding, Value
 from .tallies import Tallied
 
 # Every kind of slice that one row decides. Copies depend on the other rows, so each

@@ -2,12 +2,16 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from .._format import FEWEST_QUOTED, format_list, outline
 from ..exceptions import DataWarning
 
+# A warning names at most so many further columns, so that it stays short.
+_MOST_NAMED = 4
+_PLACEHOLDERS = ("n/a", "na", "null", "none", "missing", "unknown", "#n/a", "#div/0!")
 _NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
@@ -49,3 +53,18 @@ def warn_user(message: str, category: type[UserWarning] = DataWarning) -> None:
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == package:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def quote_safely(text: str, n_rows: int) -> str:
+    """Quote a value, or only its pattern if it is rare enough to identify a row."""
+    is_safe = n_rows >= FEWEST_QUOTED or text.strip().casefold() in _PLACEHOLDERS
+    if is_safe or outline(text) == text:
+        return f"{text!r:.60}"
+    return f"text of the form {outline(text)!r}"
+
+
+def likewise(names: Sequence[str]) -> str:
+    """Name the further columns that a warning holds for, so that one is enough."""
+    if not names:
+        return ""
+    return f" (likewise {format_list(list(map(repr, names)), most=_MOST_NAMED)})"

@@ -274,3 +274,10 @@ def test_lazy_frame_gets_its_cure():
         ks.MinimumRiskSelector(1).fit(lazy, [0, 1])
     with pytest.raises(TypeError, match="LazyFrame; collect it first"):
         run(lazy, lazy)
+
+
+def test_finding_marks_rows_of_a_wider_table_whose_header_is_spelled_otherwise(rng):
+    a, b = (pd.DataFrame({"net_pay": rng.normal(size=200), "z": 0}) for _ in range(2))
+    b.loc[:59, "net_pay"] = np.nan
+    wider = b.rename(columns={"net_pay": "Net pay"}).assign(extra=1)
+    assert_array_equal(run(a, b).findings[0].mask(wider), np.arange(200) < 60)

@@ -1,1 +1,1 @@
-"""Slices: sets of rows that a phrase can name. There is one file for each kind."""
+"""Slices: sets of rows that a phrase can name."""

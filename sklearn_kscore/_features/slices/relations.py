@@ -9,15 +9,17 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise, starmap
 
 import numpy as np
+from scipy.special import ndtr
 
 from ... import _limits as limits
+from ..._core.columns import commonest, quantile_positions
+from ..._core.scores import scores_of_shares
 from ..._input.reading.tables import Schema
 from ..._storage import stored
 from ..._typing import Bools, Floats
 from ..cells import Cells
-from ..tallies import FEWEST_ROWS, Tallied
+from ..tallies import FEWEST_ROWS, Tallied, Tally
 from .base import Family, Listed, Slice, SliceCounter
-from .terms import Term, design_matrix
 
 _RELATION = Family(1.5, 5.0)
 # The regressions need this many rows in all and for each term.
@@ -31,6 +33,66 @@ _LEAST_EXPLAINED = 0.05
 _DEEPEST_SHARE, _DEPTH_RATIO = 0.3, 1.5
 # The worst rows are left out of a second fit, or they would blunt a tight relation.
 _TRIMMED_SHARE = 0.08
+# A column has at most this many indicators, which bounds the time.
+_MOST_LEVELS = 40
+# A number's knots are evenly spaced in its normal score.
+_KNOT_SHARES = ndtr(np.linspace(-2.8, 2.8, 29))
+
+
+@stored("Term")
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A column's terms at each of its `levels` or `knots`, and last for other cells.
+
+    A number's first `n_forms` terms are its normal score, its value and its log.
+    """
+
+    column: int
+    table: Floats
+    levels: Sequence[str] = ()
+    knots: Floats | None = None
+    n_forms: int = 0
+
+    @classmethod
+    def of(cls, j: int, tally: Tally) -> "Term | None":
+        """Tabulate a column's terms; None if it hardly varies."""
+        values, weights = tally.values, tally.weights
+        if len(values) < 2:
+            return None
+        if values.dtype == object:
+            least = max(FEWEST_ROWS, weights.sum() / 500)
+            common = np.sort(commonest(weights, _MOST_LEVELS, least))
+            table = np.eye(len(common) + 1)[:, :-1]
+            return cls(j, table, values[common].tolist()) if len(common) > 1 else None
+        at = np.unique(quantile_positions(weights, _KNOT_SHARES))
+        knots = values[at]
+        if len(knots) < 2 or not 1e-100 < knots[-1] / 2 - knots[0] / 2 < 1e100:
+            return None
+        forms = [scores_of_shares(weights / weights.sum())[at]]
+        if len(knots) > 2:
+            forms.append((knots - knots.mean()) / np.ptp(knots))
+        if len(knots) > 3 and knots[0] > 0 and knots[-1] > 3 * knots[0]:
+            forms.append(np.log(knots))
+        table = np.column_stack(forms)
+        table = np.vstack([table, table[np.abs(forms[0]).argmin()]])
+        if tally.n_empty >= FEWEST_ROWS:
+            table = np.column_stack([table, np.arange(len(table)) == len(knots)])
+        return cls(j, table, (), knots, len(forms))
+
+    def __call__(self, cells: Cells) -> Floats:
+        j, table = self.column, self.table
+        if self.knots is None:
+            positions = {name: i for i, name in enumerate(self.levels)}
+            return np.asarray(table[cells.places(j, positions)])
+        values = np.array([np.interp(cells[j], self.knots, f) for f in table[:-1].T]).T
+        # Between two knots that nearly coincide, the slope can overflow.
+        values[np.isnan(cells[j]) | ~np.isfinite(values).all(axis=1)] = table[-1]
+        return values
+
+
+def design_matrix(terms: Sequence[Term], cells: Cells) -> Floats:
+    """Return all terms side by side, and a constant."""
+    return np.hstack([*(term(cells) for term in terms), np.ones((len(cells), 1))])
 
 
 class _RelationCounter(SliceCounter):
@@ -84,12 +146,9 @@ class Relation(Slice):
             bounds = _bounds(model.misfits(design, cells)).tolist()
             # The information that the other columns hold about this one, in nats.
             information = min(-np.log1p(-min(explained, 0.999)) / 2, 1)
-            listed += [
-                Listed(
-                    replace(model, above=bound), _RELATION, information / len(bounds)
-                )
-                for bound in bounds
-            ]
+            share = information / max(len(bounds), 1)
+            rules = [replace(model, above=bound) for bound in bounds]
+            listed += [Listed(rule, _RELATION, share) for rule in rules]
         return listed
 
     def misfits(self, design: Floats, cells: Cells) -> Floats:
@@ -98,17 +157,17 @@ class Relation(Slice):
         if self.shares is None:
             is_empty = np.isnan(cells[self.columns[0]])
             return np.where(is_empty, -np.inf, np.abs(residuals[:, 0]))
-        own = design[:, self.start : self.start + residuals.shape[1]]
+        flags = design[:, self.start : self.start + residuals.shape[1]]
         # The chance of the row's category given the others, over its overall share.
-        lifts = ((1 - residuals) * own) @ (1 / self.shares)
-        return np.where(own.any(axis=1), -lifts, -np.inf)
+        lifts = ((1 - residuals) * flags) @ (1 / self.shares)
+        return np.where(flags.any(axis=1), -lifts, -np.inf)
 
     def rows(self, cells: Cells) -> Bools:
         return self.misfits(design_matrix(self.terms, cells), cells) > self.above
 
     def name(self, schema: Schema) -> str:
-        own, *others = map(schema.name, self.columns)
-        return f"{own} does not fit {' and '.join(others) or 'the other columns'}"
+        first, *others = map(schema.name, self.columns)
+        return f"{first} does not fit {' and '.join(others) or 'the other columns'}"
 
 
 def refitted(
@@ -123,8 +182,8 @@ def refitted(
         weights = _regressions(design, starts)[0] if rules else []
         for j, rule in {rule.subject: rule for rule in rules}.items():
             i = [term.column for term in terms].index(j)
-            own = weights[i][:, rule.start - starts[i] :][:, : rule.weights.shape[1]]
-            models[j] = replace(rule, weights=own)
+            used = rule.start - starts[i] + np.arange(rule.weights.shape[1])
+            models[j] = replace(rule, weights=weights[i][:, used])
             if rule.is_trimmed:
                 models[j] = _trimmed(models[j], i, starts, design)
         yield [replace(rule, weights=models[rule.subject].weights) for rule in rules]
@@ -139,8 +198,8 @@ def _regressions(design: Floats, starts: list[int]) -> tuple[list[Floats], Float
     precision = np.linalg.inv(covariance + np.diag(_RIDGE * variances + 1e-9))
     weights = []
     for start, stop in pairwise(starts):
-        own = precision[start:stop]
-        slopes = np.linalg.solve(own[:, start:stop], own).T
+        block = precision[start:stop]
+        slopes = np.linalg.solve(block[:, start:stop], block).T
         weights.append(np.vstack([slopes, -means @ slopes]))
     return weights, covariance
 
@@ -154,25 +213,25 @@ def _model(
     design: Floats,
 ) -> tuple[Relation, float] | None:
     """Return the rule for term `i` and its adjusted R², unless that is mere chance."""
-    term, own, n = terms[i], np.arange(starts[i], starts[i + 1]), len(design)
-    variances = np.maximum(covariance.diagonal()[own], 1e-12)
+    term, targets, n = terms[i], np.arange(starts[i], starts[i + 1]), len(design)
+    variances = np.maximum(covariance.diagonal()[targets], 1e-12)
     # What each term contributes to the explained share of each of the column's own.
-    parts = -weights[:-1] * covariance[:, own] / variances
-    parts[own] = 0
+    parts = -weights[:-1] * covariance[:, targets] / variances
+    parts[targets] = 0
     explained = 1 - (1 - parts.sum(axis=0)) / (1 - starts[-1] / n)
     least = _LEAST_EXPLAINED + 3 * np.sqrt(2 * starts[-1]) / n
     if explained.max() < least:
         return None
     shares, best = None, 0
     if term.knots is None:
-        shares = np.maximum(design[:, own].mean(axis=0), 1 / n)
+        shares = np.maximum(design[:, targets].mean(axis=0), 1 / n)
         mix = shares / shares.sum()
     else:
         if len(term.knots) > 12:  # take the form that the others predict best
             forms = slice(term.n_forms)
             typical = np.median(np.abs(design[:2000] @ weights[:, forms]), axis=0)
             best = int((typical / np.sqrt(variances[forms])).argmin())
-        weights, mix = weights[:, [best]], np.eye(len(own))[best]
+        weights, mix = weights[:, [best]], np.eye(len(targets))[best]
     if explained @ mix < least:
         return None
     by_column = np.add.reduceat(parts @ mix, starts[:-1])
@@ -195,11 +254,10 @@ def _trimmed(model: Relation, i: int, starts: list[int], design: Floats) -> Rela
     gram = rows.T @ rows
     inner = gram[np.ix_(others, others)]
     inner[np.diag_indices(len(others))] *= 1 + _RIDGE
+    inner += 1e-6 * np.eye(len(others))
     weights = np.zeros((design.shape[1], 1))
     weights[model.start] = 1
-    weights[others, 0] = -np.linalg.solve(
-        inner + 1e-6 * np.eye(len(others)), gram[others, model.start]
-    )
+    weights[others, 0] = -np.linalg.solve(inner, gram[others, model.start])
     return replace(model, weights=weights, is_trimmed=True)
 
 

@@ -13,9 +13,8 @@ from scipy.stats import rankdata
 from ..._core.columns import integer_codes
 from ..._core.matrices import is_sparse
 from ..._typing import Bools, Floats, Ints
-from ..notes import warn_user
+from ..notes import likewise, warn_user
 from ..reading.tables import Table
-from .phrases import likewise
 
 _FEWEST_ROWS = 8
 # A clock has this rank correlation with the order of the rows, and so many values. A

@@ -8,9 +8,8 @@ from scipy.stats import binom
 from ..._core.equality import hash_rows
 from ..._core.matrices import is_sparse
 from ..._typing import Ints
-from ..notes import warn_user
+from ..notes import likewise, warn_user
 from ..reading.tables import Table
-from .phrases import likewise
 
 # The checks need at least this many rows, a rule of thumb.
 _FEWEST_DISTINCT = 8

@@ -13,7 +13,7 @@ from ..._core.matrices import dense, stack_rows
 from ..._typing import Floats
 from .cells import Kind, is_long, read_text, value_name
 from .columns import CATEGORY, LONG, as_categories, has_long
-from .headers import order_of
+from .headers import loosely, order_of
 from .tables import Schema, Table, read_table
 
 _KIND_WORDS = {"number": "numbers", "date": "dates", "text": "text or categories"}
@@ -61,12 +61,10 @@ def pick_columns(table: Table, wanted: Schema) -> Table:
     if wanted.n_columns == table.schema.n_columns == 1:
         table = Table(table.values, replace(table.schema, names=wanted.names))
     elif names and wanted.names and len(names) > len(wanted.names):
-        plain = {name.strip().casefold() for name in wanted.names}
         kept = [j for j, name in enumerate(names) if name in wanted.names]
         if len(kept) < len(wanted.names):
-            kept = [
-                j for j, name in enumerate(names) if name.strip().casefold() in plain
-            ]
+            loose = set(map(loosely, wanted.names))
+            kept = [j for j, name in enumerate(names) if loosely(name) in loose]
         table = select_columns(table, kept, tuple(names[j] for j in kept))
     return match_columns(table, wanted)
 

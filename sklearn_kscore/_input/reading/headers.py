@@ -17,7 +17,8 @@ _SEPARATORS = ";\t|,"
 _UNNAMED = re.compile(r"|Unnamed: \d+|_duplicated_\d+|__UNNAMED__\d+")
 
 
-def _loosely(name: Any) -> str:
+def loosely(name: Any) -> str:
+    """Drop what may differ between two names of a column: case, spaces and quotes."""
     return re.sub(r"[\s_\ufeff\u200b]+", " ", str(name)).strip(" \"'").casefold()
 
 
@@ -25,7 +26,7 @@ def find_column(name: Any, names: Sequence[Any]) -> int | None:
     """Return a name's position, or that of the one that differs only in spelling."""
     if name in names:
         return list(names).index(name)
-    alike = [j for j, other in enumerate(names) if _loosely(other) == _loosely(name)]
+    alike = [j for j, other in enumerate(names) if loosely(other) == loosely(name)]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -70,10 +71,10 @@ def order_of(
     position = {name: j for j, name in enumerate(names)}
     spare: dict[str, list[int]] = {}
     for name in position.keys() - set(wanted):
-        spare.setdefault(_loosely(name), []).append(position[name])
+        spare.setdefault(loosely(name), []).append(position[name])
     order = []
     for name in wanted:
-        alike = [position[name]] if name in position else spare.pop(_loosely(name), [])
+        alike = [position[name]] if name in position else spare.pop(loosely(name), [])
         order.append(alike[0] if len(alike) == 1 else -1)
     missing = [name for name, j in zip(wanted, order, strict=True) if j < 0]
     extra = [names[j] for j in sorted(set(range(len(names))) - set(order))]
@@ -113,11 +114,11 @@ def separator_in(names: Sequence[str]) -> str | None:
 
 
 def _likely_cause(who: str, names: Sequence[str], others: Sequence[str]) -> str:
-    known = set(map(_loosely, others))
-    n_shared = sum(_loosely(name) in known for name in names)
+    known = set(map(loosely, others))
+    n_shared = sum(loosely(name) in known for name in names)
     n_unnamed = sum(bool(_UNNAMED.fullmatch(name)) for name in names)
     separator = separator_in(names)
-    if separator and known & set(map(_loosely, names[0].split(separator))):
+    if separator and known & set(map(loosely, names[0].split(separator))):
         return f" Read {who} again, with {separator!r} as the separator."
     if n_unnamed and n_shared == len(others):
         return (
