@@ -12,10 +12,17 @@ from scipy import sparse, stats
 from sklearn.datasets import load_diabetes, make_friedman1
 from sklearn.feature_selection import SelectFdr, SelectFwe
 
-from sklearn_kscore import MinimumRiskSelector, _selection
+from sklearn_kscore import (
+    KernelProjection,
+    LearnedKernelClassifier,
+    LearnedKernelRegressor,
+    MinimumRiskSelector,
+    _selection,
+)
 from sklearn_kscore._core.permutation import labelings
 from sklearn_kscore._core.ranking.histograms import Labelled
 from sklearn_kscore._core.ranking.screening import screen_pairs, without_noisy_copies
+from sklearn_kscore.exceptions import DataWarning
 from sklearn_kscore.metrics import minimum_risk_classif, minimum_risk_test
 
 
@@ -65,7 +72,46 @@ def test_kinds_of_target(rng):
         assert selector.target_ == kind
         assert selector.get_support(indices=True).tolist() == [1]
     with pytest.raises(ValueError, match="needs numbers"):
-        kept(X, prices.astype(str), 1, target="continuous")
+        kept(X, [f"${price}" for price in prices], 1, target="continuous")
+
+
+@pytest.mark.filterwarnings("error:y ")
+@pytest.mark.parametrize("container", [np.array, list, pd.Series, pl.Series])
+@pytest.mark.parametrize("decimals", [2, 0])
+def test_numbers_stored_as_text_give_the_result_of_the_numbers(
+    container, decimals, rng
+):
+    X = rng.normal(size=(150, 3))
+    y = (100 + 20 * X[:, 1] + rng.normal(size=150)).round(decimals)
+    text = container([f"{value:.{decimals}f}" for value in y])
+    selector = MinimumRiskSelector(1).fit(X, text)
+    assert selector.target_ == "continuous"
+    assert_allclose(selector.scores_, MinimumRiskSelector(1).fit(X, y).scores_)
+    if container is list:
+        expected = KernelProjection().fit_transform(X, y)
+        assert_allclose(KernelProjection().fit_transform(X, text), expected)
+        model = LearnedKernelRegressor().fit(X, text)
+        assert model.score(X, text) == LearnedKernelRegressor().fit(X, y).score(X, y)
+
+
+@pytest.mark.filterwarnings("error")
+def test_labels_that_are_digits_stay_the_users_own(rng):
+    y = np.array(["007", "10", "2"])[np.arange(90) % 3]
+    X = rng.normal(size=(90, 2)) + 10 * (np.arange(90) % 3)[:, None]
+    for model in MinimumRiskSelector(1), KernelProjection(), LearnedKernelClassifier():
+        assert model.fit(X, y).classes_.tolist() == ["007", "10", "2"]
+    assert model.predict(X).tolist() == y.tolist()
+
+
+def test_padded_codes_and_bad_cells_among_numbers_as_text_are_named(rng):
+    X, postcodes = rng.normal(size=(90, 2)), [f"{i % 30 * 99:04}" for i in range(90)]
+    with pytest.warns(DataWarning, match="leading zeros.* 30 classes"):
+        assert MinimumRiskSelector(1).fit(X, postcodes).classes_[1] == "0099"
+    amounts = [f"{value:.2f}" for value in X[1:, 0]]
+    with pytest.raises(ValueError, match="needs numbers in y; got 'n/a'"):
+        LearnedKernelRegressor().fit(X, [*amounts, "n/a"])
+    with pytest.raises(ValueError, match="empty cell: nan in row 89"):
+        MinimumRiskSelector(1).fit(X, [*amounts, ""])
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from ..._core.equality import round_off
@@ -14,6 +15,7 @@ from ..._core.permutation.labelings import membership
 from ..._core.scores import normal_scores
 from ..._typing import Floats, Ints
 from ..notes import warn_user
+from ..reading.cells import read_cell
 from ..reading.columns import Column, read_array
 from ..reading.tables import Table
 from .labels import FEW_CLASSES, read_target, refuse_missing, unboxed
@@ -34,38 +36,44 @@ def read_continuous(
         return None
     if target == "continuous":
         return read_quantity(y, len(table))
-    column, _, is_numeric = _read_column(y, len(table))
-    is_text = column.kind == "text" or column.is_parsed
-    is_quantity = (is_numeric and (column.values % 1).any()) or (
-        column.kind != "text" and _is_quantity(column.values, table, weights)
-    )
-    if is_quantity and is_text:
+    column, _ = _read_column(y, len(table))
+    if column.kind == "text":
+        return None
+    is_time = column.kind == "date" or column.style in ("duration", "time")
+    if not is_time and (column.values % 1).any():
+        return column.values
+    if not _is_quantity(column.values, table, weights):
+        return None
+    if column.style.isdigit():
         warn_user(
-            f"y holds {column.kind}s as text, so it was read as "
-            f"{len(np.unique(column.values)):,} classes. Convert it if it is a "
-            "quantity, or else pass target='classes'."
+            "y holds digits with leading zeros, as codes do, so it was read as "
+            f"{len(np.unique(column.values)):,} classes. Pass target='continuous' if "
+            "it is a quantity, or else target='classes'."
         )
-    return column.values if is_quantity and not is_text else None
+        return None
+    return column.values
 
 
 def read_quantity(y: Any, n_rows: int) -> Floats:
     """Return a continuous target as numbers. Dates and durations become seconds."""
-    column, first, _ = _read_column(y, n_rows)
-    if column.kind == "text" or column.is_parsed:
-        raise ValueError(f"A continuous target needs numbers in y; got {first!r}.")
+    column, cells = _read_column(y, n_rows)
+    if column.kind == "text":
+        texts = (c for c in cells.tolist() if read_cell(c).kind != "number")
+        bad = next(texts, cells[0])
+        raise ValueError(f"A continuous target needs numbers in y; got {bad!r}.")
     return column.values
 
 
-def _read_column(y: Any, n_rows: int) -> tuple[Column, Any, bool]:
-    """Return `y` as a column, its first cell, and whether it came as numbers."""
-    values = unboxed(read_target(y, n_rows))
-    is_numeric = values.dtype.kind in "biuf" or all(
-        isinstance(v, Real | Decimal) for v in values
+def _read_column(y: Any, n_rows: int) -> tuple[Column, NDArray[Any]]:
+    """Return `y` as a column, in which text may spell numbers, and its own cells."""
+    cells = unboxed(read_target(y, n_rows))
+    is_numeric = cells.dtype.kind in "biuf" or all(
+        isinstance(cell, Real | Decimal) for cell in cells
     )
-    column = read_array(as_numbers(values, "y") if is_numeric else values, "y", False)
-    if column.kind != "text" and not column.is_parsed:
+    column = read_array(as_numbers(cells, "y") if is_numeric else cells, "y", False)
+    if column.kind != "text":
         refuse_missing(column.values, "y")
-    return column, values[0], is_numeric
+    return column, cells
 
 
 def _is_quantity(numbers: Floats, table: Table, weights: Floats | None) -> bool:
@@ -90,25 +98,21 @@ def _follows_order(table: Table, codes: Ints, weights: Floats) -> bool:
     totals = np.bincount(codes, weights)
     k, n_columns = len(totals), table.schema.n_columns
     average = membership(codes, k, np.float64, weights / totals[codes])
-    curves = np.linalg.qr(np.vander(np.linspace(-1, 1, k), 3, increasing=True))[0][
-        :, 1:
-    ]
+    powers = np.vander(np.linspace(-1, 1, k), 3, increasing=True)
+    curves = np.linalg.qr(powers)[0][:, 1:]
     best = 0.0
     for cut in slices(n_columns, k if is_sparse(table.values) else len(codes), 2**20):
         cells = table.values[:, cut].astype(np.float64)
-        # Ranks of the means make the test valid for any distribution.
-        if not is_sparse(cells):
-            empty = np.isnan(cells)
-            filled = average @ ~empty
-            means = (
-                average @ np.where(empty, 0, cells) / np.where(filled, filled, np.nan)
-            )
-        else:
+        if is_sparse(cells):
             means = dense(average @ cells)
+        else:
+            is_empty = np.isnan(cells)
+            filled = average @ ~is_empty
+            sums = average @ np.where(is_empty, 0, cells)
+            means = sums / np.where(filled, filled, np.nan)
+        # Ranks of the means make the test valid for any distribution.
         scores = normal_scores(round_off(means))
         scores -= scores.mean(axis=0)
-        shares = ((curves.T @ scores) ** 2).sum(axis=0) / (
-            (scores**2).sum(axis=0) + 1e-9
-        )
-        best = max(best, shares.max())
+        explained = ((curves.T @ scores) ** 2).sum(axis=0)
+        best = max(best, (explained / ((scores**2).sum(axis=0) + 1e-9)).max())
     return bool(special.betainc((k - 3) / 2, 1, 1 - best) * n_columns < _BY_CHANCE)
