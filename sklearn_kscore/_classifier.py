@@ -9,9 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _limits as limits
 from ._core.distances import refuse_overflow
-from ._core.kernels.gram import LeanGram
-from ._core.kernels.kernel import Expansion, Kernel, refuse_vanishing
-from ._core.kernels.margins import LOSSES, solve_margins
+from ._core.kernels.kernel import refuse_vanishing
+from ._core.kernels.margins import LOSSES, fit_machine
 from ._core.memory import require_memory
 from ._core.permutation.labelings import compared_classes
 from ._core.scaling import deviations, pull_in_wild
@@ -135,22 +134,8 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
         refuse_vanishing(centred)
         refuse_overflow(centred)
         C = self._fit_constants(rows)
-        gamma = 0.5 / self.bandwidth_**2
-        kernel = Kernel("rbf", gamma, {}, np.median(rows, axis=0))
-        gram = (
-            kernel.resolve(rows)[1]
-            if n <= limits.EXACT_ROWS
-            else LeanGram(centred, gamma)
-        )
-        compared = compared_classes(len(self.classes_))
-        weights = np.column_stack(
-            [
-                solve_margins(gram, np.where(codes == c, 1.0, -1.0), loss, C)
-                for c in compared
-            ]
-        )
-        support = weights.any(axis=1)
-        self._expansion = Expansion(kernel, rows[support], weights[support])
+        members = codes[:, None] == compared_classes(len(self.classes_))
+        self._expansion = fit_machine(rows, members, loss, C, self.bandwidth_)
         return self
 
     def _fit_constants(self, rows: Floats) -> float:
@@ -212,11 +197,7 @@ class ShrinkingBandwidthClassifier(ClassifierMixin, BaseEstimator):
             Labels from ``classes_``.
         """
         outputs = self.decision_function(X)
-        codes = (
-            (outputs > 0).astype(np.intp)
-            if outputs.ndim == 1
-            else outputs.argmax(axis=1)
-        )
+        codes = outputs.argmax(axis=1) if outputs.ndim > 1 else 1 * (outputs > 0)
         return np.asarray(self.classes_[codes])
 
     def score(

@@ -12,7 +12,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._core.kernels.densities import SampleCounts
-from ._core.kernels.directions import KernelSpace
+from ._core.kernels.directions import DirectionSettings, KernelSpace
+from ._core.kernels.measures import Measure
 from ._design.folds import training_splits
 from ._given import fit_given, hold_out, subject_weights
 from ._input.arguments.atomic import all_or_nothing
@@ -26,7 +27,7 @@ from ._input.arguments.settings import (
 )
 from ._input.arguments.supervised import Training, read_new_table, read_training
 from ._input.notes import warn_user
-from ._learned.cross_fit import CrossFit, CrossFitted, cross_fit
+from ._learned.cross_fit import CrossFit, FoldAverage, cross_fit
 from ._storage import stored
 from ._typing import Bools, Floats, Ints, Seed, TableLike
 from .risks import Risk
@@ -204,37 +205,51 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         )
         assert training.classes is not None
         self.classes_, self.direction_ = training.classes, settings.direction
-        self._learned: CrossFitted | None = None
-        self._risk, is_measurable = measure.risk, True
+        self._risk = measure.risk
         if is_given:
             space, order = placed or (None, None)
             training = training if order is None else training.take(order)
-            self._expansion, projected, floor = fit_given(
-                settings, training, rng, space
-            )
-            self.gamma_ = self._expansion.kernel.gamma
-            kept, samples = _counts_of_rows(training)
-            self._density = measure.fit(projected[kept], samples, floor)
-            if is_auto(self.direction) and measure.name != "mmd":
-                splits = training_splits(training, rng)
-                is_measurable = _covers_both(training, [test for _, test in splits])
-                projected = hold_out(settings, training, splits, projected, rng)
-            projected = projected[kept]
+            self.divergence_ = self._fit_given(settings, measure, training, rng, space)
         else:
             fitted = cross_fit(training, settings.n_landmarks, rng)
-            held_out = fitted.rows.positions[fitted.is_held_out]
-            is_measurable = _covers_both(training, [held_out])
-            self._learned, self.gamma_ = fitted.model, None
-            projected, samples = fitted.held_out, _counts_of_units(fitted)
-            floor = float(projected.var() / samples.sizes.sum())
-            if measure.density == "gaussian":
-                measure = replace(measure, density="logistic")
-            self._density = measure.fit(projected, samples, floor)
-
-        found = measure(projected, samples, floor)[0]
-        self.divergence_ = float(found if is_measurable else np.nan)
+            self.divergence_ = self._fit_learned(fitted, measure, training)
         self.kernel_score_ = 0.5 - self.divergence_
         return self
+
+    def _fit_given(
+        self,
+        settings: DirectionSettings,
+        measure: Measure,
+        training: Training,
+        rng: np.random.Generator,
+        space: KernelSpace | None,
+    ) -> float:
+        """Fit a direction of the paper and its densities. Return the divergence."""
+        self._expansion, projected, floor = fit_given(settings, training, rng, space)
+        self._learned: FoldAverage | None = None
+        self.gamma_ = self._expansion.kernel.gamma
+        kept, samples = _counts_of_rows(training)
+        self._density = measure.fit(projected[kept], samples, floor)
+        if is_auto(self.direction) and measure.name != "mmd":
+            splits = training_splits(training, rng)
+            if not _covers_both(training, [test for _, test in splits]):
+                return np.nan
+            projected = hold_out(settings, training, splits, projected, rng)
+        return float(measure(projected[kept], samples, floor)[0])
+
+    def _fit_learned(
+        self, fitted: CrossFit, measure: Measure, training: Training
+    ) -> float:
+        """Fit the densities to held-out projections, and return their divergence."""
+        self._learned, self.gamma_ = fitted.model, None
+        projected, samples = fitted.held_out, _counts_of_units(fitted)
+        floor = float(projected.var() / samples.sizes.sum())
+        if measure.density == "gaussian":
+            measure = replace(measure, density="logistic")
+        self._density = measure.fit(projected, samples, floor)
+        if not _covers_both(training, [fitted.rows.positions[fitted.is_held_out]]):
+            return np.nan
+        return float(measure(projected, samples, floor)[0])
 
     @property
     def feature_importances_(self) -> Floats:

@@ -51,7 +51,6 @@ def hold_out(
     splits: list[tuple[Ints, Ints]],
     projected: Floats,
     rng: np.random.Generator,
-    *,
     aligned: bool = True,
 ) -> Floats:
     """Return `projected`, with each split's held-out rows from a fit on its other rows.
@@ -65,7 +64,7 @@ def hold_out(
         if settings.kernel.metric == "precomputed":
             gram = part.table.values[:, train]
             part, rows = part._replace(table=read_table(gram)), rows[:, train]
-        expansion, own, _ = fit_given(settings, part, rng)
-        moved = centre - np.average(own, 0, part.weights)
+        expansion, in_sample, _ = fit_given(settings, part, rng)
+        moved = centre - np.average(in_sample, 0, part.weights)
         held_out[test] = expansion(rows) + (moved if aligned else expansion.offset())
     return held_out

@@ -7,8 +7,12 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from . import _limits as limits
-from ._core.kernels.bandwidths import held_out_stretch, neighbor_bandwidth
-from ._core.kernels.one_class import TruncatedDensity, most_copies
+from ._core.kernels.one_class import (
+    TruncatedDensity,
+    held_out_stretch,
+    most_copies,
+    neighbor_bandwidth,
+)
 from ._core.scaling import deviations, pull_in_wild
 from ._input.arguments.atomic import all_or_nothing
 from ._input.arguments.parameters import (
@@ -125,17 +129,24 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         check_row_limit(self, len(data), limits.LEVEL_SET_ROWS, "IsolationForest")
         tamed = pull_in_wild(data)
         copies = self._fit_units(tamed)
-        stretch = None
+        rows = self._in_bandwidths(data)
+        stretch: Floats = np.ones(len(data))
         if is_auto(self.bandwidth):
             stretch = held_out_stretch(self._in_bandwidths(tamed))
-        rows = self._in_bandwidths(data)
+        is_fixed = self.level is not None and not is_auto(self.nu)
         for nu in candidates:
             density = TruncatedDensity.fit(rows, nu, copies)
-            log_level = self._log_level(density, rows, stretch)
-            if -np.inf < log_level < self._log_ceiling(density, nu, len(rows)):
+            if self.level is None:
+                log_level = density.log_level(self.mass, rows, stretch)
+            else:
+                log_level = float(np.log(self.level)) - self._log_constant
+            ceiling = density.log_truncation
+            if nu < 1 and not is_fixed:
+                ceiling = density.log_ceiling(len(rows))
+            if -np.inf < log_level < ceiling:
                 break
         else:
-            raise ValueError(self._explain_truncation(density, log_level, nu))
+            raise ValueError(self._why_not(density.log_truncation, log_level, nu))
 
         self._density, self.nu_ = density, nu
         self.offset_ = log_level + self._log_constant
@@ -160,16 +171,6 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
         # All the mass outside the set must lie below the truncation.
         outside = 1 - self.mass if self.level is None else 0
         return [nu for nu in (0.5, 0.75, 0.9, 0.97) if nu > outside] + [1.0]
-
-    def _log_ceiling(self, density: TruncatedDensity, nu: float, n_rows: int) -> float:
-        """Return the log of the highest level that is clear of the truncation."""
-        if nu == 1 or (self.level is not None and not is_auto(self.nu)):
-            return density.log_truncation
-        # At the truncation the estimate is flat. A row there scores slightly lower when
-        # its own kernel is left out, so the ceiling leaves room for that. The further
-        # margin of 3% is a rule of thumb.
-        own_bump = min(np.exp(-density.log_truncation) / n_rows, 0.25)
-        return float(density.log_truncation + np.log(0.97 - own_bump))
 
     def _fit_units(self, data: Floats) -> int:
         """Set the scales and the bandwidth, and return the density's `most_copies`."""
@@ -197,30 +198,15 @@ class DensityLevelSet(OutlierMixin, BaseEstimator):
             rows = (data - self._origin) / self.scale_ / self.bandwidth_
         return np.asarray(np.clip(rows, -_FARTHEST, _FARTHEST))
 
-    def _log_level(
-        self, density: TruncatedDensity, rows: Floats, stretch: Floats | None
-    ) -> float:
-        if self.level is not None:
-            return float(np.log(self.level)) - self._log_constant
-        # A new row is equally likely to take any of the n + 1 ranks among the held-out
-        # scores, which is what Weibull's quantile assumes.
-        held_out = density.log_density(rows, leave_one_out=True, stretch=stretch)
-        if not np.isfinite(held_out).all():
-            return -np.inf
-        return float(np.quantile(held_out, 1 - self.mass, method="weibull")) - 1e-9
-
-    def _explain_truncation(
-        self, density: TruncatedDensity, log_level: float, nu: float
-    ) -> str:
+    def _why_not(self, log_truncation: float, log_level: float, nu: float) -> str:
+        """Say why the level cannot be estimated at the highest `nu` that was tried."""
         if log_level == -np.inf:
             return f"nu={nu} leaves a single support vector. Raise nu, or use 'auto'."
         asked = f"mass={self.mass}" if self.level is None else f"level={self.level}"
-        way_out = (
-            "Raise nu, or use nu='auto'."
-            if nu < 1
-            else "No row has so high a density: lower the level."
-        )
-        cut = _exp(density.log_truncation + self._log_constant)
+        way_out = "Raise nu, or use nu='auto'."
+        if nu == 1:
+            way_out = "No row has so high a density: lower the level."
+        cut = _exp(log_truncation + self._log_constant)
         return (
             f"{asked} reaches the truncation. With nu={nu} the density is cut off at "
             f"{cut:.3g}, and only levels clearly below that can be estimated; this "

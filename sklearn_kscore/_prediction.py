@@ -14,8 +14,7 @@ from ._input.arguments.labels import accuracy
 from ._input.arguments.parameters import check_sample_weight, steady_generator
 from ._input.arguments.supervised import read_new_table, read_training
 from ._input.arguments.targets import read_quantity
-from ._learned.calibration import Calibration
-from ._learned.cross_fit import CrossFit, cross_fit
+from ._learned.cross_fit import Calibration, CrossFit, cross_fit
 from ._storage import stored
 from ._typing import Floats, Seed, TableLike
 

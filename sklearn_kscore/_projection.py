@@ -29,7 +29,7 @@ from ._input.arguments.settings import read_direction, read_rows, tag_kernel_inp
 from ._input.arguments.supervised import Training, read_new_table, read_training
 from ._input.arguments.targets import TARGETS
 from ._input.reading.tables import Table
-from ._learned.cross_fit import CrossFit, CrossFitted, cross_fit
+from ._learned.cross_fit import CrossFit, FoldAverage, cross_fit
 from ._learned.rows import deviation
 from ._storage import stored
 from ._typing import Floats, Ints, Seed, TableLike
@@ -178,6 +178,7 @@ class KernelProjection(
         self.random_state = random_state
         self.target = target
 
+    @all_or_nothing
     def fit(
         self,
         X: TableLike,
@@ -206,9 +207,10 @@ class KernelProjection(
         self
             The fitted estimator.
         """
-        self._fit(X, y, groups, sample_weight, project=False)
+        self._fit(X, y, groups, sample_weight)
         return self
 
+    @all_or_nothing
     def fit_transform(  # type: ignore[override]
         self,
         X: TableLike,
@@ -237,8 +239,17 @@ class KernelProjection(
         ndarray of shape (n_samples, n_directions)
             One column for two classes or a continuous target, and else one per class.
         """
-        projected: Floats = self._fit(X, y, groups, sample_weight, project=True)
-        return projected
+        training, rng, (in_sample, held_out) = self._fit(X, y, groups, sample_weight)
+        if self.cv is None:
+            return in_sample(slice(None))
+        if not is_auto(self.cv):
+            return held_out(_read_splits(self.cv, training, X, rng))
+        unseen = held_out(None)
+        some = np.argsort(unseen[:, 0])[:: 1 + len(unseen) // _COMPARED_ROWS]
+        outputs = _outputs_of(training)[some]
+        least = _OPTIMISTIC * _explained(unseen[some], outputs)
+        is_optimistic = _explained(in_sample(some), outputs) > least
+        return unseen if is_optimistic else in_sample(slice(None))
 
     def transform(self, X: TableLike) -> Floats:
         """Return one projection per row and direction.
@@ -260,24 +271,15 @@ class KernelProjection(
         rows = read_rows(self, X, reset=False)
         return self._expansion(rows) + self._expansion.offset()
 
-    @all_or_nothing
     def _fit(
-        self,
-        X: TableLike,
-        y: ArrayLike,
-        groups: Any,
-        sample_weight: Any,
-        *,
-        project: bool,
-    ) -> Any:
-        """Fit. With `project`, return what `fit_transform` does."""
+        self, X: TableLike, y: ArrayLike, groups: Any, sample_weight: Any
+    ) -> tuple[Training, np.random.Generator, _Projectors]:
         settings, rng = read_direction(self), steady_generator(self.random_state)
         target = check_choice("target", self.target, TARGETS)
         if np.isscalar(self.cv) and not is_auto(self.cv):
             check_integer("cv", self.cv, 2, "'auto', None, a splitter")
-        splitter = (
-            None if self.cv is None or np.isscalar(self.cv) else check_cv(self.cv)
-        )
+        elif not is_auto(self.cv) and not np.iterable(self.cv):
+            check_cv(self.cv)
         is_given = settings.direction != "learned"
         if is_given and target == "continuous":
             raise ValueError(
@@ -292,31 +294,19 @@ class KernelProjection(
         self.target_ = "continuous" if self.classes_ is None else "classes"
         self._n_features_out = _outputs_of(training).shape[1]
         fit = self._fit_given if is_given else self._fit_learned
-        in_sample, held_out = fit(settings, training, rng)
-        if not project:
-            return None
-        if self.cv is None:
-            return in_sample(slice(None))
-        if not is_auto(self.cv):
-            return held_out(self._splits(splitter, training, X, rng))
-        unseen = held_out(None)
-        some = np.argsort(unseen[:, 0])[:: 1 + len(unseen) // _COMPARED_ROWS]
-        outputs = _outputs_of(training)[some]
-        least = _OPTIMISTIC * _explained(unseen[some], outputs)
-        is_optimistic = _explained(in_sample(some), outputs) > least
-        return unseen if is_optimistic else in_sample(slice(None))
+        return training, rng, fit(settings, training, rng)
 
     def _fit_given(
         self, settings: DirectionSettings, training: Training, rng: np.random.Generator
     ) -> _Projectors:
         self._expansion, projected, _ = fit_given(settings, training, rng)
-        self._learned: CrossFitted | None = None
+        self._learned: FoldAverage | None = None
         self.gamma_ = self._expansion.kernel.gamma
         projected += self._expansion.offset()
 
         def held_out(splits: _Splits | None) -> Floats:
-            own = training_splits(training, rng) if splits is None else splits
-            return hold_out(settings, training, own, projected, rng, aligned=not splits)
+            folds = splits or training_splits(training, rng)
+            return hold_out(settings, training, folds, projected, rng, not splits)
 
         return _Projectors(projected.__getitem__, held_out)
 
@@ -330,9 +320,10 @@ class KernelProjection(
         def held_out(splits: _Splits | None) -> Floats:
             projected = fitted.project_training(table) * self._stretch + self._shift
             for train, test in splits or ():
-                own = cross_fit(part := training.take(train), settings.n_landmarks, rng)
-                stretch, shift = _standardising(own, part)
-                projected[test] = own.model(table.take(test)) * stretch + shift
+                part = training.take(train)
+                refit = cross_fit(part, settings.n_landmarks, rng)
+                stretch, shift = _standardising(refit, part)
+                projected[test] = refit.model(table.take(test)) * stretch + shift
             return projected
 
         return _Projectors(lambda rows: self._project(table.take(rows)), held_out)
@@ -340,21 +331,6 @@ class KernelProjection(
     def _project(self, table: Table) -> Floats:
         assert self._learned is not None
         return self._learned(table) * self._stretch + self._shift
-
-    def _splits(
-        self, splitter: Any, training: Training, X: TableLike, rng: np.random.Generator
-    ) -> _Splits:
-        if splitter is None:
-            return training_splits(training, rng, self.cv)
-        splits = list(splitter.split(X, training.values, training.groups))
-        tested = np.sort(np.concatenate([test for _, test in splits]))
-        if not np.array_equal(tested, np.arange(len(training.values))):
-            raise ValueError(
-                f"cv must hold out every row exactly once; got {self.cv!r}."
-            )
-        for train, test in splits:
-            _check_split(training, train, test)
-        return splits
 
     @property
     def feature_importances_(self) -> Floats:
@@ -387,21 +363,32 @@ def _outputs_of(training: Training) -> Any:
     return values if classes is None else values == compared_classes(len(classes))
 
 
-def _check_split(training: Training, train: Ints, test: Ints) -> None:
-    part, classes = training.take(train), training.classes
-    if classes is not None:
-        totals = np.bincount(part.values, part.weights, len(classes))
-        if not totals.all():
-            absent = classes.tolist()[totals.argmin()]
-            raise ValueError(f"A training fold of cv has no row of class {absent!r}.")
-    elif part.weights is not None and not part.weights.any():
-        raise ValueError("A training fold of cv has no row with any sample_weight.")
-    groups = training.groups
-    if groups is not None and np.isin(groups[test], groups[train]).any():
-        raise ValueError(
-            "cv splits the rows of a group between training and held-out rows. Use "
-            "cv='auto', a number of folds, or a splitter such as GroupKFold."
-        )
+def _read_splits(
+    cv: Any, training: Training, X: TableLike, rng: np.random.Generator
+) -> _Splits:
+    """Return the folds that `cv` counts or gives, if they can all be fitted."""
+    if np.isscalar(cv):
+        return training_splits(training, rng, int(cv))  # type: ignore[arg-type]
+    classes, groups = training.classes, training.groups
+    splits = list(check_cv(cv).split(X, training.values, groups))
+    tested = np.sort(np.concatenate([test for _, test in splits]))
+    if not np.array_equal(tested, np.arange(len(training.values))):
+        raise ValueError(f"cv must hold out every row exactly once; got {cv!r}.")
+    for train, test in splits:
+        part = training.take(train)
+        if classes is not None:
+            totals = np.bincount(part.values, part.weights, len(classes))
+            if not totals.all():
+                name = classes.tolist()[totals.argmin()]
+                raise ValueError(f"A training fold of cv has no row of class {name!r}.")
+        elif part.weights is not None and not part.weights.any():
+            raise ValueError("A training fold of cv has no row with any sample_weight.")
+        if groups is not None and np.isin(groups[test], groups[train]).any():
+            raise ValueError(
+                "cv splits the rows of a group between training and held-out rows. Use "
+                "cv='auto', a number of folds, or a splitter such as GroupKFold."
+            )
+    return splits
 
 
 def _explained(projected: Floats, outputs: Any) -> float:

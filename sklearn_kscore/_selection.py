@@ -36,7 +36,7 @@ from ._input.arguments.scoring import read_labelled, read_scoring
 from ._input.arguments.supervised import read_training_table, set_aside_ids
 from ._input.audit.identifiers import audit_identifiers
 from ._input.notes import warn_user
-from ._input.reading.frames import as_narwhals, column_as_array, without_wide_types
+from ._input.reading.frames import as_narwhals, without_wide_types
 from ._input.reading.headers import read_columns
 from ._input.reading.tables import Table, check_features
 from ._learned.selection import choose_jointly
@@ -218,14 +218,12 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         check_fraction("alpha", self.alpha)
         check_n_jobs(self.n_jobs)
         rng = make_generator(self.random_state)
-        given = set_aside_ids(self, X, groups=groups, strata=strata)
+        groups, strata = set_aside_ids(self, X, groups=groups, strata=strata)
         table = read_training_table(self, X)
         self._fitted_on_frame = as_narwhals(X) is not None
         # As in scikit-learn, only strings are names, and a number is a position.
-        names, n_columns = (
-            list(getattr(self, "feature_names_in_", ())),
-            table.schema.n_columns,
-        )
+        names = list(getattr(self, "feature_names_in_", ()))
+        n_columns = table.schema.n_columns
         kept = np.array(read_columns("keep", self.keep, names, n_columns), np.intp)
         aside = np.setdiff1d(self._id_columns, kept).astype(np.intp)
         count = self._count(n_columns - len(aside))
@@ -234,50 +232,33 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
                 f"keep names {len(kept)} columns, but k={self.k!r} selects only "
                 f"{count}. Kept columns count toward k."
             )
-        data, rows, self.classes_ = read_labelled(
-            table,
-            y,
-            type(self).__name__,
-            self.target,
-            align_with_rows(sample_weight, [X], "sample_weight"),
-        )
+        weights = align_with_rows(sample_weight, [X], "sample_weight")
+        owner = type(self).__name__
+        data, rows, self.classes_ = read_labelled(table, y, owner, self.target, weights)
         self.target_ = "continuous" if data.is_ordered else "classes"
-        ids = [
-            _ids_of(rows, own, len(table), name)
-            for name, own in zip(("groups", "strata"), given, strict=True)
-        ]
-        units, sets = (
-            None if i is None else read_ids(i, len(rows), "")[0] for i in ids
-        )
-        data = replace(data, strata=sets)
-
+        groups = _codes_of(groups, rows, len(table), "groups")
+        data = replace(data, strata=_codes_of(strata, rows, len(table), "strata"))
         table = Table(data.values, table.schema)  # without the rows that have no weight
-        scored = score_columns(_counted_by_unit(data, units), binning, risk)
+
+        scored = score_columns(_counted_by_unit(data, groups), binning, risk)
         self.risks_, self.scores_ = scored.risks, scored.scores
         order = _first_of_each(kept, scored.order())
         order = order[~np.isin(order, aside)]
         self.pvalues_: Floats | None = None
         if count is None:
-            self.pvalues_ = self._test(data, ids, binning, risk, rng)
-            order = _first_of_each(
-                kept, order[np.argsort(self.pvalues_[order], kind="stable")]
-            )
-            found = order[self.pvalues_[order] <= self.alpha]
+            pvalues = self._test(data, groups, binning, risk, rng)
+            order = _first_of_each(kept, order[pvalues[order].argsort(kind="stable")])
+            found = order[pvalues[order] <= self.alpha]
             if self.strategy == "joint":
-                is_independent = all(own is None for own in ids)
-                self.pvalues_, found = significant_jointly(
-                    data,
-                    scored.order(),
-                    self.pvalues_,
-                    self.alpha,
-                    kept,
-                    is_independent,
+                with_pairs = groups is None and strata is None
+                pvalues, found = significant_jointly(
+                    data, scored.order(), pvalues, self.alpha, kept, with_pairs
                 )
-                _warn_of_limits(n_columns * is_independent, self.pvalues_ <= self.alpha)
-            chosen = _first_of_each(kept, found)
+                _warn_of_limits(n_columns if with_pairs else 0, pvalues <= self.alpha)
+            self.pvalues_, chosen = pvalues, _first_of_each(kept, found)
         elif self.strategy == "joint" and count > len(kept):
             rng = steady_generator(self.random_state)
-            best = choose_jointly(table, data, units, order, len(kept), count, rng)
+            best = choose_jointly(table, data, groups, order, len(kept), count, rng)
             chosen = _first_of_each(kept, best, order)[:count]
             if len(best) < count < len(order):
                 warn_user(
@@ -302,10 +283,8 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
             return n_columns if k == "all" else None
         if isinstance(k, Integral) and not isinstance(k, bool) and k >= 0:
             if k > n_columns:
-                warn_user(
-                    f"k={k} is more than the {n_columns} columns. All are kept.",
-                    UserWarning,
-                )
+                message = f"k={k} is more than the {n_columns} columns. All are kept."
+                warn_user(message, UserWarning)
             return min(int(k), n_columns)
         if isinstance(k, Real) and not isinstance(k, bool) and 0 < k <= 1:
             return max(1, int(k * n_columns + 1e-9))
@@ -316,44 +295,35 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
     def _test(
         self,
         data: Labelled,
-        ids: list[Any],
+        groups: Ints | None,
         binning: Binning,
         risk: HistogramRisk,
         rng: np.random.Generator,
     ) -> Floats:
+        """Return the columns' p-values, adjusted as `control` says."""
         if data.weights is not None and np.ptp(data.weights) > 0:
             warn_user(
                 "The p-values of k='auto' ignore sample_weight: each row counts once."
             )
-        if data.is_ordered and ids[0] is not None:
+        if data.is_ordered and groups is not None:
             raise ValueError(
                 "groups cannot be combined with k='auto' and a continuous target. "
                 "Average each group's rows, or give k as a number."
             )
-        rows = read_design(data.labels, ids[0], ids[1], rng)
+        rows = read_design(data.labels, groups, data.strata, rng)
         n_resamples = int(np.clip(10 / self.alpha, 1000, 100_000)) - 1
         warn_if_alpha_is_out_of_reach(
             rows.design, n_resamples, self.alpha, one_sided=data.is_ordered
         )
-        if not rows.kept.all():
-            data = Labelled(
-                data.values[rows.kept], data.categorical, data.labels[rows.kept]
-            )
+        kept, design = rows.kept, rows.design
+        if not kept.all():
+            data = Labelled(data.values[kept], data.categorical, data.labels[kept])
         found = column_pvalues(
-            data,
-            rows.design,
-            rows.units[rows.kept],
-            binning,
-            risk,
-            n_resamples,
-            rng,
-            self.n_jobs,
+            data, design, rows.units[kept], binning, risk, n_resamples, rng, self.n_jobs
         )
-        return (
-            found.family_wise
-            if self.control == "fwe"
-            else np.asarray(false_discovery_control(found.own))
-        )
+        if self.control == "fwe":
+            return found.family_wise
+        return np.asarray(false_discovery_control(found.unadjusted))
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)
@@ -381,9 +351,9 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
                 # Only pandas keeps the number of rows in a frame without columns.
                 is_pandas = self._fitted_on_frame and hasattr(rows, "iloc")
                 return rows.iloc[:, []] if is_pandas else np.empty((len(frame), 0))
-            own = getattr(self, "_sklearn_output_config", {})
+            output = getattr(self, "_sklearn_output_config", {})
             chosen = frame[:, kept.tolist()].clone()
-            if own.get("transform", get_config()["transform_output"]) == "pandas":
+            if output.get("transform", get_config()["transform_output"]) == "pandas":
                 # scikit-learn would convert it through one array, and lose the types.
                 return without_wide_types(chosen).to_pandas()
             if self._fitted_on_frame:
@@ -406,9 +376,8 @@ def _counted_by_unit(data: Labelled, units: Ints | None) -> Labelled:
         return data
     n_classes = None if data.is_ordered else len(data.totals)
     weights = 1 / design_effects(units, Target(data.labels, n_classes))
-    return replace(
-        data, weights=weights * (1 if data.weights is None else data.weights)
-    )
+    weights *= 1 if data.weights is None else data.weights
+    return replace(data, weights=weights)
 
 
 def _warn_of_limits(n_paired: int, is_significant: Bools) -> None:
@@ -432,9 +401,8 @@ def _first_of_each(*lists: Ints) -> Ints:
     return joined[np.sort(np.unique(joined, return_index=True)[1])]
 
 
-def _ids_of(rows: Ints, given: Any, n_rows: int, name: str) -> Any:
-    """Check groups or strata, and return those of some rows."""
-    if given is None:
+def _codes_of(ids: Any, rows: Ints, n_rows: int, name: str) -> Ints | None:
+    """Check groups or strata, and number those of some rows from 0."""
+    if ids is None:
         return None
-    read_ids(given, n_rows, name)
-    return column_as_array(given)[rows]
+    return read_ids(read_ids(ids, n_rows, name)[0][rows], len(rows), name)[0]

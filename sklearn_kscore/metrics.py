@@ -92,9 +92,8 @@ def proper_loss(
 
 
 def _mean_loss(risk: Risk, happened: Floats, proba: Floats, weights: Floats) -> float:
-    return float(
-        np.average(risk.loss(np.where(happened, proba, 1 - proba)), weights=weights)
-    )
+    losses = risk.loss(np.where(happened, proba, 1 - proba))
+    return float(np.average(losses, weights=weights))
 
 
 @stored("RiskDecomposition")
@@ -155,9 +154,8 @@ def risk_decomposition(
     RiskDecomposition(risk=0.125, calibration=0.125, minimum_risk=0.0, uncertainty=0.5)
     """
     curve = get_risk(risk)
-    happened, proba, weights = read_forecasts(
-        y_true, y_proba, pos_label, sample_weight, labels
-    )
+    forecasts = read_forecasts(y_true, y_proba, pos_label, sample_weight, labels)
+    happened, proba, weights = forecasts
     ties = np.unique(proba, return_inverse=True)[1]
     mass = np.bincount(ties, weights)
     rates = np.bincount(ties, weights * happened) / mass
@@ -165,11 +163,9 @@ def risk_decomposition(
     loss = _mean_loss(curve, happened, proba, weights)
     minimum = min(float(np.average(curve(calibrated), weights=mass)), loss)
     calibration = loss - minimum
-    base_rate = np.clip(np.average(happened, weights=weights), 0, 1)
+    uncertainty = float(curve(np.clip(np.average(happened, weights=weights), 0, 1)))
     # Adding the terms again makes the identity hold to the last bit.
-    return RiskDecomposition(
-        calibration + minimum, calibration, minimum, float(curve(base_rate))
-    )
+    return RiskDecomposition(calibration + minimum, calibration, minimum, uncertainty)
 
 
 @stored("DivergenceScorer")
@@ -193,9 +189,8 @@ class _DivergenceScorer:
         # The folds are dealt by unit, so that no row is scored by a fit on its copy.
         units = find_units(read_pooled(rows), Target(labels, len(counts))).ids
         firsts = np.sort(np.unique(units, return_index=True)[1])
-        if (
-            fewest := np.bincount(labels[firsts], minlength=len(counts)).min()
-        ) < _FEWEST_UNITS:
+        fewest = np.bincount(labels[firsts], minlength=len(counts)).min()
+        if fewest < _FEWEST_UNITS:
             units = firsts = np.arange(n_rows)
             fewest = counts.min()
         folds = StratifiedKFold(min(5, fewest), shuffle=True, random_state=0)
@@ -205,11 +200,9 @@ class _DivergenceScorer:
         for _, held_out in folds.split(firsts, labels[firsts]):
             is_held_out = np.isin(units, units[firsts[held_out]])
             train, test = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
-            for c in compared_classes(len(counts)):
-                divergence.fit(take_rows(rows, train), labels[train] == c)
-                scores.append(
-                    divergence.score(take_rows(rows, test), labels[test] == c)
-                )
+            for inside in (labels == c for c in compared_classes(len(counts))):
+                divergence.fit(take_rows(rows, train), inside[train])
+                scores.append(divergence.score(take_rows(rows, test), inside[test]))
         return float(np.mean(scores))
 
 
@@ -249,9 +242,7 @@ def make_divergence_scorer(divergence: KernelDivergence | None = None) -> Any:
         raise ValueError(
             f"divergence must be a KernelDivergence or None; got {divergence!r}."
         )
-    return _DivergenceScorer(
-        KernelDivergence() if divergence is None else clone(divergence)
-    )
+    return _DivergenceScorer(clone(divergence or KernelDivergence()))
 
 
 def minimum_risk_classif(
@@ -344,13 +335,11 @@ def minimum_risk_test(
     array([0, 1, 2, 3, 4])
     """
     scoring = read_scoring(risk, bins, binning, smoothing)
-    n_resamples, rng = (
-        check_integer("n_resamples", n_resamples, 1),
-        make_generator(random_state),
-    )
+    n_resamples = check_integer("n_resamples", n_resamples, 1)
+    rng = make_generator(random_state)
     data = read_labelled(read_pooled(X), y, "minimum_risk_test", target)[0]
     rows = read_design(data.labels, None, None, rng)
     found = column_pvalues(
         data, rows.design, rows.units, *scoring, n_resamples, rng, None
     )
-    return score_columns(data, *scoring).scores, found.own
+    return score_columns(data, *scoring).scores, found.unadjusted

@@ -7,7 +7,10 @@ from above. Every ``risk`` parameter takes a name or a :class:`Risk`.
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +20,11 @@ from ._storage import stored
 from ._typing import Floats
 
 __all__ = ["Risk", "get_risk"]
+
+# A polynomial of a higher degree is computed from the incomplete beta function.
+_LONGEST_SERIES = 64
+# These make C(1/2) = 1/2 for the log-cos, cosh and sec risks.
+_COS, _COSH, _SEC = 2.5853914387467967, 2 * np.arccosh(1.5), 2 * np.arccos(2 / 3)
 
 
 class Risk(ABC):
@@ -122,6 +130,54 @@ def _probabilities(eta: ArrayLike) -> Floats:
     return p
 
 
+def _polynomial(n: int, p: Floats) -> Floats:
+    if n > _LONGEST_SERIES:
+        p = np.minimum(p, 1 - p)
+        area = p * (1 - 2 * betainc(n + 1, n + 1, p)) + betainc(n + 2, n + 1, p)
+        return np.asarray(area / (2 * betainc(n + 2, n + 1, 0.5)))
+    # Poly-n is the series of min(eta, 1 - eta) in s = 4 eta (1 - eta), cut after n + 1
+    # terms and rescaled. All terms are positive, so nothing cancels, and it is many
+    # times faster than betainc.
+    k = np.arange(1, n + 1)
+    terms = np.cumprod(np.r_[1.0, (2 * k - 1) / (2 * k + 2)])
+    s = 4 * p * (1 - p)
+    total = np.zeros_like(s)
+    for term in terms[::-1] / (2 * terms.sum()):
+        total += term
+        total *= s
+    return total
+
+
+def _polynomial_slope(n: int, p: Floats) -> Any:
+    return (1 - 2 * betainc(n + 1, n + 1, p)) / (2 * betainc(n + 2, n + 1, 0.5))
+
+
+_Curve: TypeAlias = Callable[[Floats], Any]
+# Each name's risk, and its derivative.
+_CURVES: dict[str, tuple[_Curve, _Curve]] = {
+    "ls": (partial(_polynomial, 0), partial(_polynomial_slope, 0)),
+    "log": (
+        lambda p: (entr(p) + entr(1 - p)) / np.log(4),
+        lambda p: (np.log1p(-p) - np.log(p)) / np.log(4),
+    ),
+    "exp": (lambda p: np.sqrt(p * (1 - p)), lambda p: (0.5 - p) / np.sqrt(p * (1 - p))),
+    "log-cos": (
+        lambda p: np.log(np.cos(_COS * (0.5 - p)) / np.cos(_COS / 2)) / _COS,
+        lambda p: np.tan(_COS * (0.5 - p)),
+    ),
+    "cosh": (
+        lambda p: np.cosh(_COSH / 2) - np.cosh(_COSH * (0.5 - p)),
+        lambda p: _COSH * np.sinh(_COSH * (0.5 - p)),
+    ),
+    "sec": (
+        lambda p: 1 / np.cos(_SEC / 2) - 1 / np.cos(_SEC * (0.5 - p)),
+        lambda p: _SEC * np.tan(_SEC * (0.5 - p)) / np.cos(_SEC * (0.5 - p)),
+    ),
+    "zero-one": (lambda p: np.minimum(p, 1 - p), lambda p: np.sign(0.5 - p)),
+}
+
+
+@stored("NamedRisk")
 @dataclass(frozen=True, repr=False)
 class _NamedRisk(Risk):
     """A built-in risk. Only its name is state, so it compares and pickles by that."""
@@ -131,119 +187,18 @@ class _NamedRisk(Risk):
     def __repr__(self) -> str:
         return f"get_risk({self.name!r})"
 
-
-@stored("PolynomialRisk")
-class _Polynomial(_NamedRisk):
-    _LONGEST_SERIES = 64
-
-    @property
-    def _n(self) -> int:
-        return 0 if self.name == "ls" else int(self.name.removeprefix("poly-"))
+    def _curves(self) -> tuple[_Curve, _Curve]:
+        if self.name in _CURVES:
+            return _CURVES[self.name]
+        n = int(self.name.removeprefix("poly-"))
+        return partial(_polynomial, n), partial(_polynomial_slope, n)
 
     def __call__(self, eta: ArrayLike) -> Floats:
-        p, n = _probabilities(eta), self._n
-        if n > self._LONGEST_SERIES:
-            p = np.minimum(p, 1 - p)
-            area = p * (1 - 2 * betainc(n + 1, n + 1, p)) + betainc(n + 2, n + 1, p)
-            return np.asarray(area / (2 * betainc(n + 2, n + 1, 0.5)))[()]
-        # Poly-n is the series of min(eta, 1 - eta) in s = 4 eta (1 - eta), cut after
-        # n + 1 terms and rescaled. All terms are positive, so nothing cancels, and
-        # it is many times faster than betainc.
-        k = np.arange(1, n + 1)
-        terms = np.cumprod(np.r_[1.0, (2 * k - 1) / (2 * k + 2)])
-        s = 4 * p * (1 - p)
-        total = np.zeros_like(s)
-        for term in terms[::-1] / (2 * terms.sum()):
-            total += term
-            total *= s
-        return total[()]
+        return np.asarray(self._curves()[0](_probabilities(eta)))[()]
 
     def derivative(self, eta: ArrayLike) -> Floats:
-        p, n = _probabilities(eta), self._n
-        slope = 1 - 2 * betainc(n + 1, n + 1, p)
-        return np.asarray(slope / (2 * betainc(n + 2, n + 1, 0.5)))[()]
-
-
-@stored("LogRisk")
-class _Log(_NamedRisk):
-    def __call__(self, eta: ArrayLike) -> Floats:
-        p = _probabilities(eta)
-        return np.asarray((entr(p) + entr(1 - p)) / np.log(4))[()]
-
-    def derivative(self, eta: ArrayLike) -> Floats:
-        p = _probabilities(eta)
         with np.errstate(divide="ignore"):
-            return np.asarray((np.log1p(-p) - np.log(p)) / np.log(4))[()]
-
-
-@stored("ExpRisk")
-class _Exp(_NamedRisk):
-    def __call__(self, eta: ArrayLike) -> Floats:
-        p = _probabilities(eta)
-        return np.sqrt(p * (1 - p))
-
-    def derivative(self, eta: ArrayLike) -> Floats:
-        p = _probabilities(eta)
-        with np.errstate(divide="ignore"):
-            return (0.5 - p) / self(p)
-
-
-@stored("LogCosRisk")
-class _LogCos(_NamedRisk):
-    _A = 2.5853914387467967  # the root of C(1/2) = 1/2
-
-    def __call__(self, eta: ArrayLike) -> Floats:
-        angle = self._A * (0.5 - _probabilities(eta))
-        return np.asarray(np.log(np.cos(angle) / np.cos(self._A / 2)) / self._A)[()]
-
-    def derivative(self, eta: ArrayLike) -> Floats:
-        return np.tan(self._A * (0.5 - _probabilities(eta)))
-
-
-@stored("CoshRisk")
-class _Cosh(_NamedRisk):
-    _A = 2 * float(np.arccosh(1.5))
-
-    def __call__(self, eta: ArrayLike) -> Floats:
-        angle = self._A * (0.5 - _probabilities(eta))
-        return float(np.cosh(self._A / 2)) - np.cosh(angle)
-
-    def derivative(self, eta: ArrayLike) -> Floats:
-        return np.asarray(self._A * np.sinh(self._A * (0.5 - _probabilities(eta))))[()]
-
-
-@stored("SecRisk")
-class _Sec(_NamedRisk):
-    _A = 2 * float(np.arccos(2 / 3))
-
-    def __call__(self, eta: ArrayLike) -> Floats:
-        angle = self._A * (0.5 - _probabilities(eta))
-        return np.asarray(1 / np.cos(self._A / 2) - 1 / np.cos(angle))[()]
-
-    def derivative(self, eta: ArrayLike) -> Floats:
-        angle = self._A * (0.5 - _probabilities(eta))
-        return np.asarray(self._A * np.tan(angle) / np.cos(angle))[()]
-
-
-@stored("ZeroOneRisk")
-class _ZeroOne(_NamedRisk):
-    def __call__(self, eta: ArrayLike) -> Floats:
-        p = _probabilities(eta)
-        return np.minimum(p, 1 - p)
-
-    def derivative(self, eta: ArrayLike) -> Floats:
-        return np.asarray(np.sign(0.5 - _probabilities(eta)))[()]
-
-
-_BY_NAME: dict[str, type[_NamedRisk]] = {
-    "ls": _Polynomial,
-    "log": _Log,
-    "exp": _Exp,
-    "log-cos": _LogCos,
-    "cosh": _Cosh,
-    "sec": _Sec,
-    "zero-one": _ZeroOne,
-}
+            return np.asarray(self._curves()[1](_probabilities(eta)))[()]
 
 
 def _check_shape(risk: Risk) -> None:
@@ -288,12 +243,9 @@ def get_risk(name: str | Risk) -> Risk:
         if not isinstance(name, _NamedRisk):
             _check_shape(name)
         return name
-    if isinstance(name, str):
-        if name in _BY_NAME:
-            return _BY_NAME[name](name)
-        if re.fullmatch(r"poly-[0-9]+", name):
-            return _Polynomial(name)
+    if isinstance(name, str) and (name in _CURVES or re.fullmatch("poly-[0-9]+", name)):
+        return _NamedRisk(name)
     raise ValueError(
         "risk must be 'poly-N' for a whole number N, one of "
-        f"{', '.join(map(repr, _BY_NAME))}, or a Risk instance; got {name!r}."
+        f"{', '.join(map(repr, _CURVES))}, or a Risk instance; got {name!r}."
     )

@@ -6,9 +6,14 @@ tells an older state by their absence, since early pickles have no format number
 
 import numpy as np
 
+from .. import risks
 from .._input.reading.tables import Schema
-from .._storage import State, migrates
+from .._storage import CLASSES, State, migrates
 from .._two_sample.estimator import ANSWERS
+
+# Up to release 0.3.0, each risk had a class, which was pickled by name or by its path.
+for _kind in "Polynomial", "Log", "Exp", "LogCos", "Cosh", "Sec", "ZeroOne":
+    vars(risks)[f"_{_kind}"] = CLASSES[f"{_kind}Risk"] = CLASSES["NamedRisk"]
 
 
 def _if_fitted(state: State, added: State) -> State:

@@ -1,34 +1,39 @@
-"""One learned direction: from a table to estimates of its outputs."""
+"""One learned direction: from a table to estimates, and each column's importance."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import _limits as limits
+from .._core.columns import commonest, quantile_positions
 from .._core.kernels.directions import landmark_count, require_kernel_memory
+from .._core.matrices import row_squares
 from .._core.memory import slices
 from .._core.permutation.labelings import membership
 from .._design.units import pair_codes
 from .._input.reading.tables import Table
 from .._storage import stored
 from .._typing import Floats, Ints
-from .features import Features
-from .importances import total_effects
-from .regression import Regression, fit_exactly, fit_on_landmarks
+from .features import Features, screen_columns
+from .regression import Regression, StepBins, fit_exactly, fit_on_landmarks, fit_steps
 from .rows import Observations, draw
-from .scales import learn_scales
-from .screening import screen_columns
-from .steps import Bins, fit_steps
+from .scales import TrainingSet, learn_scales
 
 _CHUNK_ROWS = 2048
 # The multiples of the most likely ridge among which held-out rows choose. The
 # likelihood assumes normal noise of one variance, and real noise mostly needs more.
 RIDGE_FACTORS = (1.0, 3.0, 1 / 4, 10.0, 50.0)
+# This many gradients, or pairs of rows for one column, give about one correct digit.
+_GRADIENTS, _PAIRS = 512, 48
+# To save time, only this many of the most important columns are measured on pairs of
+# rows. The others have long length scales, so their gradients describe them well.
+_MOST_CURVED = 24
 
 
-class Recipe(NamedTuple):
+class FitSettings(NamedTuple):
     """How a direction is learned.
 
     Attributes
@@ -61,7 +66,7 @@ class LearnedDirection:
         features: Features,
         roots: Floats,
         regression: Regression,
-        steps: list[tuple[Bins, Floats]],
+        steps: list[tuple[StepBins, Floats]],
         spreads: Floats,
     ) -> None:
         self._features, self._roots, self._regression = features, roots, regression
@@ -72,9 +77,6 @@ class LearnedDirection:
         for bins, effects in self._steps:
             estimates += effects[bins(rows)]
         return estimates
-
-    def _gradients(self, rows: Floats) -> Floats:
-        return self._regression.gradients(rows * self._roots) * self._roots
 
     def __call__(self, table: Table) -> Floats:
         """Project rows that have the fitted columns."""
@@ -92,7 +94,7 @@ def _chunks(
         yield cut, features(table.take(positions[cut]))
 
 
-class Draft:
+class RidgePath:
     """A direction that is fitted for each of `RIDGE_FACTORS`, until one is chosen."""
 
     def __init__(
@@ -100,69 +102,54 @@ class Draft:
         table: Table,
         rows: Observations,
         outputs: Floats,
-        recipe: Recipe,
+        settings: FitSettings,
         rng: np.random.Generator,
     ) -> None:
         """Learn the kernel on a sample, and then fit the direction to all rows."""
-        units = rows.units if rows.has_subjects else None
         self._n_columns = table.schema.n_columns
-        guides, least_ridge = outputs, 0.0
-        if not recipe.is_classes:
-            rows, guides, least_ridge = _allow_for_equal_targets(rows, outputs)
+        units = rows.units if rows.has_subjects else None
+        targets, least_ridge = outputs, 0.0
+        if not settings.is_classes:
+            rows, targets, least_ridge = _allow_for_equal_targets(rows, outputs)
         drawn = rows.sample(limits.LEARNED_ROWS, rng)
-        sample = table.take(rows.positions[drawn])
-        own = None if units is None else units[drawn]
-        self._features = features = Features(
-            sample,
-            screen_columns(sample, guides[drawn], own, rng),
-            np.maximum(rows.weights[drawn], 1),
-        )
-        self._table = features.read(table)
+        sample, targets = table.take(rows.positions[drawn]), targets[drawn]
+        subjects = _part(units, drawn)
+        columns = screen_columns(sample, targets, subjects, rng)
+        features = Features(sample, columns, np.maximum(rows.weights[drawn], 1))
+        self._features, self._table = features, features.read(table)
         self._sample = features(features.read(sample))
-        scales = learn_scales(
-            self._sample,
-            features.parts,
-            features.sources,
-            guides[drawn],
-            rows.draw_weights[drawn],
-            rng,
-            own,
-            pools_units=recipe.pools_units,
-            least_ridge=least_ridge,
-        )
+        cells, targets = self._sample.astype(np.float32), targets.astype(np.float32)
+        seen = TrainingSet(cells, features.parts, features.sources, targets, subjects)
+        balancing = rows.draw_weights[drawn]
+        scales = learn_scales(seen, balancing, settings.pools_units, least_ridge, rng)
         self._roots = roots = np.sqrt(scales.weights)[features.parts]
 
         precisions = rows.precisions
-        if units is not None and recipe.pools_units:
+        if units is not None and settings.pools_units:
             precisions, units = precisions / np.bincount(units)[units], None
         # Equal rows need only one equation, which has their precisions added up.
         equal = pair_codes(0 * rows.units if units is None else units, rows.distinct)
         first = np.unique(equal, return_index=True)[1]
         sums = membership(equal, len(first), np.float64, precisions) @ outputs
-        self._positions = positions = rows.positions[first]
+        self._positions, units = rows.positions[first], _part(units, first)
         self._precisions = precisions = np.bincount(equal, precisions) * 1.0
         self._outputs = outputs = sums / precisions[:, None]
-        units = None if units is None else units[first]
 
-        count = landmark_count(
-            recipe.n_landmarks,
-            len(first),
-            limits.LEARNED_LANDMARKS,
-            limits.LEARNED_EXACT_ROWS,
-        )
+        auto = limits.LEARNED_LANDMARKS, limits.LEARNED_EXACT_ROWS
+        count = landmark_count(settings.n_landmarks, len(first), *auto)
         require_kernel_memory(len(first), count)
         ridges = [scales.ridge * factor for factor in RIDGE_FACTORS]
         self._is_exact = count is None
         if count is None:
-            scaled = features(self._table.take(positions)) * roots
+            scaled = features(self._table.take(self._positions)) * roots
             self._fits = fit_exactly(scaled, outputs, precisions, units, scales, ridges)
             return
         chunks = (
-            (c * roots, outputs[cut], precisions[cut], _part(units, cut))
-            for cut, c in _chunks(features, self._table, positions)
+            (chunk * roots, outputs[cut], precisions[cut], _part(units, cut))
+            for cut, chunk in _chunks(features, self._table, self._positions)
         )
         picked = draw((rows.draw_weights * rows.presence)[first], count, rng)
-        landmarks = features(self._table.take(positions[picked])) * roots
+        landmarks = features(self._table.take(self._positions[picked])) * roots
         self._fits = fit_on_landmarks(chunks, landmarks, scales, ridges)
 
     def estimates(self, positions: Ints) -> Floats:
@@ -190,25 +177,20 @@ class Draft:
         features, steps = self._features, self._steps if with_steps else []
         direction = LearnedDirection(features, self._roots, self._fits, steps, spreads)
         owners = features.columns[features.sources[features.parts]]
-        effects = total_effects(
-            direction._estimate, direction._gradients, self._sample, owners, rng
-        )
-        direction.importances = np.zeros(self._n_columns)
-        direction.importances[: len(effects)] = effects / (effects.sum() or 1)
+        effects = _total_effects(direction, self._sample, owners, self._n_columns, rng)
+        direction.importances = effects / (effects.sum() or 1)
         return direction
 
-    def _fit_steps(self, regression: Regression) -> list[tuple[Bins, Floats]]:
+    def _fit_steps(self, regression: Regression) -> list[tuple[StepBins, Floats]]:
         features = self._features
         ends = np.searchsorted(features.parts, np.arange(features.n_plain + 1)).tolist()
-        binnings = [
-            Bins.of(self._sample, *ends[at : at + 2]) for at in range(len(ends) - 1)
-        ]
+        binnings = [StepBins.of(self._sample, *part) for part in pairwise(ends)]
         codes = np.empty((len(binnings), len(self._positions)), np.uint8)
         residuals = self._outputs.copy()
         for cut, chunk in _chunks(features, self._table, self._positions):
             residuals[cut] -= regression(chunk * self._roots)
-            for own, bins in zip(codes, binnings, strict=True):
-                own[cut] = bins(chunk)
+            for at, bins in enumerate(binnings):
+                codes[at, cut] = bins(chunk)
         fitted = fit_steps(codes, residuals, self._precisions)
         return [(binnings[at], effects) for at, effects in fitted]
 
@@ -231,5 +213,45 @@ def _allow_for_equal_targets(
     return rows, (damped - damped.mean()) / damped.std(), float(0.5 - share)
 
 
-def _part(units: Ints | None, cut: slice) -> Ints | None:
+def _part(units: Ints | None, cut: slice | Ints) -> Ints | None:
     return None if units is None else units[cut]
+
+
+def _total_effects(
+    direction: LearnedDirection,
+    rows: Floats,
+    owners: Ints,
+    n_columns: int,
+    rng: np.random.Generator,
+) -> Floats:
+    """Return half the mean squared change when a column is taken from another row.
+
+    These are Sobol's total effects. `rows` are centred features, and `owners` gives
+    each feature's column.
+    """
+    effects, roots = np.zeros(n_columns), direction._roots
+    n_rows = max(_GRADIENTS // len(direction._spreads), 32)
+    some = rows[:: 1 + (len(rows) - 1) // n_rows]
+    slopes = direction._regression.gradients(some * roots) * roots
+    for column in np.unique(owners):
+        part = np.flatnonzero(owners == column)
+        covariance = rows[:, part].T @ rows[:, part] / len(rows)
+        effects[column] = np.vdot(slopes[:, part] @ covariance, slopes[:, part])
+    effects /= len(some)
+
+    first, second = rng.integers(len(rows), size=(2, max(len(rows), 1000)))
+    for column in commonest(effects, _MOST_CURVED, least=np.finfo(float).tiny):
+        part = np.flatnonzero(owners == column)
+        moves = rows[np.ix_(second, part)] - rows[np.ix_(first, part)]
+        if not (lengths := row_squares(moves)).any():
+            continue
+        # Pairs are drawn by their squared distance, so that rare values are seen.
+        shares = (np.arange(_PAIRS) + 0.5) / _PAIRS
+        order = np.argsort(lengths, kind="stable")
+        drawn = order[quantile_positions(lengths[order], shares)]
+        both = rows[np.tile(first[drawn], 2)]
+        both[_PAIRS:, part] += moves[drawn]
+        before, after = np.split(direction._estimate(both), 2)
+        secants = row_squares(after - before) / lengths[drawn]
+        effects[column] = secants.mean() * lengths.mean() / 2
+    return np.where(effects > 1e-20, effects, 0)

@@ -1,20 +1,56 @@
-"""The numbers that the learned kernel compares, made from any table without labels."""
+"""The numbers that the learned kernel compares, and the columns that they come from."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from .. import _limits as limits
+from .._core.columns import commonest, twice_ranks
 from .._core.matrices import count_distinct, dense
 from .._core.scaling import Scaler
+from .._core.screening import marginal_scores
 from .._input.reading.alignment import match_columns, select_columns
 from .._input.reading.encoding import Encoder
 from .._input.reading.tables import Table
 from .._storage import stored
 from .._typing import Floats, Ints
 
+# The columns are screened if they outnumber the rows, with the number of rows clipped
+# to these bounds. Among more columns, the kernel cannot find the few that matter. The
+# lower bound is empirical, and the upper one a time budget.
+_UNSCREENED = 200, 2000
 # Ranks are interpolated between this many quantiles, which is exact to 1% of the rows.
 _KNOTS = 128
+
+
+def screen_columns(
+    sample: Table, outputs: Floats, units: Ints | None, rng: np.random.Generator
+) -> Ints:
+    """Return all columns or, of too many, those that follow the outputs most closely.
+
+    Their number is set by higher criticism (Donoho and Jin, 2008): it maximises the
+    excess over what shuffled outputs give, relative to the noise that they bring.
+    """
+    n_rows, n_columns = sample.values.shape
+    shuffled = rng.permutation(n_rows)
+    if units is not None:
+        # Each unit gets the outputs of another one, so that chance has as much room.
+        sizes, grouped = np.bincount(units), np.argsort(units, kind="stable")
+        present = np.flatnonzero(sizes)
+        donors = rng.permutation(present)[np.searchsorted(present, units)]
+        shuffled = grouped[(sizes.cumsum() - sizes)[donors] + shuffled % sizes[donors]]
+    if n_columns <= np.clip(n_rows, *_UNSCREENED):
+        return np.arange(n_columns)
+    targets = [outputs, outputs[shuffled]]
+    scores, unrelated = marginal_scores(sample.values, sample.schema.levels, targets)
+    best = commonest(scores, _UNSCREENED[1])
+    counts = np.arange(1, len(best) + 1)
+    by_chance = n_columns - np.searchsorted(np.sort(unrelated), scores[best])
+    # Both counts vary by chance, so take two standard errors off their difference.
+    excess = counts - by_chance - 2 * np.sqrt(2 * by_chance)
+    count = counts[np.argmax(excess / np.sqrt(counts))]
+    # With enough rows, the kernel finds columns that show nothing by themselves.
+    return np.sort(best[: max(count, n_rows // 4)])
 
 
 @stored("Features")
@@ -38,9 +74,8 @@ class Features:
         self.columns = columns
         table = _as_dense(self._select(table))
         # Only the kinds of column are needed here. The encoder keeps the categories.
-        self._kinds = replace(
-            table.schema, levels=dict.fromkeys(table.schema.levels, ())
-        )
+        no_levels: dict[int, tuple[str, ...]] = dict.fromkeys(table.schema.levels, ())
+        self._kinds = replace(table.schema, levels=no_levels)
         self._encoder = Encoder(table, counts, limits.LEARNED_CATEGORIES)
         encoded, sources = self._encoder(table), self._encoder.sources
         self._scaler = Scaler(encoded)
@@ -110,5 +145,4 @@ def _knots(ordered: Floats) -> tuple[Floats, Floats]:
     """Return some quantiles of sorted values, and their mid-ranks from 0 to 1."""
     picks = np.linspace(0, len(ordered) - 1, min(_KNOTS, len(ordered))).astype(np.intp)
     knots = np.unique(ordered[picks])
-    twice = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")
-    return knots, twice / (2 * len(ordered))
+    return knots, twice_ranks(ordered, knots) / (2 * len(ordered))

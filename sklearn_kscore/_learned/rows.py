@@ -62,7 +62,6 @@ class Observations:
         if target.n_classes is None:
             by_entry = membership(merged, len(first), np.float64, shares)
             means = by_entry @ target.values.reshape(len(merged), -1)
-            draw_weights = np.ones(len(first))
         else:
             shape = len(first), target.n_classes
             means = sparse.coo_array((shares, (merged, target.values)), shape).toarray()
@@ -76,18 +75,12 @@ class Observations:
         if groups is None:
             is_alone = units.is_repeat[first][parts]
             ids = np.where(is_alone, len(merged) + np.arange(len(parts)), ids)
+        balancing = np.ones(len(parts))
         if target.n_classes is not None:
-            draw_weights = means @ (1 / means.sum(axis=0))
-        else:
-            draw_weights = draw_weights[parts]
-        return cls(
-            kept[first][parts],
-            (totals / n_parts)[parts],
-            means,
-            draw_weights,
-            units.distinct[first][parts],
-            _in_order_of_appearance(ids),
-        ), entries
+            balancing = means @ (1 / means.sum(axis=0))
+        positions, distinct = kept[first][parts], units.distinct[first][parts]
+        weights, ids = (totals / n_parts)[parts], _in_order_of_appearance(ids)
+        return cls(positions, weights, means, balancing, distinct, ids), entries
 
     def __len__(self) -> int:
         return len(self.positions)

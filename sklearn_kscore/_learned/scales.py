@@ -1,9 +1,10 @@
-"""Learn the length scales by automatic relevance determination.
+"""The Matérn kernel, and its length scales by automatic relevance determination.
 
-The outputs are modelled as a Gaussian process with a free mean. The gradient of its log
-marginal likelihood by the log of any weight is the difference of two positive terms:
-what the weight is seen to explain, and what the model expects it to. A fixed-point
-step multiplies the weight by their ratio, as in MacKay's update rule.
+The kernel takes rows that are already divided by their length scales. The outputs are
+modelled as a Gaussian process with a free mean. The gradient of its log marginal
+likelihood by the log of any weight is the difference of two positive terms: what the
+weight is seen to explain, and what the model expects it to. A fixed-point step
+multiplies the weight by their ratio, as in MacKay's update rule.
 """
 
 from dataclasses import dataclass, replace
@@ -13,9 +14,13 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .._typing import Floats, Ints
-from .matern import matern_terms
 from .rows import draw, one_row_each
 
+# Beyond this distance the kernel is below 1e-11. Smaller values are slow to multiply.
+_FARTHEST = 30
+# The Matérn 1/2 term has a cusp at distance 0, where its slope by r² is infinite. So
+# the slope is taken at this distance or more, which is a rule of thumb.
+_CUSP = 0.03
 # A step inverts blocks of this many rows, or of up to twice as many if there are no
 # more. Larger blocks cost more for each row and were no more accurate.
 _BLOCK_ROWS = 500
@@ -38,6 +43,42 @@ _MOST_RIDGE, _LEAST_WEIGHT = 1e3, 1e-9
 GROUPING, RIDGE, ROUGHNESS, VARIANCE = range(-4, 0)
 
 
+def _distances(X: Floats, Y: Floats) -> Floats:
+    """Return the Euclidean distances between centred rows, in their own precision."""
+    ones = np.ones((max(len(X), len(Y)), 1), X.dtype)
+    x_squares, y_squares = (np.einsum("ij,ij->i", Z, Z)[:, None] for Z in (X, Y))
+    # Two more columns let one product add the squares as well.
+    squares: Floats = (
+        np.hstack([X, x_squares, ones[: len(X)]])
+        @ np.hstack([-2 * Y, ones[: len(Y)], y_squares]).T
+    )
+    np.clip(squares, 0, _FARTHEST**2, out=squares)
+    return np.sqrt(squares, out=squares)
+
+
+def matern(X: Floats, Y: Floats, roughness: float) -> Floats:
+    """Return (1 + r) exp(-r) + roughness exp(-r): Matérn 3/2 plus some Matérn 1/2."""
+    r = _distances(X, Y)
+    decay = np.negative(r)
+    r += 1 + roughness
+    r *= np.exp(decay, out=decay)
+    return r
+
+
+def matern_terms(X: Floats, Y: Floats, roughness: float) -> tuple[Floats, ...]:
+    """Return the kernel, exp(-r), and the slope: -2 times its derivative by r²."""
+    r = _distances(X, Y)
+    decay = np.negative(r)
+    np.exp(decay, out=decay)
+    slope = np.maximum(r, _CUSP)
+    np.divide(roughness, slope, out=slope)
+    slope += 1
+    slope *= decay
+    r += 1 + roughness
+    r *= decay
+    return r, decay, slope
+
+
 @dataclass(frozen=True)
 class Scales:
     """A kernel's parameters.
@@ -56,7 +97,21 @@ class Scales:
     grouping: float = 1.0
 
 
-class Terms(NamedTuple):
+class TrainingSet(NamedTuple):
+    """The rows from which scales are learned, in single precision.
+
+    `parts` and `sources` are those of `Features`. Rows of one subject share their entry
+    of `units`, if there are subjects.
+    """
+
+    features: Floats
+    parts: Ints
+    sources: Ints
+    outputs: Floats
+    units: Ints | None
+
+
+class GradientTerms(NamedTuple):
     """What a block of rows says about the parameters. Blocks add up.
 
     Attributes
@@ -83,38 +138,31 @@ def _shares(sources: Ints) -> Floats:
 
 
 def learn_scales(
-    features: Floats,
-    parts: Ints,
-    sources: Ints,
-    outputs: Floats,
+    rows: TrainingSet,
     draw_weights: Floats,
+    pools_units: bool,
+    least_ridge: float,
     rng: np.random.Generator,
-    units: Ints | None = None,
-    *,
-    pools_units: bool = False,
-    least_ridge: float = 0.0,
 ) -> Scales:
     """Take a few steps from even scales, each on blocks drawn by `draw_weights`.
 
-    Nothing is gained by telling `units` apart. With `pools_units`, a block has only one
+    Nothing is gained by telling units apart. With `pools_units`, a block has only one
     row of each, and otherwise each unit gets a random function.
     """
-    scales = even_scales(sources)
-    features, outputs = features.astype(np.float32), outputs.astype(np.float32)
-    draws: list[Ints] = [np.arange(len(features))]
+    scales, pooled = even_scales(rows.sources), rows.units if pools_units else None
+    rows = rows._replace(units=None) if pools_units else rows
+    draws: list[Ints] = [np.arange(len(draw_weights))]
     for most_blocks in SCHEDULE:
-        if units is not None and pools_units:
-            n_draws = np.clip(_BLOCK_ROWS // len(np.unique(units)), 1, _MOST_DRAWS)
-            draws = [one_row_each(units, rng) for _ in range(n_draws)]
+        if pooled is not None:
+            n_draws = np.clip(_BLOCK_ROWS // len(np.unique(pooled)), 1, _MOST_DRAWS)
+            draws = [one_row_each(pooled, rng) for _ in range(n_draws)]
         blocks = [
             drawn[block]
             for drawn in draws
             for block in draw_blocks(draw_weights[drawn], most_blocks, rng)
         ]
-        groups = None if pools_units else units
-        terms = summed_terms(scales, features, parts, outputs, blocks, groups)
-        terms = Terms._make(term / len(draws) for term in terms)
-        scales = step(scales, terms, parts, sources, outputs.shape[1])
+        terms = summed_terms(scales, rows, blocks)
+        scales = step(scales, rows, GradientTerms._make(t / len(draws) for t in terms))
         scales = replace(scales, ridge=max(scales.ridge, least_ridge))
     return scales
 
@@ -133,45 +181,34 @@ def draw_blocks(
 
 def summed_terms(
     scales: Scales,
-    features: Floats,
-    parts: Ints,
-    outputs: Floats,
+    rows: TrainingSet,
     blocks: list[Ints],
-    groups: Ints | None = None,
     with_sensitivities: bool = False,
-) -> Terms:
+) -> GradientTerms:
     """Add up the terms of the blocks, which count as independent of each other."""
-    roots = np.sqrt(scales.weights)[parts].astype(features.dtype)
-    terms = [
-        gradient_terms(
-            features[b] * roots,
-            outputs[b],
-            scales,
-            None if groups is None else groups[b],
-            with_sensitivities,
-        )
-        for b in blocks
-    ]
-    return Terms(*(np.sum(term, axis=0) for term in zip(*terms, strict=True)))
+    roots, found = np.sqrt(scales.weights)[rows.parts].astype(np.float32), []
+    for block in blocks:
+        scaled, outputs = rows.features[block] * roots, rows.outputs[block]
+        units = None if rows.units is None else rows.units[block]
+        found.append(gradient_terms(scaled, outputs, scales, units, with_sensitivities))
+    return GradientTerms(*(np.sum(term, axis=0) for term in zip(*found, strict=True)))
 
 
-def step(
-    scales: Scales, terms: Terms, parts: Ints, sources: Ints, n_outputs: int
-) -> Scales:
+def step(scales: Scales, rows: TrainingSet, terms: GradientTerms) -> Scales:
     """Return better scales."""
-    seen, expected = terms.seen, terms.expected
+    seen, expected, parts = terms.seen, terms.expected, rows.parts
     if not (seen[VARIANCE] > 1e-9 * expected[VARIANCE] > 0 and len(parts)):
         return scales  # the outputs or the rows are all equal
     # The likelihood is maximised over the outputs' variance.
     seen = seen * (expected[VARIANCE] / seen[VARIANCE])
     ridge = _next_ridge(scales.ridge, seen, expected, terms.squares)
     factors = _ratio(seen, expected)
-    n_free = max(n_outputs - 1, 1)
+    n_free = max(rows.outputs.shape[1] - 1, 1)
     seen, expected = (
         n_free * np.maximum(np.bincount(parts, term[: len(parts)]), 0)
         for term in (seen, expected)
     )
-    shares = _shares(sources)
+    shares = _shares(rows.sources)
     logs = np.log(scales.weights / shares)
     relative = np.exp(logs - np.average(logs, weights=shares))
     pull = 2 * _PULL * shares / (1 + relative)
@@ -208,7 +245,7 @@ def gradient_terms(
     scales: Scales,
     groups: Ints | None = None,
     with_sensitivities: bool = False,
-) -> Terms:
+) -> GradientTerms:
     """Return the terms of one block of rows, which are already scaled.
 
     Each of the `groups` gets a random function of its own, so that no column gains by
@@ -220,7 +257,7 @@ def gradient_terms(
         together = gram * is_together
         for matrix in gram, decay, slope:
             matrix[is_together] *= 1 + scales.grouping
-    precision = precision_of(gram, scales.ridge)
+    precision = _precision_of(gram, scales.ridge)
     duals = precision @ outputs
     squares = float(np.vdot(precision, precision))
     terms = np.zeros((2, rows.shape[1] + 4))
@@ -236,7 +273,7 @@ def gradient_terms(
     sensitivities = np.zeros(rows.shape[1])
     if with_sensitivities:
         sensitivities += _sensitivities(rows, outputs, duals, slope)
-    return Terms(terms[0], terms[1], squares, sensitivities)
+    return GradientTerms(terms[0], terms[1], squares, sensitivities)
 
 
 def _sensitivities(
@@ -247,14 +284,14 @@ def _sensitivities(
     At each row only the fit of that row's own class is differentiated, so one product
     serves any number of classes.
     """
-    own = outputs / (np.linalg.norm(outputs, axis=1, keepdims=True) + 1e-15)
-    slope *= np.dot(own, duals.T)
+    directions = outputs / (np.linalg.norm(outputs, axis=1, keepdims=True) + 1e-15)
+    slope *= np.dot(directions, duals.T)
     np.fill_diagonal(slope, 0)
     gradients = slope @ rows - slope.sum(axis=1, keepdims=True) * rows
     return np.asarray(np.mean(gradients**2, axis=0) * rows.var(axis=0))
 
 
-def precision_of(gram: Floats, ridge: float) -> Floats:
+def _precision_of(gram: Floats, ridge: float) -> Floats:
     """Invert the ridged kernel in single precision, and project out the mean."""
     diagonal, failure = gram.diagonal().max(), 1
     while failure:

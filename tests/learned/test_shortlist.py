@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.linear_model import Ridge
 
-from sklearn_kscore._learned.shortlist import forward_ridge
+from sklearn_kscore._learned.selection import forward_ridge
 
 
 def test_forward_selection_takes_what_lowers_the_ridge_objective_most(rng):

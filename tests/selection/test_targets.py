@@ -21,7 +21,7 @@ from sklearn_kscore import (
 )
 from sklearn_kscore._core.permutation import labelings
 from sklearn_kscore._core.ranking.histograms import Labelled
-from sklearn_kscore._core.ranking.screening import screen_pairs, without_noisy_copies
+from sklearn_kscore._core.ranking.joint import screen_pairs, without_noisy_copies
 from sklearn_kscore.exceptions import DataWarning
 from sklearn_kscore.metrics import minimum_risk_classif, minimum_risk_test
 

@@ -5,7 +5,7 @@ without it, nearly every labeling of wide data looks perfectly separated.
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TypeAlias
 
 import numpy as np
 from scipy import fft, optimize, special
@@ -37,14 +37,6 @@ class SampleCounts:
         """Return each sample's mean of `values`, with shape (2, labelings)."""
         sums = [column_dots(side, values) for side in (self.negative, self.positive)]
         return np.asarray(sums / self.sizes)
-
-
-class Density(Protocol):
-    """Two fitted densities."""
-
-    def log_odds(self, points: Floats) -> Floats:
-        """Return the log of the positive density over the negative one."""
-        ...
 
 
 @stored("Gaussians")
@@ -144,6 +136,10 @@ class Tabulated:
         left = np.take_along_axis(self.table, cells, axis=0)
         right = np.take_along_axis(self.table, cells + 1, axis=0)
         return left + beyond * (right - left)
+
+
+# Two fitted densities. `log_odds` is the log of the positive over the negative one.
+Density: TypeAlias = Gaussians | Logistic | Tabulated
 
 
 def _between_centres(position: Floats, n_cells: int) -> tuple[np.ndarray, Floats]:

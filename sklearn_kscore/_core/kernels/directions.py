@@ -73,9 +73,22 @@ class KernelSpace(ABC):
     def _total(self) -> float:
         return self.n_rows if self.weights is None else float(self.weights.sum())
 
-    def _svm_weights(self, contrast: Floats) -> Floats | None:
-        """Return the rows' weights with the classes balanced."""
-        return None if self.weights is None else np.abs(contrast) * self._total / 2
+    def _svm(self, gram: Floats, contrast: Floats, strength: float) -> Floats:
+        """Return the dual coefficients for some rows, with the classes balanced."""
+        rows, is_weighted = np.flatnonzero(contrast), self.weights is not None
+        svm = SVC(
+            kernel="precomputed",
+            C=1 / strength,
+            class_weight=None if is_weighted else "balanced",
+            tol=1e-6,  # tight, so that labelings that tie in theory do so in practice
+            random_state=0,  # unused, but None would draw from NumPy's global state
+        )
+        gram = gram if len(rows) == len(gram) else gram[np.ix_(rows, rows)]
+        weights = np.abs(contrast[rows]) * self._total / 2 if is_weighted else None
+        svm.fit(gram, contrast[rows] > 0, weights)
+        duals = np.zeros(len(contrast))
+        duals[rows[svm.support_]] = svm.dual_coef_[0]
+        return duals
 
     def project(
         self, direction: str, contrasts: Floats, regularization: float
@@ -115,27 +128,18 @@ class ExactSpace(KernelSpace):
 
     @cached_property
     def total_variance(self) -> float:
-        if self.weights is None:
-            return abs(float(self._gram.diagonal().mean() - self._gram.mean()))
-        return _variance_of(self._gram, self.weights)
+        return _variance_of(self._gram, self._counts)
 
     def _solve(self, direction: str, contrasts: Floats, strength: float) -> Floats:
         if direction == "means" or self.total_variance == 0:
             return contrasts
         if direction == "svm":
-            duals = [
-                _svm_duals(self._gram, w, strength, self._svm_weights(w))
-                for w in contrasts.T
-            ]
-            return np.column_stack(duals)
+            return np.array([self._svm(self._gram, c, strength) for c in contrasts.T]).T
         if strength not in self._solvers:
             self._solvers[strength] = _solver(partial(self._ridged, strength))
         roots = np.sqrt(self._counts)[:, None]
-        solve = self._solvers[strength]
-        coefficients = roots * solve(contrasts / np.where(roots, roots, 1))
-        return np.asarray(
-            coefficients - roots**2 * (coefficients.sum(axis=0) / self._total)
-        )
+        solved = roots * self._solvers[strength](contrasts / np.where(roots, roots, 1))
+        return np.asarray(solved - roots**2 * (solved.sum(axis=0) / self._total))
 
     def _ridged(self, regularization: float) -> Floats:
         means = self._counts @ self._gram / self._total
@@ -230,7 +234,7 @@ class LandmarkSpace(KernelSpace):
         gram, n = self.kernel(rows, rows), rows.shape[0]
         if self.weights is not None:
             return _variance_of(gram, self.weights[self._order[:n]])
-        unbiased = abs(gram.diagonal().mean() - gram.mean()) * n / max(n - 1, 1)
+        unbiased = _variance_of(gram, np.ones(n)) * n / max(n - 1, 1)
         return float(unbiased * (1 - 1 / self.n_rows))
 
     def _mean_gaps(self, contrasts: Floats) -> Floats:
@@ -251,23 +255,19 @@ class LandmarkSpace(KernelSpace):
 
     def _solve(self, direction: str, contrasts: Floats, strength: float) -> Floats:
         if direction == "svm":
-            return np.column_stack([self._svm(w, strength) for w in contrasts.T])
+            return np.column_stack([self._normal(c, strength) for c in contrasts.T])
         gaps = self._mean_gaps(contrasts)
         if direction == "means" or self.total_variance == 0:
             return gaps
         return fisher_directions(self.covariance, strength * self.variance_floor, gaps)
 
-    def _svm(self, contrast: Floats, regularization: float) -> Floats:
+    def _normal(self, contrast: Floats, strength: float) -> Floats:
+        """Return the normal of an SVM that is fitted to some rows of each sample."""
         signs = np.sign(contrast[self._order])
         sides = [self._order[signs == sign][:_SVM_ROWS_PER_CLASS] for sign in (-1, 1)]
         rows = np.concatenate(sides)
-        features, weights = self._features_of(rows), self._svm_weights(contrast)
-        duals = _svm_duals(
-            features @ features.T,
-            contrast[rows],
-            regularization,
-            None if weights is None else weights[rows],
-        )
+        features = self._features_of(rows)
+        duals = self._svm(features @ features.T, contrast[rows], strength)
         return np.asarray(features.T @ duals)
 
     def _apply(self, coefficients: Floats) -> tuple[Floats, Floats]:
@@ -327,27 +327,6 @@ def _solver(build: Callable[[], Floats]) -> Callable[[Floats], Floats]:
         return partial(linalg.lu_solve, linalg.lu_factor(build().T, overwrite_a=True))
 
 
-def _svm_duals(
-    gram: Floats, contrast: Floats, regularization: float, weights: Floats | None
-) -> Floats:
-    rows = np.flatnonzero(contrast)
-    svm = SVC(
-        kernel="precomputed",
-        C=1 / regularization,
-        class_weight="balanced" if weights is None else None,
-        tol=1e-6,  # tight, so that labelings that tie in theory do so in practice
-        random_state=0,  # unused, but None would draw from NumPy's global state
-    )
-    svm.fit(
-        gram if len(rows) == len(gram) else gram[np.ix_(rows, rows)],
-        contrast[rows] > 0,
-        None if weights is None else weights[rows],
-    )
-    duals = np.zeros(len(contrast))
-    duals[rows[svm.support_]] = svm.dual_coef_[0]
-    return duals
-
-
 def contrasts_of(members: Floats | Bools, weights: Floats | None = None) -> Floats:
     """Return L / n1 - (1 - L) / n0 for a 0/1 matrix L with one labeling per column."""
     contrasts: Floats = members.astype(np.float64)
@@ -370,9 +349,8 @@ def landmark_count(
     """Return the number of landmarks to use, or None for the exact kernel."""
     if n_landmarks == "auto":
         return None if n_rows <= most_exact else auto
-    return (
-        None if n_landmarks is None or int(n_landmarks) >= n_rows else int(n_landmarks)
-    )
+    count = n_rows if n_landmarks is None else int(n_landmarks)
+    return count if count < n_rows else None
 
 
 def require_kernel_memory(n_rows: int, n_landmarks: int | None) -> None:

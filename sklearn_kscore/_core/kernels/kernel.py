@@ -43,39 +43,26 @@ class Kernel:
         self, X: Matrix, weights: Floats | None = None
     ) -> tuple["Kernel", Floats]:
         """Fix the bandwidth on `X`. Return that kernel and its Gram matrix."""
-        kernel = self
+        kernel, is_median = self, self.gamma == "median"
         if self.metric in ("rbf", "linear"):
             kernel = replace(self, origin=origin_of(X))
-            shifted = kernel.shift(X)
-            refuse_vanishing(shifted)
+            refuse_vanishing(rows := kernel.shift(X))
+        strips: Iterable[Floats]
         if self.metric == "rbf":
-            strips: Iterable[Floats] = upper_strips(shifted)
-            if self.gamma == "median" and weights is not None:
-                gamma = 1 / weighted_median_positive(
-                    squared_distances(shifted), weights
-                )
-            elif self.gamma == "median":
-                strips = list(strips)
-                gamma = 1 / median_positive(strips)
-            else:
-                gamma = 1 / X.shape[1] if self.gamma is None else float(self.gamma)
-            gram = np.empty((X.shape[0], X.shape[0]))
-            for strip in strips:
-                rest = gram[-strip.shape[1] :, -strip.shape[1] :]
-                rest[: len(strip)] = decay(strip, gamma)
-                rest[:, : len(strip)] = strip.T
-            return replace(kernel, gamma=gamma), gram
-        if self.metric == "laplacian" and self.gamma == "median":
-            distances = manhattan_distances(sklearn_rows(kernel.shift(X)))
-            gamma = 1 / (
-                median_positive([distances])
-                if weights is None
-                else weighted_median_positive(distances, weights)
-            )
-            return replace(kernel, gamma=gamma), decay(distances, gamma)
-        if self.gamma == "median":
-            kernel = replace(kernel, gamma=None)
-        return kernel, kernel(X, X)
+            is_weighted = is_median and weights is not None
+            strips = [squared_distances(rows)] if is_weighted else upper_strips(rows)
+        elif self.metric == "laplacian" and is_median:
+            strips = [manhattan_distances(sklearn_rows(self.shift(X)))]
+        else:
+            kernel = replace(kernel, gamma=None) if is_median else kernel
+            return kernel, kernel(X, X)
+        if not is_median:
+            gamma = float(self.gamma or 1 / X.shape[1])
+        elif weights is None:
+            gamma = 1 / median_positive(strips := list(strips))
+        else:
+            gamma = 1 / weighted_median_positive(next(iter(strips)), weights)
+        return replace(kernel, gamma=gamma), _gram_of(strips, gamma, X.shape[0])
 
     def shift(self, X: Matrix) -> Matrix:
         """Return the rows in double precision, measured from the origin."""
@@ -85,16 +72,12 @@ class Kernel:
 
     def roughly(self, X: Matrix, Y: Matrix) -> Floats:
         """Return the kernel in single precision, where that is quicker."""
-        if (
-            self.metric != "rbf"
-            or not isinstance(self.gamma, float)
-            or not 1e-15 < self.gamma < 1e15
-        ):
+        gamma = self.gamma if isinstance(self.gamma, float) else 0
+        if self.metric != "rbf" or not 1e-15 < gamma < 1e15:
             return self(X, Y)
-        distances = squared_distances(
-            self.shift(X), self.shift(Y), np.float32, width=1 / self.gamma
-        )
-        return decay(distances, self.gamma, SINGLE_LOG_FLOOR)
+        left, right = self.shift(X), self.shift(Y)
+        distances = squared_distances(left, right, np.float32, width=1 / gamma)
+        return decay(distances, gamma, SINGLE_LOG_FLOOR)
 
     def __call__(self, X: Matrix, Y: Matrix) -> Floats:
         """Return the kernel between the rows of `X` and those of `Y`."""
@@ -111,19 +94,26 @@ class Kernel:
         if callable(self.metric) or "chi2" in self.metric:
             # These need dense rows that can be written to.
             left, right = dense(left).copy(), dense(right).copy()
-        values: Floats = pairwise_kernels(
-            sklearn_rows(left),
-            None if Y is X else sklearn_rows(right),
-            metric=self.metric,
-            filter_params=True,
-            **params,
-        )
+        pair = sklearn_rows(left), None if Y is X else sklearn_rows(right)
+        values = pairwise_kernels(*pair, self.metric, filter_params=True, **params)
         if not np.isfinite(values).all():
             raise ValueError(
                 f"kernel={self.metric!r} gives NaN or infinity on these rows. "
                 "Rescale the columns, or check the kernel's parameters."
             )
-        return values
+        return np.asarray(values)
+
+
+def _gram_of(strips: Iterable[Floats], gamma: float, n: int) -> Floats:
+    """Return the whole kernel matrix, from the distances on and above its diagonal."""
+    gram = np.empty((n, n))
+    for strip in strips:
+        if len(strip) == n:
+            return decay(strip, gamma)
+        rest = gram[-strip.shape[1] :, -strip.shape[1] :]
+        rest[: len(strip)] = decay(strip, gamma)
+        rest[:, : len(strip)] = strip.T
+    return gram
 
 
 def refuse_vanishing(centred: Matrix) -> None:
@@ -178,9 +168,8 @@ class Expansion:
         """Return what the functions lost when a linear kernel's origin was moved."""
         if self.kernel.metric != "linear" or self.kernel.origin is None:
             return 0.0
-        return np.asarray(
-            self.kernel.shift(self.basis) @ self.kernel.origin @ self.weights
-        )
+        basis = self.kernel.shift(self.basis)
+        return np.asarray(basis @ self.kernel.origin @ self.weights)
 
 
 def inverse_root(gram: Floats, cutoff: float = 1e-10) -> Floats:

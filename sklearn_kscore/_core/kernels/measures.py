@@ -26,19 +26,13 @@ class Measure:
 
     def __call__(self, points: Floats, samples: SampleCounts, floor: float) -> Floats:
         """Return one divergence per column of `points`."""
-        parts = [
-            self._divergences(
-                points[:, cut],
-                SampleCounts(samples.negative[:, cut], samples.positive[:, cut]),
-                floor,
-            )
-            for cut in slices(points.shape[1], max(len(points), 512), 2**18)
-        ]
+        parts = []
+        for cut in slices(points.shape[1], max(len(points), 512), 2**18):
+            some = SampleCounts(samples.negative[:, cut], samples.positive[:, cut])
+            parts.append(self._measure(points[:, cut], some, floor))
         return np.concatenate(parts)
 
-    def _divergences(
-        self, points: Floats, samples: SampleCounts, floor: float
-    ) -> Floats:
+    def _measure(self, points: Floats, samples: SampleCounts, floor: float) -> Floats:
         if self.name == "mmd":
             means = samples.means(points - points.mean(axis=0))
             return np.asarray((means[1] - means[0]) ** 2)

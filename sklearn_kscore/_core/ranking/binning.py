@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ... import _limits as limits
 from ..._typing import Floats, Ints, Matrix
+from ..columns import commonest, count_codes, integer_codes, twice_ranks
 from ..equality import round_off
 from ..matrices import count_below, is_sparse
 from ..memory import slices
@@ -79,28 +80,20 @@ class Binned:
         An empty cell gets the mean. A sparse column is shifted so that it stays sparse.
         """
         n_rows = self.codes.shape[1] if self.pattern is None else self.pattern.shape[0]
-        sizes = self.count_classes(
-            np.zeros(n_rows, np.intp), None, np.array([n_rows * 1.0])
-        )[..., 0]
+        cells = self._cells()
+        counts = np.bincount(cells.ravel(), minlength=len(self.columns) * self.n_bins)
+        sizes = self.with_zeros(counts, np.array([n_rows * 1.0]))[..., 0]
         sizes[:, -1] = 0
         filled = np.maximum(sizes.sum(axis=1, keepdims=True), 1)
         scores = np.where(sizes > 0, scores_of_shares(sizes / filled), 0)
-        parts: list[Matrix] = []
-        for table in scores, scores**2:
-            table[:, -1] = (table * sizes).sum(axis=1) / filled[:, 0]
-            if self.zero_codes is None:
-                parts.append(table.ravel()[self._cells()].T)
-                continue
-            shifted = table - table[np.arange(len(table)), self.zero_codes, None]
-            stored = (
-                shifted.ravel()[self._cells()],
-                self.pattern.indices,
-                self.pattern.indptr,
-            )
-            parts.append(sparse.csc_array(stored, self.pattern.shape))
-        return (
-            np.hstack(parts) if self.zero_codes is None else sparse.hstack(parts, "csr")
-        )
+        tables = np.array([scores, scores**2])
+        tables[..., -1] = (tables * sizes).sum(axis=-1) / filled[:, 0]
+        if self.zero_codes is None:
+            return np.hstack([table.ravel()[cells].T for table in tables])
+        tables -= tables[:, np.arange(len(sizes)), self.zero_codes, None]
+        places, shape = (self.pattern.indices, self.pattern.indptr), self.pattern.shape
+        parts = [sparse.csc_array((t.ravel()[cells], *places), shape) for t in tables]
+        return sparse.hstack(parts, "csr")
 
     def dense_codes(self) -> Ints:
         """Return the codes with shape (columns, rows). For a few columns only."""
@@ -147,11 +140,11 @@ class Binning:
         budget = min(_BLOCK_CELLS, most_columns * n_rows)
         for cut in slices(len(numeric), n_rows, budget):
             block = values[:, numeric[cut] if categorical else cut]
-            yield self._bin_dense(_transposed(block), numeric[cut], weights)
+            block = np.array(block.T, np.float64, order="C")
+            yield Binned(numeric[cut], self.bins + 1, self._codes(block, weights))
 
-    def _bin_dense(
-        self, block: Floats, columns: Ints, weights: Floats | None
-    ) -> Binned:
+    def _codes(self, block: Floats, weights: Floats | None) -> Ints:
+        """Return the bins of dense cells, which have one row for each column."""
         if self.method == "quantile":
             block = round_off(block)
         if self.method == "uniform":
@@ -163,11 +156,10 @@ class Binning:
             spread = np.tile(weights, len(block))
             edges = self._weighted_edges(block.ravel(), owners, spread, len(block))
         codes = np.zeros(block.shape, np.min_scalar_type(self.bins))
-        for cut in slices(len(block), block.shape[1], 2**15):
-            for edge in edges[cut].T:
-                codes[cut] += (block[cut] >= edge[:, None]).view(np.uint8)
+        for edge in edges.T:
+            codes += (block >= edge[:, None]).view(np.uint8)
         codes[np.isnan(block)] = self.bins
-        return Binned(columns, self.bins + 1, codes)
+        return codes
 
     def _bin_sparse(
         self, block: Matrix, columns: Ints, weights: Floats | None
@@ -206,9 +198,7 @@ class Binning:
         filled = count_below(ordered, np.full((len(ordered), 1), np.inf))
         targets = filled * np.arange(1, self.bins)  # in units of 1 / bins rows
         pivots = np.take_along_axis(ordered, targets // self.bins, axis=1)
-        twice_midranks = count_below(ordered, pivots)
-        twice_midranks += count_below(ordered, pivots, or_equal=True)
-        joins_upper = twice_midranks * self.bins >= 2 * targets
+        joins_upper = twice_ranks(ordered, pivots) * self.bins >= 2 * targets
         with np.errstate(over="ignore"):  # infinity follows the largest double
             return np.where(joins_upper, pivots, np.nextafter(pivots, np.inf))
 
@@ -232,22 +222,13 @@ class Binning:
         return np.minimum.accumulate(edges[:, :0:-1], axis=1)[:, ::-1]
 
 
-def _transposed(block: Matrix) -> Floats:
-    """Copy columns into rows, in tiles that stay in the cache."""
-    rows = np.empty(block.shape[::-1])
-    for cut in slices(len(block), block.shape[1], 2**13):
-        rows[:, cut] = block[cut].T
-    return rows
-
-
 def _bin_categories(cells: Floats, column: int, weights: Floats | None) -> Binned:
     """Give each common category a bin, commonest first, and pool the rare ones."""
-    levels = np.nan_to_num(cells, nan=-1).astype(np.intp) + 1
-    mass = np.bincount(levels, weights)
-    total, mass[0] = mass.sum(), 0
+    mass = count_codes(cells, weights)
+    total = len(cells) if weights is None else weights.sum()
     least = max(min(5, total / 10), total / limits.RANKED_CATEGORIES, 2)
-    common = np.argsort(-mass, kind="stable")[: np.count_nonzero(mass >= least)]
-    lookup = np.full(len(mass), len(common))
+    common = commonest(mass, least=least)
+    lookup = np.r_[np.full(len(mass), len(common)), len(common) + 1]
     lookup[common] = np.arange(len(common))
-    lookup[0] = len(common) + 1
-    return Binned(np.array([column]), len(common) + 2, lookup[levels][None])
+    codes = lookup[integer_codes(cells)]
+    return Binned(np.array([column]), len(common) + 2, codes[None])

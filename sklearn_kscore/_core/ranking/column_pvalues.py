@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,14 +33,14 @@ _GRID = np.r_[-np.inf, np.arange(-3, 30, 0.005), np.geomspace(30, 1e9, 1000)]
 
 
 class ColumnPvalues(NamedTuple):
-    """Each column's own p-value, and that adjusted by the maximum over all columns."""
+    """Each column's p-value, by itself and adjusted by the maximum over all columns."""
 
-    own: Floats
+    unadjusted: Floats
     family_wise: Floats
 
 
 @dataclass(frozen=True)
-class _Test:
+class _ColumnTest:
     """The test of all columns, in which row i belongs to unit ``units[i]``.
 
     To save memory, the labelings are packed into `planes`, one for each bit of a label.
@@ -53,12 +53,10 @@ class _Test:
     planes: list[list[NDArray[np.uint8]]]
 
     def _batches(self) -> Iterator[Labelings]:
+        n, kind = len(self.design.labels), np.min_scalar_type(self.design.n_classes)
         for planes in self.planes:
-            bits = (
-                np.unpackbits(p, axis=1, count=len(self.design.labels)) for p in planes
-            )
-            kind = np.min_scalar_type(self.design.n_classes)
-            labels = sum(b.astype(kind) << i for i, b in enumerate(bits))
+            bits = (np.unpackbits(plane, axis=1, count=n) for plane in planes)
+            labels = sum(bit.astype(kind) << i for i, bit in enumerate(bits))
             yield Labelings(self.design, np.ascontiguousarray(np.transpose(labels)))
 
     def surprisals(self, block: Binned, fine: Binned) -> Floats:
@@ -66,13 +64,10 @@ class _Test:
         by_unit = membership(self.units, len(self.design.labels), np.float64)
         sums = FeatureSums(self.design, by_unit @ fine.normal_scores(), np.float64)
         counts = block.by_unit(self.units, len(self.design.labels))
-        ranks, gains = zip(
-            *(
-                (self._of_ranks(sums, b), self._gains(block, counts, b))
-                for b in self._batches()
-            ),
-            strict=True,
-        )
+        ranks, gains = [], []
+        for batch in self._batches():
+            ranks.append(self._of_ranks(sums, batch))
+            gains.append(self._gains(block, counts, batch))
         # The cube root makes the tails alike for columns with few bins and with many.
         roots = np.cbrt(np.hstack(gains))
         roots -= roots.mean(axis=1, keepdims=True)
@@ -85,9 +80,8 @@ class _Test:
             surprisals = top + np.log(np.tensordot(_PRIORS, np.exp(parts - top), 1))
         # Rare values give a column's surprisals a long tail, which would dominate the
         # maximum over all columns. Such a column is scaled down.
-        surprisals /= np.maximum(
-            np.quantile(surprisals, 0.99, axis=1, keepdims=True) / _USUAL_TOP, 1
-        )
+        tops = np.quantile(surprisals, 0.99, axis=1, keepdims=True)
+        surprisals /= np.maximum(tops / _USUAL_TOP, 1)
         is_fixed = np.ptp(surprisals, axis=1) < 1e-7
         surprisals[is_fixed] = -np.inf
         return surprisals
@@ -99,9 +93,8 @@ class _Test:
         if not self.data.is_ordered:
             return _signed_square(chi2_as_z(batch.squares(sums), df))
         totals = design.counts.sum(axis=0) * 1.0
-        variances = sums.variances.sum(axis=0) / (
-            1 - totals @ totals / totals.sum() ** 2
-        )
+        impurity = 1 - totals @ totals / totals.sum() ** 2
+        variances = sums.variances.sum(axis=0) / impurity
         halves = [
             sums.deviations(design.contrasts(scores[batch.labels])) ** 2
             / np.where(variances > 0, 2 * variances, np.inf)[:, None]
@@ -125,9 +118,7 @@ class _Test:
         gains = np.add.reduceat(total, np.r_[0, filled.sum(axis=1).cumsum()[:-1]])
         return np.where(gains > NEGLIGIBLE, gains, 0)
 
-    def summarise(
-        self, block: Binned, fine: Binned
-    ) -> tuple[Ints, Floats, Ints, Floats, Ints]:
+    def summarise(self, block: Binned, fine: Binned) -> tuple[NDArray[Any], ...]:
         """Reduce a block's surprisals to what the p-values need.
 
         That is its columns, their observed surprisals, how many other labelings reach
@@ -137,13 +128,8 @@ class _Test:
         observed = surprisals[:, 0] - 1e-7
         hits = np.count_nonzero(surprisals[:, 1:] >= observed[:, None], axis=1)
         steps = np.searchsorted(_GRID, surprisals[:, 1:].ravel(), "right") - 1
-        return (
-            block.columns,
-            observed,
-            hits,
-            surprisals.max(axis=0),
-            np.bincount(steps, minlength=len(_GRID)),
-        )
+        histogram = np.bincount(steps, minlength=len(_GRID))
+        return block.columns, observed, hits, surprisals.max(axis=0), histogram
 
 
 def _signed_square(z: Floats) -> Floats:
@@ -170,29 +156,22 @@ def column_pvalues(
     design, pools = pool_units(design, rng)
     units, n_units = pools[units], len(design.labels)
     batch_size = int(np.clip(_CELLS // n_units // len(design.compared), 8, 128))
-    planes = [
-        [
-            np.packbits(batch.T >> i & 1, axis=1)
-            for i in range((design.n_classes - 1).bit_length())
-        ]
-        for batch in design.batches(n_resamples, rng, batch_size)
-    ]
-    test = _Test(data, design, units, risk, planes)
+    bits = range((design.n_classes - 1).bit_length())
+    batches = design.batches(n_resamples, rng, batch_size)
+    planes = [[np.packbits(b.T >> i & 1, axis=1) for i in bits] for b in batches]
+    test = _ColumnTest(data, design, units, risk, planes)
     n_draws = design.n_draws(n_resamples)
     most_columns = max(1, _CELLS // (n_resamples + 1) // binning.bins)
     tested, values = _without_empty_columns(data.values)
-    coarse, fine = (
-        b.blocks(values, data.categorical, None, most_columns)
-        for b in (binning, FINE_BINS)
-    )
+    coarse = binning.blocks(values, data.categorical, None, most_columns)
+    fine = FINE_BINS.blocks(values, data.categorical, None, most_columns)
     tasks = map(delayed(test.summarise), coarse, fine)
     observed = np.full(data.values.shape[1], -np.inf)
     hits = np.full(data.values.shape[1], n_draws - 1)
     largest, pooled = np.full(n_draws, -np.inf), np.zeros(len(_GRID))
-    for columns, first, own, most, steps in Parallel(
-        n_jobs, prefer="threads", require="sharedmem", return_as="generator"
-    )(tasks):
-        observed[tested[columns]], hits[tested[columns]] = first, own
+    run = Parallel(n_jobs, prefer="threads", require="sharedmem", return_as="generator")
+    for columns, first, reached, most, steps in run(tasks):
+        observed[tested[columns]], hits[tested[columns]] = first, reached
         np.maximum(largest, most, out=largest)
         pooled += steps
     family_wise = 1 - np.searchsorted(np.sort(largest), observed) / n_draws
@@ -201,10 +180,9 @@ def column_pvalues(
     in_all = (1 + n_above) / (n_draws * max(np.isfinite(observed).sum(), 1))
     at_least = (hits - 2 * np.sqrt(hits)) / n_draws
     exact = (1 + np.maximum(hits, _ENOUGH_HITS)) / n_draws
-    own = np.where(
-        hits < _ENOUGH_HITS, np.minimum(np.maximum(in_all, at_least), exact), exact
-    )
-    return ColumnPvalues(np.minimum(own, 1), family_wise.round(12))
+    estimated = np.minimum(np.maximum(in_all, at_least), exact)
+    unadjusted = np.where(hits < _ENOUGH_HITS, estimated, exact)
+    return ColumnPvalues(np.minimum(unadjusted, 1), family_wise.round(12))
 
 
 def _without_empty_columns(values: Matrix) -> tuple[Ints, Matrix]:

@@ -1,6 +1,6 @@
 """The minimum risk of each column, from its histogram, with equal class priors."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,12 +13,31 @@ from ..matrices import is_sparse
 from ..memory import slices
 from ..permutation.labelings import compared_classes
 from ..scores import scores_of_shares
+from .binning import Binned, Binning
 
 # Below this, a divergence is rounding error.
 NEGLIGIBLE = 1e-13
 # Weights that add up to more are not read as counts of rows, because the log-gamma
 # function would lose its precision.
 _MOST_ROWS = 1e11
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    """The comparisons among classes of these `totals`: each class, or each cut."""
+
+    totals: Floats
+    is_ordered: bool
+
+    def __call__(self, by_class: Floats) -> Floats:
+        """Return the totals to set against the rest: by class, or below each cut."""
+        if self.is_ordered:
+            return by_class.cumsum(axis=-1)[..., :-1]
+        return by_class[..., compared_classes(by_class.shape[-1])]
+
+    def without(self, label: int) -> "Comparisons":
+        """Return the comparisons among the other classes."""
+        return Comparisons(np.delete(self.totals, label), self.is_ordered)
 
 
 @dataclass(frozen=True)
@@ -48,7 +67,7 @@ class HistogramRisk:
         top = self.risk(np.array([0.5]))
         return np.asarray(mass / 2 * (top - self.risk(0.5 - 0.5 * lean)))
 
-    def divergences(self, counts: Floats, sides: "Sides") -> tuple[Floats, Floats]:
+    def divergences(self, counts: Floats, sides: Comparisons) -> tuple[Floats, Floats]:
         """Return 1/2 less the risk, and what shuffled labels would give on average.
 
         `counts` has shape (..., bins, classes). The comparisons of `sides` are
@@ -60,9 +79,8 @@ class HistogramRisk:
         gains = self.gains(sides(counts[filled]), sizes[filled, None], n_inside, total)
         found[filled] = gains @ np.ones(len(n_inside))
         if self.smoothing:
-            for n, times in zip(
-                *np.unique(n_inside.round(), return_counts=True), strict=True
-            ):
+            distinct, repeats = np.unique(n_inside.round(), return_counts=True)
+            for n, times in zip(distinct, repeats, strict=True):
                 chance += times * self._expected_gains(sizes, n, total)
         return found.sum(axis=-1) / len(n_inside), chance.sum(axis=-1) / len(n_inside)
 
@@ -71,9 +89,8 @@ class HistogramRisk:
         known = self._by_chance.setdefault((n1, n0), {0: 0.0})
         distinct = np.union1d(sizes, 0)
         # Fractional weights give fractional sizes: interpolate between whole ones.
-        whole = np.unique(
-            np.minimum(np.r_[np.floor(distinct), np.ceil(distinct)], n1 + n0)
-        )
+        whole = np.union1d(np.floor(distinct), np.ceil(distinct))
+        whole = np.unique(whole.clip(max=n1 + n0))
         new = np.array([m for m in whole.astype(np.int64).tolist() if m not in known])
         if len(new):
             known.update(zip(new.tolist(), self._average(new, n1, n0), strict=True))
@@ -96,24 +113,6 @@ class HistogramRisk:
             odds = np.exp(log - log.max(axis=1, keepdims=True)) * (k == near)
             averages[cut] = np.average(self.gains(k, m, n1, n), axis=1, weights=odds)
         return averages
-
-
-@dataclass(frozen=True)
-class Sides:
-    """The comparisons among classes of these `totals`: each class, or each cut."""
-
-    totals: Floats
-    is_ordered: bool
-
-    def __call__(self, by_class: Floats) -> Floats:
-        """Return the totals to set against the rest: by class, or below each cut."""
-        if self.is_ordered:
-            return by_class.cumsum(axis=-1)[..., :-1]
-        return by_class[..., compared_classes(by_class.shape[-1])]
-
-    def without(self, label: int) -> "Sides":
-        """Return the comparisons among the other classes."""
-        return Sides(np.delete(self.totals, label), self.is_ordered)
 
 
 def trends(totals: Floats, dominant: int | None = None) -> Floats:
@@ -158,9 +157,13 @@ class Labelled:
         return np.bincount(self.labels, self.weights).astype(np.float64)
 
     @property
-    def sides(self) -> Sides:
+    def sides(self) -> Comparisons:
         """What is compared."""
-        return Sides(self.totals, self.is_ordered)
+        return Comparisons(self.totals, self.is_ordered)
+
+    def binned(self, binning: Binning, most_columns: int = 2**14) -> Iterator[Binned]:
+        """Bin all columns by the rows' weights, a block at a time."""
+        return binning.blocks(self.values, self.categorical, self.weights, most_columns)
 
     def columns(self, chosen: Ints) -> "Labelled":
         """Return some of the columns."""

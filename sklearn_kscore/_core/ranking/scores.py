@@ -15,7 +15,7 @@ from ..._typing import Bools, Floats, Ints
 from ..permutation.labelings import membership
 from ..scores import scores_of_shares
 from .binning import Binned, Binning
-from .histograms import NEGLIGIBLE, HistogramRisk, Labelled, Sides
+from .histograms import NEGLIGIBLE, Comparisons, HistogramRisk, Labelled
 
 # The term of degree k is shrunk as if it had 4 (k² - 1) more rows without any effect,
 # as in a smoothing spline. The factor is empirical; benchmarks/selection.py checks it.
@@ -34,9 +34,8 @@ class ColumnScores(NamedTuple):
 
     def order(self) -> Ints:
         """Return the columns from best to worst."""
-        return np.lexsort(
-            (self.is_constant, self.risks.round(13), -self.scores.round(13))
-        )
+        keys = self.is_constant, self.risks.round(13), -self.scores.round(13)
+        return np.lexsort(keys)
 
 
 def score_columns(
@@ -48,9 +47,7 @@ def score_columns(
     # The polynomial is fitted to half bins, which follow the ranks more closely.
     binning = replace(binning, bins=2 * binning.bins) if risk.smoothing else binning
     most_columns = max(1, 2**15 // (binning.bins * min(len(data.totals), 50)))
-    for block in binning.blocks(
-        data.values, data.categorical, data.weights, most_columns
-    ):
+    for block in data.binned(binning, most_columns):
         counts = _count(block, data)
         is_smooth = risk.smoothing and block.columns[0] not in data.categorical
         estimate = _smoothly if is_smooth else HistogramRisk.divergences
@@ -61,10 +58,8 @@ def score_columns(
         found[block.columns], chance[block.columns] = np.mean(parts, axis=0)
         is_constant[block.columns] = np.count_nonzero(_sizes(counts), axis=1) == 1
     found[found < NEGLIGIBLE] = 0
-    scores = found - chance
-    return ColumnScores(
-        0.5 - found, np.where(scores < NEGLIGIBLE, 0, scores), is_constant
-    )
+    scores = np.where(found - chance < NEGLIGIBLE, 0, found - chance)
+    return ColumnScores(0.5 - found, scores, is_constant)
 
 
 def _sizes(counts: Floats) -> Floats:
@@ -73,10 +68,8 @@ def _sizes(counts: Floats) -> Floats:
 
 def _count(block: Binned, data: Labelled) -> Floats:
     """Return the weight by column, bin and class, less what the strata account for."""
-    counts, totals = (
-        block.count_classes(data.labels, data.weights, data.totals),
-        data.totals,
-    )
+    totals = data.totals
+    counts = block.count_classes(data.labels, data.weights, totals)
     if data.strata is None:
         return counts
     n_strata = int(data.strata.max()) + 1
@@ -89,7 +82,7 @@ def _count(block: Binned, data: Labelled) -> Floats:
 
 
 def _smoothly(
-    risk: HistogramRisk, counts: Floats, sides: Sides
+    risk: HistogramRisk, counts: Floats, sides: Comparisons
 ) -> tuple[Floats, Floats]:
     """Return 1/2 less the risk, and about what shuffled labels would give."""
     results = np.empty((2, len(counts)))
@@ -109,17 +102,14 @@ def _smoothly(
     terms, is_used = basis @ gaps, basis.any(axis=2)
     shrinkage = 1 / (1 + _PRIOR_ROWS[:, None] * variances)
     squares = np.einsum("cbs,cb->cs", gaps**2, 1 / np.where(filled, shares, np.inf))
-    rough = _share_of_rough(
-        ((squares - (terms**2).sum(axis=1)) / variances).mean(axis=1),
-        filled.sum(axis=1) - 1 - is_used.sum(axis=1),
-    )[:, None, None]
+    left = ((squares - (terms**2).sum(axis=1)) / variances).mean(axis=1)
+    n_free = filled.sum(axis=1) - 1 - is_used.sum(axis=1)
+    rough = _share_of_rough(left, n_free)[:, None, None]
     smooth = basis.swapaxes(1, 2) @ (terms * (shrinkage - rough))
     inside = shares[..., None] * (n_inside + smooth / variances)
     inside += rough * gaps / variances
     inside, gains = inside[filled].clip(0, sizes[filled, None]), np.zeros(sizes.shape)
-    gains[filled] = risk.gains(inside, sizes[filled, None], n_inside, total).mean(
-        axis=1
-    )
+    gains[filled] = risk.gains(inside, sizes[filled, None], n_inside, total).mean(1)
 
     # By chance, the posterior would typically lean this far from 1/2.
     leans = np.minimum(np.sqrt(is_used @ shrinkage**2 * variances) / 2, 1)
