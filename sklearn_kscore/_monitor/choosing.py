@@ -7,9 +7,9 @@ from itertools import combinations, cycle
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.stats import rankdata
 
 from .. import _limits as limits
+from .._core.columns import quantile_grid
 from .._core.equality import equalise, hash_rows, single_precision_columns
 from .._features.bank import choose_slices
 from .._features.cells import Cells
@@ -21,9 +21,10 @@ from .._features.slices.relations import Relation, refitted
 from .._features.slices.tails import Tail
 from .._features.slices.values import Empty, Value
 from .._features.tallies import FEWEST_ROWS, Tallied
+from .._input.audit.identifiers import is_clock
 from .._input.notes import note_left_out, warn_user
 from .._input.reading.alignment import align_tables, drop_unused_levels, stack_tables
-from .._input.reading.tables import Schema, Table
+from .._input.reading.tables import Table
 from .._typing import Bools, Floats, Ints
 from .forecast import Series
 from .summaries import (
@@ -48,9 +49,6 @@ _FEWEST_VALUES = 20
 _COMMON = 0.02
 # Relations are cross-fitted in so many folds of windows.
 _FOLDS = 5
-# A column advances with time if its largest value has this rank correlation with the
-# order of so many windows. A single step reaches only 0.87.
-_ADVANCING, _FEWEST_FOR_TREND = 0.95, 6
 
 
 # Some rules, and their prior weights.
@@ -66,10 +64,12 @@ def choose_summaries(
     reader = Summaries(reference, single, np.empty(0))
     *ends, levels = zip(*windows.map(partial(_outline, reader), keys), strict=True)
     lows, highs = map(np.array, ends)
-    ignored = _advancing(lows, highs, pilot.schema)
+    ignored = _clocks(pilot.take(np.argsort(owners, kind="stable")), highs)
     for values in pilot.values, reference.values, lows, highs:
         values[:, ignored] *= 0
-    reader = Summaries(reference, single, _grid_of(pilot), ignored)
+    grid = quantile_grid(np.sort(pilot.values.T), GRID)
+    grid[list(pilot.schema.levels)] = np.nan
+    reader = Summaries(reference, single, grid, ignored)
     tallied = Tallied.of(pilot)
     listed = choose_slices(replace(tallied, with_absent=True), without=[Empty])
     unseen, once = _unseen_rules(levels)
@@ -120,36 +120,31 @@ def _group(rules: Sequence[Any], weight: float, shares: Any = None) -> _Group:
 
 def _common_categories(pilot: Tallied) -> list[Value]:
     """Return the categories whose loss or change would matter, the largest first."""
-    found = [
-        (-count, Value((j,), value))
-        for j, (values, counts, *_) in pilot.tallies.items()
-        if j in pilot.cells.schema.levels or len(values) <= 2
-        for value, count in zip(values.tolist(), counts.tolist(), strict=True)
-        if max(_COMMON * len(pilot.cells), FEWEST_ROWS)
-        <= count
-        <= 0.9 * len(pilot.cells)
-    ]
-    return [rule for _, rule in sorted(found, key=lambda pair: pair[0])]
+    least, most = max(_COMMON * len(pilot.cells), FEWEST_ROWS), 0.9 * len(pilot.cells)
+    counts = {
+        Value((j,), value): count
+        for j, tally in pilot.tallies.items()
+        if j in pilot.cells.schema.levels or len(tally.values) <= 2
+        for value, count in zip(tally.values.tolist(), tally.counts, strict=True)
+        if least <= count <= most
+    }
+    return sorted(counts, key=lambda rule: -counts[rule])
 
 
 def _measure(by_key: dict[int, Summaries], key: int, window: Table) -> Any:
     return by_key[key].measure(window)
 
 
-def _advancing(lows: Floats, highs: Floats, schema: Schema) -> tuple[int, ...]:
-    """Return the columns that move on with time, such as timestamps and IDs."""
-    found, n = [], len(lows)
-    for j in range(schema.n_columns * (n >= _FEWEST_FOR_TREND)):
-        if (
-            j in schema.levels
-            or np.isnan(highs[:, j]).any()
-            or len(set(highs[:, j])) < 3
-        ):
-            continue
-        # A number that merely grows still overlaps its earlier values.
-        is_apart = lows[-(n // 4) :, j].min() > highs[: n // 4, j].max()
-        trend = np.corrcoef(rankdata(highs[:, j]), np.arange(n))[0, 1]
-        if trend > _ADVANCING and (is_apart or j in schema.dates):
+def _clocks(rows: Table, highs: Floats) -> tuple[int, ...]:
+    """Return the columns that move on with the windows, such as timestamps and IDs.
+
+    Dates may reach far back in every window, so their latest values count as well.
+    """
+    found, schema = [], rows.schema
+    for j in sorted(set(range(schema.n_columns)) - set(schema.levels)):
+        courses = [rows.values[:, j]] + ([highs[:, j]] if j in schema.dates else [])
+        quarters = (np.array_split(course[~np.isnan(course)], 4) for course in courses)
+        if any(len(parts[-1]) and is_clock(parts, False) for parts in quarters):
             found.append(j)
             warn_user(
                 f"Column {schema.name(j)!r} moves one way all through the history, "
@@ -225,15 +220,6 @@ def _some_rows(n_windows: int, seed: int, key: int, window: Table) -> Table:
     hashes = hash_rows(equalise(window.values, np.zeros(window.schema.n_columns, bool)))
     rows = np.random.default_rng([seed, abs(key)]).permutation(np.argsort(hashes))
     return drop_unused_levels(window.take(rows[:most]))
-
-
-def _grid_of(pilot: Table) -> Floats:
-    ordered = np.sort(pilot.values.T)
-    n_filled = np.count_nonzero(~np.isnan(ordered), axis=1)[:, None]
-    picks = ((np.arange(GRID) + 0.5) / GRID * n_filled).astype(np.intp)
-    grid = np.take_along_axis(ordered, picks, axis=1)
-    grid[list(pilot.schema.levels)] = np.nan
-    return grid
 
 
 def _outline(reader: Summaries, _: int, window: Table) -> Any:

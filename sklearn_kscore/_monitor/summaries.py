@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
+from .._core.columns import twice_ranks
 from .._core.equality import equalise
-from .._core.matrices import count_below
 from .._core.scores import normal_scores
 from .._features.bank import Bank
 from .._features.cells import Cells, find_sorted
@@ -169,9 +169,8 @@ class Summaries:
     def scores(self, table: Table) -> Floats:
         """Return normal scores among past values, by column; 0 for text or NaN."""
         values = np.ascontiguousarray(table.values.T)
-        twice = count_below(self.grid, values)
-        twice += count_below(self.grid, values, or_equal=True)
-        scores = normal_scores(np.arange(2.0 * GRID + 1))[twice]
+        by_rank = normal_scores(np.arange(2.0 * GRID + 1))
+        scores = by_rank[twice_ranks(self.grid, values)]
         scores[np.isnan(values) | np.isnan(self.grid[:, :1])] = 0
         return np.asarray(scores)
 
