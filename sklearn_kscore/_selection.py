@@ -36,7 +36,7 @@ from ._input.arguments.scoring import read_labelled, read_scoring
 from ._input.arguments.supervised import read_training_table, set_aside_ids
 from ._input.audit.identifiers import audit_identifiers
 from ._input.notes import warn_user
-from ._input.reading.frames import as_narwhals, without_wide_types
+from ._input.reading.frames import as_narwhals, column_as_array, without_wide_types
 from ._input.reading.headers import read_columns
 from ._input.reading.tables import Table, check_features
 from ._learned.selection import choose_jointly
@@ -236,11 +236,12 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         owner = type(self).__name__
         data, rows, self.classes_ = read_labelled(table, y, owner, self.target, weights)
         self.target_ = "continuous" if data.is_ordered else "classes"
-        groups = _codes_of(groups, rows, len(table), "groups")
-        data = replace(data, strata=_codes_of(strata, rows, len(table), "strata"))
+        groups = _ids_of(rows, groups, len(table), "groups")
+        strata = _ids_of(rows, strata, len(table), "strata")
+        units, data = _codes(groups), replace(data, strata=_codes(strata))
         table = Table(data.values, table.schema)  # without the rows that have no weight
 
-        scored = score_columns(_counted_by_unit(data, groups), binning, risk)
+        scored = score_columns(_counted_by_unit(data, units), binning, risk)
         self.risks_, self.scores_ = scored.risks, scored.scores
         order = _first_of_each(kept, scored.order())
         order = order[~np.isin(order, aside)]
@@ -258,7 +259,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
             self.pvalues_, chosen = pvalues, _first_of_each(kept, found)
         elif self.strategy == "joint" and count > len(kept):
             rng = steady_generator(self.random_state)
-            best = choose_jointly(table, data, groups, order, len(kept), count, rng)
+            best = choose_jointly(table, data, units, order, len(kept), count, rng)
             chosen = _first_of_each(kept, best, order)[:count]
             if len(best) < count < len(order):
                 warn_user(
@@ -295,7 +296,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
     def _test(
         self,
         data: Labelled,
-        groups: Ints | None,
+        groups: Any,
         binning: Binning,
         risk: HistogramRisk,
         rng: np.random.Generator,
@@ -401,8 +402,13 @@ def _first_of_each(*lists: Ints) -> Ints:
     return joined[np.sort(np.unique(joined, return_index=True)[1])]
 
 
-def _codes_of(ids: Any, rows: Ints, n_rows: int, name: str) -> Ints | None:
-    """Check groups or strata, and number those of some rows from 0."""
-    if ids is None:
+def _ids_of(rows: Ints, given: Any, n_rows: int, name: str) -> Any:
+    """Check groups or strata, and return those of some rows."""
+    if given is None:
         return None
-    return read_ids(read_ids(ids, n_rows, name)[0][rows], len(rows), name)[0]
+    read_ids(given, n_rows, name)
+    return column_as_array(given)[rows]
+
+
+def _codes(ids: Any) -> Ints | None:
+    return None if ids is None else read_ids(ids, len(ids), "")[0]

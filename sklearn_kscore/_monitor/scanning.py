@@ -107,8 +107,8 @@ class Scanner:
         elif alone <= self._alpha:
             event = self._explained(key, window, latest, errors, alone)
         elif in_sum <= self._alpha:
-            rule = history.summaries.rules[lead]
-            now = self._explainer(window).against_usual(rule, in_sum, latest)
+            rule, like = history.summaries.rules[lead], history.like(place)
+            now = self._explainer(window).against_usual(rule, in_sum, like)
             what, side = rule.measure_name(window.schema), "high" if is_up else "low"
             text = f"{what} has been {side} for {length} windows; now {now.description}"
             size = self._moved(lead, latest, errors)

@@ -177,6 +177,12 @@ def test_order_container_and_dask_change_nothing(monitor, history, rng):
     assert_allclose(fitted(lazy).scan(new).pvalues, expected)
 
 
+def test_dask_frame_may_have_a_column_named_chunks(rng):
+    X = pd.DataFrame({"chunks": rng.normal(size=600)})
+    model = DriftMonitor(20, alpha=0.1).fit(dd.from_pandas(X, npartitions=2))
+    assert model.feature_names_in_.tolist() == ["chunks"]
+
+
 def test_days_begin_at_midnight_in_the_historys_zone(history, rng):
     def zoned(table):
         return table.assign(time=table.time.dt.tz_localize("Asia/Tokyo"))

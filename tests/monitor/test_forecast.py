@@ -121,6 +121,18 @@ def test_second_timestamp_is_told_and_blames_no_column(rng):
     assert "paid is empty" in model.scan(unpaid).findings[0][0].description
 
 
+def test_date_that_reaches_up_to_today_is_a_clock_and_a_rising_number_is_none(rng):
+    rows = orders(rng, 0, 40, growth=0.03, sizes=(100, 100))
+    rows["joined"] = rows.date - pd.to_timedelta(rng.uniform(0, 300, len(rows)), "D")
+    notes = " ".join(fitted(rows).notes_)
+    assert "'joined' moves one way" in notes and "'amount' moves" not in notes
+
+
+def test_season_may_be_a_duration_of_numpy(history):
+    notes = fitted(history, season=np.timedelta64(7, "D")).notes_
+    assert "in a cycle of 7" in " ".join(notes)
+
+
 @pytest.mark.slow
 def test_level_holds_with_a_season_and_a_trend(rng):
     def runs():

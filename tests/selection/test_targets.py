@@ -262,3 +262,9 @@ def test_level_holds_on_a_mostly_zero_target(rng):
     y = np.r_[np.zeros(90), rng.exponential(size=10)]
     pvalues = minimum_risk_test(rng.lognormal(size=(100, 2000)), y, n_resamples=199)[1]
     assert_level(pvalues)
+
+
+def test_group_in_two_classes_is_named(rng):
+    X, y, groups = rng.normal(size=(8, 2)), [0, 0, 0, 1, 1, 1, 1, 1], list("aabbccdd")
+    with pytest.raises(ValueError, match="Group 'b' has rows in more than one"):
+        MinimumRiskSelector("auto").fit(X, y, groups=groups)
