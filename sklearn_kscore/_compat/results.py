@@ -30,7 +30,7 @@ def several_samples_to_0_2(state: State) -> State:
 @migrates("TwoSampleResult")
 def table_to_0_3(state: State) -> State:
     keys = {"column": "names", "score": "scores", "pvalue": "pvalues"}
-    return {"_table": {k: state[f"feature_{own}"] for k, own in keys.items()}} | state
+    return {"_table": {k: state[f"feature_{name}"] for k, name in keys.items()}} | state
 
 
 @migrates("KSampleResult", "ClosenessResult")

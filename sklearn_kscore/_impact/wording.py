@@ -1,15 +1,14 @@
 """Put into words what a change does to the model, and where the model got worse."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from .._format import format_share
 from .._input.reading.tables import Table
-from .._report.findings.finding import Finding
+from .._report.findings.finding import Finding, reworded
 from .._report.findings.rows import Compared
-from .._report.findings.survey import Survey
+from .._report.findings.survey import describe_rows
 from .._typing import Bools
 from .blame import Move
 from .errors import Worse
@@ -43,7 +42,7 @@ def with_moves(ranked: Sequence[tuple[Finding, Move]], method: str) -> list[Find
         if (finding.columns, move) in seen:
             words = "counted above"
         seen.add((finding.columns, move))
-        found.append(replace(finding, description=f"{finding.description}; {words}"))
+        found.append(reworded(finding, *finding._clauses, (words, "")))
     return found
 
 
@@ -51,17 +50,15 @@ def as_findings(
     worse: Sequence[Worse], table: Table, is_new: Bools, single: Bools, is_rate: bool
 ) -> list[Finding]:
     """Say ``error for tenure above 60: 31%, expected 6%``."""
-    ones = np.ones(len(table))
-    survey = Survey([w.rule for w in worse], Compared(table, is_new, ones), len(table))
-    sums = survey(table, is_new * 1, ones)
-    plain = survey.findings(sums, [w.pvalue for w in worse], NAMES, single)
-    return [
-        replace(
-            finding,
-            kind="error",
-            description=f"{loss_name(is_rate)} for {w.rule.name(table.schema)}: "
-            f"{format_loss(w.loss, is_rate)}, "
-            f"expected {format_loss(w.expected, is_rate)}",
+    rows = Compared(table, is_new, np.ones(len(table)))
+    rules, pvalues = [w.rule for w in worse], [w.pvalue for w in worse]
+    found = []
+    for finding, w in zip(
+        describe_rows(rules, pvalues, rows, NAMES, single), worse, strict=True
+    ):
+        claim = f"{loss_name(is_rate)} for {w.rule.name(table.schema)}"
+        loss, expected = (format_loss(x, is_rate) for x in (w.loss, w.expected))
+        found.append(
+            reworded(finding, (claim, f"{loss}, expected {expected}"), kind="error")
         )
-        for finding, w in zip(plain, worse, strict=True)
-    ]
+    return found

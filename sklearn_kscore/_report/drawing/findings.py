@@ -2,12 +2,13 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ..._format import format_share
 from ..._typing import Floats
+from ..findings.pictures import Axis
 from .axes import (
     PANEL_WIDTH,
     SAMPLES,
@@ -16,8 +17,6 @@ from .axes import (
     scale_shares,
     set_ticks,
 )
-
-Axis: TypeAlias = dict[str, Any]
 
 # The characters that fit below an axis.
 _TICKS_WIDTH = 55

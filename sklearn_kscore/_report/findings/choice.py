@@ -18,9 +18,9 @@ from ..._features.rules import Rule
 from ..._features.slices.base import Slice
 from ..._features.slices.cuts import TailValues
 from ..._features.tallies import FEWEST_ROWS
-from .narrowing import narrowed
 from .rows import Candidate, Compared
 from .sizes import MUCH, NEARLY, USUAL_FINDINGS, kept, weight_in_order
+from .within import narrowed
 
 # The part of its strength that counts for each kind: the plainer, the more. A shift is
 # well ahead of a tail, since samples that lie wholly apart give it under half the

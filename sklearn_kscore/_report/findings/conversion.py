@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._format import time_unit
+from ..._core.columns import quantile_positions
+from ..._format import format_count, format_value, time_unit
+from ..._input.reading.tables import Schema
 from ..._typing import Floats
 
 # With fewer distinct values, some factor or offset would fit by accident.
@@ -46,7 +48,7 @@ class _Sample:
         self.shares = np.bincount(codes, weights) / weights.sum()
         self.n = float(weights.sum() ** 2 / (weights**2).sum())
         self._reach = np.r_[0, self.shares.cumsum()]
-        ends = np.searchsorted(self._reach, [_PULLED_IN, 1 - _PULLED_IN]) - 1
+        ends = quantile_positions(self.shares, [_PULLED_IN, 1 - _PULLED_IN])
         self.pulled: Floats = self.values.clip(*self.values[ends])
         self.step = float(np.diff(self.values).min())
         self.centre, self.centre_error = self._mean(self.pulled)
@@ -65,10 +67,8 @@ class _Sample:
         This sample's values are converted, and may then be off by `slack`.
         """
         mapped = to.factor * self.values + to.offset
-        order = slice(None, None, 1 if to.factor > 0 else -1)
-        shares, low, high = (
-            own[order] for own in (self.shares, mapped - slack, mapped + slack)
-        )
+        ends = np.array([self.shares, mapped - slack, mapped + slack])
+        shares, low, high = ends if to.factor > 0 else ends[:, ::-1]
         up_to = other._reach[np.searchsorted(other.values, high, "right")]
         below = other._reach[np.searchsorted(other.values, low)]
         reach = shares.cumsum()
@@ -95,7 +95,7 @@ def conversion_of(
 
 def _fit(numbers: Floats, sides: Floats, *, is_date: bool) -> Conversion | None:
     used = (sides > 0) & ~np.isnan(numbers)
-    if min(len(np.unique(numbers[own])) for own in used) < 2:
+    if min(len(np.unique(numbers[u])) for u in used) < 2:
         return None
     a, b = (_Sample(numbers[u], w[u]) for u, w in zip(used, sides, strict=True))
     noise, before = np.sqrt(1 / a.n + 1 / b.n), a.gaps(b, Conversion(), 0)[0].max()
@@ -139,10 +139,9 @@ def _fit(numbers: Floats, sides: Floats, *, is_date: bool) -> Conversion | None:
     is_flipped = a.centre * b.centre < 0 and abs(a.centre) > _ERRORS * a.centre_error
     sign, slack = -1 if is_flipped else 1, error * np.abs(factor * a.values)
     to = Conversion(sign * _rounded_factor(factor, error))
-    if error < _MOST_ERROR and to.factor != 1:
-        scaled = (
-            to if fits(to, slack) or fits(Conversion(sign * factor), slack) else None
-        )
+    is_sure = error < _MOST_ERROR and to.factor != 1
+    if is_sure and (fits(to, slack) or fits(Conversion(sign * factor), slack)):
+        scaled = to
     # How far the spreads are from what an offset and a factor would make them.
     misses = np.abs(np.log([stretch, stretch / factor]))
     if offset and scaled:
@@ -170,3 +169,26 @@ def _rounded_factor(factor: float, relative_error: float) -> float:
     above = max(factor, 1 / factor)
     rounded = _rounded(above, above * relative_error)
     return rounded if factor >= 1 else 1 / rounded
+
+
+def conversion_claim(j: int, to: Conversion, schema: Schema, sample: str) -> str:
+    """Say ``income is about 1,000 times smaller in b, as if rescaled``."""
+    name, where, size = schema.name(j), f"in {sample}", abs(to.factor)
+    if j in schema.dates:
+        unit, unit_name = time_unit(abs(to.offset))
+        amount = format_count(float(f"{abs(to.offset) / unit:.3g}"), unit_name)
+        words = "earlier", "later"
+    else:
+        amount, words = schema.show(j, abs(to.offset)), ("lower", "higher")
+    if to.factor == 1:
+        return f"{name} is about {amount} {words[to.offset > 0]} {where}, as if offset"
+    if to.offset:
+        factor = format_value(float(f"{size:.3g}"), "number", "")
+        formula = f"{factor} times as large {'plus' if to.offset > 0 else 'minus'}"
+        return f"{name} is about {formula} {amount} {where}, as if rescaled and offset"
+    if size == 1:
+        return f"{name} has the opposite sign {where}, as if multiplied by -1"
+    times = float(f"{max(size, 1 / size):.6g}")
+    change = f"about {times:,.15g} times {'larger' if size > 1 else 'smaller'}"
+    sign = " and has the opposite sign" if to.factor < 0 else ""
+    return f"{name} is {change}{sign} {where}, as if rescaled"

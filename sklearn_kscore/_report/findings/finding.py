@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from .sizes import (
 )
 
 _MOST_PRINTED = 5
+# A claim and the figures that bear it out: "age = -999" and "1% of b, none of a".
+# The figures may be empty.
+Clause: TypeAlias = tuple[str, str]
 
 
 @stored("Finding")
@@ -85,6 +88,8 @@ class Finding:
     _size: float = field(default=0.0, repr=False)
     # The columns that a `TwoSampleTest` was given, if it tested other ones.
     _given_names: tuple[str, ...] = field(default=(), repr=False)
+    # What `description` was made from. Change it only through `reworded`.
+    _clauses: tuple[Clause, ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:
         return self.description
@@ -125,8 +130,8 @@ class Finding:
         if not (self._given_names and tested):
             return table
         is_like_given = not schema.names and schema.n_columns == len(self._given_names)
-        own = tuple(map(schema.name, range(schema.n_columns)))
-        names = self._given_names if is_like_given else own
+        its_names = tuple(map(schema.name, range(schema.n_columns)))
+        names = self._given_names if is_like_given else its_names
         absent = [name for name in tested if name not in names]
         needed = tested if self.kind in ("relation", "copies") else self.columns
         if lacking := [name for name in absent if name in needed]:
@@ -155,6 +160,22 @@ class Finding:
             "shares": self.shares and list(self.shares),
             "pvalue": self.pvalue,
         }
+
+
+def sentence(clauses: Iterable[Clause]) -> str:
+    """Join clauses into a finding's description."""
+    return "; ".join(": ".join(filter(None, clause)) for clause in clauses)
+
+
+def reworded(finding: Finding, *clauses: Clause, **changes: Any) -> Finding:
+    """Return a finding with other clauses, and with some `changes` of its fields."""
+    return replace(finding, description=sentence(clauses), _clauses=clauses, **changes)
+
+
+def with_figures(finding: Finding, figures: str, **changes: Any) -> Finding:
+    """Return a finding with other figures for its last claim."""
+    *others, (claim, _) = finding._clauses
+    return reworded(finding, *others, (claim, figures), **changes)
 
 
 def largest(

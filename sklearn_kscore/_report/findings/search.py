@@ -57,10 +57,8 @@ def describe(
     weighing: str = "",
 ) -> tuple[Finding, ...]:
     """Measure the chosen rules in all rows. `weighing` comes from `weighing_of`."""
-    survey, single = (
-        Survey(rules, rows, balance.layout.n_rows),
-        balance.layout.source.single,
-    )
+    survey = Survey(rules, rows, balance.layout.n_rows)
+    single = balance.layout.source.single
     return survey.findings(balance.add_up(survey), pvalues, names, single, weighing)
 
 
@@ -72,11 +70,8 @@ def weighing_of(samples: Samples, balance: Balance) -> str:
         return "weighted"
     # Pairs, and other strata of one mix, leave the figures as they are.
     sides = [balance.weights[balance.labels == side] for side in (0, 1)]
-    return (
-        "adjusted"
-        if any(not np.allclose(own / own.max(initial=1e-300), 1) for own in sides)
-        else ""
-    )
+    is_even = all(np.allclose(w / w.max(initial=1e-300), 1) for w in sides)
+    return "" if is_even else "adjusted"
 
 
 def _with_value(candidate: Candidate, rows: Compared) -> Candidate:
@@ -107,12 +102,8 @@ def _compared(candidates: Sequence[Candidate], balance: Balance) -> Compared:
     tables, more_labels, more_weights = zip(*found["rows"], strict=True)
     others = _rates(rare, layout.pilot) == 0
     # The pilot's rows stand for all of their sample.
-    weights = (
-        weights
-        * (found["totals"] / np.maximum(np.bincount(labels, weights, 2), 1e-300))[
-            labels
-        ]
-    )
+    scales = found["totals"] / np.maximum(np.bincount(labels, weights, 2), 1e-300)
+    weights = weights * scales[labels]
     return Compared(
         stack_tables([layout.pilot.take(others), *tables]),
         np.concatenate([labels[others], *more_labels]) == 1,

@@ -1,18 +1,20 @@
 """Measure a smooth change over all rows, and say it with its direction and units."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ..._core.columns import evenly_spaced, twice_ranks
 from ..._core.scores import scores_of_shares
 from ..._features.cells import Cells
-from ..._features.rules import LocationChange, Rule
+from ..._features.rules import Rule
 from ..._features.tallies import Tally
-from ..._format import format_apart, format_count, time_unit
+from ..._format import format_apart, format_count, format_shares, time_unit
 from ..._input.reading.tables import Schema
 from ..._typing import Floats, Ints
+from .finding import Clause
 from .rows import cumulative_gaps
-from .wording import Wording
 
 # Quantiles are exact up to this many distinct values, and interpolated beyond.
 _GRID = 4096
@@ -20,6 +22,22 @@ _LEVELS = 0.1, 0.25, 0.5, 0.75, 0.9
 # The medians understate a change if an outer decile moved this many times as far. It
 # is a rule of thumb.
 _UNEVEN = 3
+
+
+class Wording(NamedTuple):
+    """The samples' `names`, and a word such as "adjusted" if rows count unequally."""
+
+    names: Sequence[str]
+    weighing: str = ""
+
+    def measure(self, name: str) -> str:
+        """Say ``median`` or ``adjusted median``."""
+        return f"{self.weighing} {name}".lstrip()
+
+    def shares(self, shares: Sequence[float]) -> str:
+        """Say ``8.1% of b, none of a``."""
+        text = format_shares(shares, self.names)
+        return f"{self.measure('shares')} {text}" if self.weighing else text
 
 
 class Shift(NamedTuple):
@@ -35,14 +53,15 @@ class Shift(NamedTuple):
     tail: float | None = None
 
 
-class Profile:
+class QuantileSketch:
     """Sums from which each sample's quantiles and mean in one column follow."""
 
     def __init__(self, j: int, tally: Tally) -> None:
-        picks = np.linspace(0, len(tally.values) - 1, min(len(tally.values), _GRID))
-        self.j, self._grid = j, tally.values[picks.round().astype(np.intp)]
+        picks = evenly_spaced(len(tally.values), _GRID)
+        self.j, self._grid = j, tally.values[picks]
         reach = tally.weights.cumsum() - tally.weights / 2
-        self._ranks = reach[picks.round().astype(np.intp)] / tally.weights.sum()
+        self._ranks = reach[picks] / tally.weights.sum()
+        self._middle = self._grid[len(picks) // 2]
         self._unit = max(float(np.abs(self._grid).max()), 1e-300)
 
     def ranks(self, cells: Cells) -> Floats:
@@ -52,17 +71,11 @@ class Profile:
     def sums(self, cells: Cells, labels: Ints, weights: Floats) -> Floats:
         """Return the weights between and on the grid's values, and two moments."""
         filled = ~np.isnan(cells[self.j])
-        numbers, labels, weights = (
-            cells[self.j][filled],
-            labels[filled],
-            weights[filled],
-        )
-        at = np.searchsorted(self._grid, numbers) + np.searchsorted(
-            self._grid, numbers, "right"
-        )
-        size = 2 * len(self._grid) + 1
+        numbers, labels = cells[self.j][filled], labels[filled]
+        weights = weights[filled]
+        at, size = twice_ranks(self._grid, numbers), 2 * len(self._grid) + 1
         counts = np.bincount(labels * size + at, weights, 2 * size).reshape(2, size)
-        scaled = numbers / self._unit - self._grid[len(self._grid) // 2] / self._unit
+        scaled = numbers / self._unit - self._middle / self._unit
         moments = [np.bincount(labels, weights * scaled**p, 2) for p in (1, 2)]
         return np.column_stack([counts, *moments])
 
@@ -80,13 +93,12 @@ class Profile:
         is_date = self.j in schema.dates
         quantiles = np.array([self._quantiles(s) for s in shares]).T
         _, low, median, high, _ = quantiles
-        if is_location := isinstance(rule, LocationChange):
+        if is_location := rule.kind == "location":
             sign = np.sign(np.diff(shares @ scores).item())
             words = ("is earlier", "is later") if is_date else ("is lower", "is higher")
-            middle = self._grid[len(self._grid) // 2]
             measures = {
                 wording.measure("median"): median,
-                wording.measure("mean"): means * self._unit + middle,
+                wording.measure("mean"): means * self._unit + self._middle,
             }
             moves = sign * np.diff(quantiles / 2).ravel()
             end = -1 if moves[-1] >= moves[0] else 0
@@ -142,7 +154,7 @@ def pair_sums(first: Floats, second: Floats, labels: Ints, weights: Floats) -> F
     )
 
 
-def describe_pair(rule: Rule, sums: Floats, schema: Schema, wording: Wording) -> str:
+def describe_pair(rule: Rule, sums: Floats, schema: Schema, wording: Wording) -> Clause:
     """Say ``x and y go together in b: rank correlation 0.70 against 0.02``."""
     moments = sums / np.maximum(sums[:, 2:, 2:], 1e-300)
     covariances = moments[:, :2, :2] - moments[:, :2, 2:] * moments[:, 2:, :2]
@@ -155,8 +167,7 @@ def describe_pair(rule: Rule, sums: Floats, schema: Schema, wording: Wording) ->
         sign, how = second, (" more closely" if first * second > second**2 / 3 else "")
     verb = "go together" if sign > 0 else "go against each other"
     digits = max(2, int(np.ceil(-np.log10(abs(second - first) + 1e-6))))
-    return (
-        f"{' and '.join(map(schema.name, rule.columns))} {verb}{how} in "
-        f"{wording.names[1]}: {wording.measure('rank correlation')} "
-        f"{second:z.{digits}f} against {first:z.{digits}f}"
-    )
+    both = " and ".join(map(schema.name, rule.columns))
+    figures = f"{second:z.{digits}f} against {first:z.{digits}f}"
+    claim = f"{both} {verb}{how} in {wording.names[1]}"
+    return claim, f"{wording.measure('rank correlation')} {figures}"

@@ -1,20 +1,37 @@
-"""Count the chosen changes in all rows, in sums that add up, and make them findings."""
+"""Measure the chosen changes in sums that add up over rows, and make them findings."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._core.columns import commonest
 from ..._features.cells import Cells
 from ..._features.rules import Rule
 from ..._features.slices.base import Slice
+from ..._features.slices.copies import Copies, key_limit
+from ..._features.tallies import FEWEST_ROWS, Tally
 from ..._input.reading.tables import Table
 from ..._typing import Bools, Floats, Ints
-from .finding import Finding
-from .gauges import gauge_of, inside_shares
+from .conversion import conversion_claim
+from .finding import Clause, Finding, sentence
+from .pictures import (
+    Axis,
+    Named,
+    axis_of,
+    bins_of,
+    fewer_values,
+    moved_most,
+    outer_range,
+)
 from .rows import Compared
-from .wording import Wording
+from .smooth import QuantileSketch, Wording, describe_pair, pair_sums
+
+# The bins on each axis of a picture of one column, and of two.
+_BINS = {1: 24, 2: 14}
+# This bounds the memory: the values of a column that are counted one by one.
+_MOST_COUNTED = 2**14
 
 
 class Survey:
@@ -22,16 +39,15 @@ class Survey:
 
     def __init__(self, rules: Sequence[Rule], rows: Compared, n_rows: int) -> None:
         self._schema = rows.cells.schema
-        self._gauges = [gauge_of(rule, rules, rows, n_rows) for rule in rules]
+        self._measures = [_measure_of(rule, rules, rows, n_rows) for rule in rules]
 
     def __call__(self, table: Table, labels: Ints, weights: Floats) -> dict[Any, Any]:
         """Return the sums of some rows, whose `labels` are 0 or 1."""
-        cells = Cells(table)
-        return {
-            (i, k): measure(cells, labels, weights)
-            for i, gauge in enumerate(self._gauges)
-            for k, measure in enumerate((gauge.histogram, gauge.moments))
-        }
+        cells, sums = Cells(table), {}
+        for i, measure in enumerate(self._measures):
+            sums[i, "histogram"] = measure.histogram(cells, labels, weights)
+            sums[i, "moments"] = measure.moments(cells, labels, weights)
+        return sums
 
     def findings(
         self,
@@ -43,26 +59,237 @@ class Survey:
     ) -> tuple[Finding, ...]:
         """Put the sums into words. `single` marks columns read in single precision."""
         schema, found = self._schema, []
-        for i, (gauge, pvalue) in enumerate(zip(self._gauges, pvalues, strict=True)):
-            rule, counts = gauge.rule, gauge.counts(sums[i, 0])
-            reading = gauge.read(counts, sums[i, 1], Wording(names, weighing))
+        wording = Wording(names, weighing)
+        for i, (measure, pvalue) in enumerate(
+            zip(self._measures, pvalues, strict=True)
+        ):
+            rule, counts = measure.rule, measure.counts(sums[i, "histogram"])
+            summary = measure.summary(counts, sums[i, "moments"], wording)
+            clauses, size, drawn, axes = summary
             picture = {
                 "names": tuple(names),
-                "axes": reading.axes,
-                "shares": reading.shares.astype(np.float32),
+                "axes": axes,
+                "shares": drawn.astype("f4"),
             }
-            found.append(
-                Finding(
-                    description=reading.words,
-                    kind=rule.kind,
-                    columns=tuple(map(schema.name, rule.columns)),
-                    shares=inside_shares(counts) if isinstance(rule, Slice) else None,
-                    pvalue=pvalue,
-                    _rule=rule,
-                    _picture=picture,
-                    _schema=replace(schema, levels=dict.fromkeys(schema.levels, ())),
-                    _single=tuple(np.flatnonzero(single).tolist()),
-                    _size=reading.size,
-                )
+            finding = Finding(
+                description=sentence(clauses),
+                kind=rule.kind,
+                columns=tuple(map(schema.name, rule.columns)),
+                shares=_inside(counts) if isinstance(rule, Slice) else None,
+                pvalue=pvalue,
+                _clauses=tuple(clauses),
+                _rule=rule,
+                _picture=picture,
+                _schema=replace(schema, levels=dict.fromkeys(schema.levels, ())),
+                _single=tuple(np.flatnonzero(single).tolist()),
+                _size=size,
             )
+            found.append(finding)
         return tuple(found)
+
+
+def describe_rows(
+    rules: Sequence[Rule],
+    pvalues: Sequence[float],
+    rows: Compared,
+    names: Sequence[str],
+    single: Bools,
+) -> tuple[Finding, ...]:
+    """Make findings of some rules, where `rows` are all that there are."""
+    survey = Survey(rules, rows, len(rows.cells))
+    sums = survey(rows.cells.table, rows.in_second.astype(np.intp), rows.weights)
+    return survey.findings(sums, pvalues, names, single)
+
+
+class _Summary(NamedTuple):
+    """A rule in words, the share of rows that it moves, and its picture.
+
+    `shares` are by sample, by side of what the words name, and by bin of each axis.
+    """
+
+    clauses: list[Clause]
+    size: float
+    shares: Floats
+    axes: list[Axis]
+
+
+class _Measure:
+    """Measures a slice. Its subclasses measure the other rules."""
+
+    def __init__(self, rule: Any, rows: Compared) -> None:
+        self.rule, self.schema = rule, rows.cells.schema
+        cells, shown = rule.shown(rows.cells)
+        columns = shown.columns[:2]
+        self.axes = {
+            j: axis_of(j, Tally.of(cells, j), cells.schema, shown, _BINS[len(columns)])
+            for j in columns
+        }
+        may_convert = rule.is_span or rule.is_shift
+        self._conversion = rows.conversion(rule.subject) if may_convert else None
+
+    def histogram(self, cells: Cells, labels: Ints, weights: Floats) -> Any:
+        """Return sums from which `counts` follow."""
+        is_slice = isinstance(self.rule, Slice)
+        inside = self.rule.rows(cells) if is_slice else np.zeros(len(cells), bool)
+        shown = self.rule.shown(cells)[0]
+        bins = [bins_of(axis, j, shown) for j, axis in self.axes.items()]
+        return self._add_up(labels, inside, bins, weights)
+
+    def _add_up(
+        self, labels: Ints, inside: Bools, bins: list[Ints], weights: Floats
+    ) -> Floats:
+        shape = (2, 2, *(axis["size"] for axis in self.axes.values()))
+        flat = np.ravel_multi_index((labels, inside.astype(np.intp), *bins), shape)
+        return np.bincount(flat, weights, int(np.prod(shape))).reshape(shape) * 1.0
+
+    def counts(self, histogram: Any) -> Floats:
+        """Return the weight by sample, side of the slice, and bin of each axis."""
+        return np.asarray(histogram)
+
+    def moments(self, cells: Cells, labels: Ints, weights: Floats) -> Any:
+        """Return whatever else `summary` needs, as sums."""
+        return 0
+
+    def summary(self, counts: Floats, moments: Any, wording: Wording) -> _Summary:
+        """Put the measurement into words."""
+        inside, shares = _inside(counts), _shares(counts)
+        clauses = [(self.rule.name(self.schema), wording.shares(inside))]
+        if claim := self._conversion_claim(wording):
+            clauses.insert(0, (claim, ""))
+        return _Summary(clauses, float(np.ptp(inside)), shares, [*self.axes.values()])
+
+    def _conversion_claim(self, wording: Wording) -> str | None:
+        j, to = self.rule.subject, self._conversion
+        return conversion_claim(j, to, self.schema, wording.names[1]) if to else None
+
+
+def _shares(counts: Floats) -> Floats:
+    totals = np.maximum(counts.reshape(2, -1).sum(axis=1), 1e-300)
+    return np.asarray((counts.T / totals).T)
+
+
+def _inside(counts: Floats) -> tuple[float, float]:
+    """Return the share of each sample that lies in the slice."""
+    parts = counts.reshape(2, 2, -1).sum(axis=2)
+    first, second = (parts[:, 1] / np.maximum(parts.sum(axis=1), 1e-300)).tolist()
+    return first, second
+
+
+def _marked(shares: Floats, named: Named | None) -> Floats:
+    """Split shares by sample and bin into those outside the named bins, and inside."""
+    inside = shares * (named.bins if named else 0)
+    return np.stack([shares - inside, inside], axis=1)
+
+
+class _CopiesMeasure(_Measure):
+    def __init__(self, rule: Copies, rows: Compared, n_rows: int) -> None:
+        super().__init__(replace(rule, keys=None), rows)
+        self._limit, ticks = key_limit(n_rows), ["1", "2", "3", "4", "5 or more"]
+        name = "Times that the row occurs in its sample"
+        self.axes = {0: {"name": name, "size": 5, "ticks": list(enumerate(ticks))}}
+
+    def histogram(self, cells: Cells, labels: Ints, weights: Floats) -> Any:
+        keys = self.rule.hashes(cells)
+        return [tuple(x[keys <= self._limit] for x in (keys, labels, weights))]
+
+    def counts(self, histogram: Any) -> Floats:
+        keys, labels, weights = map(np.concatenate, zip(*histogram, strict=True))
+        codes = 2 * np.unique(keys, return_inverse=True)[1] + labels
+        times = np.minimum(np.bincount(codes)[codes], self.axes[0]["size"])
+        return self._add_up(labels, times > 1, [times - 1], weights)
+
+
+class _VagueMeasure(_Measure):
+    """Names the values or the range that moved most in all rows."""
+
+    def __init__(
+        self, rule: Rule, rows: Compared, n_rows: int, others: Sequence[Rule]
+    ) -> None:
+        super().__init__(rule, rows)
+        j, tally = rule.subject, rows.tally(rule.subject)
+        if rule.covers_column or "values" in self.axes[j]:
+            common = np.sort(commonest(tally.counts, _MOST_COUNTED, FEWEST_ROWS))
+            # A value with a finding of its own is not named again.
+            stated = [v for other in others if other.is_point for v in other.quoted(j)]
+            values = [v for v in tally.values[common].tolist() if v not in stated]
+            self.axes = {j: {"size": len(values) + 2, "values": values}}
+        self._size, by_value = rows.size(rule), rows.distribution(j).shares
+        self._variation = rows.total_variation(j)
+        self._unshared = (by_value * (by_value[::-1] == 0)).sum(axis=1).tolist()
+        n_seen = len(rows.cells)
+        self._in_part = f", in {n_seen:,} rows" if n_seen < n_rows else ""
+
+    def summary(self, counts: Floats, moments: Any, wording: Wording) -> _Summary:
+        j, shares = self.rule.subject, _shares(counts)[:, 0]
+        axis, named = self.axes[j], moved_most(j, self.axes[j], shares, self.schema)
+        marked = _marked(shares, named)
+        gap = float(np.ptp(inside := _inside(marked)))
+        if named is None:
+            claim = f"{self.schema.name(j)} has a value that the other sample lacks"
+            clause = claim, f"{wording.shares(self._unshared)}{self._in_part}"
+        else:
+            what = "range"
+            if "values" in axis:
+                what = "values" if named.bins.sum() > 1 else "value"
+                what += " of many" if gap < self._variation / 2 else ""
+            clause = (
+                named.words,
+                f"{wording.shares(inside)}, the {what} that moved most",
+            )
+        if "values" in axis:
+            axis, marked = fewer_values(j, axis, marked, self.schema)
+        return _Summary([clause], max(gap, self._size), marked, [axis])
+
+
+class _ShiftMeasure(_Measure):
+    def __init__(self, rule: Rule, rows: Compared) -> None:
+        super().__init__(rule, rows)
+        self._sketch = QuantileSketch(rule.subject, rows.tally(rule.subject))
+
+    def moments(self, cells: Cells, labels: Ints, weights: Floats) -> Floats:
+        return self._sketch.sums(cells, labels, weights)
+
+    def summary(self, counts: Floats, moments: Any, wording: Wording) -> _Summary:
+        j, shares = self.rule.subject, _shares(counts)[:, 0]
+        axis = self.axes[j]
+        shift = self._sketch.shift(self.rule, moments, self.schema, wording)
+        converted, named = self._conversion_claim(wording), None
+        if not shift.figures:
+            named = moved_most(j, axis, shares, self.schema)
+        elif shift.tail and not converted and "edges" in axis:
+            named = outer_range(j, axis, shares, shift.tail, self.schema)
+        clauses = [(converted or shift.claim, shift.figures)]
+        marked = _marked(shares, named)
+        if named:
+            clauses.append((named.words, wording.shares(_inside(marked))))
+        size = shift.distance * float(1 - shares[:, -1].max())
+        return _Summary(clauses, size, marked, [axis])
+
+
+class _CorrelationMeasure(_Measure):
+    def __init__(self, rule: Rule, rows: Compared) -> None:
+        super().__init__(rule, rows)
+        self._sketches = [QuantileSketch(j, rows.tally(j)) for j in rule.columns]
+        self._size = rows.size(rule)
+
+    def moments(self, cells: Cells, labels: Ints, weights: Floats) -> Floats:
+        first, second = (sketch.ranks(cells) for sketch in self._sketches)
+        return pair_sums(first, second, labels, weights)
+
+    def summary(self, counts: Floats, moments: Any, wording: Wording) -> _Summary:
+        clause = describe_pair(self.rule, moments, self.schema, wording)
+        return _Summary([clause], self._size, _shares(counts), [*self.axes.values()])
+
+
+def _measure_of(
+    rule: Rule, rules: Sequence[Rule], rows: Compared, n_rows: int
+) -> _Measure:
+    if isinstance(rule, Copies):
+        return _CopiesMeasure(rule, rows, n_rows)
+    if isinstance(rule, Slice):
+        return _Measure(rule, rows)
+    if rule.is_correlation:
+        return _CorrelationMeasure(rule, rows)
+    if rule.is_shift:
+        return _ShiftMeasure(rule, rows)
+    return _VagueMeasure(rule, rows, n_rows, rules)

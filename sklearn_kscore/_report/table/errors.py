@@ -60,11 +60,7 @@ class Clusters:
         self._by_cluster = membership(clusters, len(first), np.float64)
         self._by_family = membership(self._families, 3 + 2 * strata.max(), np.float64)
         self._axes = None
-        if (
-            regresses
-            and isinstance(design, WeightedDesign)
-            and design.covariates.shape[1]
-        ):
+        if regresses and isinstance(design, WeightedDesign) and design.covariates.size:
             self._fit_covariates(design)
 
     def _terms(self, sums: Floats, sizes: Floats) -> tuple[Floats, Floats, Floats]:
@@ -104,19 +100,17 @@ class Clusters:
             terms = (terms - self._roots * (self._axes @ slopes)) / self._free
             biases = np.abs(self._imbalance @ slopes)
         families, by_family = self._families, self._by_family
-        terms, shares = (
-            self._by_cluster @ (self._signs * terms),
-            self._by_cluster @ shares,
-        )
-        own = ratio(shares, (by_family @ shares)[families])
+        terms = self._by_cluster @ (self._signs * terms)
+        shares = self._by_cluster @ shares
+        in_family = ratio(shares, (by_family @ shares)[families])
         # A small stratum, or a cluster that is alone in its family, is centred only on
         # the means of the whole samples. That errs on the wide side.
-        is_pooled = (families == 0)[:, None] | (own > 1 - 1e-9)
-        terms -= ~is_pooled * own * (by_family @ terms)[families]
+        is_pooled = (families == 0)[:, None] | (in_family > 1 - 1e-9)
+        terms -= ~is_pooled * in_family * (by_family @ terms)[families]
         # Bell and McCaffrey's correction for the share of each cluster in its centre.
-        leverages = np.where(is_pooled, shares / 2, own)
+        leverages = np.where(is_pooled, shares / 2, in_family)
         variances = by_family @ ratio(terms**2, 1 - leverages)
-        n_effective = ratio((by_family @ own**2) ** 2, by_family @ own**4)
+        n_effective = ratio((by_family @ in_family**2) ** 2, by_family @ in_family**4)
         freedom = satterthwaite(variances, np.maximum(n_effective - 1, 1))
         has_few |= (shares > 0).sum(axis=0) < 2
         return StandardErrors(

@@ -62,9 +62,8 @@ class Figures:
         self._sums, self._named = sums, named_columns(schema)
         self._types = self._named["type"]
         self._summaries = np.array([_MEANS.get(t, "mean") for t in self._types], object)
-        self._summaries[
-            [j for j in schema.dates if schema.styles.get(j) == "zoned"]
-        ] += " UTC"
+        zoned = [j for j in schema.dates if schema.styles.get(j) == "zoned"]
+        self._summaries[zoned] += " UTC"
         self._scales, self._centres = summer.scales.copy(), summer.centres.copy()
         moments, (totals, squares) = sums["moments"], sums["totals"][..., None]
         self._totals, self._all_rows = totals, ratio(totals**2, squares)
@@ -87,12 +86,12 @@ class Figures:
         self._by_empty = is_hidden & empty[0].any(axis=0)
         self._take_share(self._by_empty, empty[..., self._by_empty], EMPTY)
         self._offsets[..., is_hidden & ~self._by_empty] = np.nan
-        self._chosen = {
-            j: start + self._choose(j, start, list(levels), schema, are_covariates)
-            for (j, levels), start in zip(
-                summer.levels.items(), summer.starts, strict=False
-            )
-        }
+        self._chosen = {}
+        for (j, levels), start in zip(
+            summer.levels.items(), summer.starts[:-1], strict=True
+        ):
+            best = self._choose(j, start, list(levels), schema, are_covariates)
+            self._chosen[j] = start + best
 
     def _take_share(self, at: Any, weights: Floats, summary: str) -> None:
         shares = np.minimum(ratio(weights, self._totals), 1)
@@ -137,14 +136,11 @@ class Figures:
     def _by_cluster(self, clusters: Clusters) -> StandardErrors:
         sums, n_columns = self._sums, len(self._types)
         sizes, parts = sums["unit sizes"][:, None], []
-        columns = np.fromiter(self._chosen, np.intp)
-        chosen = sums["unit bins"].tocsc()[
-            :, np.fromiter(self._chosen.values(), np.intp)
-        ]
+        columns, bins = np.array([*self._chosen.items()], np.intp).reshape(-1, 2).T
+        chosen = sums["unit bins"].tocsc()[:, bins]
         for cut in slices(n_columns, len(sizes)):
-            empty, values = (
-                dense(sums[f"unit {k}"][:, cut]) for k in ("empties", "values")
-            )
+            empty = dense(sums["unit empties"][:, cut])
+            values = dense(sums["unit values"][:, cut])
             filled = (sizes - empty) * (empty < sizes * (1 - _ROUNDING))
             values = np.where(self._by_empty[cut], empty, values)
             filled[:, self._by_empty[cut]] = sizes

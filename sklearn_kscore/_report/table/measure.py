@@ -105,7 +105,7 @@ class ColumnTable:
         if samples.strata is not None:
             of_units = np.abs(design.contrasts(design.labels[:, None] * 1.0))[:, 0]
         is_weighted = of_units is not None or layout.weights is not None
-        n_units = len(design.labels) * (is_ordered or is_grouped or is_weighted)
+        n_units = len(design.labels) if is_ordered or is_grouped or is_weighted else 0
         has_raw = layout.weights is not None or covariates is not None
         kept, self._places = None, None
         is_thin = samples.source.is_local and is_sparse(layout.pilot.values)
@@ -140,8 +140,8 @@ class ColumnTable:
             table |= named_columns(layout.pilot.schema)
         if self._covariates is not None:
             rows, columns = self._covariates
-            for key, own in self._of_covariates(rows, columns).items():
-                table[key][columns] = own
+            for key, values in self._of_covariates(rows, columns).items():
+                table[key][columns] = values
         if not sums["totals"][0, 0].all():  # no stratum holds both samples
             for key in table.keys() - {"column", "type", "summary"}:
                 table[key][:] = np.nan
@@ -168,17 +168,11 @@ class ColumnTable:
         )
         rows = Table(rows.values, schema)
         summer = ColumnSums(rows, labels)
-        units, used = map(
-            np.concatenate, zip(*(a() for a in layout.assignments), strict=True)
-        )
-        weights = None
-        if layout.weights is not None:
-            weights = np.hstack(
-                [a.weights for a in layout.assignments if a.weights is not None]
-            )
-        sums = self._weighing.of_rows(
-            summer, rows, labels, np.where(used, units, -1), weights
-        )
+        assigned = [assignment() for assignment in layout.assignments]
+        units = np.concatenate([np.where(used, at, -1) for at, used in assigned])
+        given = [a.weights for a in layout.assignments if a.weights is not None]
+        weights = np.hstack(given) if given else None
+        sums = self._weighing.of_rows(summer, rows, labels, units, weights)
         return self._figures(summer, sums, schema, True)
 
 

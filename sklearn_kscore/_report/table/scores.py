@@ -3,11 +3,7 @@
 import numpy as np
 
 from ..._core.ranking.binning import Binning
-from ..._core.ranking.histograms import (
-    HistogramRisk,
-    Labelled,
-    as_counts,
-)
+from ..._core.ranking.histograms import HistogramRisk, Labelled, as_counts
 from ..._core.ranking.scores import score_columns
 from ..._input.reading.tables import Table
 from ..._sources.balance import Balance

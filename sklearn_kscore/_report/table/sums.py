@@ -37,7 +37,7 @@ class ColumnSums:
             names, codes = cells.names(j)
             common = np.flatnonzero(np.bincount(codes + 1)[1:] >= FEWEST_QUOTED)
             self.levels[j] = {names[code]: i for i, code in enumerate(common)}
-        self.starts = np.cumsum([0, *(len(own) + 2 for own in self.levels.values())])
+        self.starts = np.cumsum([0, *(len(bins) + 2 for bins in self.levels.values())])
         deciles = np.array([_deciles(pilot.values, labels == c) for c in (0, 1)])
         self.scales = np.ldexp(0.5, np.frexp(np.abs(deciles).max(axis=(0, 1)))[1])
         self.centres = deciles[:, _N_BINS // 2] / self.scales
@@ -101,12 +101,11 @@ class ColumnSums:
             offset: Any = 0
             for c, rows, to_units in parts:
                 block = _Block(values[rows, cut])
-                own = self._add(moments[:, c, :, cut], block, cut, c, weights[:, rows])
+                out = moments[:, c, :, cut]
+                is_empty, centred = self._add(out, block, cut, c, weights[:, rows])
                 if to_units is not None:
-                    empty, offset = (
-                        empty + to_units @ own[0],
-                        offset + to_units @ own[1],
-                    )
+                    empty = empty + to_units @ is_empty
+                    offset = offset + to_units @ centred
             if by_unit is not None:
                 empties.append(sparse.csc_array(empty))
                 offsets.append(offset)
@@ -183,7 +182,7 @@ def _deciles(values: Matrix, chosen: Any) -> Floats:
     if is_sparse(values):  # every decile of a thinner column is 0
         values = sparse.csc_array(values)
         columns = columns[np.diff(values.indptr) >= len(rows) // _N_BINS]
-    for cut in slices(len(columns) * bool(len(rows)), len(rows)):
+    for cut in slices(len(columns) if len(rows) else 0, len(rows)):
         block = dense(values[:, columns[cut]][rows])
         ordered = np.sort(block.T.astype(np.float64, order="C"))
         last = np.maximum(len(rows) - np.isnan(ordered).sum(axis=1) - 1, 0)

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from ..._features.rules import Rule
+from ..._features.context import Within
+from ..._features.rules import Moment, Rule
+from ..._features.slices.base import Slice
 from ..._input.notes import add_note
 from ..._report.findings.choice import shortlist
 from ..._report.findings.finding import Finding
@@ -50,12 +52,12 @@ def outstanding(
         )
     moved = {c.rule.subject for c in candidates if len(c.columns) == 1}
     owners: dict[int, list[int]] = defaultdict(list)
-    for owner, own in list(by_sample.items())[:_MOST_SAMPLES]:
+    for owner, assigned in list(by_sample.items())[:_MOST_SAMPLES]:
         balance = Balance.of(samples, layout, owner)
-        own = [c for c in own if _stands_out(c.rule, owner, owners, rows, labels)]
-        if not own:
+        new = [c for c in assigned if _stands_out(c.rule, owner, owners, rows, labels)]
+        if not new:
             continue
-        chosen, compared = find(own, least, balance, moved)
+        chosen, compared = find(new, least, balance, moved)
         for candidate in chosen:
             owners[candidate.rule.subject].append(owner)
         yield from describe(
@@ -66,6 +68,11 @@ def outstanding(
             names if len(names) == 2 else ("the others", names[owner]),
             weighing_of(samples, balance),
         )
+
+
+def _is_one_number(rule: Rule) -> bool:
+    """Tell whether a rule measures the same whichever samples are compared."""
+    return isinstance(rule, Slice | Moment | Within)
 
 
 def _has_plainer(candidate: Candidate, others: Sequence[Candidate]) -> bool:
@@ -87,22 +94,23 @@ def _stands_out(
     """
     if not (named := owners.get(rule.subject)):
         return True
-    values, is_own = rows.values(rule), labels == owner
-    is_rest = ~is_own & ~np.isin(labels, named)
-    if values is None or not (is_own.any() and is_rest.any()):
+    values, is_owner = rows.values(rule), labels == owner
+    is_rest = ~is_owner & ~np.isin(labels, named)
+    if not _is_one_number(rule) or not (is_owner.any() and is_rest.any()):
         return False
-    own, others, rest = (values[at].mean() for at in (is_own, ~is_own, is_rest))
-    return bool((own - rest) * np.sign(own - others) >= NEARLY * abs(own - others))
+    mean, others, rest = (values[at].mean() for at in (is_owner, ~is_owner, is_rest))
+    return bool((mean - rest) * np.sign(mean - others) >= NEARLY * abs(mean - others))
 
 
 def _furthest(rule: Rule, rows: Compared, contrasts: Floats) -> int:
-    values = rows.values(rule)
-    if values is None:
-        (j,) = rule.columns
-        bins: Ints = bins_of(
-            axis_of(j, rows.tally(j), rows.cells.schema, rule, _BINS), j, rows.cells
-        )
+    """Return the sample that differs most from the others in what a rule measures."""
+    if not _is_one_number(rule):
+        j = rule.subject
+        axis = axis_of(j, rows.tally(j), rows.cells.schema, rule, _BINS)
+        bins = bins_of(axis, j, rows.cells)
         values = (bins[:, None] == np.unique(bins)) * 1.0
+    else:
+        values = rows.values(rule) * 1.0
     values = values.reshape(len(contrasts), -1)
     gaps = contrasts.T @ (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12)
     return int(((gaps**2).sum(axis=1) / ((contrasts**2).sum(axis=0) + 1e-300)).argmax())
