@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 from scipy.special import log_ndtr, ndtri, ndtri_exp
 
+from .. import _limits as limits
 from .._core.memory import LARGE_CELLS, slices
 from .._features.cells import Cells
 from .._features.slices.base import Slice
@@ -21,11 +22,12 @@ from .._sources.chunks import Sums, add_sums, chunk_labels
 from .._sources.layout import lay_out, pilot_capacity
 from .._sources.samples import Samples
 from .._typing import Floats, Ints
+from .._witnesses.classifiers import FEWEST_TO_LEARN
 from .searches.base import FilterSearch, errors_of, gaps_of, step_of
 from .searches.intervals import IntervalSearch
 from .searches.listed import ListedSearch
 from .searches.pairs import PairSearch
-from .searches.regions import FEWEST_TO_LEARN, RegionSearch
+from .searches.regions import RegionSearch
 from .searches.repeats import RepeatSearch
 from .searches.sets import SetSearch
 
@@ -125,7 +127,9 @@ def _searches(
     is_rich = len(pilot.tallies) > 1 or len(pilot.tallies[0].values) > 2
     if is_rich and min(samples.sizes) >= FEWEST_TO_LEARN:
         rows = (pilot.cells, balance.labels) if layout.is_whole else _draw(samples, rng)
-        searches.append(RegionSearch(pilot, *rows, rng))
+        searches.append(RegionSearch(*rows, rng))
+        n_columns = len(pilot.tallies)
+        pilot.covered("columns for the trees", limits.CLOSENESS_TREE_COLUMNS, n_columns)
     return searches
 
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeRegressor
 
 from .. import _limits as limits
+from .._core.columns import commonest, count_codes, integer_codes
 from .._core.matrices import is_sparse
 from .._core.scores import normal_scores
 from .._features.cells import Cells
@@ -19,13 +20,16 @@ from .._input.notes import add_note
 from .._input.reading.frames import as_narwhals, take_rows
 from .._input.reading.tables import Table
 from .._two_sample.changes import Changes
-from .._typing import Floats, Ints, TableLike
+from .._typing import Ints, TableLike
 from .model import Outputs
+from .rows import StackedRows
 
 # A change is slight below this share of what shuffling all rows would do.
 _SLIGHT = 0.02
 # A relation is restored within so many groups of rows, which are at least this large.
 _MOST_LEAVES, _ROWS_PER_LEAF = 32, 50
+# The groups are learned from so many rows, and follow so many of a column's categories.
+_TREE_ROWS, _TREE_LEVELS = 20_000, 10
 
 
 class Move(NamedTuple):
@@ -53,16 +57,11 @@ class Blame:
     """
 
     def __init__(
-        self,
-        outputs: Outputs,
-        table: Table,
-        others: tuple[Floats, list[int]],
-        changes: Changes,
-        rng: np.random.Generator,
+        self, outputs: Outputs, table: Table, others: StackedRows, changes: Changes
     ) -> None:
-        """`others` has the columns that may predict another, and their positions."""
-        self._outputs, self._others = outputs, others
-        self._cells, self._rng = Cells(table), rng
+        """`others` has the columns that may predict another."""
+        self._outputs, self._others, self._cells = outputs, others, Cells(table)
+        self._rng = rng = others.rng
         old, new = outputs.parts
         self._rows = np.sort(rng.permutation(new)[: limits.BLAMED_ROWS])
         shuffled = outputs[outputs.finest][rng.permutation(old)]
@@ -98,23 +97,18 @@ class Blame:
     def _undo_joint(self, rule: Rule, moved: list[int]) -> Iterator[tuple[int, Move]]:
         """Restore how each suspect of a rule on several columns follows the others."""
         suspects = [j for j in rule.columns if j in moved] or rule.columns
-        (numbers, columns), (old, _) = self._others, self._outputs.parts
+        others, old = self._others, self._outputs.parts[0][:_TREE_ROWS]
+        tree = DecisionTreeRegressor(
+            min_samples_leaf=_ROWS_PER_LEAF, max_leaf_nodes=_MOST_LEAVES, random_state=0
+        )
         for j in rule.columns[:1] if rule.is_relation else suspects:
-            X = normal_scores(
-                np.c_[numbers[:, np.not_equal(columns, j)], 0 * numbers[:, 0]]
-            )
-            target = normal_scores(self._cells[j][old])
+            X = others.regressors * np.not_equal(others.positions, j)
+            cells = self._cells[j][old]
+            target = normal_scores(cells)
             if j in self._cells.schema.levels:
-                codes = np.nan_to_num(self._cells[j][old], nan=-1).astype(np.intp) + 1
-                target = 1.0 * (codes[:, None] == np.argsort(-np.bincount(codes))[:10])
-            tree = DecisionTreeRegressor(
-                min_samples_leaf=_ROWS_PER_LEAF,
-                max_leaf_nodes=_MOST_LEAVES,
-                random_state=0,
-            )
-            strata = tree.fit(
-                X[old][: 4 * limits.BLAMED_ROWS], target[: 4 * limits.BLAMED_ROWS]
-            ).apply(X)
+                common = commonest(count_codes(cells), _TREE_LEVELS)
+                target = np.c_[np.isnan(cells), cells[:, None] == common] * 1.0
+            strata = tree.fit(X[old], target).apply(X)
             for part in rule.parts:
                 if isinstance(part, Slice) and j not in part.columns:
                     strata = 2 * strata + part.rows(self._cells)
@@ -124,16 +118,16 @@ class Blame:
         """Give column `j` the reference's distribution in each stratum, and predict."""
         cells, (old, new) = self._cells[j], self._outputs.parts
         is_number = j not in self._cells.schema.levels
-        levels = np.zeros(len(cells), np.intp)
-        if not is_number:
-            levels = np.nan_to_num(cells, nan=-1).astype(np.intp) + 1
         # A code or a pile says nothing of the value that it hides, so it has no rank.
-        own = [rule for rule in rules if j in rule.columns]
-        apart = [r for r in own if isinstance(r, Slice) and _is_apart(r)] * is_number
-        for i, rule in enumerate([Empty((j,)), *apart] * is_number, 1):
+        stated = [rule for rule in rules if j in rule.columns]
+        apart = [r for r in stated if isinstance(r, Slice) and _is_apart(r)]
+        levels = (
+            np.zeros(len(cells), np.intp) if is_number else integer_codes(cells) + 1
+        )
+        for i, rule in enumerate([Empty((j,)), *apart] if is_number else [], 1):
             levels[rule.rows(self._cells)] = i
         # Where that is all that changed, mapping the other rows would only add noise.
-        is_mapped = is_number and not (own and own == apart)
+        is_mapped = is_number and not (stated and stated == apart)
         donors = np.arange(len(cells))
         for stratum in np.intersect1d(strata[old], strata[new]):
             before, after = (rows[strata[rows] == stratum] for rows in (old, new))
@@ -173,10 +167,8 @@ def _fewest_moves(levels: Ints, old: Ints, new: Ints, rng: np.random.Generator) 
         for rows in (old, new)
     )
     is_surplus = rng.random(len(new)) * found[levels[new]] > wanted[levels[new]]
-    lack, donors = (
-        np.maximum(1 - found[levels[old]] / wanted[levels[old]], 0),
-        new.copy(),
-    )
+    lack = np.maximum(1 - found[levels[old]] / wanted[levels[old]], 0)
+    donors = new.copy()
     if lack.any():
         donors[is_surplus] = rng.choice(old, is_surplus.sum(), p=lack / lack.sum())
     return donors
@@ -184,15 +176,17 @@ def _fewest_moves(levels: Ints, old: Ints, new: Ints, rng: np.random.Generator) 
 
 def _with_donors(X: TableLike, rows: Ints, j: int, donors: Ints) -> TableLike:
     """Return some of the user's rows, with column `j` taken from other rows."""
-    own, given = take_rows(X, rows), take_rows(X, donors)
-    if isinstance(frame := as_narwhals(own), nw.DataFrame):
+    edited, given = take_rows(X, rows), take_rows(X, donors)
+    if isinstance(frame := as_narwhals(edited), nw.DataFrame):
         column = nw.maybe_reset_index(as_narwhals(given)[:, j])
         return nw.maybe_reset_index(frame).with_columns(column).to_native()
     if is_sparse(X):
-        own, given = own.tocsc(), given.tocsc()
-        return type(X)(sparse.hstack([own[:, :j], given[:, [j]], own[:, j + 1 :]]))
-    if frame is not None or (own.ndim == 1 and not own.dtype.names):
+        edited, given = edited.tocsc(), given.tocsc()
+        return type(X)(
+            sparse.hstack([edited[:, :j], given[:, [j]], edited[:, j + 1 :]])
+        )
+    if frame is not None or (edited.ndim == 1 and not edited.dtype.names):
         return given
-    at = own.dtype.names[j] if own.dtype.names else (..., j)
-    own[at] = given[at]
-    return own
+    at = edited.dtype.names[j] if edited.dtype.names else (..., j)
+    edited[at] = given[at]
+    return edited

@@ -18,14 +18,15 @@ from .estimate import estimate
 from .matching import match
 from .model import Outputs, Scorer, check_model
 from .outcomes import Classes, Numbers, Outcomes
+from .overlap import Overlap, without_keys
 from .result import NAMES, ImpactResult
-from .reweighting import Columns, Overlap
+from .rows import StackedRows, matched_columns
 from .wording import as_findings, measure_name, with_moves
 
 _IGNORED = (
-    "because most new values lie outside the reference's, as with a time or an ID, and "
-    "that does not move the predictions. The estimate assumes that the outcome does "
-    "not depend on it either."
+    "because a time or an ID sets the new rows apart by itself, and this one does not "
+    "move the predictions. The estimate assumes that the outcome does not depend on it "
+    "either."
 )
 
 
@@ -109,17 +110,14 @@ def shift_impact(
         scorer, is_rate = Scorer(outputs, scoring, old), outputs.classes is not None
         score = None if new is None else scorer.real(1, new)
 
-        own = np.random.default_rng(rng.integers(2**63))
-        changes, columns = (
-            Changes(samples, alpha, own),
-            Columns(table, n, rng, add_note),
-        )
-        others = columns.rows.numbers, columns.positions
-        blame = Blame(outputs, table, others, changes, own)
-        summary = outputs.summary()
-        rows = columns.without_clocks(
-            lambda j: bool(blame.by_column[j] <= blame.least), _IGNORED, summary
-        )
+        # The blame draws apart, so that the estimate does not depend on `alpha`.
+        blame_rng = np.random.default_rng(rng.integers(2**63))
+        changes = Changes(samples, alpha, blame_rng)
+        rows = StackedRows(table, matched_columns(table, n, add_note), n, blame_rng)
+        blame, summary = Blame(outputs, table, rows, changes), outputs.summary()
+        is_idle = blame.by_column <= blame.least
+        kept = without_keys(rows, is_idle.item, _IGNORED, may_be_all=True)
+        rows = StackedRows(table, kept, n, rng, summary)
         overlap = Overlap(rows)
         outcomes: Outcomes = (
             Classes(rows, old, outputs.predicted, outputs.margins)

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, ndtri
-from scipy.stats import rankdata
 
 from .. import _limits as limits
+from .._core.columns import column_basis
 from .._core.scores import normal_scores
 from .._typing import Bools, Floats
 
@@ -25,8 +25,6 @@ _RIDGE = 0.25
 _MOST_FEATURES, _FEWEST_FEATURES, _MOST_CELLS = 500, 100, 2**25
 # A category needs this many rows for a feature of its own.
 _FEWEST_ROWS = 10
-# Numbers are clipped at this quantile from either end, against outliers.
-_CLIPPED = 0.005
 
 
 def match(
@@ -43,7 +41,7 @@ def match(
     used = np.r_[np.ones(n, bool), target]
     most = int(np.clip(_MOST_CELLS // used.sum(), _FEWEST_FEATURES, _MOST_FEATURES))
     found: list[tuple[float, Floats]] = []
-    for n_tried, feature in enumerate(_all_features(numbers[used], is_category, n), 1):
+    for n_tried, feature in enumerate(_features(numbers[used], is_category, n), 1):
         if np.ptp(feature[:n]) > 1e-9 * np.ptp(feature):
             standard = (feature - feature[:n].mean()) / feature.std()
             found.append((standard[n:].mean(), standard))
@@ -63,10 +61,10 @@ def _clear(n_tried: int) -> float:
     return float(-ndtri(_LEVEL / 2 / n_tried))
 
 
-def _all_features(numbers: Floats, is_category: Bools, n: int) -> Iterator[Floats]:
-    """Yield each column's features, and the products of ranks that clearly moved."""
+def _features(numbers: Floats, is_category: Bools, n: int) -> Iterator[Floats]:
+    """Yield each column's basis, and the products of ranks that clearly moved."""
     for cells, has_codes in zip(numbers.T, is_category, strict=True):
-        yield from _features(cells, has_codes)
+        yield from column_basis(cells, has_codes, least_rows=_FEWEST_ROWS)
     paired = numbers[
         :, np.flatnonzero(~is_category)[: limits.MATCHED_CORRELATED_COLUMNS]
     ]
@@ -77,22 +75,6 @@ def _all_features(numbers: Floats, is_category: Bools, n: int) -> Iterator[Float
     variances = (scores**2).T @ scores**2 * (1 / n + 1 / len(new)) / len(scores)
     is_clear = gaps**2 > _clear(gaps.size + 1) ** 2 * variances
     yield from (scores[:, i] * scores[:, j] for i, j in np.argwhere(is_clear))
-
-
-def _features(cells: Floats, has_codes: bool) -> Iterator[Floats]:
-    """Yield a column's flags, or its value, its rank and that rank's square."""
-    is_empty = np.isnan(cells)
-    yield is_empty * 1.0
-    values, counts = np.unique(cells[~is_empty], return_counts=True)
-    if has_codes or len(values) <= 2:
-        common = values[counts >= _FEWEST_ROWS]
-        yield from ((cells == v) * 1.0 for v in common[int(len(values) == 2) :])
-        return
-    clipped = np.clip(cells, *np.nanquantile(cells, [_CLIPPED, 1 - _CLIPPED]))
-    clipped /= np.nanmax(np.abs(clipped)) or 1
-    ranks = rankdata(cells, nan_policy="omit") / counts.sum() - 0.5
-    for feature in clipped, ranks, ranks**2:
-        yield np.where(is_empty, np.nanmean(feature), feature)
 
 
 def _solve(
@@ -121,8 +103,3 @@ def _solve(
         options={"maxiter": 300, "gtol": error / 100},
     )
     return best.x[:k] - best.x[k:-1], float(best.x[-1] - np.log(most - 1))
-
-
-def effective_rows(weights: Floats) -> float:
-    """Return Kish's effective sample size."""
-    return float(weights.sum() ** 2 / (weights @ weights))

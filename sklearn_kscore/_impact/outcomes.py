@@ -8,9 +8,8 @@ from scipy.special import logit
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression
 
-from .._core.scores import normal_scores
 from .._typing import Floats, Ints
-from .pooled import Pooled
+from .rows import StackedRows
 
 _N_TREES, _ROWS_PER_LEAF = 16, 10
 # Budgets of time: the cells that a fit predicts, and the columns tried at a split.
@@ -45,7 +44,9 @@ class Outcomes(Protocol):
 class Classes(Outcomes):
     """The model's calibrated confidence, corrected by a forest on the columns."""
 
-    def __init__(self, rows: Pooled, y: Ints, predicted: Ints, margins: Floats) -> None:
+    def __init__(
+        self, rows: StackedRows, y: Ints, predicted: Ints, margins: Floats
+    ) -> None:
         n, n_classes = len(y), margins.shape[1]
         seen = np.eye(n_classes)[y]
         chances = _calibrated(rows, seen, predicted, margins)
@@ -64,19 +65,21 @@ class Classes(Outcomes):
         return np.asarray(y != self._predicted[: len(y)], np.float64)
 
 
-def _calibrated(rows: Pooled, seen: Floats, predicted: Ints, margins: Floats) -> Floats:
+def _calibrated(
+    rows: StackedRows, seen: Floats, predicted: Ints, margins: Floats
+) -> Floats:
     """Regress whether a class is right on its margin. All classes share the curve."""
     n_classes = seen.shape[1]
     scaled = np.arcsinh(margins / (np.abs(margins[: len(seen)]).mean() or 1))
     priors = logit((seen.sum(axis=0) + 1) / (len(seen) + n_classes))
-    own = np.eye(n_classes)[:, : n_classes * (n_classes <= _FEW_CLASSES)]
+    indicators = np.eye(n_classes)[:, : n_classes if n_classes <= _FEW_CLASSES else 0]
 
     def terms(at: Ints) -> Floats:
         s, is_chosen = scaled[at], predicted[at, None] == np.arange(n_classes)
         shared = np.dstack(
             [3 * s, np.sinh(s), np.tanh(4 * s), is_chosen, priors + 0 * s]
         )
-        apart = [own * part[:, :, None] for part in (1 + 0 * s, np.abs(s))]
+        apart = [indicators * part[:, :, None] for part in (1 + 0 * s, np.abs(s))]
         return np.dstack([shared, *apart]).reshape(s.size, -1)
 
     def fit(training: Ints, held_out: Ints) -> Floats:
@@ -93,7 +96,7 @@ def _calibrated(rows: Pooled, seen: Floats, predicted: Ints, margins: Floats) ->
 class Numbers(Outcomes):
     """The prediction, plus an error whose centre and spread forests have learned."""
 
-    def __init__(self, rows: Pooled, y: Floats, predicted: Floats) -> None:
+    def __init__(self, rows: StackedRows, y: Floats, predicted: Floats) -> None:
         n, errors = len(y), y - predicted[: len(y)]
         centres = _trend(rows, errors)
         scales = _trend(rows, np.abs(errors - centres[:n]))
@@ -115,7 +118,7 @@ class Numbers(Outcomes):
         return np.asarray(np.abs(y - self._predicted[: len(y)]))
 
 
-def _trend(rows: Pooled, values: Floats) -> Floats:
+def _trend(rows: StackedRows, values: Floats) -> Floats:
     """Predict the reference's `values` in all rows."""
     clipped = np.clip(values, *np.quantile(values, [_OUTLYING, 1 - _OUTLYING]))
     centred = clipped[:, None] - clipped.mean()
@@ -123,7 +126,7 @@ def _trend(rows: Pooled, values: Floats) -> Floats:
 
 
 def _correction(
-    rows: Pooled, residuals: Floats, chances: Floats, predicted: Ints
+    rows: StackedRows, residuals: Floats, chances: Floats, predicted: Ints
 ) -> Floats:
     """Learn where a class is more common than its chance, and where the model errs."""
     is_chosen = predicted[:, None] == np.arange(chances.shape[1])
@@ -144,11 +147,9 @@ def _shrunk(guesses: list[Floats], targets: Floats) -> Floats:
     return np.tensordot(slopes, guesses, 1)
 
 
-def _forest(rows: Pooled, targets: Floats) -> Floats:
+def _forest(rows: StackedRows, targets: Floats) -> Floats:
     """Predict the reference's `targets` in all rows."""
-    X = np.where(rows.is_category, rows.numbers, normal_scores(rows.numbers))
-    X = np.where(np.isnan(rows.numbers), -5, X).astype(np.float32)
-    unit = np.abs(targets).max() or 1
+    X, unit = rows.regressors, np.abs(targets).max() or 1
 
     def fit(training: Ints, held_out: Ints) -> Floats:
         training = training[: max(_MOST_CELLS // targets.shape[1], 2000)]

@@ -6,10 +6,11 @@ from .._format import format_list, format_share
 from .._input.arguments.parameters import make_generator
 from .._input.notes import collect_notes, warn_user
 from .._sources.chunks import equalised
+from .._sources.weights import effective_sizes
 from .._typing import Floats, Seed, TableLike
 from .checks import read_samples
-from .matching import effective_rows
-from .reweighting import Columns, Overlap
+from .overlap import Overlap, without_keys
+from .rows import StackedRows, matched_columns
 
 # Up to this share of unfamiliar rows, their neighbours can still stand in for them.
 _FEW_UNFAMILIAR = 0.05
@@ -64,13 +65,13 @@ def importance_weights(
     with collect_notes():
         samples = read_samples({"a": a, "b": b}, ("a", "b"))
         n, table = samples.sizes[0], equalised(samples.table(), samples.source.single)
-        why = "because most of b lies outside the values of a, as with a time or an ID."
-        columns = Columns(table, n, rng, warn_user)
-        overlap = Overlap(columns.without_clocks(lambda j: True, why))
+        why = "because a time or an ID sets b apart from a by itself."
+        rows = StackedRows(table, matched_columns(table, n, warn_user), n, rng)
+        kept = without_keys(rows, lambda j: True, why, may_be_all=False)
+        overlap = Overlap(StackedRows(table, kept, n, rng))
         share = float(overlap.is_unfamiliar.mean())
-        weights = overlap.ratios(~overlap.is_unfamiliar | (share <= _FEW_UNFAMILIAR))[
-            :n
-        ]
+        is_matched = ~overlap.is_unfamiliar | (share <= _FEW_UNFAMILIAR)
+        weights = overlap.ratios(is_matched)[:n]
         if share > _FEW_UNFAMILIAR:
             where = overlap.columns and f", in {format_list(overlap.columns[:5])}"
             warn_user(
@@ -78,7 +79,7 @@ def importance_weights(
                 f"a{where or ''}. No weights can make up for that, so "
                 f"{'they match only the other rows' if share < 1 else 'all are 1'}."
             )
-        if (size := effective_rows(weights)) < _THIN * n:
+        if (size := effective_sizes(weights, np.zeros(n, np.intp))[0]) < _THIN * n:
             warn_user(
                 f"Few rows carry the weight: the {n:,} rows of a count as much as "
                 f"{size:,.0f} would. What you fit or score with them will be noisy."

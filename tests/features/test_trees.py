@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from sklearn_kscore._features.trees import Trees
 from sklearn_kscore._input.reading.tables import read_table
+from sklearn_kscore._witnesses.classifiers import Witnesses
 
 CONTRAST = np.repeat([-1.0, 1.0], 100)
 
 
 def scores(X, seed=0):
-    return Trees(read_table(X), seed)(CONTRAST[:, None])[:, 0]
+    return Witnesses(read_table(X)).trees(seed)(CONTRAST[:, None])[:, 0]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -65,8 +65,18 @@ def test_warnings_say_what_weights_cannot_do():
     assert "Few rows carry the weight" in str(warned[-1].message)
     with pytest.warns(DataWarning, match="All of b's rows are unlike .* all are 1"):
         assert (importance_weights(a, b + 50, random_state=0) == 1).all()
+
+
+@pytest.mark.parametrize(
+    "key", [np.arange(800), np.repeat([2023, 2024], 400)], ids=["row number", "batch"]
+)
+def test_key_is_left_out_but_not_a_measurement_that_moved(key):
+    a, b = np.random.default_rng(0).normal(size=(2, 400, 2))
+    with pytest.warns(DataWarning, match="All of b's rows are unlike .*, in x1"):
+        importance_weights(a, b + np.array([0, 50]), random_state=0)
+    a[:, 1], b[:, 1] = key.reshape(2, -1)
     with pytest.warns(DataWarning, match="not matched in 'x1'"):
-        assert importance_weights(a, b + np.array([0, 50]), random_state=0).std() < 0.2
+        assert importance_weights(a, b, random_state=0).std() < 0.2
 
 
 def test_wide_table_keeps_the_column_that_moved():

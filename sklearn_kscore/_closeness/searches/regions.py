@@ -2,122 +2,140 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from ... import _limits as limits
-from ..._core.equality import scramble
+from ..._core.columns import commonest
+from ..._design.units import find_units
 from ..._features.cells import Cells
 from ..._features.slices.base import Slice
 from ..._features.slices.copies import Copies
-from ..._features.tallies import FEWEST_ROWS, Tallied
-from ..._input.reading.tables import Schema
+from ..._features.tallies import FEWEST_ROWS
+from ..._format import format_list
+from ..._input.reading.tables import Schema, Table
 from ..._storage import stored
 from ..._typing import Bools, Floats, Ints
-from ..classifier.bins import Codes, ColumnBins
-from ..classifier.discriminants import Discriminant, fit_discriminants
-from ..classifier.screens import Parity
-from ..classifier.trees import BinnedTrees
-from .base import CROSS_FIT_VARIANCE, Found, ceiling_of, histogram, stacked
+from ..._witnesses.classifiers import Classifier, Witnesses, score_table
+from ..._witnesses.folds import out_of_fold, sample_folds, training_contrasts
+from .base import CROSS_FIT_VARIANCE, Found, ceiling_of, gaps_of
 
 # More folds would take longer, and learn from only a few more rows.
 _FOLDS = 4
-# A classifier needs this many rows of each table, as those of the effect size do.
-FEWEST_TO_LEARN = 50
+# Near the margin the signal is weak, so a ridge damps the noise of the small leaves.
+_RIDGE = 20
 # A description names so many columns, if they have this share of the top importance.
 _NAMED, _LEAST_IMPORTANCE = 3, 0.1
 
-_Model = BinnedTrees | Parity | Discriminant
+
+@stored("FoldLookup")
+@dataclass(frozen=True, eq=False)
+class FoldLookup:
+    """Finds a learned row's fold again by its hash, and gives any other row some fold.
+
+    The hashes between two `edges` have one of the `folds`. The edges lie at random
+    between the rows' hashes, so they do not tell whether a row was learned.
+    """
+
+    edges: Ints
+    folds: Ints
+
+    @classmethod
+    def of(cls, cells: Cells, folds: Ints, rng: np.random.Generator) -> "FoldLookup":
+        """Record the `folds` of some rows. Equal rows get that of the first."""
+        hashes, first = np.unique(_hashes(cells), return_index=True)
+        edges = rng.integers(hashes[:-1], hashes[1:])
+        return cls(edges, folds[first].astype(np.uint8))
+
+    def __call__(self, cells: Cells) -> Ints:
+        return self.folds[np.searchsorted(self.edges, _hashes(cells))]
 
 
-def _folds(cells: Cells) -> tuple[Ints, Ints]:
-    """Return each row's fold, which its cells decide, and how often the row occurs."""
-    hashes = scramble(Copies(()).hashes(cells))
-    _, at, counts = np.unique(hashes, return_inverse=True, return_counts=True)
-    return (hashes % np.uint64(_FOLDS)).astype(np.intp), counts[at]
+def _hashes(cells: Cells) -> Ints:
+    return Copies(()).hashes(cells).view(np.int64)
 
 
 @stored("Region")
 @dataclass(frozen=True, eq=False)
 class Region(Slice):
-    """The rows that favour the second table, each by the model that never saw it.
+    """The rows that favour the second table, each by the classifier that never saw it.
 
-    A row's cells decide its fold, so the mask is cross-fitted in the tested tables too.
-    `columns` are those that matter most, but the `models` read all. If it `is_diffuse`,
-    the others together matter more.
+    The mask is therefore cross-fitted in the tested tables too. `columns` are those
+    that matter most. If it `is_diffuse`, the others together matter more.
     """
 
-    bins: ColumnBins
-    models: Sequence[_Model]
+    fold_of: FoldLookup
+    classifiers: Sequence[Classifier]
     is_diffuse: bool
 
     kind = "region"
 
     def rows(self, cells: Cells) -> Bools:
-        return self.inside(self.bins(cells), _folds(cells)[0])
-
-    def inside(self, codes: Codes, folds: Ints) -> Bools:
-        """Mark the rows that their folds' models give to the second table."""
-        flags = np.zeros(len(folds), bool)
-        for fold, model in enumerate(self.models):
-            own = np.ascontiguousarray(codes[:, folds == fold])
-            flags[folds == fold] = model.scores(own) > 0
-        return flags
+        return _inside([self.classifiers], cells.table, self.fold_of(cells))[:, 0]
 
     def name(self, schema: Schema) -> str:
-        *first, last = map(schema.name, self.columns)
-        names = f"{', '.join(first)} and {last}" if first else last
+        names = format_list([schema.name(j) for j in self.columns])
         how = "many columns, such as " if self.is_diffuse else ""
         return f"rows that a classifier picks by {how}{names}"
 
 
+def _inside(fits: Sequence[Sequence[Classifier]], table: Table, folds: Ints) -> Bools:
+    """Mark the rows of each witness's region, given its classifier for each fold."""
+    if not len(table):
+        return np.empty((0, len(fits)), bool)
+
+    def predict(fold: int, rows: Ints) -> Floats:
+        return score_table([by_fold[fold] for by_fold in fits], table.take(rows))
+
+    return out_of_fold(predict, folds) > 0
+
+
+def _units(table: Table) -> Ints:
+    """Keep copies together, unless they are so many that their share is a filter."""
+    units = find_units(table)
+    is_common = np.bincount(units.distinct)[units.distinct] >= FEWEST_ROWS
+    ids = np.where(is_common, len(table) + np.arange(len(table)), units.ids)
+    return np.unique(ids, return_inverse=True)[1]
+
+
 class RegionSearch:
-    """Fits trees and discriminants to some `rows`, and counts them in all."""
+    """Fits every witness to some shuffled rows, and counts its region in all rows."""
 
-    def __init__(
-        self, pilot: Tallied, rows: Cells, labels: Ints, rng: np.random.Generator
-    ) -> None:
-        self._bins = bins = ColumnBins.of(pilot)
-        codes, (by_cells, repeats), is_second = bins(rows), _folds(rows), labels == 1
-        # A common row must be spread over the folds, or no model could learn of it.
-        drawn = rng.integers(_FOLDS, size=len(rows))
-        folds = np.where(repeats < FEWEST_ROWS, by_cells, drawn)
-        trainings = [folds != fold for fold in range(_FOLDS)]
-        fitted: list[Sequence[_Model]] = []
-        if all(len(np.unique(labels[own])) == 2 for own in trainings):
-            fits = [
-                BinnedTrees.fit(codes[:, own], is_second[own], bins)
-                for own in trainings
-            ]
-            trees, parities = zip(*fits, strict=True)
-            fitted = [parities] * any(own.start for own in parities) + [trees]
-            fitted += fit_discriminants(codes, is_second, trainings, bins)
-        pilot.covered(
-            "columns for the trees", limits.CLOSENESS_TREE_COLUMNS, len(codes)
-        )
-        self._rules = [_region(bins, own, codes) for own in fitted]
-        self._correction = self._inside(codes, folds, labels)
-        self._correction -= self._inside(codes, by_cells, labels)
+    def __init__(self, cells: Cells, labels: Ints, rng: np.random.Generator) -> None:
+        self._table = table = cells.table
+        folds = sample_folds(_units(table), labels, rng, _FOLDS)
+        contrasts = training_contrasts(labels - 0.5, folds[:, None] != range(_FOLDS))
+        witnesses = Witnesses(table)
+        trees = witnesses.trees(int(rng.integers(2**31)), l2_regularization=_RIDGE)
+        self._fits = [
+            [witness.fit(contrast) for contrast in contrasts.T]
+            for witness in chain([witnesses.parity(), trees], witnesses.discriminants())
+        ]
+        # A common row is dealt into several folds, of which the lookup knows only one.
+        self._fold_of = FoldLookup.of(cells, folds, rng)
+        looked_up = self._fold_of(cells)
+        at = np.flatnonzero(looked_up != folds)
+        self._correction = self._count(table.take(at), labels[at], folds[at])
+        self._correction -= self._count(table.take(at), labels[at], looked_up[at])
 
-    def _inside(self, codes: Codes, folds: Ints, labels: Ints) -> Floats:
-        flags = (rule.inside(codes, folds).astype(np.intp) for rule in self._rules)
-        return stacked([histogram(own, labels, 2)[:, 1] * 1.0 for own in flags])
+    def _count(self, table: Table, labels: Ints, folds: Ints) -> Floats:
+        return np.asarray(np.eye(2)[labels].T @ _inside(self._fits, table, folds))
 
     def count(self, cells: Cells, labels: Ints) -> Floats:
-        return self._inside(self._bins(cells), _folds(cells)[0], labels)
+        return self._count(cells.table, labels, self._fold_of(cells))
 
     def find(self, sums: Floats, sizes: Floats, z: float) -> Found:
         shares = (sums + self._correction) / sizes
         # A region that favours the wrong table is noise, or learned from near copies.
-        shares[:, shares[1] < shares[0]] = shares.mean(axis=0)[shares[1] < shares[0]]
-        ceiling = ceiling_of(shares, sizes, z, _FOLDS)
-        log_tries = np.log(max(len(self._rules), 1))
-        return Found(self._rules, shares, sizes, ceiling, log_tries, CROSS_FIT_VARIANCE)
+        is_reversed = shares[1] < shares[0]
+        shares[:, is_reversed] = shares[:, is_reversed].mean(axis=0)
+        best, ceiling = gaps_of(shares).argmax(), ceiling_of(shares, sizes, z, _FOLDS)
+        rules, log_tries = [self._region(self._fits[best])], np.log(len(self._fits))
+        shares = shares[:, [best]]
+        return Found(rules, shares, sizes, ceiling, log_tries, CROSS_FIT_VARIANCE)
 
-
-def _region(bins: ColumnBins, models: Sequence[_Model], codes: Codes) -> Region:
-    importances = np.sum([model.importances(codes) for model in models], axis=0)
-    first = np.argsort(-importances, kind="stable")[:_NAMED]
-    first = first[importances[first] >= _LEAST_IMPORTANCE * importances.max()]
-    is_diffuse = bool(importances[first].sum() <= importances.sum() / 2)
-    return Region(tuple(first.tolist()), bins, models, is_diffuse)
+    def _region(self, classifiers: Sequence[Classifier]) -> Region:
+        importances = np.sum([c.importances(self._table) for c in classifiers], axis=0)
+        first = commonest(importances, _NAMED, _LEAST_IMPORTANCE * importances.max())
+        is_diffuse = bool(importances[first].sum() <= importances.sum() / 2)
+        return Region(tuple(first.tolist()), self._fold_of, classifiers, is_diffuse)

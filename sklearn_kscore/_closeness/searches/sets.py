@@ -13,7 +13,7 @@ from ..._format import format_some
 from ..._input.reading.tables import Schema
 from ..._storage import stored
 from ..._typing import Bools, Floats, Ints
-from ..keys import count_keys, places_among
+from ..._witnesses.bins import count_keys, places_among
 from ..variation import cross_fitted, effective_number, excess, upper_bound
 from .base import (
     CROSS_FIT_VARIANCE,

@@ -11,6 +11,7 @@ from ..._core.permutation.labelings import Design, membership
 from ..._resampling.base import Resampler
 from ..._sources.progress import track
 from ..._typing import Bools, Floats, Ints
+from ..._witnesses.folds import out_of_fold, training_contrasts
 from ..statistics.base import Witness
 
 # A costly witness is fitted on all folds only if, on the first, its gap comes within a
@@ -18,6 +19,8 @@ from ..statistics.base import Witness
 _WORTH_FITTING = 0.03
 # By a rule of thumb, rules are compared by their gap less this many standard errors.
 _PENALTY_ERRORS = 3
+# Standardised scores that are this close differ only by rounding.
+_TIED = 1e-4
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def cross_fit(
     counted: Bools | Floats | None = None,
     *,
     copies: Ints | None = None,
-    costly: Witness | None = None,
+    costly: Sequence[Witness] = (),
     verbose: int = 0,
 ) -> Effect:
     """Estimate how much probability mass moved, from rows that lie in `units`.
@@ -71,7 +74,7 @@ def cross_fit(
     `copies` are never used to train for each other.
 
     A `costly` witness is fitted only once per fold, and is dropped if the first fold
-    shows that it would not help. It counts as the last witness.
+    shows that it would not help. The rules number these after the other witnesses.
     """
     design, (unit_folds, n_folds) = resampler.design, resampler.folds(rng)
     folds, labels = unit_folds[units], design.labels[units]
@@ -89,8 +92,11 @@ def cross_fit(
     raw: Floats = np.array(
         [witness(training) for witness in witnesses], dtype=np.float64
     )
-    if costly is not None and n_folds > 2:
-        raw = _with_costly(costly, raw, training, folds, contrast, verbose)
+    numbers = list(range(len(witnesses)))
+    for number, witness in enumerate(costly if n_folds > 2 else (), len(witnesses)):
+        if _would_help(witness, raw, training, contrast * (folds == 0)):
+            added = _once_per_fold(witness, training, folds, verbose)
+            raw, numbers = np.concatenate([raw, added[None]]), [*numbers, number]
     centres = np.ones(len(units)) @ raw / len(units)
     standard = raw  # in place, since it is large
     standard -= centres[:, None]
@@ -113,7 +119,7 @@ def cross_fit(
         flagged[folds == fold] = held_out > threshold
         scale = scales[best, fold]
         centre = centres[best, fold] + (middle * scale if np.isfinite(scale) else 0)
-        rules.append(FoldRule(best, training[:, fold], centre, scale))
+        rules.append(FoldRule(numbers[best], training[:, fold], centre, scale))
 
     flagged -= _cell_means(flagged, cells, weights)
     size, error, df = _gap_and_error(flagged, contrast, design, units)
@@ -129,40 +135,38 @@ def _training_sets(contrast: Floats, trains: Bools, copies: Ints | None) -> Floa
         apart = ~has_left_out[copies]
         is_usable = ((contrast > 0) @ apart) & ((contrast < 0) @ apart)
         trains = np.where(is_usable, apart, trains)
-    up, down = (np.maximum(side * contrast, 0)[:, None] * trains for side in (1, -1))
-    return np.asarray(up / up.sum(axis=0) - down / down.sum(axis=0))
+    return training_contrasts(contrast, trains)
 
 
-def _with_costly(
-    costly: Witness,
-    raw: Floats,
-    training: Floats,
-    folds: Ints,
-    contrast: Floats,
-    verbose: int,
+def _would_help(costly: Witness, raw: Floats, training: Floats, first: Floats) -> bool:
+    """Tell whether it may beat the `raw` scores, given the `first` fold's contrast."""
+    rows = np.flatnonzero(first)
+    scores = np.vstack([raw[:, rows, 0], costly(training[:, [0]])[rows, 0]])
+    scores /= scores.std(axis=1, keepdims=True) + 1e-300
+    *others, gap = _threshold_gaps(scores, first[rows])[1].max(axis=1, initial=0)
+    return bool(gap > max(max(others) + _WORTH_FITTING - _error_of_gap(first), 0))
+
+
+def _once_per_fold(
+    costly: Witness, training: Floats, folds: Ints, verbose: int
 ) -> Floats:
-    """Add its scores to `raw`, unless the first fold shows that they would not help."""
-    n_folds, everyone = int(folds.max()) + 1, np.arange(len(folds))
-    fitted = [costly(training[:, [0]])[:, 0]]
-    first = (folds == 0) & (contrast != 0)
-    gaps = _best_gaps(np.vstack([raw[:, first, 0], fitted[0][first]]), contrast[first])
-    if gaps[-1] + _error_of_gap(contrast[first]) < gaps[:-1].max() + _WORTH_FITTING:
-        return raw
-    fitted += [
-        costly(training[:, [fold]])[:, 0]
-        for fold in track(range(1, n_folds), n_folds - 1, "Effect size", verbose)
-    ]
+    """Return its scores under every training set, though it is fitted only by fold."""
+    n_folds = int(folds.max()) + 1
+    steps = track(range(n_folds), n_folds, "Effect size", verbose)
+    by_fold = np.hstack([costly(training[:, [fold]]) for fold in steps])
     # Where two folds are left out, each row has the score from leaving out its own.
-    held_out = np.array(fitted)[folds, everyone]
-    added = np.column_stack([*fitted, *[held_out] * (training.shape[1] - n_folds)])
-    return np.concatenate([raw, added[None]])
+    held_out = out_of_fold(lambda fold, rows: by_fold[rows, fold], folds)
+    return np.column_stack([by_fold, *[held_out] * (training.shape[1] - n_folds)])
 
 
-def _best_gaps(scores: Floats, contrast: Floats) -> Floats:
+def _threshold_gaps(scores: Floats, contrast: Floats) -> tuple[Ints, Floats]:
+    """Order each witness's rows, and give the gap of a threshold after each of them."""
     order = np.argsort(scores)
     gaps = -np.cumsum(contrast[order], axis=1)[:, :-1] / (np.abs(contrast).sum() / 2)
-    gaps[np.diff(np.take_along_axis(scores, order, axis=1)) == 0] = 0
-    return np.asarray(gaps.max(axis=1))
+    # No threshold fits between tied scores.
+    steps = np.diff(np.take_along_axis(scores, order, axis=1))
+    gaps[steps < _TIED] = -np.inf
+    return order, gaps
 
 
 def _error_of_gap(contrast: Floats) -> float:
@@ -177,23 +181,20 @@ def _cell_means(values: Floats | Ints, cells: Ints, weights: Floats) -> Floats:
 
 def _choose(scores: Floats, contrast: Floats) -> tuple[int, float, float]:
     """Return the best witness, its best threshold, and the midpoint of its means."""
-    order = np.argsort(scores)
-    ordered = np.take_along_axis(scores, order, axis=1)
-    gaps = -np.cumsum(contrast[order], axis=1)[:, :-1]
-    gaps[np.diff(ordered) < 1e-4] = -np.inf  # no threshold fits between tied scores
+    order, gaps = _threshold_gaps(scores, contrast)
     # Rounding lets an earlier, simpler witness win a tie.
     cuts = gaps.round(9).argmax(axis=1)
     each, total = np.arange(len(scores)), np.abs(contrast).sum()
-    best_gaps = gaps[each, cuts] / (total / 2)
+    best_gaps = gaps[each, cuts]
     # The gap of a rule that flags few rows has a smaller standard error. Without the
     # penalty, the noise of a broad rule would hide the real gap of a narrow one.
     below = np.cumsum(np.abs(contrast)[order], axis=1)[each, cuts] / total
     errors = 2 * _error_of_gap(contrast) * np.sqrt(np.abs(below * (1 - below)))
     penalised = best_gaps - _PENALTY_ERRORS * errors
     best = (penalised if penalised.max() > 0 else best_gaps).round(9).argmax()
-    cut = cuts[best]
+    around = scores[best, order[best, cuts[best] : cuts[best] + 2]]
     middle = np.average(scores[best], weights=np.abs(contrast))
-    threshold = ordered[best, cut : cut + 2].mean() if gaps[best, cut] > 0 else np.inf
+    threshold = around.mean() if best_gaps[best] > 0 else np.inf
     return int(best), float(threshold), float(middle)
 
 

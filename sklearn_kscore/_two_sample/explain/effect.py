@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._design.units import find_units
-from ..._features.trees import FEWEST_ROWS, Trees
 from ..._input.arguments.design import RowDesign
 from ..._input.notes import warn_user
 from ..._resampling.base import Resampler
 from ..._sources.layout import Layout
 from ..._typing import Floats, Ints
+from ..._witnesses.classifiers import FEWEST_TO_LEARN, Witnesses
 from ..fitting import Trainer, decision_values, is_search
 from ..statistics.base import PortableWitness, Statistic
 from ..statistics.classifier import HeldOut
@@ -40,11 +40,13 @@ def effect_of_panel(
     rng: np.random.Generator,
     request: EffectRequest,
 ) -> tuple[Effect, Any]:
-    """Choose among the members' witnesses and, after a rejection, boosted trees."""
-    witnesses, trees = witnesses_of(statistics), None
+    """Choose among the members' witnesses and, after a rejection, the classifiers."""
+    witnesses = witnesses_of(statistics)
+    costly: list[PortableWitness] = []
     sizes = np.bincount(layout.design.labels[layout.units], minlength=2)
-    if request.reject and sizes.min() >= FEWEST_ROWS:
-        trees = Trees(layout.pilot, int(rng.integers(2**31)))
+    if request.reject and sizes.min() >= FEWEST_TO_LEARN:
+        classifiers = Witnesses(layout.pilot)
+        costly = [classifiers.parity(), classifiers.trees(int(rng.integers(2**31)))]
     effect = cross_fit(
         witnesses,
         resampler,
@@ -52,13 +54,12 @@ def effect_of_panel(
         rng,
         layout.weights,
         copies=copy_numbers(layout),
-        costly=trees,
+        costly=costly,
         verbose=request.verbose,
     )
-    witnesses += [trees] if trees else []
-    return effect, request.wants_scores and score_all_rows(
-        layout, effect, witnesses, request.lifts
-    )
+    if not request.wants_scores:
+        return effect, None
+    return effect, score_all_rows(layout, effect, witnesses + costly, request.lifts)
 
 
 def witnesses_of(statistics: Sequence[Statistic]) -> list[PortableWitness]:

@@ -16,6 +16,7 @@ from ..._report.findings.finding import Finding
 from ..._sources.bins import BinAssignment
 from ..._sources.layout import Layout, in_order, row_blocks
 from ..._typing import Floats, Ints
+from ..._witnesses.folds import out_of_fold
 from ..statistics.base import PortableWitness
 from .cross_fit import Effect
 
@@ -55,12 +56,11 @@ class _RowScorer:
         )
 
     def __call__(self, table: Table, units: Ints) -> Floats:
-        scores, folds = np.zeros(len(table)), self.folds[units]
-        for fold, function in enumerate(self.functions):
-            if (is_own := folds == fold).any():
-                raw = function(table if is_own.all() else table.take(is_own))[:, 0]
-                scores[is_own] = (raw - self.centres[fold]) / self.scales[fold]
-        return scores
+        def predict(fold: int, rows: Ints) -> Floats:
+            raw = self.functions[fold](table.take(rows))[:, 0]
+            return (raw - self.centres[fold]) / self.scales[fold]
+
+        return out_of_fold(predict, self.folds[units])
 
 
 def score_all_rows(

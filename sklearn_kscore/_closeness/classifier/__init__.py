@@ -1,1 +1,0 @@
-"""Small classifiers on binned columns. Once fitted, they are plain arrays."""
