@@ -14,8 +14,7 @@ from sklearn_kscore import (
     k_sample_test,
     two_sample_test,
 )
-from sklearn_kscore._input.audit.identifiers import find_keys
-from sklearn_kscore._input.reading.tables import read_table
+from sklearn_kscore._input.audit.identifiers import is_clock
 from sklearn_kscore.exceptions import DataWarning
 
 pytestmark = [
@@ -232,18 +231,16 @@ def test_running_id_in_text_may_have_a_space(rng):
         assert two_sample_test(*beside_noise(rng, *ids), random_state=0).reject
 
 
-def test_keys_are_found_among_windows_of_shuffled_rows(rng):
-    windows = np.arange(12).repeat(50)
-    rows = pd.DataFrame(
-        {
-            "odometer": windows + rng.random(600),
-            "grows": windows / 10 + rng.normal(size=600),
-            "steps once": 9 * (windows > 5) + rng.random(600),
-            "weather": rng.normal(size=12)[windows],
-            "paid": pd.to_datetime(windows + rng.exponential(0.3, 600), unit="D"),
-            "born": pd.to_datetime(rng.integers(9000, size=600), unit="D"),
-            "ticket": rng.permutation(600),
-        }
-    )
-    keys = find_keys(read_table(rows), windows, 600, np.ones(7, bool))
-    assert keys == {0: "clock", 4: "clock", 6: "ID"}
+def test_clock_rises_through_windows_and_leaves_its_past_behind(rng):
+    windows, noise = np.arange(12)[:, None], rng.random((12, 50))
+    assert is_clock(list(windows + noise), False)
+    assert not is_clock(list(windows / 20 + noise), False)
+    assert not is_clock(list(9 * (windows > 5) + noise), False)
+
+
+def test_close_predictor_of_a_target_is_no_clock(rng):
+    X = rng.normal(size=(400, 3))
+    selector = MinimumRiskSelector(1).fit(X, X[:, 1] + 0.01 * rng.normal(size=400))
+    assert selector.get_support(indices=True).tolist() == [1]
+    samples = [X[100 * i : 100 * (i + 1)] + [9 * i, 0, 0] for i in range(4)]
+    assert k_sample_test(*samples, n_resamples=199, random_state=0).notes == ()

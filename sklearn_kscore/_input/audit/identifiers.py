@@ -41,8 +41,8 @@ def find_keys(
     """Return the columns that are clocks or IDs, by position.
 
     `table` holds some or all of `n_rows` rows, in their order. `labels` gives each
-    row's sample, or its window of time. `moved` marks the columns that may differ
-    between those. Any other column is a key only as a dense run of numbers.
+    row's sample or class. `moved` marks the columns that may differ between
+    those. Any other column is a key only as a dense run of numbers.
     """
     schema = table.schema
     if is_sparse(table.values) or len(table) < _FEWEST_ROWS:
@@ -57,7 +57,7 @@ def find_keys(
             column = _last_numbers(schema.levels[j], column)
         parts = [part[~np.isnan(part)] for part in np.split(column, cuts)]
         parts = [part for part in parts if len(part)]
-        if len(parts) > 1 and moved[j] and is_clock(parts, is_date):
+        if len(parts) > 1 and moved[j] and is_clock(parts, is_date, in_order=False):
             keys[j] = "clock"
         elif parts and not is_date and _is_id(parts, n_rows, moved[j]):
             keys[j] = "ID"
@@ -84,11 +84,12 @@ def could_name_rows(distinct: Any, n_rows: int, most_ties: float = _MOST_TIES) -
     return not has_fractions and len(distinct) >= (1 - most_ties) * n_rows
 
 
-def is_clock(parts: Sequence[Floats], is_date: bool) -> bool:
-    """Tell whether a column moves on with time, given its filled cells by period.
+def is_clock(parts: Sequence[Floats], is_date: bool, *, in_order: bool = True) -> bool:
+    """Tell whether a column moves on with time, given its filled cells in parts.
 
-    A number must follow the order of the rows, and leave its first periods' values
-    behind. For a date, either is enough.
+    A number must follow the order of the rows, and leave its first parts' values
+    behind. For a date, either is enough. Unless the parts are `in_order` of time, only
+    the order within them counts, since any good predictor rises from class to class.
     """
     quarter = max(len(parts) // 4, 1)
     first, last = np.concatenate(parts[:quarter]), np.concatenate(parts[-quarter:])
@@ -97,7 +98,7 @@ def is_clock(parts: Sequence[Floats], is_date: bool) -> bool:
     is_apart = bool(min(highs) <= max(lows) and min(lows) < max(highs))
     if is_apart == is_date:
         return is_date
-    return _follows_rows(parts) or _follows_rows([np.concatenate(parts)])
+    return _follows_rows([np.concatenate(parts)] if in_order else parts)
 
 
 def _follows_rows(parts: Sequence[Floats]) -> bool:
