@@ -34,6 +34,7 @@ _BLOCKS = 12
 _FARTHEST = 3
 # This much evidence shows a fault. It is empirical, from benchmarks/monitor.py.
 CLEAR_EVIDENCE = 14
+# A reader takes in only so many findings.
 _USUAL_FINDINGS = 8
 
 
@@ -76,7 +77,7 @@ def describe(
     """Say what changed, from some `rows` and the windows' `sizes` before and after."""
     least = max(evidence.max() / 4, min(evidence.max(), CLEAR_EVIDENCE))
     explainer = Explainer(summaries, *rows)
-    chosen = explainer.choose(evidence >= least, evidence, least, _USUAL_FINDINGS)
+    chosen = explainer.choose(evidence, evidence, least, _USUAL_FINDINGS)
     rules = [c.rule for c in chosen if not isinstance(c.rule, Size)]
     findings = explainer.findings(rules, pvalue, ("the rows before", "the rows after"))
     if isinstance(summaries.rules[-1], Size) and evidence[-1] >= least:

@@ -20,13 +20,11 @@ from .._report.findings.finding import Finding
 from .._report.findings.rows import Candidate, Compared
 from .._report.findings.survey import Survey
 from .._report.findings.within import as_segment
-from .._typing import Bools, Floats
-from .forecast import ForecastErrors, Series
+from .._typing import Floats
+from .forecast import Series
 from .summaries import Size, Summaries, Ties, Unseen
 
 _NAMES = "the history", "this window"
-# A reader takes in only a few findings. A z-score this large is far out, by convention.
-_USUAL_FINDINGS, _FAR_OUT = 4, 4
 # The usual range lies between these quantiles of the past windows.
 USUAL = (0.05, 0.95)
 
@@ -51,10 +49,10 @@ class Explainer:
         self._counted: dict[Rule, int] = {}
 
     def choose(
-        self, is_wanted: Bools, strengths: Floats, least: float, most: int
+        self, evidence: Floats, strengths: Floats, least: float, most: int
     ) -> list[Candidate]:
-        """Return the few wanted summaries that are worth stating, strongest first."""
-        wanted = np.flatnonzero(is_wanted).tolist()
+        """Choose among the summaries with the `least` evidence, by their strengths."""
+        wanted = np.flatnonzero(evidence >= least).tolist()
         candidates = shortlist(self._candidate(i, strengths[i]) for i in wanted)
         for i, candidate in enumerate(candidates):
             if isinstance(rule := candidate.rule, Within):
@@ -67,22 +65,6 @@ class Explainer:
             if not (c.rule.is_shift or c.rule.is_gradual)
             or all(c.rule.subject != stronger.rule.subject for stronger in chosen[:i])
         ]
-
-    def unusual(self, errors: ForecastErrors, least: float) -> list[Candidate]:
-        """Choose among one window's summaries with the `least` evidence, or the best.
-
-        A summary that often varies may be too weak to alarm, and still be the plainest
-        account of one that does. So those that lie far out in the same columns are
-        candidates too, and all are compared by their errors in units of sampling.
-        """
-        rules, evidence = self._summaries.rules, errors.evidence
-        is_wanted = evidence >= (least := min(least, float(evidence.max())))
-        columns = {j for i in np.flatnonzero(is_wanted) for j in rules[i].columns}
-        for i in np.flatnonzero(np.abs(errors.z) > _FAR_OUT):
-            is_wanted[i] |= rules[i].is_point and rules[i].subject in columns
-        by_sampling = errors.gaps**2 / 2 + self._summaries.log_priors
-        strengths = np.maximum(by_sampling, evidence)
-        return self.choose(is_wanted, strengths, least, _USUAL_FINDINGS)
 
     def _candidate(self, i: int, strength: float) -> Candidate:
         """Return a summary's rule or, if one value is behind it, that value's."""

@@ -21,6 +21,8 @@ from .summaries import Size
 _CARRIED = 30
 # A picture's usual band lies between these quantiles.
 _BAND = (0.025, 0.975)
+# A reader takes in only a few findings on one window.
+_FINDINGS = 4
 
 
 class WindowResult(NamedTuple):
@@ -146,8 +148,13 @@ class Scanner:
         history, explainer = self._history, self._explainer(rows)
         scores, like = history.forecast.scores, history.like(key + self._offset)
         least = scores[-max(int(self._alpha * SINGLE_SHARE * (len(scores) + 1)), 1)]
+        least = min(least, errors.evidence.max())
+        # A summary that often varies has less evidence, and may still be the plainest
+        # account. So the candidates are compared by their errors in units of sampling.
+        by_sampling = errors.gaps**2 / 2 + history.summaries.log_priors
+        strengths = np.maximum(by_sampling, errors.evidence)
         found: dict[Finding, int] = {}
-        for candidate in explainer.unusual(errors, least):
+        for candidate in explainer.choose(errors.evidence, strengths, least, _FINDINGS):
             rule = candidate.rule
             if found:
                 # It has the evidence of the best summary that names its column.
