@@ -37,10 +37,11 @@ _JUDGING_ROWS = 4000
 _STANDARD_ERRORS = 1.0
 # More extreme targets than this share are part of the distribution, by convention.
 _MOST_WILD = 0.05
-# An estimate can be negative. Below this share of its class's own share, its log is
-# continued smoothly. The value is empirical.
+
+# The calibration takes logs of estimates, which can be negative. Below this part of a
+# class's share, the log is continued smoothly. The value is empirical.
 _SOFTNESS = 0.25
-# The variance of a weak normal prior on the parameters, which keeps them finite.
+# The variance of a weak normal prior on its parameters, which keeps them finite.
 _PRIOR_VARIANCE = 25.0
 # At this slope the probabilities are the classes' shares, but rows keep their order.
 _LEAST_SLOPE = 1e-3

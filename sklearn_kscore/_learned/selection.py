@@ -43,12 +43,13 @@ _MOST_FORWARD = 2000
 _FORWARD_FACTOR = 3
 # The shortlist is made for at least this many columns, so that the kernel has a choice.
 _SHORTEST = 10
-# The ridge, for features of variance 1, is empirical. It is strong so that correlated
-# columns support each other, where least squares would fit the noise of a few rows.
+# The forward ridge, for features of variance 1, is empirical. It is strong so that
+# correlated columns support each other, where least squares would fit the noise.
 _RIDGE = 1.0
 # A kept column is regressed out almost wholly, so that its proxies have nothing to add.
 _KEPT_RIDGE = 0.01
-# Each round keeps this share of the columns, after this many rounds that drop none.
+
+# Each round of pruning keeps this share of the columns, after this many that drop none.
 # Both are empirical; benchmarks/selection.py checks them.
 _SURVIVORS, _FIRST_ROUNDS = 0.8, 2
 # Each round takes one more block of rows than the last, up to this time budget.

@@ -22,6 +22,7 @@ _COPY_OVERLAP = 0.75
 # Bonferroni's rule gives pairs this share of alpha, and single columns the rest. The
 # share is a convention.
 _PAIRS_SHARE = 0.1
+# Pairs are screened by the side of the median on which each cell lies.
 _HALVES = Binning(2, "quantile")
 # The most pairs that are returned, and the most classes that are tried: time budgets.
 _MOST_PAIRS, _MOST_CLASSES = 50, 6
