@@ -113,7 +113,13 @@ class Report:
         return text
 
     def plot(self) -> "Figure":
-        """Draw the chief pictures under the verdict. :doc:`/guide/plotting` lists them.
+        """Draw the chief pictures under the verdict.
+
+        Two samples show their first findings, the columns and the rows' scores. Several
+        show their effect sizes and the first finding. Without findings, the null
+        distribution takes their place. Closeness shows the gap, and a model its scores,
+        each with the first findings. A monitor shows its largest incidents, and which
+        columns were unusual when. :doc:`/guide/plotting` says how to read them.
 
         Returns
         -------

@@ -188,3 +188,19 @@ def test_small_sample_far_off_is_shifted_and_not_narrower(rng, shift, scale, kin
     findings = two_sample_test(a, b, n_resamples=99, random_state=0).findings
     assert {f.kind for f in findings} & {"location", "spread"} <= {kind}
     assert findings and "varies less" not in str(findings[0])
+
+
+def test_wrong_unit_in_many_rows_is_a_set_of_rows_and_not_a_shift(rng):
+    a, b = rng.normal(100, 10, size=(2, 1500))
+    b[:450] /= 100
+    (finding,) = compare(a, b).findings
+    assert finding.kind == "tail" and finding.mask(b)[:450].all()
+    assert finding.mask(b)[450:].mean() < 0.05
+
+
+def test_column_that_only_follows_a_larger_change_is_not_stated(rng):
+    cause = rng.normal(size=(2, 3000)) + np.array([[0], [0.8]])
+    effect = 0.3 * cause + rng.normal(size=(2, 3000))
+    result = compare(*np.stack([cause, effect], axis=2))
+    assert [finding.columns for finding in result.findings] == [("x0",)]
+    assert result.feature_pvalues[1] <= 0.05

@@ -22,11 +22,11 @@ from .rows import Candidate, Compared
 from .sizes import MUCH, NEARLY, USUAL_FINDINGS, kept, weight_in_order
 from .within import narrowed
 
-# The part of its strength that counts for each kind: the plainer, the more. A shift is
-# well ahead of a tail, since samples that lie wholly apart give it under half the
-# evidence of the best tail.
-_PLAINNESS = {"value": 1.0, "empty": 1.0, "location": 0.9, "spread": 0.6}
-_PLAINNESS |= {"tail": 0.35, "range": 0.35, "round": 0.35, "shape": 0.1, "levels": 0.1}
+# The part of its strength that counts for each kind: the plainer, the more. A single
+# value counts in full. A shift is well ahead of a tail, since samples that lie wholly
+# apart give it under half the evidence of the best tail.
+_PLAINNESS = {"location": 0.9, "spread": 0.6, "shape": 0.1, "levels": 0.1}
+_PLAINNESS |= dict.fromkeys(["tail", "range", "round"], 0.35)
 _OTHER_KINDS = 0.25
 # These kinds all say where a column's values lie, so one of them is enough.
 _PLACING = {
@@ -116,15 +116,25 @@ def choose(
     return fixed + _by_strength(c for c in chosen if c not in fixed)
 
 
-def _merit(candidate: Candidate) -> float:
-    return candidate.strength * _PLAINNESS.get(candidate.rule.kind, _OTHER_KINDS)
+def _is_pinpoint(rule: Rule) -> bool:
+    """Tell whether a rule names one value, or a cluster that lies by itself."""
+    return rule.is_point or (rule.is_span and not rule.is_gradual)
+
+
+def _merit(candidate: Candidate, rows: Compared) -> float:
+    """Return a candidate's strength after the discount. A conversion beats all else."""
+    rule = candidate.rule
+    if rule.kind == "location" and rows.conversion(rule.subject):
+        return np.inf
+    plainness = 1 if _is_pinpoint(rule) else _PLAINNESS.get(rule.kind, _OTHER_KINDS)
+    return plainness * candidate.strength
 
 
 def _priority(candidate: Candidate, rows: Compared) -> float:
     """Put one condition before two, and any exact account of numbers before a vague."""
     rule = candidate.rule
     if rule.is_vague and rule.subject not in rows.cells.schema.levels:
-        return _merit(candidate)
+        return _merit(candidate, rows)
     return weight_in_order(rule, candidate.strength)
 
 
@@ -143,12 +153,9 @@ class _Selection:
             self._passed_over.setdefault(head.rule.columns, [head.rule])
             return
         inside = [c for c in candidates if c.columns and c.columns <= head.columns]
-        for rival in sorted([head, *inside], key=_merit, reverse=True):
-            if rival is head or (
-                self._shows(rival.rule, head.rule) and self._is_new(rival)
-            ):
-                self.chosen.append(rival)
-                return
+        ranked = sorted([head, *inside], key=lambda c: -_merit(c, self._rows))
+        rivals = (c for c in ranked if c is head or self._shows(c.rule, head.rule))
+        self.chosen.append(next(filter(self._is_new, rivals)))
 
     def _shows(self, rival: Rule, rule: Rule) -> bool:
         """Tell whether a rival accounts for most of a rule's change."""
@@ -162,32 +169,29 @@ class _Selection:
     def _is_new(self, candidate: Candidate) -> bool:
         """Tell whether the findings leave enough of a gap, and of its strength."""
         rule, rows, known = candidate.rule, self._rows, [c.rule for c in self.chosen]
-        related = [
-            k
-            for k in known
-            if candidate.columns & set(k.columns) or k.columns == rule.columns
-        ]
+        related = [k for k in known if _overlap(rule, k)]
+        largest = max(map(rows.size, known), default=0)
         if rule in known or not _may_follow(rule, related, rows):
             return False
         if _differs_much(rule, rows):  # it is worth stating, whatever moved with it
             known = [k for k in related if k.is_alone]
         elif not _may_follow(rule, self._passed_over.get(rule.columns, []), rows):
             return False
-        elif rule.is_alone and 2 * rows.size(rule) >= max(
-            map(rows.size, known), default=0
-        ):
+        elif rule.is_alone and rows.size(rule) >= largest / 2:
             # One of the larger changes gives way only to its twin, or to repeated rows.
-            known = [
-                k
-                for k in known
-                if k in related or not k.columns or rows.correlation(rule, k) >= _TWINS
-            ]
+            twins = [k for k in known if rows.correlation(rule, k) >= _TWINS]
+            known = [k for k in known if k in related + twins or not k.columns]
         elif rule.parts[1:] and _share_left(rule, rule.parts, rows) < 1 - NEARLY:
             return False  # two conditions must say more than that each of them changed
         left = _share_left(rule, known[:USUAL_FINDINGS], rows)
         strength = candidate.log_prior + candidate.evidence * left**2
         is_too_weak = left < 1 and strength < self._least <= candidate.strength
         return left >= _LEAST_LEFT and not is_too_weak
+
+
+def _overlap(one: Rule, other: Rule) -> bool:
+    """Tell whether two rules have a column in common, or are both about whole rows."""
+    return one.columns == other.columns or bool({*one.columns} & {*other.columns})
 
 
 def _share_left(rule: Rule, known: Sequence[Rule], rows: Compared) -> float:
@@ -201,7 +205,7 @@ def _share_left(rule: Rule, known: Sequence[Rule], rows: Compared) -> float:
     if not isinstance(rule, Slice):
         return left
     # A slice may also count again the rows that others in its column have named.
-    others = known if rule.is_gradual else like
+    others = like if _is_pinpoint(rule) else known
     named = [k for k in others if isinstance(k, Slice) and k.columns == rule.columns]
     return min(left, rows.share_outside(rule, named))
 
@@ -219,11 +223,9 @@ def _may_follow(rule: Rule, earlier: Sequence[Rule], rows: Compared) -> bool:
     if len(same) >= rule.most_per_column or _says_all(same[0], rows):
         return False
     placed = [r for r in same if r.kind in _PLACING or rule.is_vague]
-    if (
-        rule.kind not in _PLACING
-        or not placed
-        or rows.size(rule) > 2 * rows.size(placed[0])
-    ):
+    if rule.kind not in _PLACING or not placed:
+        return True
+    if rows.size(rule) > 2 * rows.size(placed[0]):  # then that was not the main change
         return True
     if not rows.is_exclusive(rule):
         return False
@@ -247,7 +249,7 @@ def _differs_much(rule: Rule, rows: Compared) -> bool:
 def _stands_apart(rule: Rule, rows: Compared) -> bool:
     """Tell whether values lie far beyond the others, or are unlike those near them."""
     if not rule.is_point:
-        return rule.is_span and not rule.is_gradual
+        return _is_pinpoint(rule)
     if rule.subject in rows.cells.schema.levels:
         _, shares, codes = rows.distribution(rule.subject)
         is_unshared = (shares.min(axis=0) == 0) & (np.bincount(codes) >= FEWEST_ROWS)
@@ -262,9 +264,8 @@ def _stands_apart(rule: Rule, rows: Compared) -> bool:
     counts, shares = tally.counts, rows.distribution(j).shares[:, : len(tally.values)]
     side = int(shares[:, at].argmax())
     # The values around it are the nearest that hold twice its rows on each side.
-    distances = np.abs(
-        counts.cumsum() - counts / 2 - counts[:at].sum() - counts[at] / 2
-    )
+    middles = counts.cumsum() - counts / 2
+    distances = np.abs(middles - middles[at])
     is_near = distances - counts / 2 <= 2.5 * counts[at]
     is_near[at] = False
     near = shares[:, is_near].sum(axis=1)
