@@ -25,6 +25,10 @@ class FeatureMap(Protocol):
 
     A map builds on another by keeping ``pilot.fitted(Other)`` in `fit`, and reading
     ``rows[other]`` in `transform`. Rows that tie must get equal features.
+
+    A map with many features may add ``summed(rows, by_unit)``, which gives
+    ``by_unit @ transform(rows)`` without the time and the memory for those features.
+    That matrix is dense, and each unit's rows are a run.
     """
 
     def fit(self, pilot: "Pilot") -> None:

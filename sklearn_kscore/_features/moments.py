@@ -81,3 +81,6 @@ class Products(_OfScores):
 
     def _transform(self, rows: Rows) -> Matrix:
         return self.correlations(rows[self._location])
+
+    def summed(self, rows: Rows, by_unit: Floats) -> Floats:
+        return self.correlations.summed(rows[self._location], by_unit)

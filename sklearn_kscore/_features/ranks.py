@@ -74,6 +74,10 @@ class Shape(_OfRanks):
             return rows.nothing()
         return ranker.shape(rows[self._ranks])
 
+    def summed(self, rows: Rows, by_unit: Floats) -> Floats:
+        assert self._ranks.ranker is not None
+        return self._ranks.ranker.summed_shape(rows[self._ranks], by_unit)
+
     def by_column(self, squares: Floats) -> Floats:
         """Pool the features' squared z-scores into one per graded column."""
         assert self._ranks.ranker is not None

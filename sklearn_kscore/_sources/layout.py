@@ -28,6 +28,8 @@ OfRows: TypeAlias = Callable[[Table, Ints, Floats | None], Sums]
 # at once.
 _PILOT_CELLS = 2**22
 _BLOCK_ROWS = 2048
+# Up to this many units in a block, a dense product sums it more quickly.
+_FEW_UNITS = 32
 
 
 def pilot_capacity(width: int) -> int:
@@ -240,8 +242,7 @@ def _sum_chunk(
     for block in row_blocks(chunk, in_order(units, n_units)):
         present, codes = np.unique(units[block], return_inverse=True)
         found.append(present)
-        of_block = None if weights is None else weights[block]
-        by_unit = membership(codes, len(present), weights=of_block)
+        by_unit = _adder(codes, None if weights is None else weights[block])
         values = features(chunk.take(block))
         parts.append({key: sum_by(by_unit, values[key]) for key in values})
     by_unit = membership(np.concatenate(found), n_units, np.float64)
@@ -268,6 +269,15 @@ def _total_of_blocks(
 ) -> Sums:
     blocks = row_blocks(table, np.arange(len(table)))
     return {0: sum(function(table.take(block)) for block in blocks)}
+
+
+def _adder(codes: Ints, weights: Floats | None) -> Matrix:
+    """Return the matrix that sums rows by their rising codes. For few, it is dense."""
+    if codes[-1] >= _FEW_UNITS:
+        return membership(codes, codes[-1] + 1, weights=weights)
+    adder = np.zeros((codes[-1] + 1, len(codes)), np.float32)
+    adder[codes, np.arange(len(codes))] = 1 if weights is None else weights
+    return adder
 
 
 def sum_by(by_unit: Matrix, values: Matrix) -> Matrix:
