@@ -45,7 +45,7 @@ class Inside(Slice):
 
     trait: str
 
-    can_narrow = False
+    is_trait, can_narrow = True, False
 
 
 def family_of(size: float, n_rows: float) -> Family:
