@@ -242,5 +242,6 @@ def test_close_predictor_of_a_target_is_no_clock(rng):
     X = rng.normal(size=(400, 3))
     selector = MinimumRiskSelector(1).fit(X, X[:, 1] + 0.01 * rng.normal(size=400))
     assert selector.get_support(indices=True).tolist() == [1]
-    samples = [X[100 * i : 100 * (i + 1)] + [9 * i, 0, 0] for i in range(4)]
+    X[:, 0] += 9 * (np.arange(400) // 100)
+    samples = np.split(X, 4)
     assert k_sample_test(*samples, n_resamples=199, random_state=0).notes == ()
