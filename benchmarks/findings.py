@@ -111,7 +111,7 @@ def split_table(folder, names):
 def load_for_splits(folder, name):
     table = incidents.load(folder, name)
     if "date" in table:  # as a number, so that it has a Kolmogorov-Smirnov statistic
-        table["date"] = pd.to_datetime(table["date"]).dt.dayofyear
+        table["date"] = pd.to_datetime(table["date"]).dt.day_of_year
     return table
 
 
