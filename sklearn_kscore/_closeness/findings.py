@@ -1,17 +1,16 @@
 """Choose the filters that are furthest off, and put them into words."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from .._format import format_shares
 from .._report.findings.choice import choose, shortlist
-from .._report.findings.finding import Finding
+from .._report.findings.finding import Finding, with_figures
 from .._report.findings.rows import Candidate, Compared
 from .._report.findings.search import describe
-from .gap import Gaps
-from .searches.regions import Region
+from .gap import FilterGaps
+from .regions import Region
 
 # As many are usually kept as are printed.
 _USUAL_FINDINGS = 5
@@ -19,7 +18,9 @@ _USUAL_FINDINGS = 5
 _LEAST_SHARE = 0.25
 
 
-def furthest_off(gaps: Gaps, alpha: float, names: Sequence[str]) -> tuple[Finding, ...]:
+def furthest_off(
+    gaps: FilterGaps, alpha: float, names: Sequence[str]
+) -> tuple[Finding, ...]:
     """Return the largest gap, and other large ones that are beyond chance."""
     balance, sizes = gaps.balance, gaps.gaps
     # A classifier's region explains little, so it may lead but displaces nothing.
@@ -34,15 +35,18 @@ def furthest_off(gaps: Gaps, alpha: float, names: Sequence[str]) -> tuple[Findin
         for i in np.flatnonzero(is_kept & is_plain & (sizes > 0)).tolist()
     )
     rows = Compared(balance.layout.pilot, balance.labels == 1, balance.weights)
+    region_leads = not is_plain[first]
     chosen = choose(
         candidates,
         rows,
         least**2,
         narrow=False,
-        simplify=not is_plain[first],
+        simplify=region_leads,
         most=_USUAL_FINDINGS,
     )
-    at = [first] * (not is_plain[first]) + [c.position or 0 for c in chosen]
+    at = [candidate.position or 0 for candidate in chosen]
+    if region_leads:
+        at.insert(0, first)
     if not at:
         return ()
     rules = [gaps.rules[i] for i in at]
@@ -60,13 +64,7 @@ def _as_searched(
     first, second = searched
     if np.allclose(finding.shares or 0, (first, second), rtol=0, atol=1e-9):
         return finding
-    how = (
-        "equally many rows"
-        if finding.kind == "copies"
-        else "rows not used to choose it"
-    )
-    what = finding.description.removesuffix(format_shares(finding.shares or (), names))
-    shares = format_shares((first, second), names)
-    return replace(
-        finding, description=f"{what}{shares}, in {how}", shares=(first, second)
-    )
+    is_copies = finding.kind == "copies"
+    rows = "equally many rows" if is_copies else "rows not used to choose it"
+    figures = f"{format_shares(searched, names)}, in {rows}"
+    return with_figures(finding, figures, shares=(first, second))

@@ -1,31 +1,44 @@
 """The test of closeness."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .. import _limits as limits
+from .._core.equality import scramble
+from .._features.cells import Cells
+from .._features.slices.copies import Copies
 from .._input.arguments.parameters import (
     check_fraction,
     check_integer,
     check_names,
     make_generator,
 )
+from .._input.audit.rows import audit_shared_rows
 from .._input.notes import add_note, collect_notes, note_left_out, warn_user
+from .._input.reading.alignment import stack_tables
 from .._input.reading.frames import is_dask
+from .._input.reading.tables import Table
 from .._report.settings import settings_of
 from .._report.table.measure import ColumnTable
 from .._report.table.scores import column_scores
 from .._sources.audit import audit
-from .._sources.chunks import equalised
+from .._sources.balance import Balance
+from .._sources.chunks import Sums, equalised
 from .._sources.samples import Samples
-from .._typing import Seed, TableLike
-from .checks import check_holdout, check_reach, hold_same_rows
+from .._typing import Floats, Ints, Seed, TableLike
 from .copying import measure_copying
 from .findings import furthest_off
-from .gap import Gaps
+from .gap import FilterGaps
 from .result import ClosenessResult
+
+# Tables with fewer distinct rows could be equal by chance, a rule of thumb.
+_FEWEST_DISTINCT = 8
+# A holdout from a random split is said to differ at most this often.
+_HOLDOUT_LEVEL = 0.01
 
 
 def closeness_test(
@@ -86,10 +99,8 @@ def closeness_test(
     False
     """
     margin, alpha = check_fraction("margin", margin), check_fraction("alpha", alpha)
-    n_resamples, rng = (
-        check_integer("n_resamples", n_resamples, 1),
-        make_generator(random_state),
-    )
+    n_resamples = check_integer("n_resamples", n_resamples, 1)
+    rng = make_generator(random_state)
     if holdout is not None and any(map(is_dask, (a, b, holdout))):
         raise ValueError("holdout cannot be combined with Dask collections.")
     names = check_names(names)
@@ -109,7 +120,7 @@ def closeness_test(
                 f"closeness_test takes at most {limits.CLOSENESS_COLUMNS:,} columns; "
                 f"got {n_columns:,}."
             )
-        gaps = Gaps.of(samples, margin, alpha, rng)
+        gaps = FilterGaps.of(samples, margin, alpha, rng)
         columns = ColumnTable(samples, gaps.balance.layout)
         findings = furthest_off(gaps, alpha, samples.names)
         off = [
@@ -119,7 +130,7 @@ def closeness_test(
         ]
         moved = np.isin(np.arange(n_columns), off)
         audit(samples, gaps.balance.layout, moved, is_encoded=True)
-        is_same = hold_same_rows(gaps.balance, samples.sizes)
+        is_same = _hold_same_rows(gaps.balance, samples.sizes)
         # The audit reads only the pilot, so it cannot tell this of large tables.
         same = f"The samples {' and '.join(names)} hold the same rows"
         if is_same and not any(same in note for note in notes):
@@ -129,8 +140,8 @@ def closeness_test(
             )
         copying, can_find, holdout_differs = None, True, False
         if holdout is not None:
-            can_find = check_reach(three, alpha, n_resamples)
-            holdout_differs = check_holdout(three, margin, rng)
+            can_find = _check_reach(three, alpha, n_resamples)
+            holdout_differs = _check_holdout(three, margin, rng)
             real, made, unseen = (equalised(t, source.single) for t in three.tables)
             copying = measure_copying(
                 real, made, unseen, alpha, n_resamples, rng, names[1]
@@ -139,15 +150,9 @@ def closeness_test(
         for note in gaps.doubts if gaps.interval[1] < margin else ():
             add_note(note)
         table = columns.table() | {"score": column_scores(samples, gaps.balance.layout)}
-    call = (
-        f"closeness_test(a, b,{' holdout=holdout,' if holdout is not None else ''}{{}})"
-    )
-    given: dict[str, Any] = {
-        "margin": margin,
-        "alpha": alpha,
-        "n_resamples": n_resamples,
-    }
-    given |= {"random_state": random_state, "names": names}
+    call = f"closeness_test(a, b,{'' if holdout is None else ' holdout=holdout,'}{{}})"
+    given: dict[str, Any] = {"margin": margin, "alpha": alpha}
+    given |= {"n_resamples": n_resamples, "random_state": random_state, "names": names}
     return ClosenessResult(
         is_close=gaps.interval[1] < margin,
         gap=float(gaps.gaps.max()),
@@ -174,6 +179,65 @@ def closeness_test(
 def _searched(n_columns: int, has_classifier: bool) -> str:
     """Say which filters were searched."""
     sorts = ["each column's intervals, sets of values, rounding and traits"]
-    sorts += ["all pairs of columns, coarsely", "relations"] * (n_columns > 1)
-    sorts += ["repeated rows"] + ["what a classifier can learn"] * has_classifier
+    if n_columns > 1:
+        sorts += ["all pairs of columns, coarsely", "relations"]
+    sorts.append("repeated rows")
+    if has_classifier:
+        sorts.append("what a classifier can learn")
     return f"{'; '.join(sorts[:-1])}; and {sorts[-1]}."
+
+
+def _hold_same_rows(balance: Balance, sizes: tuple[int, ...]) -> bool:
+    """Tell whether both tables have the same rows, in any order."""
+    some = Copies(()).hashes(Cells(balance.layout.pilot))
+    if sizes[0] != sizes[1] or len(np.unique(some)) < _FEWEST_DISTINCT:
+        return False
+    sums = balance.add_up(_sum_of_hashes)
+    return bool((sums[0] - sums[1]) % 2**64 == 0)
+
+
+def _sum_of_hashes(table: Table, labels: Ints, _: Floats) -> Sums:
+    # A row's hash is a sum over its cells, which shuffling a column would not change.
+    hashes = scramble(Copies(()).hashes(Cells(table)))
+    return {c: int(hashes[labels == c].sum(dtype=np.uint64)) for c in (0, 1)}
+
+
+def _check_holdout(three: Samples, margin: float, rng: np.random.Generator) -> bool:
+    """Warn of a holdout that was not split from `a` at random. Tell if it differs."""
+    for c in 0, 1:
+        pair = three.pair(c, 2)
+        table = stack_tables(pair.tables)
+        audit_shared_rows(table, pair.row_labels(), 1, pair.names, False)
+    gaps = FilterGaps.of(three.pair(0, 2), margin, _HOLDOUT_LEVEL, rng)
+    if gaps.pvalues.min() > _HOLDOUT_LEVEL:
+        return False
+    a = three.names[0]
+    clear = replace(gaps, shares=gaps.shares * (gaps.pvalues <= _HOLDOUT_LEVEL))
+    finding = furthest_off(clear, 1, (a, "holdout"))[0]
+    warn_user(
+        f"The holdout differs from {a} ({finding}). Rows that merely resemble {a} "
+        "then look like copies, so copied_share and copying_pvalue cannot be trusted. "
+        f"Split the real rows into {a} and holdout at random, before the generator is "
+        "trained."
+    )
+    return True
+
+
+def _check_reach(three: Samples, alpha: float, n_resamples: int) -> bool:
+    """Warn if no p-value for copying could reach `alpha`. Tell whether one can."""
+    n_training, _, n_held = three.sizes
+    # Any `alpha` in use is within reach of 50 rows, and more would be slow to count.
+    n_splits = math.comb(n_training + n_held, min(n_training, n_held, 50))
+    if 1 / (1 + n_resamples) > alpha:
+        cause = f"with n_resamples={n_resamples}"
+        cure = f"Pass n_resamples={math.ceil(1 / alpha) - 1} or more."
+    elif 1 / n_splits > alpha:
+        cause = f"with {n_training} rows in {three.names[0]} and {n_held} in holdout"
+        cure = "Pass more real rows."
+    else:
+        return True
+    warn_user(
+        f"No copying can be found {cause}, since the p-value cannot reach "
+        f"alpha={alpha:g}. {cure}"
+    )
+    return False

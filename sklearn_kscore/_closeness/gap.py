@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import chain
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri, ndtri_exp
+from scipy.special import ndtri
 
 from .. import _limits as limits
 from .._core.memory import LARGE_CELLS, slices
@@ -23,20 +22,19 @@ from .._sources.layout import lay_out, pilot_capacity
 from .._sources.samples import Samples
 from .._typing import Floats, Ints
 from .._witnesses.classifiers import FEWEST_TO_LEARN
-from .searches.base import FilterSearch, errors_of, gaps_of, step_of
-from .searches.intervals import IntervalSearch
-from .searches.listed import ListedSearch
-from .searches.pairs import PairSearch
-from .searches.regions import RegionSearch
-from .searches.repeats import RepeatSearch
-from .searches.sets import SetSearch
+from .bounds import FilterSearch, gaps_of
+from .intervals import IntervalSearch
+from .listed import ListedSearch, RepeatSearch
+from .pairs import PairSearch
+from .regions import RegionSearch
+from .sets import SetSearch
 
 # The normal tail is an approximation, and smaller values would claim too much.
 _LEAST_PVALUE = 1e-9
 
 
 @dataclass(frozen=True)
-class Gaps:
+class FilterGaps:
     """The best `rules`, their `shares` of shape (2, rules), and their `pvalues`.
 
     Each bound in `interval` fails at most `alpha` of the time. The lower one and the
@@ -55,7 +53,7 @@ class Gaps:
     @classmethod
     def of(
         cls, samples: Samples, margin: float, alpha: float, rng: np.random.Generator
-    ) -> "Gaps":
+    ) -> "FilterGaps":
         """Prepare the searches in a pilot, and count their filters in all rows."""
         limit, rows = pilot_capacity(samples.source.width), None
         if sum(samples.sizes) <= limit:
@@ -66,35 +64,25 @@ class Gaps:
         sums = balance.add_up(partial(_count, searches))
         sizes, z = np.array(samples.sizes, np.float64)[:, None], -ndtri(min(alpha, 0.5))
         found = [search.find(sums[i], sizes, z) for i, search in enumerate(searches)]
-        lows, pvalues = [], []
-        for own in found:
-            clear = gaps_of(own.shares) - step_of(own.sizes)
-            errors = errors_of(own.shares, own.sizes) * np.sqrt(own.variance)
-            log_tries = own.log_tries + np.log(2 * len(found))
-            lows.append(clear + ndtri_exp(np.log(alpha) - log_tries) * errors)
-            pvalues.append(np.exp(np.minimum(log_tries + log_ndtr(-clear / errors), 0)))
-        high = min(float(max(own.ceiling for own in found)), 1.0)
+        lows, pvalues = np.hstack([best.tested(alpha, len(found)) for best in found])
+        high = min(float(max(best.ceiling for best in found)), 1.0)
         # The search of sets has the single values that the bank left out.
         left_out = [part for part in pilot.left_out if "single values" not in part]
         return cls(
             balance,
-            [*chain(*(own.rules for own in found))],
-            np.hstack([own.shares for own in found]),
-            np.maximum(np.concatenate(pvalues), _LEAST_PVALUE),
-            (float(np.concatenate(lows).max(initial=0)), high),
+            [rule for best in found for rule in best.rules],
+            np.hstack([best.shares for best in found]),
+            np.maximum(pvalues, _LEAST_PVALUE),
+            (float(lows.max(initial=0)), high),
             isinstance(searches[-1], RegionSearch),
             left_out,
-            [*chain(*(own.doubts for own in found))],
+            [doubt for best in found for doubt in best.doubts],
         )
 
     @property
     def gaps(self) -> Floats:
         """Each rule's difference in share. Equal ones tie, whatever the rounding."""
         return gaps_of(self.shares).round(12)
-
-    def significant(self, level: float) -> "Gaps":
-        """Return the same rules, with no gap in those that chance could explain."""
-        return replace(self, shares=self.shares * (self.pvalues <= level))
 
     def rows_needed(self, margin: float, sizes: Sequence[int]) -> int:
         """Estimate the rows per sample that would decide. Errors fall as their root."""
@@ -157,8 +145,8 @@ def _count(
     searches: Sequence[FilterSearch], table: Table, labels: Ints, _: Floats
 ) -> Sums:
     def of_block(cut: slice) -> Sums:
-        cells, own = Cells(table.take(cut)), labels[cut].astype(np.intp)
-        return {i: search.count(cells, own) for i, search in enumerate(searches)}
+        block = Cells(table.take(cut)), labels[cut].astype(np.intp)
+        return {i: search.count(*block) for i, search in enumerate(searches)}
 
     cuts = slices(len(table), table.schema.n_columns, LARGE_CELLS)
     return reduce(add_sums, map(of_block, cuts))

@@ -24,14 +24,13 @@ from .._input.notes import note_left_out
 from .._input.reading.tables import Table
 from .._report.findings.sizes import weight_in_order
 from .._typing import Bools, Floats, Matrix
-from .outcomes import Outcomes
 
 # The prior weights of all rows at once, of single conditions, and of pairs of them.
 _PRIORS = 0.1, 0.7, 0.2
 # Finer tails than the bank has tell a column from those that go with it.
 _SHARES = (np.arange(2, 29) / 40).tolist()
 # A slice needs the information of about ten rows in each sample.
-_LEAST_INFORMATION = 5
+LEAST_INFORMATION = 5
 # A residual is standardised by a spread that is partly the usual one, and is clipped,
 # so that no single row decides.
 _USUAL_PART, _FARTHEST = 0.5, 4
@@ -53,27 +52,29 @@ class Worse(NamedTuple):
 
 
 class ErrorScan:
-    """Scans the bank's slices. `pvalue` is for none of them having got worse.
-
-    `ratios` are the rows' density ratios, and `is_new` marks the new ones.
-    """
+    """Scans the bank's slices. `pvalue` is for none of them having got worse."""
 
     def __init__(
         self,
         table: Table,
         is_new: Bools,
         ratios: Floats,
-        losses: tuple[Floats, Floats, Floats],
+        losses: Floats,
         rng: np.random.Generator,
     ) -> None:
-        """`losses` has the rows' real losses, the expected ones, and their spreads."""
+        """Take the rows' density `ratios`, and three `losses` for each row.
+
+        Those are its real loss, the expected one, and the standard deviation of that.
+        """
         self._cells, self._is_new, self._ratios = Cells(table), is_new, ratios
-        self._real, self._expected, spreads = losses
+        self._real, self._expected, spreads = losses.T
         scales = np.sqrt(spreads**2 + _USUAL_PART**2 * np.mean(spreads**2)) + 1e-300
         r = np.clip((self._real - self._expected) / scales, -_FARTHEST, _FARTHEST)
         self._residuals = r
         odds = ratios * is_new.sum() / (~is_new).sum()
         e = odds / (1 + odds)
+        # Here r is the residual of the loss, e the chance of being a new row, and v the
+        # variance of that. The terms' sums give a slice's covariance, error and skew.
         v, powers = e * (1 - e), r ** np.arange(4)[:, None]
         self._terms = np.vstack(
             [(is_new - e) * powers[:2], v * powers[:3], v * (1 - 2 * e) * powers]
@@ -115,8 +116,8 @@ class ErrorScan:
             if rule is None or self._pvalue(self._evidence[at]) > level:
                 break
             mask = rule.rows(self._cells)
-            own = mask[self._is_new]
-            square = max(r @ own, 0) ** 2 / (len(r) * own.var() or np.inf)
+            inside = mask[self._is_new]
+            square = max(r @ inside, 0) ** 2 / (len(r) * inside.var() or np.inf)
             gain = weight_in_order(rule, square / 2) + self._log_priors[at]
             found.append((gain, (at, rule, mask)))
         return [entry for _, entry in sorted(found, key=lambda pair: -pair[0])]
@@ -140,23 +141,6 @@ class ErrorScan:
         return found[:_MOST_KEPT]
 
 
-def scan_errors(
-    table: Table,
-    n_reference: int,
-    ratios: Floats,
-    outcomes: Outcomes,
-    losses: Floats,
-    is_unfamiliar: Bools,
-    rng: np.random.Generator,
-) -> ErrorScan | None:
-    """Scan the familiar rows, whose `ratios` are given; None if they are too few."""
-    rows = np.flatnonzero(np.r_[np.ones(n_reference, bool), ~is_unfamiliar])
-    if len(rows) - n_reference < _LEAST_INFORMATION:
-        return None
-    own = losses[rows], outcomes.losses[rows], outcomes.spreads[rows]
-    return ErrorScan(table.take(rows), rows >= n_reference, ratios, own, rng)
-
-
 def _masks(bank: Bank, table: Table) -> Matrix:
     """Return a column of ones, and one for each slice."""
     blocks = bank.blocks(Cells(table), Units(np.arange(len(table)), len(table)))
@@ -174,7 +158,7 @@ def _z_scores(sums: Floats) -> Floats:
         z, skew = (t1 - c * t0) / error, np.maximum(third / error**3, 1e-6)
         # Wilson and Hilferty's cube root, since a few errors give a long upper tail.
         z = 6 / skew * (np.cbrt(1 + skew * z / 2) - 1) + skew / 6
-    return np.where((v0 >= _LEAST_INFORMATION) & np.isfinite(z), z, -np.inf)
+    return np.where((v0 >= LEAST_INFORMATION) & np.isfinite(z), z, -np.inf)
 
 
 def _log_priors(rules: Sequence[Slice | None]) -> Floats:

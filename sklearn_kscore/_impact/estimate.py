@@ -66,17 +66,15 @@ def estimate(
     new, n_rows = outputs.parts[1], len(outputs.predicted)
     n_draws = int(np.clip(_MOST_ROWS // n_rows, _FEWEST_DRAWS, _MOST_DRAWS))
     on_new, share = scorer.on(new), 1 - is_unfamiliar.mean()
-    few, full = (_Gaps(scorer, y, w, len(new), rng) for w in weights)
+    few, full = (_ScoreBias(scorer, y, w, len(new), rng) for w in weights)
     found = []
     for uniforms in _stratified(n_rows, n_draws, rng):
         drawn = outcomes.draw(uniforms)
         # The more rows are unfamiliar, the less the model's confidence in them counts.
         doubted = new[is_unfamiliar & (rng.random(len(new)) > share)]
         drawn[doubted] = rng.choice(y, len(doubted))
-        old, halved = (
-            drawn[: len(y)],
-            np.where(rng.random(len(y)) < 0.5, y, drawn[: len(y)]),
-        )
+        old = drawn[: len(y)]
+        halved = np.where(rng.random(len(y)) < 0.5, y, old)
         found.append([on_new(drawn[new]), *few(old), *full(old, halved)])
     usable = np.array(found)[np.isfinite(found).all(axis=1)]
     if len(usable) < n_draws / 3:
@@ -85,14 +83,15 @@ def estimate(
             "get, as when a class is likely to be absent. Pass more rows, or another "
             "scoring."
         )
-    scores, gaps_of_few, gaps, gaps_of_half = usable.T
+    scores, biases_of_few, biases, biases_of_half = usable.T
     # Swapping half of the labels shows how far the real ones stray, as outliers do.
-    stray = max(4 * np.var(gaps_of_half - gaps / 2) / (gaps.var() + 1e-300) - 1, 1)
-    stray = stray if gaps.var() > 1e-20 * scores.var() else 1
-    extra = gaps - gaps_of_few
+    surplus = np.var(biases_of_half - biases / 2)
+    stray = max(4 * surplus / (biases.var() + 1e-300) - 1, 1)
+    stray = stray if biases.var() > 1e-20 * scores.var() else 1
+    extra = biases - biases_of_few
     trust = max(1 - _PRICE * stray * extra.var() / (extra.mean() ** 2 + 1e-300), 0)
-    score = scores.mean() + share * (gaps_of_few.mean() + trust * extra.mean())
-    error = np.sqrt(stray * (scores.var() + share**2 * gaps.var()))
+    score = scores.mean() + share * (biases_of_few.mean() + trust * extra.mean())
+    error = np.sqrt(stray * (scores.var() + share**2 * biases.var()))
 
     extremes = list(_extreme_labels(outputs, y, new, rng))
     ends = np.array([*map(on_new, extremes), *scores])
@@ -108,7 +107,7 @@ def estimate(
             changed[is_unfamiliar] = labels
             moves.append(on_new(changed) - as_drawn)
     score = float(np.clip(score, *limits))
-    middle = float(np.clip(scores.mean() + share * gaps.mean(), *limits))
+    middle = float(np.clip(scores.mean() + share * biases.mean(), *limits))
     reach = middle + np.nanmin(moves), middle + np.nanmax(moves)
     return Estimate(score, float(error), len(usable) - 1, reach, limits)
 
@@ -118,11 +117,11 @@ def _stratified(
 ) -> Iterator[Floats]:
     """Yield uniforms that cover each row's range evenly, so that means are precise."""
     steps = np.tile(np.arange(n_draws, dtype=np.uint8)[:, None], n_rows)
-    for own in rng.permuted(steps, axis=0):
-        yield (own + rng.random(n_rows)) / n_draws
+    for step in rng.permuted(steps, axis=0):
+        yield (step + rng.random(n_rows)) / n_draws
 
 
-class _Gaps:
+class _ScoreBias:
     """The weighted reference's score under its real labels, less that under others.
 
     The weights add up to the number of new rows, in case the score is a total.

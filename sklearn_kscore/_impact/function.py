@@ -13,11 +13,11 @@ from .._two_sample.changes import Changes
 from .._typing import Seed, TableLike
 from .blame import Blame
 from .checks import check_reference, check_types, read_outcomes, read_samples
-from .errors import scan_errors
+from .errors import LEAST_INFORMATION, ErrorScan
 from .estimate import estimate
 from .matching import match
 from .model import Outputs, Scorer, check_model
-from .outcomes import Classes, Numbers, Outcomes
+from .outcomes import ClassOutcomes, NumericOutcomes, Outcomes
 from .overlap import Overlap, without_keys
 from .result import NAMES, ImpactResult
 from .rows import StackedRows, matched_columns
@@ -120,16 +120,14 @@ def shift_impact(
         rows = StackedRows(table, kept, n, rng, summary)
         overlap = Overlap(rows)
         outcomes: Outcomes = (
-            Classes(rows, old, outputs.predicted, outputs.margins)
+            ClassOutcomes(rows, old, outputs.predicted, outputs.margins)
             if is_rate
-            else Numbers(rows, old, outputs.predicted)
+            else NumericOutcomes(rows, old, outputs.predicted)
         )
         is_familiar, few = ~overlap.is_unfamiliar, np.c_[summary, outcomes.losses]
         ratios = overlap.ratios(is_familiar, outcomes.losses)
-        weights = (
-            match(few, np.zeros(few.shape[1], bool), n, is_familiar)[:n],
-            ratios[:n],
-        )
+        few_ratios = match(few, np.zeros(few.shape[1], bool), n, is_familiar)
+        weights = few_ratios[:n], ratios[:n]
         expected = estimate(scorer, outputs, outcomes, old, weights, ~is_familiar, rng)
 
         n_moving = sum(move.size > blame.least for _, move in blame.ranked)
@@ -158,14 +156,23 @@ def shift_impact(
         if new is None or score is None:
             return result
 
-        losses = outcomes.loss(np.r_[old, new])
-        scan = scan_errors(table, n, ratios, outcomes, losses, ~is_familiar, rng)
+        losses, scan = outcomes.loss(np.r_[old, new]), None
+        if is_familiar.sum() >= LEAST_INFORMATION:
+            at = np.flatnonzero(np.r_[np.ones(n, bool), is_familiar])
+            compared = np.c_[losses, outcomes.losses, outcomes.spreads][at]
+            scan = ErrorScan(table.take(at), at >= n, ratios, compared, rng)
         # The score and the scan are combined by Simes's rule.
         pvalues = expected.pvalue(score), scan.pvalue if scan else 1.0
         pvalue = min(2 * min(pvalues), max(pvalues))
         worse = scan.worse(alpha) if scan and pvalue <= alpha else []
         errors = as_findings(worse, table, rows.is_new, samples.source.single, is_rate)
-        strange = losses[n:][~is_familiar]
+        is_hurt, unfamiliar_losses = False, None
+        if not is_familiar.all():
+            strange, usual = losses[n:][~is_familiar].mean(), losses[:n].mean()
+            unfamiliar_losses = float(strange), float(usual)
+            is_hurt = strange > usual and expected.is_below(
+                score, scorer.reference, alpha
+            )
         return replace(
             result,
             findings=(*errors, *findings),
@@ -178,10 +185,6 @@ def shift_impact(
             _losses=tuple(
                 (w.rule.name(table.schema), w.loss, w.expected) for w in worse
             ),
-            _is_hurt=len(strange) > 0
-            and expected.is_below(score, scorer.reference, alpha)
-            and strange.mean() > losses[:n].mean(),
-            _unfamiliar_losses=(float(strange.mean()), float(losses[:n].mean()))
-            if len(strange)
-            else None,
+            _is_hurt=bool(is_hurt),
+            _unfamiliar_losses=unfamiliar_losses,
         )

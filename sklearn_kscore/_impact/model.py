@@ -129,15 +129,15 @@ class _Replay:
         self.X = take_rows(outputs.X, rows)
 
     def __getattr__(self, name: str) -> Any:
-        own = getattr(self._outputs.model, name)
+        attribute = getattr(self._outputs.model, name)
         if name not in _METHODS:
-            return own
+            return attribute
 
-        @wraps(own)
+        @wraps(attribute)
         def recall(X: TableLike, *args: Any, **options: Any) -> Any:
             if X is self.X and not (args or options):
                 return self._outputs[name][self._rows]
-            return own(X, *args, **options)
+            return attribute(X, *args, **options)
 
         return recall
 
@@ -179,7 +179,7 @@ class Scorer:
 
     def _recognise(self, rows: Ints, y: Any) -> None:
         """Replace the model's `score` by a named one, which need not predict anew."""
-        model, own, wanted = self._outputs.model, self._scorer, self.on(rows)(y)
+        model, given, wanted = self._outputs.model, self._scorer, self.on(rows)(y)
         usual = "r2" if self._outputs.classes is None else "accuracy"
         for name in usual, getattr(model, "scoring", None):
             if name in get_scorer_names():
@@ -187,7 +187,7 @@ class Scorer:
                 if np.isclose(self.on(rows)(y), wanted, rtol=1e-6):
                     self.name = str(name)
                     return
-        self._scorer = own
+        self._scorer = given
 
     def real(self, part: int, y: Any) -> float:
         """Return the score of one table under its own labels."""

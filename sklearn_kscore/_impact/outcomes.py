@@ -41,7 +41,7 @@ class Outcomes(Protocol):
         """Return the losses of the first rows, whose outcomes are `y`."""
 
 
-class Classes(Outcomes):
+class ClassOutcomes(Outcomes):
     """The model's calibrated confidence, corrected by a forest on the columns."""
 
     def __init__(
@@ -93,7 +93,7 @@ def _calibrated(
     return rows.cross_fit(fit, both=False)
 
 
-class Numbers(Outcomes):
+class NumericOutcomes(Outcomes):
     """The prediction, plus an error whose centre and spread forests have learned."""
 
     def __init__(self, rows: StackedRows, y: Floats, predicted: Floats) -> None:

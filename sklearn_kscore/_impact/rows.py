@@ -16,7 +16,7 @@ from .._features.cells import Cells
 from .._input.reading.alignment import select_columns
 from .._input.reading.tables import Table
 from .._typing import Bools, Floats, Ints
-from .._witnesses.bins import common_keys, count_keys, places_among
+from .._witnesses.bins import common_keys, places_among
 from .._witnesses.folds import out_of_fold, sample_folds
 
 _N_FOLDS = 5
@@ -58,7 +58,7 @@ class StackedRows:
         self.numbers: Floats = np.clip(self.table.values, -1e299, 1e299)
         cells = Cells(self.table)
         for j in schema.levels:
-            codes = places_among(common_keys(*count_keys(cells, j)), cells, j)
+            codes = places_among(common_keys(cells, j), cells, j)
             self.numbers[:, j] = np.where(np.isnan(cells[j]), np.nan, codes)
 
     @cached_property

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._core.columns import bin_codes, commonest, quantile_positions
+from .._core.columns import bin_codes, commonest
 from .._features.cells import Cells, find_sorted
 from .._features.maps import Rows
-from .._features.slices.cuts import round_between
+from .._features.slices.cuts import even_bounds, round_between
+from .._features.tallies import Tally
 from .._features.trees import Codes
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
@@ -35,16 +36,19 @@ class ColumnBins:
 
     def fit(self, pilot: Rows) -> None:
         """Cut the numbers at quantiles, and keep the categories that repeat."""
-        cells, self.marks = Cells(pilot.table), []
+        cells, schema = Cells(pilot.table), pilot.table.schema
         n_bins = int(np.clip(len(pilot) // _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS))
-        self.is_ordered: Bools = np.zeros(len(self.columns), bool)
-        for i, j in enumerate(self.columns):
-            keys, counts = count_keys(cells, j)
-            if j in cells.schema.levels or len(keys) <= 2:
-                self.marks.append(common_keys(keys, counts))
-            else:
-                self.marks.append(even_edges(keys, counts, n_bins))
-                self.is_ordered[i] = True
+        numbers = [j for j in self.columns if j not in schema.levels]
+        tallies = {j: Tally.of(cells, j) for j in numbers}
+        edges = even_bounds(tallies, schema, n_bins)
+        for j in edges:
+            # Of a few values, even a rare one gets a bin.
+            if len(values := tallies[j].values) <= n_bins:
+                edges[j] = round_between(values[:-1], values[1:], False)
+        self.is_ordered: Bools = np.isin(self.columns, list(edges))
+        self.marks = [
+            edges[j] if j in edges else common_keys(cells, j) for j in self.columns
+        ]
 
     @property
     def empty_codes(self) -> Ints:
@@ -63,19 +67,9 @@ class ColumnBins:
         return codes
 
 
-def even_edges(
-    values: Floats, counts: Ints, n_bins: int, is_date: bool = False
-) -> Floats:
-    """Cut distinct values at round numbers: between all, or at quantiles if many."""
-    at = np.arange(len(values) - 1)
-    if len(values) > n_bins:
-        shares = np.arange(1, n_bins) / n_bins
-        at = np.unique(np.minimum(quantile_positions(counts, shares), at[-1]))
-    return round_between(values[at], values[at + 1], is_date)
-
-
-def common_keys(keys: Floats, counts: Ints) -> Floats:
+def common_keys(cells: Cells, j: int) -> Floats:
     """Return the keys that get a bin of their own, in order."""
+    keys, counts = count_keys(cells, j)
     return np.sort(keys[commonest(counts, _MOST_BINS, least=2)])
 
 

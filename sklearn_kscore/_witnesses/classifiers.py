@@ -59,7 +59,7 @@ class Classifier:
         return moves
 
 
-class Witness:
+class ClassifierWitness:
     """One way to learn a classifier of the pilot. It fits each training set once."""
 
     # The panel's own witnesses are simpler, and win a tie.
@@ -102,7 +102,7 @@ class Witnesses:
         self._screened: dict[bytes, ColumnBins] = {}
         self._bins: dict[tuple[int, ...], ColumnBins] = {}
 
-    def trees(self, seed: int, **settings: float) -> Witness:
+    def trees(self, seed: int, **settings: float) -> ClassifierWitness:
         """Return boosted trees. `settings` go to scikit-learn."""
 
         def learn(contrast: Floats) -> Classifier:
@@ -112,23 +112,23 @@ class Witnesses:
             )
             return Classifier(bins, trees)
 
-        return Witness(self._pilot, learn)
+        return ClassifierWitness(self._pilot, learn)
 
-    def parity(self) -> Witness:
+    def parity(self) -> ClassifierWitness:
         """Return the product of halves, which alone sees an interaction of four."""
 
         def learn(contrast: Floats) -> Classifier:
             bins, codes, weights = self._training_rows(contrast)
             return Classifier(bins, Parity.fit(codes, weights))
 
-        return Witness(self._pilot, learn)
+        return ClassifierWitness(self._pilot, learn)
 
-    def discriminants(self) -> Iterator[Witness]:
+    def discriminants(self) -> Iterator[ClassifierWitness]:
         """Yield one at a time, since each holds the features of all rows."""
         bins = self._bins_of(list(range(self._pilot.table.schema.n_columns)))
         for discriminant in discriminants(self._pilot[bins], bins):
             learn = discriminant.learner(self._pilot[bins])
-            yield Witness(self._pilot, partial(_with_bins, bins, learn))
+            yield ClassifierWitness(self._pilot, partial(_with_bins, bins, learn))
 
     def _bins_of(self, columns: list[int]) -> ColumnBins:
         if (key := tuple(columns)) not in self._bins:

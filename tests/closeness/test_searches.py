@@ -11,8 +11,7 @@ from level import as_pvalue, assert_level
 from scipy import sparse
 
 from sklearn_kscore import closeness_test
-from sklearn_kscore._closeness import variation
-from sklearn_kscore._closeness.searches import intervals
+from sklearn_kscore._closeness import intervals, sets
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_kscore.exceptions.DataWarning")
 
@@ -114,9 +113,9 @@ def test_many_equal_categories_are_close_with_a_note(rng):
 def test_the_bound_on_all_sets_holds_where_a_learned_set_falls_short(rng):
     shares = np.full((2, 50), 0.02) * [np.ones(50), np.tile([0.9, 1.1], 25)]
     counts = rng.multinomial(7500, shares, (300, 2))
-    bounds = [variation.upper_bound(own, 1.645 / np.sqrt(15_000)) for own in counts]
+    bounds = [sets.variation_bound(own, 1.645 / np.sqrt(15_000)) for own in counts]
     assert np.mean(np.less(bounds, 0.05)) <= 0.05
-    learned = [np.ptp(variation.cross_fitted(own, 1, 10, rng)) for own in counts]
+    learned = [np.ptp(sets.cross_fitted_counts(own, 1, rng)) for own in counts]
     assert np.mean(learned) / 7500 < 0.04
 
 

@@ -207,8 +207,8 @@ def _gap_and_error(
     rates = np.bincount(labels, np.abs(contrast) * flagged)
     # Units are independent, unless their stratum is too small to be cut.
     is_whole = design.counts.min(axis=1)[design.strata] < 2
-    own = np.arange(len(design.labels))
-    blocks = np.where(is_whole, len(own) + design.strata, own)[units]
+    n_units = len(design.labels)
+    blocks = np.where(is_whole, n_units + design.strata, np.arange(n_units))[units]
     errors = np.bincount(blocks, contrast * (flagged - rates[labels]))
     n_blocks = np.array(
         [np.count_nonzero(np.bincount(blocks, side * contrast > 0)) for side in (-1, 1)]

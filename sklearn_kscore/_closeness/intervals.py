@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._core.scores import normal_scores
-from ..._features.cells import Cells
-from ..._features.slices.base import Slice
-from ..._features.slices.cuts import TailValues
-from ..._features.slices.tails import Range, Span, Tail
-from ..._features.tallies import Tallied, Tally
-from ..._input.reading.tables import Schema, Table
-from ..._storage import stored
-from ..._typing import Bools, Floats, Ints
-from .base import Found, histogram, largest_error, stacked, step_of
+from .._core.columns import bin_codes, commonest
+from .._core.scores import normal_scores
+from .._features.cells import Cells
+from .._features.slices.base import Slice
+from .._features.slices.cuts import even_bounds
+from .._features.slices.tails import Range, Span, Tail
+from .._features.tallies import Tallied, Tally
+from .._input.reading.tables import Schema, Table
+from .._storage import stored
+from .._typing import Bools, Floats, Ints
+from .bounds import BestFilters, histogram, largest_error, stacked, step_of
 
 # These are budgets of memory: the cuts in all, and the fewest and most in one number.
 # What could hide between two cuts is added to the upper bound.
@@ -36,10 +37,6 @@ def _numbers(cells: Cells, columns: tuple[int, ...]) -> Floats:
         return np.asarray(np.clip(cells[columns[0]] - cells[columns[1]], -1e308, 1e308))
 
 
-def _tally(cells: Cells, columns: tuple[int, ...]) -> Tally:
-    return Tally.of(Cells(Table(_numbers(cells, columns)[:, None], Schema(1))), 0)
-
-
 @stored("Difference")
 @dataclass(frozen=True, eq=False)
 class Difference(Slice):
@@ -57,9 +54,8 @@ class Difference(Slice):
     def name(self, schema: Schema) -> str:
         subject = " minus ".join(map(schema.name, self.columns))
         # In days, no span between two dates is too long to print.
-        unit, word = (
-            (86400, " (in days)") if self.columns[0] in schema.dates else (1, "")
-        )
+        is_date = self.columns[0] in schema.dates
+        unit, word = (86400, " (in days)") if is_date else (1, "")
         low, high = (float(f"{x / unit:.6g}") for x in (self.low, self.high))
         return Span((0,), low, high).name(Schema(1, (subject + word,)))
 
@@ -68,16 +64,15 @@ class _NumberBins:
     """Cuts one number into bins, and knows the commonest value in each."""
 
     def __init__(self, pilot: Cells, columns: tuple[int, ...], n_parts: int) -> None:
-        self.columns, tally = columns, _tally(pilot, columns)
-        self.edges: Floats = np.empty(0)
-        self.commonest = tally.values[:1]
-        if len(tally.values) > 1:
-            is_date = columns[0] in pilot.schema.dates
-            ends = TailValues({0: tally}, Schema(1, dates=frozenset([0] * is_date)))
-            self.edges = ends.bounds(*ends.even(n_parts))
-            bins = np.searchsorted(self.edges, tally.values, side="right")
-            order = np.lexsort((-tally.counts, bins))
-            self.commonest = tally.values[order[np.unique(bins, True)[1]]]
+        dates = frozenset([0] if columns[0] in pilot.schema.dates else [])
+        number = Table(_numbers(pilot, columns)[:, None], Schema(1, dates=dates))
+        self.columns, tally = columns, Tally.of(Cells(number), 0)
+        # A difference may have only two values, which need no search for the cut.
+        bounds = even_bounds({0: tally}, number.schema, n_parts)
+        self.edges: Floats = bounds.get(0, tally.values[1:])
+        bins = bin_codes(self.edges, tally.values)
+        order = np.lexsort((-tally.counts, bins))
+        self.commonest = tally.values[order[np.unique(bins, return_index=True)[1]]]
 
     def count(self, cells: Cells, labels: Ints) -> Ints:
         """Count each bin's commonest value and its others, and last the empty cells."""
@@ -123,25 +118,25 @@ class IntervalSearch:
         graded = [j for j, tally in pilot.numbers.items() if len(tally.values) > 2]
         subjects = [(j,) for j in graded] + _related(pilot.cells, graded)
         n_parts = int(np.clip(_ALL_CUTS // max(len(subjects), 1), *_CUTS))
-        rulers = (_NumberBins(pilot.cells, columns, n_parts) for columns in subjects)
-        self._rulers = [ruler for ruler in rulers if len(ruler.edges)]
+        binned = (_NumberBins(pilot.cells, columns, n_parts) for columns in subjects)
+        self._bins = [bins for bins in binned if len(bins.edges)]
 
     def count(self, cells: Cells, labels: Ints) -> Ints:
-        counts = [ruler.count(cells, labels) for ruler in self._rulers]
+        counts = [bins.count(cells, labels) for bins in self._bins]
         return np.hstack([np.empty((2, 0), np.intp), *counts])
 
-    def find(self, sums: Ints, sizes: Floats, z: float) -> Found:
-        n_bins = np.array([len(ruler.commonest) for ruler in self._rulers], np.intp)
+    def find(self, sums: Ints, sizes: Floats, z: float) -> BestFilters:
+        n_bins = np.array([len(bins.commonest) for bins in self._bins], np.intp)
         parts = np.split(sums / sizes, (2 * n_bins + 1).cumsum(), axis=1)
         found: dict[Slice, Floats] = {}
         ceiling = 0.0
-        for ruler, part in zip(self._rulers, parts, strict=False):
-            own, most = ruler.search(part)
-            found |= own
+        for bins, part in zip(self._bins, parts, strict=False):
+            best, most = bins.search(part)
+            found |= best
             ceiling = max(ceiling, most + z * largest_error(part, sizes))
         log_tries = np.log(max((n_bins * (n_bins + 1) / 2).sum(), 1))
-        shares = stacked(list(found.values()))
-        return Found(list(found), shares, sizes, ceiling + step_of(sizes), log_tries)
+        shares, ceiling = stacked(list(found.values())), ceiling + step_of(sizes)
+        return BestFilters(list(found), shares, sizes, ceiling, log_tries)
 
 
 def _related(pilot: Cells, columns: Sequence[int]) -> list[tuple[int, ...]]:
@@ -159,10 +154,10 @@ def _related(pilot: Cells, columns: Sequence[int]) -> list[tuple[int, ...]]:
     is_unlike = np.abs(spreads - spreads[:, None]) > np.log(_WIDEST_RATIO)
     likeness[is_unlike | (is_date != is_date[:, None])] = 0
     np.fill_diagonal(likeness, 0)
+    n_partners = np.where(is_date, _DATE_PARTNERS, _PARTNERS)
     pairs = {
         (columns[max(i, k)], columns[min(i, k)])
-        for i, own in enumerate(likeness)
-        for k in np.argsort(-own)[: _DATE_PARTNERS if is_date[i] else _PARTNERS]
-        if own[k] > _LEAST_CORRELATION
+        for i, row in enumerate(likeness)
+        for k in commonest(row, n_partners[i], _LEAST_CORRELATION)
     }
     return sorted(pairs)

@@ -1,20 +1,21 @@
-"""What every search provides, and the standard error of a gap."""
+"""What every search for a filter provides, and the bounds on a gap in share."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
 
-from ..._features.cells import Cells
-from ..._features.slices.base import Slice
-from ..._typing import Floats, Ints
+from .._features.cells import Cells
+from .._features.slices.base import Slice
+from .._typing import Floats, Ints
 
 # Each fold helps to choose the filters of the others, so the folds' counts are
 # correlated. That can at most double the variance of their sum.
 CROSS_FIT_VARIANCE = 2.0
 
 
-class Found(NamedTuple):
+class BestFilters(NamedTuple):
     """A search's best `rules`, with their `shares` of shape (2, rules).
 
     `ceiling` is an upper confidence bound on the gap of every filter that the search
@@ -31,6 +32,15 @@ class Found(NamedTuple):
     variance: Floats | float = 1.0
     doubts: Sequence[str] = ()
 
+    def tested(self, alpha: float, n_searches: int) -> Floats:
+        """Return the gaps' lower bounds and p-values, with Bonferroni's correction."""
+        clear = gaps_of(self.shares) - step_of(self.sizes)
+        errors = errors_of(self.shares, self.sizes) * np.sqrt(self.variance)
+        log_tries = self.log_tries + np.log(2 * n_searches)
+        lows = clear + ndtri_exp(np.log(alpha) - log_tries) * errors
+        log_pvalues = np.minimum(log_tries + log_ndtr(-clear / errors), 0)
+        return np.array([lows, np.exp(log_pvalues)])
+
 
 class FilterSearch(Protocol):
     """Counts rows in sums that add up, and then finds the largest gaps in the sums."""
@@ -38,7 +48,7 @@ class FilterSearch(Protocol):
     def count(self, cells: Cells, labels: Ints) -> Any:
         """Return the sums of some rows, whose `labels` are 0 or 1."""
 
-    def find(self, sums: Any, sizes: Floats, z: float) -> Found:
+    def find(self, sums: Any, sizes: Floats, z: float) -> BestFilters:
         """Bound the gaps by `z` standard errors. `sizes` has shape (2, 1)."""
 
 

@@ -6,19 +6,19 @@ from itertools import chain
 
 import numpy as np
 
-from ..._core.columns import commonest
-from ..._design.units import find_units
-from ..._features.cells import Cells
-from ..._features.slices.base import Slice
-from ..._features.slices.copies import Copies
-from ..._features.tallies import FEWEST_ROWS
-from ..._format import format_list
-from ..._input.reading.tables import Schema, Table
-from ..._storage import stored
-from ..._typing import Bools, Floats, Ints
-from ..._witnesses.classifiers import Classifier, Witnesses, score_table
-from ..._witnesses.folds import out_of_fold, sample_folds, training_contrasts
-from .base import CROSS_FIT_VARIANCE, Found, ceiling_of, gaps_of
+from .._core.columns import commonest
+from .._design.units import find_units
+from .._features.cells import Cells
+from .._features.slices.base import Slice
+from .._features.slices.copies import Copies
+from .._features.tallies import FEWEST_ROWS
+from .._format import format_list
+from .._input.reading.tables import Schema, Table
+from .._storage import stored
+from .._typing import Bools, Floats, Ints
+from .._witnesses.classifiers import Classifier, Witnesses, score_table
+from .._witnesses.folds import out_of_fold, sample_folds, training_contrasts
+from .bounds import CROSS_FIT_VARIANCE, BestFilters, ceiling_of, gaps_of
 
 # More folds would take longer, and learn from only a few more rows.
 _FOLDS = 4
@@ -124,7 +124,7 @@ class RegionSearch:
     def count(self, cells: Cells, labels: Ints) -> Floats:
         return self._count(cells.table, labels, self._fold_of(cells))
 
-    def find(self, sums: Floats, sizes: Floats, z: float) -> Found:
+    def find(self, sums: Floats, sizes: Floats, z: float) -> BestFilters:
         shares = (sums + self._correction) / sizes
         # A region that favours the wrong table is noise, or learned from near copies.
         is_reversed = shares[1] < shares[0]
@@ -132,7 +132,7 @@ class RegionSearch:
         best, ceiling = gaps_of(shares).argmax(), ceiling_of(shares, sizes, z, _FOLDS)
         rules, log_tries = [self._region(self._fits[best])], np.log(len(self._fits))
         shares = shares[:, [best]]
-        return Found(rules, shares, sizes, ceiling, log_tries, CROSS_FIT_VARIANCE)
+        return BestFilters(rules, shares, sizes, ceiling, log_tries, CROSS_FIT_VARIANCE)
 
     def _region(self, classifiers: Sequence[Classifier]) -> Region:
         importances = np.sum([c.importances(self._table) for c in classifiers], axis=0)

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ... import _limits as limits
-from ..._core.memory import slices
-from ..._features.cells import Cells
-from ..._features.slices.base import Slice
-from ..._features.slices.segments import Segment, coarse_conditions
-from ..._features.tallies import Tallied
-from ..._input.reading.tables import Schema
-from ..._storage import stored
-from ..._typing import Bools, Floats, Ints
-from .base import Found, ceiling_of, gaps_of
+from .. import _limits as limits
+from .._core.memory import slices
+from .._features.cells import Cells
+from .._features.slices.base import Slice
+from .._features.slices.segments import Segment, coarse_conditions
+from .._features.tallies import Tallied
+from .._input.reading.tables import Schema
+from .._storage import stored
+from .._typing import Bools, Floats, Ints
+from .bounds import BestFilters, ceiling_of, gaps_of
 
 # Only so many pairs could become findings. The upper bound is over all of them.
 _MOST_LISTED = 200
@@ -61,23 +61,22 @@ class PairSearch:
         for label in 0, 1:
             rows = np.flatnonzero(labels == label)
             for cut in slices(len(rows), len(flags), _CELLS_AT_ONCE):
-                own = flags[:, rows[cut]].astype(np.float32)
-                sums[label] += own @ own.T
+                block = flags[:, rows[cut]].astype(np.float32)
+                sums[label] += block @ block.T
         return sums
 
-    def find(self, sums: Floats, sizes: Floats, z: float) -> Found:
+    def find(self, sums: Floats, sizes: Floats, z: float) -> BestFilters:
         first, second = np.nonzero(self._columns[:, None] < self._columns)
         both, alone = sums[:, first, second], sums.diagonal(axis1=1, axis2=2)
         even = np.flatnonzero(self._is_even[first] & self._is_even[second])
-        agree = (
-            sizes + 2 * both[:, even] - alone[:, first[even]] - alone[:, second[even]]
-        )
-        shares, at = np.hstack([both, agree]) / sizes, np.r_[: len(first), even]
+        one_only = alone[:, first[even]] + alone[:, second[even]] - 2 * both[:, even]
+        shares = np.hstack([both, sizes - one_only]) / sizes
+        at = np.r_[: len(first), even]
         best = np.argsort(-gaps_of(shares), kind="stable")[:_MOST_LISTED]
         rules: list[Slice] = []
         for i in best.tolist():
-            one, other = (self._conditions[own[at[i]]] for own in (first, second))
+            one, other = (self._conditions[side[at[i]]] for side in (first, second))
             agreement = Agreement(one.columns + other.columns, one, other)
             rules.append(Segment.of(one, other) if i < len(first) else agreement)
         ceiling, log_tries = ceiling_of(shares, sizes, z), np.log(max(len(at), 1))
-        return Found(rules, shares[:, best], sizes, ceiling, log_tries)
+        return BestFilters(rules, shares[:, best], sizes, ceiling, log_tries)
