@@ -131,6 +131,7 @@ def test_monitor_knows_long_codes_in_a_window_in_which_few_repeat(rng):
     "store",
     [
         lambda y: [Decimal(f"{v:.2f}") for v in y],
+        lambda y: [f"{v:.1f}" for v in y],
         lambda y: pl.Series(y).cast(pl.Decimal(12, 2)),
         lambda y: pa.array([Decimal(f"{v:.2f}") for v in y]),
         lambda y: pl.Series((1000 * y).astype(int), dtype=pl.Int128),
@@ -147,11 +148,10 @@ def test_quantity_of_any_type_is_a_continuous_target(store, rng):
     assert selector.get_support(indices=True).tolist() == [4]
 
 
-@pytest.mark.parametrize("form", ["{:.1f}", "${:.4f}"])
-def test_quantity_in_text_is_not_taken_for_classes_in_silence(form, rng):
+def test_quantity_in_text_is_not_taken_for_classes_in_silence(rng):
     X = rng.normal(size=(200, 2))
     with pytest.warns(DataWarning, match=r"read as \d+ classes"):
-        ks.MinimumRiskSelector(1).fit(X, list(map(form.format, X[:, 0])))
+        ks.MinimumRiskSelector(1).fit(X, [f"${x:.4f}" for x in X[:, 0]])
 
 
 class Recorder(DummyClassifier):
