@@ -13,6 +13,7 @@ from .._features.slices.base import Slice
 from .._features.slices.copies import Copies
 from .._features.tallies import FEWEST_ROWS
 from .._format import format_list
+from .._input.reading.alignment import drop_unused_levels
 from .._input.reading.tables import Schema, Table
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
@@ -26,6 +27,8 @@ _FOLDS = 4
 _RIDGE = 20
 # A description names so many columns, if they have this share of the top importance.
 _NAMED, _LEAST_IMPORTANCE = 3, 0.1
+# So many rows tell which columns matter.
+_NAMING_ROWS = 200
 
 
 @stored("FoldLookup")
@@ -102,7 +105,9 @@ class RegionSearch:
     """Fits every witness to some shuffled rows, and counts its region in all rows."""
 
     def __init__(self, cells: Cells, labels: Ints, rng: np.random.Generator) -> None:
-        self._table = table = cells.table
+        table = cells.table
+        # The search is sent to workers, so it keeps only a few rows.
+        self._some = drop_unused_levels(table.take(slice(_NAMING_ROWS)))
         folds = sample_folds(_units(table), labels, rng, _FOLDS)
         contrasts = training_contrasts(labels - 0.5, folds[:, None] != range(_FOLDS))
         witnesses = Witnesses(table)
@@ -135,7 +140,7 @@ class RegionSearch:
         return BestFilters(rules, shares, sizes, ceiling, log_tries, CROSS_FIT_VARIANCE)
 
     def _region(self, classifiers: Sequence[Classifier]) -> Region:
-        importances = np.sum([c.importances(self._table) for c in classifiers], axis=0)
+        importances = np.sum([c.importances(self._some) for c in classifiers], axis=0)
         first = commonest(importances, _NAMED, _LEAST_IMPORTANCE * importances.max())
         is_diffuse = bool(importances[first].sum() <= importances.sum() / 2)
         return Region(tuple(first.tolist()), self._fold_of, classifiers, is_diffuse)

@@ -21,9 +21,9 @@ from .parity import Parity
 
 # A classifier needs this many rows of each sample.
 FEWEST_TO_LEARN = 50
-# Budgets of time and memory in finding the columns that matter: the fewest and most
-# rows that are shuffled, and the cells that are scored in all and at once.
-_SHUFFLED_ROWS, _SHUFFLED_CELLS, _CELLS_AT_ONCE = (4, 200), 2**22, 2**20
+# Budgets of time and memory in finding the columns that matter: the fewest rows that
+# are shuffled, and the cells that are scored in all and at once.
+_FEWEST_SHUFFLED, _SHUFFLED_CELLS, _CELLS_AT_ONCE = 4, 2**22, 2**20
 
 
 class Model(Protocol):
@@ -47,7 +47,7 @@ class Classifier:
     def importances(self, table: Table) -> Floats:
         """Return how far the scores move if each column of the table is shuffled."""
         n_read = len(self.bins.columns)
-        n_rows = int(np.clip(_SHUFFLED_CELLS // n_read**2, *_SHUFFLED_ROWS))
+        n_rows = max(_SHUFFLED_CELLS // n_read**2, _FEWEST_SHUFFLED)
         codes = Rows(table.take(slice(n_rows)))[self.bins]
         scores, moves = self.model.scores(codes), np.zeros(table.schema.n_columns)
         for cut in slices(n_read, codes.size, _CELLS_AT_ONCE):
