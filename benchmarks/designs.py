@@ -6,6 +6,8 @@ design to
 `two_sample_test`.
 """
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
@@ -148,4 +150,57 @@ OTHERS = {
     "mixed covariates": mixed_confounded,
     "mixed and lopsided weights": mixed_weighted,
     "clustered survey": clustered_survey,
+}
+
+
+def combined(*arguments, shared=False, rows=600):
+    """Rows with a nuisance for each of the `arguments`, all in the same column.
+
+    With `shared`, a subject may be in both samples.
+    """
+
+    def draw(r, change):
+        second = np.arange(2 * rows) >= rows
+        subject = np.arange(2 * rows)
+        x, design = r.normal(size=(2 * rows, 3)), {}
+        if "groups" in arguments:
+            members = [r.permutation(120)[:80], r.permutation(120)[:80]]
+            members = members if shared else np.arange(160).reshape(2, 80)
+            subject = np.concatenate([r.choice(ids, rows) for ids in members])
+            x = 0.7 * (x + r.normal(size=(160, 3))[subject])
+            design["groups"] = subject
+        # Sites and covariates belong to a subject that stays in its sample.
+        unit = subject + 160 * second * shared
+        lean = np.zeros(unit.max() + 1)
+        lean[unit] = second
+        table = {}
+        if "strata" in arguments:
+            site = np.digitize(r.normal(0.6 * lean), [-0.5, 0.3, 1])[unit]
+            x[:, 0] += site
+            design["strata"] = site
+        if "ordered" in arguments:
+            noise = r.normal(size=(2 * rows + 100, 3))
+            x += lfilter([0.5], [1, -0.7], noise, axis=0)[100:]
+            design["ordered"] = True
+        if "adjust_for" in arguments:
+            table["z"] = r.normal(0.6 * lean)[unit]
+            x[:, 0] += table["z"]
+            design["adjust_for"] = "z"
+        if "sample_weight" in arguments:
+            tilt = r.normal(0.4 * second)
+            x[:, 0] += tilt
+            design["sample_weight"] = np.exp(-0.4 * tilt * second)
+        x[:, 1] += 0.8 * change * second
+        t = _frame(x).assign(**table)
+        return t[:rows], t[rows:], design
+
+    return draw
+
+
+ARGUMENTS = "groups", "strata", "ordered", "adjust_for", "sample_weight"
+COMBINED = {" and ".join(pair): combined(*pair) for pair in combinations(ARGUMENTS, 2)}
+COMBINED |= {
+    "subjects in both samples": combined("groups", shared=True),
+    "all five": combined(*ARGUMENTS),
+    "all five, with subjects in both samples": combined(*ARGUMENTS, shared=True),
 }

@@ -208,23 +208,30 @@ def outcome(draw, change, rng):
     take most of the time.
     """
     a, b, design = draw(rng, change)
-    weights = design.pop("sample_weight", None)
+    groups, strata, weights = (
+        design.pop(name, None) for name in ("groups", "strata", "sample_weight")
+    )
     options = read_options(**SETTINGS, random_state=rng, **design)
     with collect_notes() as notes:
         try:
-            plan = Planner(Samples.from_tables([a, b], None, None, 0, weights), options)
+            plan = Planner(
+                Samples.from_tables([a, b], groups, strata, 0, weights), options
+            )
         except ValueError as error:
             if "Too few blocks" not in str(error):
                 raise
             return False, True
-        rejects = run(plan.plan(), options).pvalue <= ALPHA
-    return rejects, any("p may be too small" in note for note in notes)
+        made = plan.plan()
+        rejects = run(made, options).pvalue <= ALPHA and not made.doubt
+    is_warned = any("p may be too small" in note for note in notes)
+    return rejects, is_warned or bool(made.doubt)
 
 
 def main():
     parser = make_parser(__doc__, data=False)
     parts = {"main": MAIN, "series": SERIES, "covariates": COVARIATES}
     parts["plain"] = designs.SERIES | designs.ADJUSTED | designs.WEIGHTED
+    parts["combined"] = designs.COMBINED
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     parser.add_argument("--repetitions", type=int, default=500)
     parser.add_argument("--changed", type=int, default=50, help="runs for the power")

@@ -14,7 +14,7 @@ from common import cells, header, make_parser, repeat, row
 from scipy.special import expit
 
 from sklearn_kscore import TwoSampleTest
-from sklearn_kscore._resampling.propensity import PropensityModel
+from sklearn_kscore._design.propensity import PropensityModel
 from sklearn_kscore._sources.samples import Samples
 from sklearn_kscore._two_sample.options import read_options
 from sklearn_kscore._two_sample.plan import _PANEL_UNBINNED_ROWS, Planner
@@ -24,8 +24,8 @@ def feature_table(a, b, groups=None, strata=None, sample_weight=None, **options)
     """Lay the rows out as the default test does, and return their table."""
     options = read_options(**TwoSampleTest(**options).get_params())
     samples = Samples.from_tables([a, b], groups, strata, 0, sample_weight)
-    # The check of the propensity model only warns, and would take most of the time.
-    with patch.object(PropensityModel, "report_misfit"):
+    # The check of the propensity model leaves the table alone, and takes long.
+    with patch.object(PropensityModel, "misfit", return_value=""):
         planner = Planner(samples, options, with_columns=True)
     planner._lay_out(planner._read_rows(False)[0], _PANEL_UNBINNED_ROWS)
     return pd.DataFrame(planner._columns.table())

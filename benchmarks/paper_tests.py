@@ -9,10 +9,9 @@ from scipy.spatial.distance import cdist, pdist, squareform
 
 from sklearn_kscore import KernelDivergence, TwoSampleTest
 from sklearn_kscore._core.distances import median_positive
-from sklearn_kscore._core.kernels.densities import SampleCounts
+from sklearn_kscore._core.kernels.densities import Measure, SampleCounts
 from sklearn_kscore._core.kernels.directions import ExactSpace, contrasts_of
 from sklearn_kscore._core.kernels.kernel import Kernel
-from sklearn_kscore._core.kernels.measures import Measure
 from sklearn_kscore.risks import get_risk
 
 METHODS = "MMD", "KD", "BKD", "[MMD, KD]", "[MMD, BKD]"

@@ -14,6 +14,8 @@ RUNS = {
     "power": "power.py --only reference --repetitions 200",
     "genes": "power.py --only genes --data {data} --repetitions 60",
     "hard_designs": "hard_designs.py --only main",
+    "combined": "hard_designs.py --only combined --repetitions 200 --changed 20",
+    "plain_calls": "plain_calls.py --data {data} --changed 40",
     "covariates": "hard_designs.py --only covariates --repetitions 30 --changed 2",
     "designs": "nulls.py --only designs",
     "nulls": "nulls.py --only small large others --repetitions 200",

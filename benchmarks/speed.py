@@ -91,7 +91,8 @@ start = time.perf_counter()
 print(time.perf_counter() - start)
 """
 ON_DASK = """
-import dask.array as da, distributed
+import dask, dask.array as da, distributed
+dask.config.set({{"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}})
 a, b = (
     da.random.default_rng(seed).normal(size=({}, 20), chunks=(250_000, 20))
     for seed in (0, 1)

@@ -2,7 +2,8 @@
 Grouped and paired rows
 =======================
 
-Repeated visits cause false alarms, and pairs hide an effect, unless the test is told.
+Repeated visits cause false alarms, and pairs hide an effect, unless the test knows of
+them. It finds them by a column of IDs. These arrays have none, so it is told.
 """
 
 import numpy as np
@@ -15,7 +16,8 @@ rng = np.random.default_rng(0)
 patient = np.repeat(np.arange(12), 20)
 visits = rng.normal(size=(12, 3))[patient] + rng.normal(size=(240, 3))
 arms = visits[:120], visits[120:]
-print("Visits, wrongly independent:", two_sample_test(*arms, random_state=0).pvalue)
+naive = two_sample_test(*arms, design=None, random_state=0)
+print("Visits, wrongly independent:", naive.pvalue)
 grouped = two_sample_test(*arms, groups=patient, random_state=0)
 print("Visits, grouped:", round(grouped.pvalue, 3))
 

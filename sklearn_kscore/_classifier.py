@@ -14,15 +14,15 @@ from ._core.kernels.margins import LOSSES, fit_machine
 from ._core.memory import require_memory
 from ._core.permutation.labelings import compared_classes
 from ._core.scaling import deviations, pull_in_wild
-from ._input.arguments.atomic import all_or_nothing
 from ._input.arguments.labels import accuracy, read_classes
 from ._input.arguments.parameters import (
+    all_or_nothing,
     check_choice,
     check_positive,
     check_row_limit,
     is_auto,
 )
-from ._input.reading.numbers import read_numbers
+from ._input.arguments.settings import read_numbers
 from ._storage import stored
 from ._typing import Floats, TableLike
 

@@ -11,14 +11,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ._core.kernels.densities import SampleCounts
+from ._core.kernels.densities import Measure, SampleCounts
 from ._core.kernels.directions import DirectionSettings, KernelSpace
-from ._core.kernels.measures import Measure
 from ._design.folds import training_splits
 from ._given import fit_given, hold_out, subject_weights
-from ._input.arguments.atomic import all_or_nothing
 from ._input.arguments.labels import match_classes
-from ._input.arguments.parameters import check_sample_weight, is_auto, steady_generator
+from ._input.arguments.parameters import (
+    all_or_nothing,
+    check_sample_weight,
+    is_auto,
+    steady_generator,
+)
 from ._input.arguments.settings import (
     read_direction,
     read_measure,

@@ -18,6 +18,8 @@ _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]
 
 def format_pvalue(pvalue: float, alpha: float) -> str:
     """Round a p-value, but never across `alpha`."""
+    if np.isnan(pvalue):
+        return "unknown"
     for digits in range(2, 17):
         text = f"{pvalue:.{digits}g}"
         if (float(text) <= alpha) == (pvalue <= alpha):

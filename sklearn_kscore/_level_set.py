@@ -14,14 +14,14 @@ from ._core.kernels.one_class import (
     neighbor_bandwidth,
 )
 from ._core.scaling import deviations, pull_in_wild
-from ._input.arguments.atomic import all_or_nothing
 from ._input.arguments.parameters import (
+    all_or_nothing,
     check_fraction,
     check_positive,
     check_row_limit,
     is_auto,
 )
-from ._input.reading.numbers import read_numbers
+from ._input.arguments.settings import read_numbers
 from ._storage import stored
 from ._typing import Floats, Ints, TableLike
 

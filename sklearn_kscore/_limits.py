@@ -39,6 +39,9 @@ RELATION_TERMS = 400
 
 # Designs
 # -------
+# Besides all text and dates, keys and subjects are sought in so many of the first and
+# last columns.
+KEY_COLUMNS = 200
 # The columns in which interleaved series are sought. The tested features cover all.
 INTERLEAVED_COLUMNS = 200
 # The numeric covariates and the categories together.
@@ -74,7 +77,7 @@ CLOSENESS_COLUMNS = 2000
 # This is more than the columns, so each column keeps its most even condition.
 CLOSENESS_CONDITIONS = 2400
 # Of more columns, the trees take those that differ most.
-CLOSENESS_TREE_COLUMNS = 100
+TREE_COLUMNS = 100
 # The generated rows that are looked up.
 COPYING_ROWS = 10_000
 

@@ -9,11 +9,13 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ._input.arguments.atomic import all_or_nothing
-from ._input.arguments.labels import accuracy
-from ._input.arguments.parameters import check_sample_weight, steady_generator
+from ._input.arguments.labels import accuracy, read_quantity
+from ._input.arguments.parameters import (
+    all_or_nothing,
+    check_sample_weight,
+    steady_generator,
+)
 from ._input.arguments.supervised import read_new_table, read_training
-from ._input.arguments.targets import read_quantity
 from ._learned.cross_fit import Calibration, CrossFit, cross_fit
 from ._storage import stored
 from ._typing import Floats, Seed, TableLike

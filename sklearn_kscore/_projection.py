@@ -18,8 +18,9 @@ from ._core.kernels.directions import DirectionSettings
 from ._core.permutation.labelings import compared_classes
 from ._design.folds import training_splits
 from ._given import fit_given, hold_out
-from ._input.arguments.atomic import all_or_nothing
+from ._input.arguments.labels import TARGETS
 from ._input.arguments.parameters import (
+    all_or_nothing,
     check_choice,
     check_integer,
     is_auto,
@@ -27,7 +28,6 @@ from ._input.arguments.parameters import (
 )
 from ._input.arguments.settings import read_direction, read_rows, tag_kernel_input
 from ._input.arguments.supervised import Training, read_new_table, read_training
-from ._input.arguments.targets import TARGETS
 from ._input.reading.tables import Table
 from ._learned.cross_fit import CrossFit, FoldAverage, cross_fit
 from ._learned.rows import deviation

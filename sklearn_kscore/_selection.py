@@ -21,22 +21,26 @@ from ._core.ranking.column_pvalues import column_pvalues
 from ._core.ranking.histograms import HistogramRisk, Labelled
 from ._core.ranking.joint import significant_jointly
 from ._core.ranking.scores import score_columns
+from ._design.design import read_design, warn_if_alpha_is_out_of_reach
 from ._design.units import Target, design_effects
-from ._input.arguments.atomic import all_or_nothing
-from ._input.arguments.design import read_design, warn_if_alpha_is_out_of_reach
 from ._input.arguments.ids import align_with_rows, read_ids
 from ._input.arguments.parameters import (
+    all_or_nothing,
     check_choice,
     check_fraction,
     check_n_jobs,
     make_generator,
     steady_generator,
 )
-from ._input.arguments.scoring import read_labelled, read_scoring
-from ._input.arguments.supervised import read_training_table, set_aside_ids
-from ._input.audit.identifiers import audit_identifiers
+from ._input.arguments.supervised import (
+    read_labelled,
+    read_scoring,
+    read_training_table,
+    set_aside_ids,
+)
+from ._input.audit.keys import audit_keys
 from ._input.notes import warn_user
-from ._input.reading.frames import as_narwhals, column_as_array, without_wide_types
+from ._input.reading.columns import as_narwhals, column_as_array, without_wide_types
 from ._input.reading.headers import read_columns
 from ._input.reading.tables import Table, check_features
 from ._learned.selection import choose_jointly
@@ -272,7 +276,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         self._support = np.zeros(n_columns, dtype=bool)
         self._support[chosen] = True
         leading = np.isin(np.arange(n_columns), chosen[:_MOST_AUDITED])
-        audit_identifiers(table, data.labels, len(rows), leading & (self.scores_ > 0))
+        audit_keys(table, data.labels, leading & (self.scores_ > 0))
         self.ranking_ = np.empty(n_columns, dtype=np.intp)
         self.ranking_[_first_of_each(chosen, order, aside)] = 1 + np.arange(n_columns)
         return self

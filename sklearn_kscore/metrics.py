@@ -12,15 +12,15 @@ from sklearn.model_selection import StratifiedKFold
 from ._core.permutation.labelings import compared_classes
 from ._core.ranking.column_pvalues import column_pvalues
 from ._core.ranking.scores import score_columns
+from ._design.design import read_design
 from ._design.units import Target, find_units
 from ._divergence import KernelDivergence
-from ._input.arguments.design import read_design
 from ._input.arguments.forecasts import read_forecasts
 from ._input.arguments.labels import read_classes
 from ._input.arguments.parameters import check_integer, is_auto, make_generator
-from ._input.arguments.scoring import read_labelled, read_scoring
+from ._input.arguments.supervised import read_labelled, read_scoring
 from ._input.reading.alignment import read_pooled
-from ._input.reading.frames import take_rows
+from ._input.reading.columns import take_rows
 from ._storage import stored
 from ._typing import Floats, Seed, TableLike
 from .risks import Risk, get_risk

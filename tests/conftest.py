@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from sklearn_kscore._features import trees
 from sklearn_kscore._sources import bins
 from sklearn_kscore._sources import chunks as sources
+from sklearn_kscore._witnesses import trees
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=25, deadline=None, database=None

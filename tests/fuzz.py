@@ -370,7 +370,7 @@ class Run:
                 assert self.call(finding.mask, table).dtype == bool
 
     def check_test(self, result):
-        assert 0 < result.pvalue <= 1
+        assert 0 < result.pvalue <= 1 or "there is no p-value" in str(result)
         displays = [plotting.NullDistributionDisplay, plotting.MemberDisplay]
         if isinstance(result, ks.TwoSampleResult):
             displays += [plotting.FeatureDisplay, plotting.ProjectionDisplay]

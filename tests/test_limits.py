@@ -24,6 +24,7 @@ ROWS = {
     "Segments |": "SEGMENTS SEGMENTS_OF_NUMBERS SEGMENTED_COLUMNS",
     "Words": "WORDS",
     "Relations": "RELATION_TERMS",
+    "Keys": "KEY_COLUMNS",
     "Interleaved": "INTERLEAVED_COLUMNS",
     "`adjust_for`": "COVARIATE_TERMS",
     "Terms under": "PAIRED_COVARIATES",
@@ -34,7 +35,7 @@ ROWS = {
     "Copies under": "JOINT_COPIED_COLUMNS",
     "`DriftMonitor`": "CLOSENESS_COLUMNS MONITOR_COLUMNS",
     "Pairs in": "CLOSENESS_CONDITIONS",
-    "Classifiers in": "CLOSENESS_TREE_COLUMNS",
+    "Classifiers in": "TREE_COLUMNS",
     "Copying in": "COPYING_ROWS",
     "Summaries": "MONITOR_CORRELATED_COLUMNS MONITOR_LEVELS_WITHIN "
     "MONITOR_NEW_CATEGORIES",

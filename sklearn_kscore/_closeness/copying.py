@@ -18,10 +18,10 @@ from .._core.matrices import dense, is_sparse, sklearn_rows
 from .._core.memory import slices
 from .._core.permutation.labelings import membership
 from .._features.cells import Cells, find_sorted
-from .._features.preparation import TablePreparation
 from .._features.tallies import FEWEST_ROWS
 from .._input.notes import add_note
 from .._input.reading.alignment import select_columns, stack_tables
+from .._input.reading.encoding import TablePreparation
 from .._input.reading.tables import Table
 from .._typing import Floats, Ints, Matrix
 

@@ -7,7 +7,7 @@ import numpy as np
 from .._format import format_shares
 from .._report.findings.choice import choose, shortlist
 from .._report.findings.finding import Finding, with_figures
-from .._report.findings.rows import Candidate, Compared
+from .._report.findings.rows import Candidate, ComparedRows
 from .._report.findings.search import describe
 from .gap import FilterGaps
 from .regions import Region
@@ -30,11 +30,15 @@ def furthest_off(
     is_notable = (sizes >= least) | (gaps.shares.min(axis=0) == 0)
     is_kept = (is_notable & (gaps.pvalues <= alpha)) | (sizes == sizes[first])
     pooled = gaps.shares.mean(axis=0)
+    layout = balance.layout
+    rows = ComparedRows(
+        layout.pilot, balance.labels == 1, balance.weights, layout.subjects
+    )
     candidates = shortlist(
         Candidate(gaps.rules[i], float(sizes[i] ** 2), position=i, share=pooled.item(i))
         for i in np.flatnonzero(is_kept & is_plain & (sizes > 0)).tolist()
     )
-    rows = Compared(balance.layout.pilot, balance.labels == 1, balance.weights)
+    candidates = [c for c in candidates if rows.can_quote(c.rule)]
     region_leads = not is_plain[first]
     chosen = choose(
         candidates,

@@ -20,11 +20,10 @@ from .._input.arguments.parameters import (
 from .._input.audit.rows import audit_shared_rows
 from .._input.notes import add_note, collect_notes, note_left_out, warn_user
 from .._input.reading.alignment import stack_tables
-from .._input.reading.frames import is_dask
+from .._input.reading.columns import is_dask
 from .._input.reading.tables import Table
 from .._report.settings import settings_of
-from .._report.table.measure import ColumnTable
-from .._report.table.scores import column_scores
+from .._report.table.measure import ColumnTable, column_scores
 from .._sources.audit import audit
 from .._sources.balance import Balance
 from .._sources.chunks import Sums, equalised

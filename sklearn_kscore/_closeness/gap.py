@@ -10,10 +10,10 @@ from scipy.special import ndtri
 
 from .. import _limits as limits
 from .._core.memory import LARGE_CELLS, slices
+from .._design.design import read_design
 from .._features.cells import Cells
 from .._features.slices.base import Slice
 from .._features.tallies import Tallied
-from .._input.arguments.design import read_design
 from .._input.reading.alignment import drop_unused_levels, stack_tables
 from .._input.reading.tables import Table
 from .._sources.balance import Balance
@@ -24,8 +24,7 @@ from .._typing import Floats, Ints
 from .._witnesses.classifiers import FEWEST_TO_LEARN
 from .bounds import FilterSearch, gaps_of
 from .intervals import IntervalSearch
-from .listed import ListedSearch, RepeatSearch
-from .pairs import PairSearch
+from .listed import ListedSearch, PairSearch, RepeatSearch
 from .regions import RegionSearch
 from .sets import SetSearch
 
@@ -108,7 +107,7 @@ def _searches(
         ListedSearch(pilot),
         IntervalSearch(pilot),
         PairSearch(pilot),
-        SetSearch(pilot, layout.is_whole, margin, seed),
+        SetSearch(pilot, layout, margin, seed),
         RepeatSearch(pilot, layout.n_rows, seed),
     ]
     # In a single column with two values, nothing is left for a classifier to find.
@@ -117,7 +116,7 @@ def _searches(
         rows = (pilot.cells, balance.labels) if layout.is_whole else _draw(samples, rng)
         searches.append(RegionSearch(*rows, rng))
         n_columns = len(pilot.tallies)
-        pilot.covered("columns for the trees", limits.CLOSENESS_TREE_COLUMNS, n_columns)
+        pilot.covered("columns for the trees", limits.TREE_COLUMNS, n_columns)
     return searches
 
 

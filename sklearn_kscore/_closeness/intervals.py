@@ -5,12 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.columns import bin_codes, commonest
-from .._core.scores import normal_scores
+from .._core.columns import bin_codes, commonest, normal_scores
 from .._features.cells import Cells
 from .._features.slices.base import Slice
-from .._features.slices.cuts import even_bounds
-from .._features.slices.tails import Range, Span, Tail
+from .._features.slices.tails import Range, Span, Tail, even_bounds
 from .._features.tallies import Tallied, Tally
 from .._input.reading.tables import Schema, Table
 from .._storage import stored

@@ -1,23 +1,32 @@
-"""The slices that the test and the monitor count too: the bank's, and repeated rows."""
+"""Search the bank's slices, and all pairs of conditions, for the largest gap."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _limits as limits
+from .._core.memory import slices
 from .._features.bank import Bank, choose_slices
 from .._features.cells import Cells
-from .._features.slices.base import Units
+from .._features.slices.base import Slice, Units
 from .._features.slices.copies import Copies, key_limit
-from .._features.slices.segments import Segment
+from .._features.slices.segments import Segment, coarse_conditions
 from .._features.slices.values import Empty
 from .._features.tallies import Tallied
-from .._typing import Floats, Ints
-from .bounds import BestFilters, ceiling_of
+from .._input.reading.tables import Schema
+from .._storage import stored
+from .._typing import Bools, Floats, Ints
+from .bounds import BestFilters, ceiling_of, gaps_of
 
 # Repeated rows come at least in twos, which about doubles the variance of their share.
 _VARIANCE = 2.0
 
 # The hashes of a block of rows, by table and way of repeating.
 _Hashes = dict[tuple[int, int], NDArray[np.uint64]]
+# Only so many pairs could become findings. The upper bound is over all of them.
+_MOST_LISTED = 200
+_CELLS_AT_ONCE = 2**22
 
 
 class ListedSearch:
@@ -67,3 +76,65 @@ class RepeatSearch:
         sizes, log_tries = np.full((2, 1), n_kept), np.log(len(self._rules))
         ceiling = ceiling_of(shares, sizes, z * np.sqrt(_VARIANCE))
         return BestFilters(self._rules, shares, sizes, ceiling, log_tries, _VARIANCE)
+
+
+@stored("Agreement")
+@dataclass(frozen=True, eq=False)
+class Agreement(Slice):
+    """The rows in both of two slices or in neither, which a correlation moves."""
+
+    first: Slice
+    second: Slice
+
+    kind = "segment"
+
+    def rows(self, cells: Cells) -> Bools:
+        return np.asarray(self.first.rows(cells) == self.second.rows(cells))
+
+    def name(self, schema: Schema) -> str:
+        return f"{self.first.name(schema)} and {self.second.name(schema)}, or neither"
+
+    def quoted(self, j: int) -> list[float | str]:
+        return self.first.quoted(j) + self.second.quoted(j)
+
+
+class PairSearch:
+    """Joins any two conditions, and lets each column's most even one agree with all."""
+
+    def __init__(self, pilot: Tallied) -> None:
+        conditions = coarse_conditions(pilot, len(pilot.tallies))[0]
+        columns = np.array([rule.subject for rule in conditions], np.intp)
+        unevenness = [abs(rule.rows(pilot.cells).mean() - 0.5) for rule in conditions]
+        order = np.lexsort((np.round(unevenness, 2), columns))
+        ranks = np.argsort(order) - np.searchsorted(columns[order], columns)
+        kept = np.sort(np.argsort(ranks, kind="stable")[: limits.CLOSENESS_CONDITIONS])
+        self._conditions = [conditions[i] for i in kept.tolist()]
+        self._columns, self._is_even = columns[kept], ranks[kept] == 0
+        pilot.covered("conditions for pairs", len(kept), len(conditions))
+
+    def count(self, cells: Cells, labels: Ints) -> Floats:
+        flags = np.array([rule.rows(cells) for rule in self._conditions], bool)
+        flags = flags.reshape(-1, len(cells))
+        sums = np.zeros((2, len(flags), len(flags)))
+        for label in 0, 1:
+            rows = np.flatnonzero(labels == label)
+            for cut in slices(len(rows), len(flags), _CELLS_AT_ONCE):
+                block = flags[:, rows[cut]].astype(np.float32)
+                sums[label] += block @ block.T
+        return sums
+
+    def find(self, sums: Floats, sizes: Floats, z: float) -> BestFilters:
+        first, second = np.nonzero(self._columns[:, None] < self._columns)
+        both, alone = sums[:, first, second], sums.diagonal(axis1=1, axis2=2)
+        even = np.flatnonzero(self._is_even[first] & self._is_even[second])
+        one_only = alone[:, first[even]] + alone[:, second[even]] - 2 * both[:, even]
+        shares = np.hstack([both, sizes - one_only]) / sizes
+        at = np.r_[: len(first), even]
+        best = np.argsort(-gaps_of(shares), kind="stable")[:_MOST_LISTED]
+        rules: list[Slice] = []
+        for i in best.tolist():
+            one, other = (self._conditions[side[at[i]]] for side in (first, second))
+            agreement = Agreement(one.columns + other.columns, one, other)
+            rules.append(Segment.of(one, other) if i < len(first) else agreement)
+        ceiling, log_tries = ceiling_of(shares, sizes, z), np.log(max(len(at), 1))
+        return BestFilters(rules, shares[:, best], sizes, ceiling, log_tries)

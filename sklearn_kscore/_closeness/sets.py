@@ -16,9 +16,10 @@ from scipy.stats import binom
 from .._core.columns import commonest
 from .._features.cells import Cells
 from .._features.slices.base import Slice
-from .._features.tallies import FEWEST_ROWS, Tallied
+from .._features.tallies import FEWEST_ROWS, Tallied, Tally
 from .._format import format_list, format_some
 from .._input.reading.tables import Schema
+from .._sources.layout import Layout
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
 from .._witnesses.bins import count_keys, places_among
@@ -81,8 +82,9 @@ class SetSearch:
     """Finds the best set in each column, which is the values that one table favours."""
 
     def __init__(
-        self, pilot: Tallied, is_whole: bool, margin: float, seed: int
+        self, pilot: Tallied, layout: Layout, margin: float, seed: int
     ) -> None:
+        is_whole, by_subject = layout.is_whole, Cells(layout.pilot, layout.subjects)
         self._schema, self._margin, self._seed = pilot.cells.schema, margin, seed
         self._keys: dict[int, Floats] = {}
         self._quotable: dict[int, tuple[Any, Any]] = {}
@@ -92,7 +94,8 @@ class SetSearch:
             # A value that a pilot has only once may repeat in the other rows.
             may_repeat = not is_whole and (is_text or counts.max(initial=1) > 1)
             self._keys[j] = keys if may_repeat else keys[counts > 1]
-            common = commonest(tally.counts, least=FEWEST_ROWS)
+            seen = tally if layout.subjects is None else Tally.of(by_subject, j)
+            common = commonest(seen.counts, least=FEWEST_ROWS)
             tallied_keys = pilot.cells.checksums(j) if is_text else tally.values
             self._quotable[j] = tallied_keys[common], tally.values[common]
 

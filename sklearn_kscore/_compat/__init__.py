@@ -3,6 +3,6 @@
 No other part of the package knows of an earlier release.
 """
 
-from . import estimators, features, monitor, paths, results
+from . import estimators, monitor, paths, regions, results
 
-__all__ = ["estimators", "features", "monitor", "paths", "results"]
+__all__ = ["estimators", "monitor", "paths", "regions", "results"]

@@ -53,6 +53,11 @@ def two_sample_test_to_0_2(state: State) -> State:
     return {f"{name}_": getattr(state["result_"], name) for name in ANSWERS} | state
 
 
+@migrates("TwoSampleTest")
+def two_sample_test_to_0_4(state: State) -> State:
+    return {"design": "auto", "ignore": None} | state
+
+
 @migrates("KernelProjection")
 def projection_to_0_3(state: State) -> State:
     state = {"target": "auto"} | state

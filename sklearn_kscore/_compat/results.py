@@ -76,3 +76,10 @@ def as_rule(old: dict[str, Any], shared: dict[int, Any]) -> Any:
         state["is_isolated"] = old.get("is_odd", False)
     known = state.keys() & {field.name for field in fields(CLASSES[name])}
     return CLASSES[name](**{key: state[key] for key in known})
+
+
+@migrates("TwoSampleResult", "KSampleResult")
+def design_to_0_4(state: State) -> State:
+    arguments = (state.get("_settings") or {"arguments": {}})["arguments"]
+    is_ordered = arguments.get("ordered") == "True"
+    return {"design": {"set_aside": {}, "groups": None, "ordered": is_ordered}} | state

@@ -1,4 +1,4 @@
-"""Describe a column: its commonest categories, its quantiles and bins, and a basis.
+"""Describe a column: its normal scores, commonest categories, bins and basis.
 
 An empty cell is NaN, and a category is a code from 0.
 """
@@ -7,13 +7,36 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from .._typing import Floats, Ints
 from .matrices import count_below
-from .scores import normal_scores
 
 # In a basis, values are clipped at this quantile from either end, against outliers.
 _CLIPPED = 0.005
+
+
+def normal_scores(values: Floats) -> Floats:
+    """Return the normal score of each value within its column, and 0 for NaN.
+
+    Ties share their average rank. Only the filled cells of a column are ranked.
+    """
+    # Newer SciPy ranks in the precision of its input, which is too coarse if single.
+    values = np.asarray(values, dtype=np.float64)
+    filled = ~np.isnan(values)
+    ranks = rankdata(values, axis=0, nan_policy="propagate" if filled.all() else "omit")
+    shares = (ranks - 0.5) / np.maximum(filled.sum(axis=0), 1)
+    return np.asarray(ndtri(np.where(filled, shares, 0.5)))
+
+
+def scores_of_shares(shares: Floats) -> Floats:
+    """Return the normal score of each of some ordered groups, given their shares.
+
+    The shares add up to 1 along the last axis. An empty group at either end has no
+    finite score.
+    """
+    return np.asarray(ndtri(shares.cumsum(axis=-1) - shares / 2))
 
 
 def commonest(

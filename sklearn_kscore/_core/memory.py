@@ -2,18 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-
-import numpy as np
 
 _CGROUP_LIMITS = (
     "/sys/fs/cgroup/memory.max",
     "/sys/fs/cgroup/memory/memory.limit_in_bytes",
 )
 _ASSUMED_BYTES = 16 * 2**30
-# The size of a reserve, and of blocks that the C library still takes from its heap.
-_RESERVED, _SMALL_BYTES = 96 * 2**20, 96 * 2**10
 # Temporaries of this many cells stay in the processor's cache.
 CACHE_CELLS = 2**17
 
@@ -48,20 +44,3 @@ def require_memory(n_bytes: float, request: str, way_out: str) -> None:
             f"{request} needs about {n_bytes / 1e9:,.1f} GB of memory, and this "
             f"machine has {available / 1e9:,.1f} GB. {way_out}"
         )
-
-
-@contextmanager
-def reserve() -> Iterator[None]:
-    """Keep a stretch of free heap, from which the arrays of a block of work can come.
-
-    On Dask's workers, the C library asks the system for every large array anew, and
-    zeroing those pages doubles the time. It looks in its own free memory first, though,
-    and cannot give that back while a block beyond it is in use. No setting is changed,
-    and pages that are never used take no memory.
-    """
-    blocks = [
-        np.empty(_SMALL_BYTES, np.uint8) for _ in range(_RESERVED // _SMALL_BYTES)
-    ]
-    blocks = blocks[:: -len(blocks) // 3]
-    yield
-    del blocks

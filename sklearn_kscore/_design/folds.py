@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from .._core.permutation.labelings import UnitDesign, ranks_within
 from .._input.arguments.supervised import Training
 from .._input.notes import warn_user
-from .._typing import Ints
-from .units import Target, find_units, first_of_pairs
+from .._typing import Bools, Ints
+from .design import Design
+from .units import Target, find_units, first_of_pairs, pair_codes
 
 # The fold of rows that train in every fold.
 NEVER_HELD_OUT = -1
@@ -13,7 +15,7 @@ NEVER_HELD_OUT = -1
 _TARGET_BINS = 10
 # Three folds cost about two fits to all rows. Below this many units fits are quick, and
 # every row is missed, so they get scikit-learn's usual five.
-_FEW_UNITS = 1000
+_FEW_UNITS, _USUAL_FOLDS = 1000, 5
 
 
 def deal_folds(
@@ -33,7 +35,7 @@ def deal_folds(
     rarest = np.full(len(sizes), len(rarities))
     np.minimum.at(rarest, units, rarities[labels])
     order = np.lexsort((rng.random(len(sizes)), -np.frexp(sizes)[1], rarest))
-    n_folds = n_folds or (5 if len(sizes) < _FEW_UNITS else 3)
+    n_folds = n_folds or (_USUAL_FOLDS if len(sizes) < _FEW_UNITS else 3)
     folds = (np.argsort(order) % n_folds)[units]
 
     classes = labels if target.n_classes else np.zeros_like(labels)
@@ -41,6 +43,57 @@ def deal_folds(
     is_present[classes, folds] = True
     is_confined = (is_present.sum(axis=1) == 1)[classes]
     return np.where(np.isin(units, units[is_confined]), NEVER_HELD_OUT, folds)
+
+
+def folds_of_units(design: UnitDesign, rng: np.random.Generator) -> tuple[Ints, int]:
+    """Return each unit's fold and their number. A stratum's part holds every sample."""
+    fewest = design.counts.min(axis=1)
+    if len(fewest) == 1:
+        once = first_of_pairs(design.labels, design.clusters(0))
+        fewest = np.bincount(design.labels[once]).min()
+    n_folds = int(np.clip(max(fewest.max(), np.count_nonzero(fewest)), 1, _USUAL_FOLDS))
+    clusters, cells = _cells(design, n_folds)
+    return ranks_within(cells, rng)[clusters] % n_folds, n_folds
+
+
+def split_units(
+    design: UnitDesign, test_size: float, rng: np.random.Generator
+) -> Bools:
+    """Return which units are tested. The others train."""
+    clusters, cells = _cells(design, 2)
+    counts = np.bincount(cells)
+    quotas = np.clip(np.round(test_size * counts), 1, np.maximum(counts - 1, 1))
+    tested: Bools = (ranks_within(cells, rng) < quotas[cells])[clusters]
+    for part in tested, ~tested:
+        if len(np.unique(design.labels[part])) < design.n_classes:
+            raise ValueError(
+                f"Cannot split with test_size={test_size} so that both parts hold "
+                f"every sample: the samples have {design.counts.sum(axis=0).tolist()} "
+                f"rows or groups, in {len(design.counts)} strata."
+            )
+    return tested
+
+
+def split_rows(rows: Design, test_size: float, rng: np.random.Generator) -> Bools:
+    """Do the same for a design's rows."""
+    units = rows.design
+    if rows.weighting:
+        units = rows.weighting.summed(rows.units, units)
+    return split_units(units, test_size, rng)[rows.units]
+
+
+def _cells(design: UnitDesign, n_parts: int) -> tuple[Ints, Ints]:
+    """Return each unit's cluster, and the cell within which each cluster is dealt.
+
+    A cell is one sample in a stratum that can be cut into `n_parts`. The clusters that
+    hold several samples share another, and so do the remaining small strata.
+    """
+    clusters = design.clusters(n_parts)
+    is_small = design.counts.min(axis=1)[design.strata] < n_parts
+    cells = np.empty(clusters.max() + 1, np.intp)
+    cells[clusters] = 1 + ~is_small * (1 + pair_codes(design.strata, design.labels))
+    cells[np.bincount(clusters[first_of_pairs(clusters, design.labels)]) > 1] = 0
+    return clusters, cells
 
 
 def splits_of(folds: Ints) -> list[tuple[Ints, Ints]]:

@@ -20,8 +20,7 @@ from .._typing import Floats, Ints
 from .cells import Cells
 from .rules import Rule, Scores
 from .slices.base import Slice
-from .slices.cuts import even_bounds
-from .slices.tails import Range, Tail
+from .slices.tails import Range, Tail, even_bounds
 from .slices.values import rows_like
 from .tallies import FEWEST_ROWS, Tally
 

@@ -1,4 +1,4 @@
-"""Gaussian kernels at four scales, between any rows and a basis.
+"""Features of the distances between rows: neighbours and Gaussian kernels.
 
 The basis is all of the pilot's rows, or some landmarks among them.
 """
@@ -9,14 +9,21 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from .._core.distances import median_positive, squared_distances, upper_strips
+from .._core.distances import (
+    Neighbors,
+    median_positive,
+    squared_distances,
+    upper_strips,
+)
 from .._core.kernels.kernel import SINGLE_LOG_FLOOR, decay
 from .._core.memory import slices
-from .._typing import Floats, Matrix
-from .distances import Distances, neighbours_of
-from .maps import FeatureMap, Pilot, Rows
-from .views import CommonScale, OwnUnits
+from .._typing import Floats, Ints, Matrix
+from .maps import CommonScale, FeatureMap, OwnUnits, Pilot, Rows
 
+# The number of neighbours grows as the square root of the rows, the usual rate. The
+# factor is empirical, and the upper bound is a time budget.
+_NEIGHBOURS_PER_ROOT = 1.4
+_NEIGHBOURS = (3, 64)
 # Bandwidths come from this many rows at any sample size, so that they do not jump when
 # the test switches to landmarks. The neighbour graphs cover finer detail.
 _BANDWIDTH_ROWS = 400
@@ -25,6 +32,36 @@ _FINEST = 1 / 16
 # Raising a kernel to the power p multiplies its relative rounding error by p. Beyond
 # this power, a kernel is computed from the distances instead.
 _HIGHEST_POWER = 16
+
+
+class Distances:
+    """Squared distances to a basis: the pilot's rows at `chosen`, all or landmarks."""
+
+    # The finest kernel's width, which decides whether single precision is enough. It is
+    # set once the pilot's own distances are known.
+    width = 0.0
+
+    def fit(self, pilot: Pilot) -> None:
+        self._common, self._dtype = pilot.fitted(CommonScale), pilot.dtype
+        self.is_exact = pilot.n_landmarks is None
+        self.chosen: Ints | slice = slice(None)
+        if pilot.n_landmarks is not None:
+            self.chosen = pilot.once(neighbours_of).landmarks(pilot.n_landmarks)
+        self.basis = pilot[self._common][self.chosen]
+
+    def transform(self, rows: Rows) -> Matrix:
+        return squared_distances(
+            rows[self._common], self.basis, self._dtype, width=self.width
+        )
+
+
+def neighbours_of(pilot: Pilot) -> Neighbors:
+    """Find each pilot row's nearest others. Call it through `Pilot.once`."""
+    n = len(pilot)
+    k = min(n - 1, int(np.clip(_NEIGHBOURS_PER_ROOT * np.sqrt(n), *_NEIGHBOURS)))
+    if pilot.n_landmarks is None:
+        return Neighbors.from_distances(pilot.values(Distances), k)
+    return Neighbors.within_cells(pilot.values(CommonScale), k)
 
 
 def gaussian(distances: Floats, width: float, out: Floats | None = None) -> Floats:

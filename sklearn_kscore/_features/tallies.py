@@ -37,8 +37,8 @@ _END_VALUES = 16
 class Tally(NamedTuple):
     """A column's distinct values in order: numbers, or the names of its categories.
 
-    `counts` are the rows that were seen with each. `weights` are the rows that each
-    stands for, which is more where only the pilot was read.
+    `counts` are the rows that were seen with each, or the subjects if those are known.
+    `weights` are the rows that each stands for, more where only the pilot was read.
     """
 
     values: Any
@@ -49,12 +49,19 @@ class Tally(NamedTuple):
     @classmethod
     def of(cls, cells: Cells, j: int) -> "Tally":
         """Count every value of a column."""
+        if j in cells.schema.levels:
+            names, codes = cells.names(j)
+            counts = np.bincount(codes + 1, minlength=len(names) + 1)
+            tally = cls(
+                np.array(names, object), counts[1:], counts[1:] * 1.0, int(counts[0])
+            )
+        else:
+            tally = cls._of_numbers(cells[j])
+        if cells.subjects is None:
+            return tally
         if j not in cells.schema.levels:
-            return cls._of_numbers(cells[j])
-        names, codes = cells.names(j)
-        counts = np.bincount(codes + 1, minlength=len(names) + 1)
-        values = np.array(names, dtype=object)
-        return cls(values, counts[1:], counts[1:] * 1.0, int(counts[0]))
+            codes = find_sorted(tally.values, cells[j])
+        return tally._replace(counts=cells.support(codes, len(tally.values)))
 
     @classmethod
     def _of_numbers(cls, numbers: Floats) -> "Tally":

@@ -9,15 +9,14 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeRegressor
 
 from .. import _limits as limits
-from .._core.columns import commonest, count_codes, integer_codes
+from .._core.columns import commonest, count_codes, integer_codes, normal_scores
 from .._core.matrices import is_sparse
-from .._core.scores import normal_scores
 from .._features.cells import Cells
 from .._features.rules import Rule
 from .._features.slices.base import Slice
 from .._features.slices.values import Empty
 from .._input.notes import add_note
-from .._input.reading.frames import as_narwhals, take_rows
+from .._input.reading.columns import as_narwhals, take_rows
 from .._input.reading.tables import Table
 from .._two_sample.changes import Changes
 from .._typing import Ints, TableLike

@@ -22,7 +22,7 @@ from .._features.slices.tails import coarse_tails
 from .._features.tallies import Tallied
 from .._input.notes import note_left_out
 from .._input.reading.tables import Table
-from .._report.findings.sizes import weight_in_order
+from .._report.findings.finding import weight_in_order
 from .._typing import Bools, Floats, Matrix
 
 # The prior weights of all rows at once, of single conditions, and of pairs of them.

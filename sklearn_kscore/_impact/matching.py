@@ -12,8 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, ndtri
 
 from .. import _limits as limits
-from .._core.columns import column_basis
-from .._core.scores import normal_scores
+from .._core.columns import column_basis, normal_scores
 from .._typing import Bools, Floats
 
 # In standard errors, the gap that may remain. One that is significant at this level,

@@ -12,7 +12,7 @@ from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._input.reading.frames import column_as_array, take_rows
+from .._input.reading.columns import column_as_array, take_rows
 from .._typing import Floats, Ints, TableLike
 
 _METHODS = "predict_proba", "decision_function", "predict"

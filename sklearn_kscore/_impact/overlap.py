@@ -8,7 +8,7 @@ from scipy.stats import hypergeom
 from .._core.columns import integer_codes
 from .._features.maps import Rows
 from .._format import format_list
-from .._input.audit.identifiers import find_keys
+from .._input.audit.keys import find_keys
 from .._input.notes import warn_user
 from .._typing import Bools, Floats, Ints
 from .._witnesses.classifiers import Witnesses
@@ -31,14 +31,11 @@ def without_keys(
 ) -> list[int]:
     """Return the positions of the columns, less the keys that set the samples apart."""
     is_apart = _outside(rows).mean(axis=0) > _APART
-    keys = find_keys(rows.table, rows.is_new * 1, len(rows.table), is_apart)
-    # One value in each sample, such as the name of a batch, tells as little as a key.
-    parts = np.split(rows.numbers, [rows.n_reference])
-    is_label = np.all([(part == part[0]).all(axis=0) for part in parts], axis=0)
+    keys = find_keys(rows.table, rows.is_new * 1, np.flatnonzero(is_apart).tolist())
     gone = {
         j: repr(rows.table.schema.name(at))
         for at, j in enumerate(rows.positions)
-        if is_apart[at] and (at in keys or is_label[at]) and may_go(j)
+        if at in keys and may_go(j)
     }
     # Without any column, nothing would show that the samples differ.
     if len(gone) == len(rows.positions) and not may_be_all:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from .. import _limits as limits
+from .._core.columns import normal_scores
 from .._core.matrices import dense
-from .._core.scores import normal_scores
 from .._core.screening import marginal_scores
 from .._design.units import find_units
 from .._features.cells import Cells

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from .._design.design import effective_sizes
 from .._format import format_list, format_share
 from .._input.arguments.parameters import make_generator
 from .._input.notes import collect_notes, warn_user
 from .._sources.chunks import equalised
-from .._sources.weights import effective_sizes
 from .._typing import Floats, Seed, TableLike
-from .checks import read_samples
+from .function import read_samples
 from .overlap import Overlap, without_keys
 from .rows import StackedRows, matched_columns
 

@@ -16,12 +16,11 @@ from .._features.cells import Cells
 from .._features.rules import Correlation, LocationChange, Moment, Rule, SpreadChange
 from .._features.slices.base import prior_weights
 from .._features.slices.copies import Copies
-from .._features.slices.cuts import round_between
 from .._features.slices.relations import Relation, refitted
-from .._features.slices.tails import Tail
+from .._features.slices.tails import Tail, round_between
 from .._features.slices.values import Empty, Value
 from .._features.tallies import FEWEST_ROWS, Tallied
-from .._input.audit.identifiers import is_clock
+from .._input.audit.keys import moves_on
 from .._input.notes import note_left_out, warn_user
 from .._input.reading.alignment import align_tables, drop_unused_levels, stack_tables
 from .._input.reading.tables import Table
@@ -144,7 +143,7 @@ def _clocks(rows: Table, highs: Floats) -> tuple[int, ...]:
     for j in sorted(set(range(schema.n_columns)) - set(schema.levels)):
         courses = [rows.values[:, j]] + ([highs[:, j]] if j in schema.dates else [])
         quarters = (np.array_split(course[~np.isnan(course)], 4) for course in courses)
-        if any(len(parts[-1]) and is_clock(parts, False) for parts in quarters):
+        if any(len(parts[-1]) and moves_on(parts) for parts in quarters):
             found.append(j)
             warn_user(
                 f"Column {schema.name(j)!r} moves one way all through the history, "

@@ -9,8 +9,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._format import format_some, format_span
-from .._input.arguments.atomic import all_or_nothing
 from .._input.arguments.parameters import (
+    all_or_nothing,
     check_fraction,
     check_positive,
     is_auto,
@@ -18,7 +18,7 @@ from .._input.arguments.parameters import (
 )
 from .._input.audit.text import audit_text
 from .._input.notes import add_note, collect_notes, warn_user
-from .._input.reading.frames import as_narwhals, is_dask
+from .._input.reading.columns import as_narwhals, is_dask
 from .._input.reading.tables import check_features
 from .._report.settings import settings_of
 from .._report.table.figures import named_columns

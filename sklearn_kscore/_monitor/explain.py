@@ -1,7 +1,6 @@
 """Choose among the summaries that stand out, and put them into words."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,13 +11,13 @@ from .._features.slices.base import Slice
 from .._features.slices.tails import Tail
 from .._features.slices.values import rows_like
 from .._features.tallies import FEWEST_ROWS
-from .._format import format_share, format_shares, format_span
+from .._format import format_share, format_span
 from .._input.reading.alignment import stack_tables
 from .._input.reading.tables import Schema, Table
 from .._report.findings.choice import choose, shortlist
-from .._report.findings.finding import Finding
-from .._report.findings.rows import Candidate, Compared
-from .._report.findings.survey import Survey
+from .._report.findings.finding import Finding, with_figures
+from .._report.findings.rows import Candidate, ComparedRows
+from .._report.findings.survey import describe_rows
 from .._report.findings.within import as_segment
 from .._typing import Floats
 from .forecast import Series
@@ -44,7 +43,7 @@ class Explainer:
         self._summaries, self._later = summaries, Cells(later)
         self._labels = np.repeat([0, 1], [len(earlier), len(later)])
         both = stack_tables([earlier, later])
-        self._rows = Compared(both, self._labels == 1, np.ones(len(both)))
+        self._rows = ComparedRows(both, self._labels == 1, np.ones(len(both)))
         # The rules whose share in the past windows is that of a summary, by position.
         self._counted: dict[Rule, int] = {}
 
@@ -89,9 +88,7 @@ class Explainer:
     ) -> tuple[Finding, ...]:
         """Put rules into words, with the `names` of the earlier and the later rows."""
         rows, single = self._rows, self._summaries.single
-        survey = Survey(rules, rows, len(self._labels))
-        sums = survey(rows.cells.table, self._labels, rows.weights)
-        return survey.findings(sums, [pvalue] * len(rules), names, single)
+        return describe_rows(rules, [pvalue] * len(rules), rows, names, single)
 
     def against_usual(self, rule: Rule, pvalue: float, like: Series) -> Finding:
         """Put a rule into words, with the range of its share in `like` past windows."""
@@ -104,8 +101,7 @@ class Explainer:
             counts = like.values[:, self._counted[rule]]
             usual = float(counts.sum() / like.sizes.sum())
             span = np.quantile(counts / like.sizes, USUAL).tolist()
-        what = finding.description.removesuffix(format_shares(finding.shares, _NAMES))
         words = format_span(map(format_share, span))
-        text = f"{what}{format_share(share)} of the rows, usually {words}"
+        text = f"{format_share(share)} of the rows, usually {words}"
         size = abs(share - usual)
-        return replace(finding, description=text, shares=(usual, share), _size=size)
+        return with_figures(finding, text, shares=(usual, share), _size=size)

@@ -1,6 +1,5 @@
 """Judge new windows one after the other, and follow their incidents."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from .._format import format_count, format_span
 from .._input.reading.tables import Table
-from .._report.findings.finding import Finding, largest
+from .._report.findings.finding import Finding, largest, reworded
 from .._typing import Floats, Ints
 from .explain import USUAL, Explainer, whole_window
 from .forecast import ForecastErrors, Series
@@ -112,9 +111,11 @@ class Scanner:
             rule, like = history.summaries.rules[lead], history.like(place)
             now = self._explainer(window).against_usual(rule, in_sum, like)
             what, side = rule.measure_name(window.schema), "high" if is_up else "low"
-            text = f"{what} has been {side} for {length} windows; now {now.description}"
+            (claim, figures), *others = now._clauses
+            lasting = f"{what} has been {side} for {length} windows", ""
+            finding = reworded(now, lasting, (f"now {claim}", figures), *others)
             size = self._moved(lead, latest, errors)
-            event = Event(key, (replace(now, description=text),), size, lead, is_up)
+            event = Event(key, (finding,), size, lead, is_up)
         self._runs.advance(event, errors.z)
         self._replays.add(place, sketch)
         self.last, self._seen = key, self._seen.then(latest)
@@ -194,7 +195,12 @@ class Scanner:
         due = forecast.expect(history.models, past, places, np.array([i]))[:, 0]
         is_size = isinstance(history.summaries.rules[i], Size)
         excess = max(forecast.variances[i] - 1, 0) / forecast.size
-        variances = 1 / (np.exp(due) if is_size else sizes) + excess
+        if is_size:  # unlike a share, it may vary less than chance would have it
+            n_due, usual = np.exp(due), forecast.size
+            variances = forecast.variances[i] / np.maximum(n_due, usual)
+            variances += np.maximum(1 / n_due - 1 / usual, 0)
+        else:
+            variances = 1 / sizes + excess
         reach = np.outer(ndtri(quantiles), np.sqrt(variances))
         if i < history.summaries.n_counts:
             return np.asarray(due + reach * np.sqrt(due * (1 - due))).clip(0, 1)

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
-from .._core.columns import twice_ranks
+from .._core.columns import normal_scores, twice_ranks
 from .._core.equality import equalise
-from .._core.scores import normal_scores
 from .._features.bank import Bank
 from .._features.cells import Cells, find_sorted
 from .._features.context import Within

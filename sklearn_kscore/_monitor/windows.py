@@ -12,8 +12,7 @@ from .._core.matrices import dense
 from .._format import format_count, quote
 from .._input.reading.alignment import align_tables, drop_unused_levels, select_columns
 from .._input.reading.cells import fits_python, read_text
-from .._input.reading.columns import LONG
-from .._input.reading.frames import as_narwhals, as_times
+from .._input.reading.columns import LONG, as_narwhals, as_times
 from .._input.reading.headers import read_columns
 from .._input.reading.tables import Schema, Table, read_table
 from .._typing import Floats, Ints, TableLike

@@ -44,8 +44,14 @@ class Report:
         """Return the table of columns. The `options` are those of `TableView`."""
         return Section("Columns", table=TableView(self._table, self.alpha, **options))
 
+    def _unsaid(self, sections: list[Section]) -> list[str]:
+        """Return the notes that the sections have not given already."""
+        said = {section.text for section in sections}
+        return [note for note in self.notes if note not in said]
+
     def _with_notes(self) -> list[Section]:
-        return self._sections() + [Section("Note", note) for note in self.notes]
+        sections = self._sections()
+        return sections + [Section("Note", note) for note in self._unsaid(sections)]
 
     def __str__(self) -> str:
         return as_text(self._with_notes())
@@ -107,7 +113,8 @@ class Report:
                 f"path must be a file's name or None; got {path!r:.80}. For an open "
                 "file, use file.write(result.to_html())."
             )
-        text = as_page(self._sections(), self.notes, self._settings)
+        sections = self._sections()
+        text = as_page(sections, self._unsaid(sections), self._settings)
         if path is not None:
             Path(path).write_text(text, encoding="utf-8", newline="")
         return text

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._core.memory import LARGE_CELLS
-from .._input.audit.identifiers import audit_identifiers
+from .._input.audit.keys import audit_keys
 from .._input.audit.rows import audit_empty_columns, audit_empty_rows, audit_shared_rows
 from .._input.audit.text import audit_text
 from .._typing import Bools
@@ -32,6 +32,6 @@ def audit(
     audit_empty_rows(table, layout.n_rows, counts)
     audit_empty_columns(table, labels, names)
     audit_text(table, labels, names, is_encoded=is_encoded, has_traits=has_traits)
-    audit_identifiers(table, labels, layout.n_rows, moved)
+    audit_keys(table, labels, moved)
     share = len(table) / layout.n_rows
     audit_shared_rows(table, labels, share, names, samples.strata is not None)

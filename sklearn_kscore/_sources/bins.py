@@ -15,8 +15,8 @@ from typing import Protocol
 import numpy as np
 
 from .. import _limits as limits
-from .._core.permutation.labelings import Design, ranks_within
-from .._input.arguments.design import RowDesign
+from .._core.permutation.labelings import UnitDesign, ranks_within
+from .._design.design import Design
 from .._typing import Bools, Floats, Ints
 
 # The test is exact for any values of the next three. The number of bins to aim for is a
@@ -71,8 +71,8 @@ def split_assignment(
 
 
 def bin_units(
-    rows: RowDesign, chunk_sizes: Sequence[int], rng: np.random.Generator
-) -> tuple[Design, list[BinAssignment]]:
+    rows: Design, chunk_sizes: Sequence[int], rng: np.random.Generator
+) -> tuple[UnitDesign, list[BinAssignment]]:
     """Assign the units of any design to bins. If they are few, each is its own bin."""
     design = rows.design
     n_tuples, counts = _match(design.counts)
@@ -82,7 +82,7 @@ def bin_units(
     if not n_tuples.any():
         # No stratum holds two samples, so no label can move.
         sizes = np.bincount(design.labels, design.sizes).astype(np.intp)
-        fixed = Design(np.arange(k), np.arange(k), sizes)
+        fixed = UnitDesign(np.arange(k), np.arange(k), sizes)
         return fixed, split_assignment(rows.labels, rows.kept, chunk_sizes)
 
     ranks = ranks_within(design.strata * k + design.labels, rng)
@@ -113,7 +113,7 @@ def bin_units(
 
 def bin_counts(
     sizes: Ints, labels: Ints, strata: Ints, rng: np.random.Generator
-) -> tuple[Design, list[BinAssignment]]:
+) -> tuple[UnitDesign, list[BinAssignment]]:
     """Assign independent rows to bins, knowing only the `sizes` of their parts.
 
     All rows of a part have the same label and stratum.
@@ -186,7 +186,7 @@ def _stack(compositions: Ints, n_tuples: Ints) -> tuple[Ints, Ints]:
     return n_sets, np.repeat(compositions, n_sets, axis=0)
 
 
-def _design_of(set_compositions: Ints, sizes: Ints) -> Design:
+def _design_of(set_compositions: Ints, sizes: Ints) -> UnitDesign:
     cells = np.repeat(np.arange(set_compositions.size), set_compositions.ravel())
     strata, labels = np.divmod(cells, set_compositions.shape[1])
-    return Design(labels, strata, sizes)
+    return UnitDesign(labels, strata, sizes)

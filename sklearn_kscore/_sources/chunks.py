@@ -14,7 +14,6 @@ from .._core.memory import slices
 from .._input.audit.rows import count_empty_rows
 from .._input.reading.tables import Table
 from .._typing import Bools, Floats, Ints, Matrix
-from .progress import track
 
 T = TypeVar("T")
 Sums: TypeAlias = dict[Any, Matrix]
@@ -141,3 +140,12 @@ class LocalSource:
             levels = schema.levels | {j: ("",) for j in columns if j in schema.levels}
             tables.append(Table(values, replace(schema, levels=levels)))
         return LocalSource(tables, self._verbose, self.single)
+
+
+def track(steps: Iterable[T], total: int, what: str, verbose: int) -> Iterable[T]:
+    """Return the `total` steps, with a bar on standard error if `verbose`."""
+    if not verbose:
+        return steps
+    from tqdm.auto import tqdm
+
+    return tqdm(steps, what, total)

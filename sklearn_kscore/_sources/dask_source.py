@@ -10,7 +10,7 @@ This module is imported only when a sample is a Dask collection.
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import dask.array as da
@@ -18,6 +18,7 @@ import numpy as np
 from dask.base import compute
 from dask.delayed import delayed
 
+from .._core.columns import evenly_spaced
 from .._core.equality import hash_rows, scramble, single_precision_columns
 from .._input.arguments.ids import read_ids, split_off
 from .._input.audit.rows import count_empty_rows
@@ -26,14 +27,14 @@ from .._input.reading.alignment import (
     align_tables,
     drop_unused_levels,
     match_columns,
+    stack_tables,
     words_among,
 )
-from .._input.reading.frames import is_dask
+from .._input.reading.columns import is_dask
 from .._input.reading.headers import check_headers, order_of
 from .._input.reading.tables import Schema, Table, read_table
 from .._typing import Bools, Floats, Ints, TableLike
-from .chunks import Sums, Task, add_sums, equalised
-from .progress import track
+from .chunks import Sums, Task, add_sums, equalised, track
 
 T = TypeVar("T")
 # To show progress, the tasks are computed in this many waves.
@@ -44,6 +45,8 @@ _FAN_IN = 4
 _CELLS_PER_TEXT_COLUMN = 16
 # Enough rows of a chunk to tell measurements from codes.
 _SKETCH_ROWS = 4 * MOST_CODES
+# To find keys and subjects, a chunk sends so many cells, in at most so many rows.
+_SKETCH_CELLS, _MOST_SKETCHED = 2**14, 1000
 
 
 class _ChunkOutline(NamedTuple):
@@ -67,7 +70,8 @@ class _Reader:
     """Reads a chunk in the same way at every pass.
 
     `id_names` are the columns of groups and strata. With `keeps_order` the rows are
-    not sorted, because something beside them is matched by position.
+    not sorted, because something beside them is matched by position. The `constant`
+    columns keep only their empty cells.
     """
 
     id_names: Sequence[Any]
@@ -76,6 +80,7 @@ class _Reader:
     is_vector: bool
     schema: Schema | None = None
     single: Bools | None = None
+    constant: Sequence[int] = ()
 
     def _read(
         self, chunk: TableLike
@@ -99,14 +104,15 @@ class _Reader:
 
     def outline(self, chunk: TableLike) -> _ChunkOutline:
         table, _, (ids, starts), order, checksum = self._read(chunk)
-        rows = [order[:_SKETCH_ROWS]]
+        n_rows = max(_SKETCH_ROWS, _SKETCH_CELLS // table.schema.n_columns)
+        rows = [order[evenly_spaced(len(order), min(n_rows, _MOST_SKETCHED))]]
         for j, levels in table.schema.levels.items():
             cells = table.values[:, j]
             rows += [np.flatnonzero(cells == i)[:1] for i in words_among(levels)]
         return _ChunkOutline(
             len(table),
             checksum,
-            drop_unused_levels(table.take(np.concatenate(rows))),
+            drop_unused_levels(table.take(np.unique(np.concatenate(rows)))),
             [column[order[starts]] for column in ids],
             np.diff(np.r_[starts, len(table)]),
             single_precision_columns(table.values),
@@ -135,6 +141,11 @@ class _Reader:
         levels = dict.fromkeys(self.schema.levels, ()) | table.schema.levels
         settled = replace(self.schema, levels=levels, empty=table.schema.empty)
         table = Table(table.values, settled)
+        if self.constant:
+            values = table.values.astype(np.float64)
+            values[:, self.constant] *= 0
+            levels |= {j: ("",) for j in self.constant if j in levels}
+            table = Table(values, replace(settled, levels=levels))
         result = task(table if is_plain else equalised(table, self.single), argument[1])
         return result[np.argsort(order)] if is_per_row else result
 
@@ -149,6 +160,7 @@ class DaskSource:
     n_empty_rows: list[int]
     width: int
     reader: _Reader
+    sketches: list[list[Table]]
     verbose: int = 0
     is_local: bool = False
 
@@ -188,6 +200,7 @@ class DaskSource:
             [sum(s.n_empty_rows for s in part) for part in outlines],
             schema.n_columns + _CELLS_PER_TEXT_COLUMN * len(schema.levels),
             replace(reader, schema=schema, single=single),
+            [[s.sketch for s in part if s.n_rows] for part in outlines],
             verbose,
         )
         return source, [s.ids for s in filled], [s.runs for s in every]
@@ -196,6 +209,16 @@ class DaskSource:
     def single(self) -> Bools:
         assert self.reader.single is not None
         return self.reader.single
+
+    def sketch(self) -> list[Table]:
+        """Return a few rows from each chunk, by sample."""
+        parts = align_tables(list(chain(*self.sketches)))
+        ends = np.cumsum([0, *map(len, self.sketches)])
+        return [stack_tables(parts[start:stop]) for start, stop in pairwise(ends)]
+
+    def with_constant(self, columns: Sequence[int]) -> "DaskSource":
+        """Return the source in which some columns keep only their empty cells."""
+        return replace(self, reader=replace(self.reader, constant=columns))
 
     def _tasks(
         self, task: Task[Any], arguments: Sequence[Any], is_per_row: bool = False
@@ -233,7 +256,7 @@ class DaskSource:
         return da.concatenate([da.from_delayed(t, (n,), np.float64) for t, n in pairs])
 
     def select(self, tables: Sequence[int]) -> "DaskSource":
-        fields = "chunks", "checksums", "chunk_sizes", "n_empty_rows"
+        fields = "chunks", "checksums", "chunk_sizes", "n_empty_rows", "sketches"
         parts: dict[str, Any] = {
             f: [getattr(self, f)[i] for i in tables] for f in fields
         }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -12,8 +12,9 @@ from scipy import sparse
 from .. import _limits as limits
 from .._core.matrices import dense, is_sparse, stack_rows
 from .._core.memory import slices
-from .._core.permutation.labelings import Design, membership
-from .._input.arguments.design import RowDesign
+from .._core.permutation.labelings import UnitDesign, membership
+from .._design.design import Design
+from .._design.subjects import find_subjects, likely_ids, number_subjects
 from .._input.reading.alignment import drop_unused_levels, stack_tables
 from .._input.reading.tables import Table
 from .._typing import Floats, Ints, Matrix
@@ -58,17 +59,27 @@ class Layout:
     `units` and `positions` give each pilot row's unit and its place in the input.
     Because the order is random, rounding and tie-breaking cannot favour the observed
     labeling. `weights` are those of the pilot's rows, if rows have any. `pending` tasks
-    wait for the next pass over the rows.
+    wait for the next pass over the rows. `groups` are those of the pilot's rows.
     """
 
     source: Source
-    design: Design
+    design: UnitDesign
     assignments: Sequence[BinAssignment]
     pilot: Table
     units: Ints
     positions: Ints
     weights: Floats | None = None
     pending: list[ChunkTask] = field(default_factory=list)
+    groups: Ints | None = None
+
+    @cached_property
+    def subjects(self) -> Ints | None:
+        """Each pilot row's subject, given or found. A quoted value needs several."""
+        if self.groups is not None:
+            return self.groups
+        columns = likely_ids(self.pilot.schema)
+        j = find_subjects(self.pilot, self.design.labels[self.units], columns, columns)
+        return None if j is None else number_subjects(self.pilot.values[:, j])
 
     @property
     def n_rows(self) -> int:
@@ -151,7 +162,7 @@ class Layout:
         return (summed + summed.T) / 2
 
 
-def _lay_out_rows(source: Source, rows: RowDesign, rng: np.random.Generator) -> Layout:
+def _lay_out_rows(source: Source, rows: Design, rng: np.random.Generator) -> Layout:
     """Keep the design as it is, with every kept row in the pilot."""
     sizes = list(chain(*source.chunk_sizes))
     assignments = split_assignment(rows.units, rows.kept, sizes)
@@ -167,7 +178,7 @@ def _lay_out_rows(source: Source, rows: RowDesign, rng: np.random.Generator) -> 
 
 def lay_out_bins(
     source: Source,
-    design: Design,
+    design: UnitDesign,
     assignments: Sequence[BinAssignment],
     rng: np.random.Generator,
 ) -> Layout:
@@ -178,7 +189,7 @@ def lay_out_bins(
 
 
 def lay_out(
-    source: Source, rows: RowDesign | None, limit: float, rng: np.random.Generator
+    source: Source, rows: Design | None, limit: float, rng: np.random.Generator
 ) -> Layout:
     """Take the rows one by one if at most `limit` take part, and else in bins.
 

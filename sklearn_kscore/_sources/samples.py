@@ -11,6 +11,8 @@ from scipy import sparse
 
 from .._core.equality import single_precision_columns
 from .._core.matrices import is_sparse
+from .._design.design import is_nested
+from .._design.units import pair_codes
 from .._input.arguments.ids import (
     align_with_rows,
     join_ids,
@@ -20,7 +22,7 @@ from .._input.arguments.ids import (
 )
 from .._input.arguments.parameters import as_numbers
 from .._input.reading.alignment import align_tables, stack_tables
-from .._input.reading.frames import as_narwhals, column_as_array, is_dask
+from .._input.reading.columns import as_narwhals, column_as_array, is_dask
 from .._input.reading.headers import check_headers
 from .._input.reading.joining import join_samples
 from .._input.reading.tables import Table, read_table
@@ -212,11 +214,21 @@ class Samples:
         )
         return groups, strata
 
-    def strata_at(self, rows: Ints) -> Any:
-        """Return the strata of some rows."""
+    def ids_at(self, ids: Any, rows: Ints) -> Any:
+        """Return the groups or the strata of some rows."""
         if self.runs is not None:
             rows = np.searchsorted(np.concatenate(self.runs).cumsum(), rows, "right")
-        return column_as_array(self.strata)[rows]
+        return column_as_array(ids)[rows]
+
+    def has_nested_groups(self) -> bool:
+        """Tell whether each group lies within one sample and one stratum."""
+        counts = list(
+            map(len, self.runs) if self.runs else chain(*self.source.chunk_sizes)
+        )
+        cells = chunk_labels(self.source).repeat(counts)
+        if self.strata is not None:
+            cells = pair_codes(cells, read_ids(self.strata, len(cells), "strata")[0])
+        return is_nested(read_ids(self.groups, len(cells), "groups")[0], cells)
 
     def blanked(self, columns: Sequence[int]) -> "Samples":
         """Return the samples with some columns made constant. No column is removed."""

@@ -9,17 +9,39 @@ from .._input.notes import add_note
 from .._report.findings.finding import Finding, largest
 from .._report.findings.search import describe, find, weighing_of
 from .._report.findings.within import by_layout
-from .._resampling.serial import warn_of_autocorrelation
+from .._report.table.figures import named_columns
+from .._report.table.measure import ColumnTable, column_scores
 from .._sources.audit import audit
 from .._sources.balance import Balance
+from .._sources.layout import Layout
+from .._sources.samples import Samples
 from .._typing import Floats
-from .engine import Outcome
-from .explain.columns import feature_table, no_columns
+from .engine import Outcome, run
 from .explain.effect import EffectRequest
 from .explain.scores import Lift, lifts_of
 from .options import Options
-from .plan import Plan
+from .plan import Plan, Planner
 from .result import TwoSampleResult
+
+_WORDS = "column", "type", "summary"
+_FIGURES = (
+    "value_a value_b difference low high standardized_difference psi score pvalue"
+)
+
+
+def feature_table(
+    samples: Samples, layout: Layout, columns: ColumnTable | None, pvalues: Floats
+) -> dict[str, Any]:
+    """Return a test's table. Only two samples have `columns` to compare."""
+    table = columns.table() if columns else named_columns(layout.pilot.schema)
+    raw = {key: table.pop(key) for key in list(table) if key.startswith("raw")}
+    return table | {"score": column_scores(samples, layout), "pvalue": pvalues} | raw
+
+
+def no_columns() -> dict[str, Any]:
+    """Return the table of a precomputed kernel, which has no entries."""
+    words = {key: np.empty(0, object) for key in _WORDS}
+    return words | {key: np.empty(0) for key in _FIGURES.split()}
 
 
 def verdict_fields(
@@ -34,10 +56,13 @@ def verdict_fields(
             "any difference at all, it is "
             f"{format_pvalue(outcome.pvalue, options.alpha)}."
         )
-    table = no_columns()
+    table, schema = no_columns(), plan.layout.pilot.schema
+    if sentence := options.found.sentence(schema):
+        add_note(sentence)
     if not options.is_pairwise:
         pvalues = _column_pvalues(plan, outcome, pvalue, options.alpha)
         table = feature_table(samples, plan.layout, plan.columns, pvalues)
+        _mark_as_not_compared(table, options.found.replaced)
         moved = (
             _column_pvalues(plan, outcome, outcome.pvalue, options.alpha)
             <= options.alpha
@@ -49,9 +74,6 @@ def verdict_fields(
             is_encoded=plan.encodes_text,
             has_traits=not options.estimators,
         )
-        is_told = options.ordered or samples.groups is not None
-        if pvalue <= options.alpha and samples.source.is_local and not is_told:
-            warn_of_autocorrelation(samples)
     return {
         "statistic": float(outcome.statistics[0]),
         "pvalue": pvalue,
@@ -65,12 +87,24 @@ def verdict_fields(
         and len(outcome.statistics) == plan.resampler.design.n_labelings,
         "_tolerance": options.tolerance,
         "notes": tuple(notes),
+        "design": options.found.as_plain(schema) | {"ordered": options.ordered},
+        "_doubt": plan.doubt if pvalue <= options.alpha else "",
+        "_design_notes": (sentence,) if sentence else (),
         "_table": table,
         "_spoken_names": samples.spoken_names,
         "_has_strata": samples.strata is not None,
         "_covariates": plan.covariates,
         "_strongest_member": plan.statistics[int(outcome.surprisals.argmax())].name,
     }
+
+
+def _mark_as_not_compared(table: dict[str, Any], columns: list[int]) -> None:
+    """Remove the figures of columns whose cells were replaced."""
+    for key, values in table.items():
+        if key == "summary":
+            values[columns] = "not compared"
+        elif key not in ("column", "type", "score", "pvalue"):
+            values[columns] = np.nan
 
 
 def _column_pvalues(
@@ -104,6 +138,14 @@ def find_changes(
         found += findings
         lifts += lifts_of(rules, findings) if layout is plan.layout else []
     return largest(found), lifts
+
+
+def answer_for_two(
+    samples: Samples, options: Options, notes: list[str]
+) -> TwoSampleResult:
+    """Plan and run the test of two samples, and explain it."""
+    plan = Planner(samples, options, with_columns=True).plan()
+    return two_sample_result(options, plan, run(plan, options), notes)
 
 
 def two_sample_result(

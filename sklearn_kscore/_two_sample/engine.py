@@ -1,7 +1,6 @@
 """Carry out a plan: draw the labelings, evaluate the statistics, and combine them."""
 
 from collections.abc import Iterable, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,11 +9,11 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._core.memory import slices
 from .._core.permutation.pvalues import StepDownMaximum, merge_ties
 from .._core.permutation.sums import Labelings
+from .._design.resampling import Resampler
 from .._report.findings.rows import Candidate
-from .._resampling.base import Resampler
-from .._resampling.combiners import combine, tail_surprisals
-from .._sources.progress import track
+from .._sources.chunks import track
 from .._typing import Floats
+from .combiners import combine, tail_surprisals
 from .options import Options
 from .plan import Plan
 from .statistics.base import Statistic
@@ -82,12 +81,12 @@ class Outcome:
 
 def run(plan: Plan, options: Options) -> Outcome:
     """Compute the p-value and, on the same labelings if possible, the columns'."""
-    statistics, is_shared = plan.statistics, plan.search_resampler is plan.resampler
-    searched = Searched(plan.search) if plan.search and is_shared else None
-    # A search that comes afterwards gets the same labelings again, if it can.
-    rng = deepcopy(options.rng) if plan.late_search and is_shared else options.rng
+    statistics, search = plan.statistics, plan.search
+    searched = Searched(search) if search else None
     needs_refit = any(statistic.needs_refit for statistic in statistics)
-    width = max(plan.width, *(statistic.width for statistic in statistics))
+    width = max(
+        plan.width, search.width if search else 1, *(s.width for s in statistics)
+    )
     # Refits are handed out a batch at a time, so wide batches keep more workers busy.
     widest = BATCH_CELLS if needs_refit else _WIDEST_BATCH
     parts = []
@@ -117,15 +116,12 @@ def run(plan: Plan, options: Options) -> Outcome:
         surprisals[:, 0],
         searched,
     )
-    search: ColumnSearch | None = plan.search
-    width = plan.width
-    if plan.late_search:
-        search, width = plan.late_search(outcome.pvalue <= options.alpha)
-    if searched or not (search and plan.search_resampler):
+    if plan.late_search is None:
         return outcome
-    searched, options = Searched(search), replace(options, rng=rng)
+    late = plan.late_search(outcome.pvalue <= options.alpha)
+    searched, width = Searched(late), max(late.width, late.space.width)
     for batch in _batches(
-        plan.search_resampler, width, _WIDEST_BATCH, "Columns", options
+        late.space.resampler, width, _WIDEST_BATCH, "Columns", options
     ):
         searched.update(batch)
     return replace(outcome, searched=searched)

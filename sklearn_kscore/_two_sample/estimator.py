@@ -10,18 +10,19 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._divergence import KernelDivergence
-from .._input.arguments.atomic import all_or_nothing
 from .._input.arguments.ids import positions_of, without_columns
 from .._input.arguments.labels import match_classes
+from .._input.arguments.parameters import all_or_nothing
+from .._input.arguments.splitting import ignored_names
 from .._input.notes import collect_notes
 from .._input.reading.tables import check_features, read_table
 from .._report.settings import settings_of
 from .._storage import stored
 from .._typing import Floats, Seed, TableLike
-from .enclosing import look_around
 from .fitting import decision_values, score_weighted
 from .labelled import LabelledRows, or_constant, run_labelled
 from .options import read_options
+from .upstream import look_around
 
 # The attributes of the result that the estimator repeats, with a trailing underscore.
 ANSWERS = (
@@ -96,6 +97,11 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
     tolerance : float, default=0.0
         Reject only if more than this share of the rows must change to close the gap.
         The p-value is then approximate, and errs on the high side.
+    design : "auto" or None, default="auto"
+        Whether to find keys, subjects and order where the arguments leave them open.
+        None takes the rows as independent, and compares every column.
+    ignore : name, position or list of them, default=None
+        Columns that are not compared.
 
     Attributes
     ----------
@@ -181,6 +187,8 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         ordered: bool = False,
         adjust_for: Any = None,
         tolerance: float = 0.0,
+        design: str | None = "auto",
+        ignore: Any = None,
     ) -> None:
         self.estimator = estimator
         self.combine = combine
@@ -194,6 +202,8 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         self.ordered = ordered
         self.adjust_for = adjust_for
         self.tolerance = tolerance
+        self.design = design
+        self.ignore = ignore
 
     @all_or_nothing
     def fit(
@@ -214,7 +224,7 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         y : array-like of shape (n_samples,)
             Each row's sample, as one of two labels.
         groups : array-like of shape (n_samples,) or column name, default=None
-            Rows that move between the samples together, such as a patient's visits.
+            Subjects with several rows, such as patients. One may be in both samples.
         strata : array-like of shape (n_samples,) or column name, default=None
             Sets that labels never leave, such as pairs or sites. A column that `groups`
             or `strata` names is not compared.
@@ -236,6 +246,9 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         given = {"groups": groups, "strata": strata, "sample_weight": sample_weight}
         with collect_notes() as notes:
             rows = LabelledRows.of(X, y, around, **given)
+            if ignored := ignored_names(self.ignore, [X]):
+                rows = replace(rows, named=[*rows.named, *ignored])
+                options = replace(options, ignore=None)
             result, plan, outcome = run_labelled(rows, around, options, notes)
 
         passed = "".join(f", {k}={k}" for k, ids in given.items() if ids is not None)
@@ -245,6 +258,8 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
             else "TwoSampleTest({})"
         )
         call += f".fit(X, y{passed})"
+        if isinstance(groups, str):
+            result = replace(result, design=result.design | {"groups": groups})
         result = replace(result, _settings=settings_of(call, parameters))
         self.estimator_ = plan.fit_predictor(outcome.surprisals, options.rng)
         self._kernel_columns = plan.kernel_columns

@@ -13,9 +13,8 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from .._input.arguments.ids import read_ids
-from .._input.arguments.parameters import splits_by_groups
-from .._input.arguments.seeding import parts_of, seeded_clone
-from .._input.reading.frames import take_rows
+from .._input.arguments.parameters import parts_of, seeded_clone, splits_by_groups
+from .._input.reading.columns import take_rows
 from .._input.reading.tables import Table
 from .._typing import Bools, Floats, Ints, TableLike
 

@@ -2,36 +2,92 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .._input.arguments.parameters import check_names
+from .._input.arguments.splitting import (
+    Split,
+    describe_values,
+    split_by,
+    spoken_values,
+    without_ignored,
+)
 from .._input.notes import collect_notes
 from .._report.settings import BY_ROW, settings_of
 from .._sources.samples import Samples
 from .._typing import Seed, TableLike
-from .answers import two_sample_result
-from .engine import run
+from .answers import answer_for_two
+from .detection import detect
 from .options import Options, read_options
 from .pairs import k_sample_result
-from .plan import Planner
 from .result import KSampleResult, TwoSampleResult
+from .second_look import R, looked_at_again
 
 _OPTIONS = (
     "estimator combine n_resamples alpha test_size n_landmarks n_jobs random_state "
-    "verbose ordered adjust_for tolerance"
+    "verbose ordered adjust_for tolerance design ignore"
 ).split()
 
 
-def _read_arguments(given: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
-    """Return the checked options, and all arguments that both tests share."""
+def _read_arguments(
+    tables: Sequence[TableLike], names: Sequence[Any] | None, given: dict[str, Any]
+) -> tuple[Samples, Options]:
+    """Read the tables and the arguments that both tests share, and find the design."""
     options = read_options(**{name: given[name] for name in _OPTIONS})
-    return options, {name: given[name] for name in (*_OPTIONS, *BY_ROW)}
+    tables, ignore = without_ignored(tables, options.ignore)
+    groups, strata, weights = (given[role] for role in BY_ROW)
+    read = partial(
+        Samples.from_tables,
+        tables,
+        strata=strata,
+        verbose=options.verbose,
+        weights=weights,
+        names=names,
+    )
+    options = replace(options, ignore=ignore)
+    samples, settled = detect(read(groups=groups), options)
+    if samples.source.is_local or (j := settled.found.groups) is None:
+        return samples, settled
+    # On Dask, subjects are read as groups from the start, and must lie in one sample.
+    if columns := samples.source.sketch()[0].schema.names:  # type: ignore[attr-defined]
+        grouped = read(groups=columns[j])
+        if grouped.has_nested_groups():
+            grouped, options = detect(grouped, options)
+            found = replace(options.found, groups_name=columns[j])
+            return grouped, replace(options, found=found)
+    return samples, replace(settled, found=replace(settled.found, groups=None))
+
+
+def _split(table: TableLike, given: dict[str, Any]) -> tuple[Split, dict[str, Any]]:
+    """Split a table `by` a column, and let the arguments by row follow its rows."""
+    split = split_by(table, given["by"])
+    return split, given | {r: split.reordered(given[r], table, r) for r in BY_ROW}
+
+
+def _shared(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: given[name] for name in ("by", *_OPTIONS, *BY_ROW)}
+
+
+def _with_settings(result: R, call: str, arguments: dict[str, Any], n_rows: int) -> R:
+    """Add the call to a result, and to its design the column that `groups` named."""
+    design = result.design
+    if isinstance(arguments["groups"], str):
+        design = design | {"groups": arguments["groups"]}
+    return replace(
+        result, design=design, _settings=settings_of(call, arguments, n_rows)
+    )
 
 
 def two_sample_test(
     a: TableLike,
-    b: TableLike,
+    b: TableLike | None = None,
     *,
+    by: Any = None,
+    ignore: Any = None,
+    design: str | None = "auto",
     groups: Any = None,
     strata: Any = None,
     ordered: bool = False,
@@ -47,14 +103,17 @@ def two_sample_test(
     n_jobs: int | None = None,
     random_state: Seed = None,
     verbose: int = 0,
-    names: Sequence[Any] = ("a", "b"),
+    names: Sequence[Any] | None = None,
 ) -> TwoSampleResult:
     """Test whether two samples differ, and find by how much and in which columns.
 
+    Pass the tables as they are. Running numbers and timestamps are set aside, and
+    subjects with several rows and series in time order are allowed for. The verdict
+    says what was found.
+
     To tune a test, pass the search itself: ``estimator=GridSearchCV(
     KernelDivergence(), grid)``. Choosing columns or parameters on the same labels
-    beforehand voids the p-value. Rows must be independent, unless `groups`, `strata`
-    or `ordered` say how they are not.
+    beforehand voids the p-value.
 
     Parameters
     ----------
@@ -62,9 +121,16 @@ def two_sample_test(
         The samples, one row per observation. Columns may hold numbers, text,
         categories, dates, booleans and empty cells, and are matched by name. Frames
         may come from pandas, polars or pyarrow.
+    by : name, default=None
+        A column of `a` that names its two samples. `b` is then left out.
+    ignore : name, position or list of them, default=None
+        Columns that are not compared.
+    design : "auto" or None, default="auto"
+        Whether to find keys, subjects and order where the next arguments leave them
+        open. None takes the rows as independent, and compares every column.
     groups : name, list of names or array-like of shape (n_a + n_b,), default=None
-        Rows that move between the samples together, such as a patient's visits: the
-        names of columns, or one entry per row of `a` and then of `b`.
+        Subjects with several rows, such as patients: the names of columns, or one
+        entry per row of `a` and then of `b`. A subject may be in both samples.
     strata : name, list of names or array-like of shape (n_a + n_b,), default=None
         Sets that labels never leave, such as pairs or sites, given likewise.
     ordered : bool, default=False
@@ -98,8 +164,9 @@ def two_sample_test(
         Makes the result reproducible.
     verbose : int, default=0
         If positive, show progress bars. They need tqdm.
-    names : pair of str, default=("a", "b")
-        What the samples are called in sentences, notes, tables and pictures.
+    names : pair of str, default=None
+        What the samples are called in sentences, notes, tables and pictures. By
+        default they are "a" and "b", or the values of `by`.
 
     Returns
     -------
@@ -139,20 +206,44 @@ def two_sample_test(
     >>> result.feature_names[result.feature_pvalues <= 0.05].tolist()
     ['x3']
     """
-    options, parameters = _read_arguments(locals())
-    with collect_notes() as notes:
-        samples = Samples.from_tables(
-            [a, b], groups, strata, options.verbose, sample_weight, check_names(names)
+    given = parameters = _shared(locals())
+    if (b is None) == (by is None):
+        raise ValueError(
+            "Pass either two samples, or one table and by, the name of the column that "
+            "tells its samples apart."
         )
-        plan = Planner(samples, options, with_columns=True).plan()
-        result = two_sample_result(options, plan, run(plan, options), notes)
-    parameters["names"] = samples.names
-    settings = settings_of("two_sample_test(a, b,{})", parameters, sum(samples.sizes))
-    return replace(result, _settings=settings)
+    tables, rows = [a, b], None
+    found: tuple[Any, ...] = ("a", "b")
+    with collect_notes() as notes:
+        if by is not None:
+            (tables, found, rows), given = _split(a, given)
+            if len(found) != 2:
+                more = " To compare them all, use k_sample_test." if found[2:] else ""
+                raise ValueError(
+                    f"Two samples are needed; {describe_values(by, found)}.{more}"
+                )
+            found = spoken_values(by, found)
+        samples, options = _read_arguments(
+            tables, check_names(found if names is None else names), given
+        )
+        result = answer_for_two(samples, options, notes)
+        result = looked_at_again(result, samples, options, answer_for_two)
+    if rows is not None:
+        places = np.argsort(rows)
+        in_second = places >= samples.sizes[0]
+        result = replace(
+            result, sample_scores=result.sample_scores[places], _in_second=in_second
+        )
+    call = "two_sample_test(a, b,{})" if by is None else "two_sample_test(table,{})"
+    parameters = parameters | {"names": samples.names}
+    return _with_settings(result, call, parameters, sum(samples.sizes))
 
 
 def k_sample_test(
     *samples: TableLike,
+    by: Any = None,
+    ignore: Any = None,
+    design: str | None = "auto",
     groups: Any = None,
     strata: Any = None,
     ordered: bool = False,
@@ -178,6 +269,10 @@ def k_sample_test(
     ----------
     *samples : array, list, Series, data frame, sparse matrix or Dask collection
         Two or more samples with the same columns, or one dict of them by name.
+    by : name, default=None
+        A column that names the samples, if only one table is passed.
+    ignore, design
+        As in :func:`two_sample_test`.
     groups, strata : name, list of names or array-like of shape (n_rows,), default=None
         As in :func:`two_sample_test`; an array covers the samples in order.
     ordered, adjust_for, sample_weight, estimator, combine, n_resamples, alpha
@@ -202,21 +297,33 @@ def k_sample_test(
     >>> [pair for pair, p in result.pair_pvalues.items() if p <= 0.05]
     [(0, 2), (1, 2)]
     """
-    options, parameters = _read_arguments(locals())
-    names = None
-    if len(samples) == 1 and isinstance(samples[0], Mapping):
-        names, samples = tuple(samples[0]), tuple(samples[0].values())
-    if len(samples) < 2:
-        raise ValueError(
-            f"k_sample_test needs at least 2 samples; got {len(samples)}. Pass a dict "
-            "of them, or unpack a list: k_sample_test(*samples)."
-        )
+    given = parameters = _shared(locals())
+    names = spoken = None
+    call = "k_sample_test(*samples,{})"
     with collect_notes() as notes:
-        data = Samples.from_tables(
-            samples, groups, strata, options.verbose, sample_weight, names
-        )
-        result = k_sample_result(
-            data, names or tuple(range(len(samples))), options, notes
-        )
-    call = f"k_sample_test({'samples' if names else '*samples'},{{}})"
-    return replace(result, _settings=settings_of(call, parameters, sum(data.sizes)))
+        if by is not None:
+            if len(samples) != 1:
+                raise ValueError(f"With by, pass one table; got {len(samples)}.")
+            (tables, names, _), given = _split(samples[0], given)
+            if len(names) < 2:
+                raise ValueError(
+                    f"Two samples are needed; {describe_values(by, names)}."
+                )
+            samples, spoken, call = (
+                tuple(tables),
+                spoken_values(by, names),
+                "k_sample_test(table,{})",
+            )
+        elif len(samples) == 1 and isinstance(samples[0], Mapping):
+            names = spoken = tuple(samples[0])
+            samples, call = tuple(samples[0].values()), "k_sample_test(samples,{})"
+        if len(samples) < 2:
+            raise ValueError(
+                f"k_sample_test needs at least 2 samples; got {len(samples)}. Pass a "
+                "dict of them, one table and by, or unpack a list: "
+                "k_sample_test(*samples)."
+            )
+        data, options = _read_arguments(samples, spoken, given)
+        answer = partial(k_sample_result, names=names or tuple(range(len(samples))))
+        result = looked_at_again(answer(data, options, notes), data, options, answer)
+    return _with_settings(result, call, parameters, sum(data.sizes))

@@ -5,31 +5,34 @@ is tested. Bonferroni's correction covers the two halves, and a search's candida
 """
 
 import math
+import warnings
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._input.arguments.design import read_design
-from .._input.arguments.ids import ids_of_fit, split_off
+from .._design.design import design_of
+from .._design.folds import split_rows
+from .._input.arguments.ids import ids_of_fit, read_ids, split_off
 from .._input.arguments.labels import read_classes
-from .._input.notes import add_note
+from .._input.notes import add_note, collect_notes
 from .._input.reading.alignment import read_pooled
-from .._input.reading.frames import as_narwhals, column_as_array
+from .._input.reading.columns import as_narwhals, column_as_array
 from .._input.reading.headers import find_column, read_columns
 from .._input.reading.tables import Table
-from .._resampling.splitting import split_units
+from .._serial.blocks import rows_in_order
 from .._sources.samples import Samples
 from .._typing import Bools, Ints, TableLike
-from .answers import two_sample_result
-from .enclosing import Enclosure
+from .answers import answer_for_two, two_sample_result
+from .detection import detect
 from .engine import Outcome, run
 from .merging import TestedRows, merge
 from .options import Options
 from .plan import Plan, Planner
 from .result import TwoSampleResult
-from .upstream import output_names, saw_labels, transform_held_out
+from .second_look import looked_at_again
+from .upstream import Enclosure, output_names, saw_labels, transform_held_out
 
 
 @dataclass(frozen=True)
@@ -107,9 +110,14 @@ def run_labelled(
         )
 
     samples = rows.samples(options, names if is_split else None)
-    own = options if is_split else strict
-    plan = Planner(samples, own, with_columns=not is_split).plan()
-    outcome = run(plan, own)
+    if is_split and options.ignore is not None:
+        raise ValueError(
+            "Earlier steps of the pipeline choose the columns, so ignore cannot give "
+            "their positions. Leave those columns out before the pipeline."
+        )
+    samples, whole = (samples, options) if is_split else detect(samples, strict)
+    plan = Planner(samples, whole, with_columns=not is_split).plan()
+    outcome = run(plan, whole)
     if is_split:
         add_note(
             "Earlier steps of the pipeline saw the labels. So they were fitted again "
@@ -125,7 +133,8 @@ def run_labelled(
                 f"them again on half of the rows. That failed: {error}"
             ) from error
     else:
-        result = two_sample_result(strict, plan, outcome, notes)
+        result = two_sample_result(whole, plan, outcome, notes)
+        result = looked_at_again(result, samples, whole, answer_for_two)
         if n_tests == 1 and names and not rows.named:
             return result, plan, outcome
         parts = [TestedRows(result, np.arange(sum(samples.sizes)))]
@@ -159,9 +168,12 @@ def _test_halves(
     rows: LabelledRows, around: Enclosure, options: Options, notes: list[str]
 ) -> list[TestedRows]:
     y = column_as_array(around.y).ravel()
-    first, parts = _halve(rows, y, options), []
+    labels, parts = read_classes(y, len(y), "TwoSampleTest")[1], []
+    rows, in_order = _with_found_design(rows, around, labels, options)
+    first = _halve(rows, labels, in_order, options.rng)
+    order = np.concatenate(in_order) if in_order else np.arange(len(y))
     for number, is_tested in enumerate([first, ~first], start=1):
-        train, test = np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
+        train, test = np.flatnonzero(~is_tested), order[is_tested[order]]
         steps, X = transform_held_out(around, train, test, options.rng)
         design = {
             role: None if ids is None else column_as_array(ids)[test]
@@ -169,18 +181,51 @@ def _test_halves(
         }
         half = LabelledRows(X, y[test], design, rows.named)
         names = _column_names(X, steps, f" of half {number}")
-        plan = Planner(half.samples(options, names), options, with_columns=True).plan()
-        result = two_sample_result(options, plan, run(plan, options), notes)
+        samples, of_half = detect(half.samples(options, names), options)
+        result = answer_for_two(samples, of_half, notes)
+        result = looked_at_again(result, samples, of_half, answer_for_two)
         parts.append(TestedRows(result, test))
     return parts
 
 
-def _halve(rows: LabelledRows, y: Any, options: Options) -> Bools:
-    """Mark half of each sample: its earlier rows if it is ordered, else at random."""
-    labels = read_classes(y, len(y), "TwoSampleTest")[1]
+def _with_found_design(
+    rows: LabelledRows, around: Enclosure, labels: Ints, options: Options
+) -> tuple[LabelledRows, list[Ints] | None]:
+    """Add the subjects that the steps' input shows, and return its order if it has one.
+
+    The steps may drop the column that tells either, but the halves must respect it.
+    """
     if options.ordered:
-        places = np.where(labels, np.cumsum(labels), np.cumsum(1 - labels))
-        return np.asarray(2 * places <= np.bincount(labels)[labels])
-    groups, strata = rows.design["groups"], rows.design["strata"]
-    design = read_design(labels, groups, strata, options.rng, thin=False)
-    return split_units(design.design, 0.5, options.rng)[design.units]
+        if rows.design["groups"] is not None:
+            raise ValueError("no half keeps both groups and stretches of time whole.")
+        return rows, rows_in_order(labels, None)
+    plain = replace(options, estimators=[], adjust_for=None)
+    try:
+        with warnings.catch_warnings(action="ignore"), collect_notes():
+            raw = replace(rows, X=around.X, y=around.y).samples(plain)
+            raw, plain = detect(raw, plain)
+    except (TypeError, ValueError):  # the steps take more than tables, such as images
+        return rows, None
+    if (j := plain.found.groups) is not None:
+        name = raw.tables[0].schema.name(j)
+        add_note(f"Rows with the same {name!r} were taken for one subject.")
+        rows = replace(rows, design=rows.design | {"groups": raw.groups})
+    is_series = plain.ordered and raw.groups is None
+    return rows, rows_in_order(labels, plain.found.times) if is_series else None
+
+
+def _halve(
+    rows: LabelledRows,
+    labels: Ints,
+    in_order: list[Ints] | None,
+    rng: np.random.Generator,
+) -> Bools:
+    """Mark half of each sample: its earlier rows if it is in order, else at random."""
+    if in_order:
+        earlier = np.concatenate([at[: len(at) // 2] for at in in_order])
+        return np.isin(np.arange(len(labels)), earlier)
+    groups, strata = (
+        ids if ids is None else read_ids(ids, len(labels), "groups")[0]
+        for ids in (rows.design["groups"], rows.design["strata"])
+    )
+    return split_rows(design_of(labels, groups, strata, rng, thin=False), 0.5, rng)

@@ -27,7 +27,9 @@ def merge(
     notes: list[str],
 ) -> TwoSampleResult:
     """Return a result for the columns `names`. One that no part has gets NaN."""
-    results = sorted((part.result for part in parts), key=lambda r: r.pvalue)
+    results = sorted(
+        (part.result for part in parts), key=lambda r: (not r.reject, r.pvalue)
+    )
     best, n_rows = results[0], sum(len(part.rows) for part in parts)
     scores, in_second = np.empty(n_rows), np.empty(n_rows, bool)
     for result, rows in parts:

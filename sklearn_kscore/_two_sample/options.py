@@ -1,6 +1,6 @@
-"""The checked parameters of a test."""
+"""The checked parameters of a test, and what it found of the design by itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,90 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._divergence import KernelDivergence
+from .._format import format_some
 from .._input.arguments.parameters import (
     check_fraction,
     check_integer,
     check_n_jobs,
     is_auto,
     make_generator,
+    parts_of,
 )
-from .._input.arguments.seeding import parts_of
 from .._input.arguments.settings import check_n_landmarks, read_direction, read_measure
+from .._input.reading.tables import Schema
 from .._projection import KernelProjection
-from .._resampling.combiners import COMBINERS
-from .._typing import Seed
+from .._typing import Floats, Seed
+from .combiners import COMBINERS
 from .fitting import is_pairwise, last_step
+
+IGNORED = "ignored"
+_MOST_NAMED = 4
+
+
+@dataclass(frozen=True)
+class Found:
+    """The columns that were `set_aside` with their reasons, the subjects and the order.
+
+    Columns are given by position. `times` are the `clock`'s values by row, and the
+    `unmeasured` columns do not count for the length of the blocks. The `separating`
+    ones are compared, and tell the samples apart by themselves. In the `slow` ones,
+    the rows are too few to tell a trend from a change. `groups_name` names subjects
+    whose column was taken out of the table, as on Dask.
+    """
+
+    set_aside: dict[int, str] = field(default_factory=dict)
+    groups: int | None = None
+    ordered: bool = False
+    clock: int | None = None
+    times: Floats | None = None
+    unmeasured: tuple[int, ...] = ()
+    separating: tuple[int, ...] = ()
+    slow: tuple[int, ...] = ()
+    groups_name: str | None = None
+
+    @property
+    def replaced(self) -> list[int]:
+        """The columns whose values were not compared."""
+        return [*self.set_aside, *([] if self.groups is None else [self.groups])]
+
+    def _subjects(self, schema: Schema) -> str | None:
+        return self.groups_name if self.groups is None else schema.name(self.groups)
+
+    def as_plain(self, schema: Schema) -> dict[str, Any]:
+        """Return a result's ``design``."""
+        return {
+            "set_aside": {schema.name(j): why for j, why in self.set_aside.items()},
+            "groups": self._subjects(schema),
+            "ordered": self.ordered,
+        }
+
+    def sentence(self, schema: Schema) -> str:
+        """Say what was found and how to overrule it; nothing if nothing was."""
+        parts = []
+        for reason in dict.fromkeys(r for r in self.set_aside.values() if r != IGNORED):
+            names = [
+                repr(schema.name(j))
+                for j, why in self.set_aside.items()
+                if why == reason
+            ]
+            verb = "was" if len(names) == 1 else "were"
+            parts.append(
+                f"{format_some(names, _MOST_NAMED)} {verb} set aside ({reason})."
+            )
+        if (name := self._subjects(schema)) is not None:
+            parts.append(f"Rows with the same {name!r} were taken for one subject.")
+        if self.ordered:
+            by = (
+                ""
+                if self.clock is None
+                else f" in the order of {schema.name(self.clock)!r}"
+            )
+            parts.append(
+                f"Neighbouring rows are alike{by}, so they were taken for a series."
+            )
+        return (
+            " ".join([*parts, "To overrule this, pass design=None."]) if parts else ""
+        )
 
 
 @dataclass(frozen=True)
@@ -40,6 +111,9 @@ class Options:
     ordered: bool = False
     adjust_for: Any = None
     tolerance: float = 0.0
+    finds_design: bool = False
+    ignore: Any = None
+    found: Found = field(default_factory=Found)
 
     @property
     def is_pairwise(self) -> bool:
@@ -61,6 +135,8 @@ def read_options(
     ordered: bool = False,
     adjust_for: Any = None,
     tolerance: float = 0.0,
+    design: str | None = None,
+    ignore: Any = None,
 ) -> Options:
     """Check the parameters that the estimator and the functions share."""
     is_named = isinstance(combine, str) and combine in COMBINERS
@@ -71,13 +147,18 @@ def read_options(
             f"with score_samples; got {combine!r}."
         )
     check_n_jobs(n_jobs)
+    if not (design is None or is_auto(design)):
+        raise ValueError(
+            f"design must be 'auto' or None; got {design!r}. To describe the rows "
+            "yourself, pass groups, strata, ordered, adjust_for or sample_weight."
+        )
     if not isinstance(ordered, bool | np.bool_):
         raise ValueError(
             f"ordered must be True or False; got {ordered!r}. Sort the rows by time "
             "first."
         )
     estimators = _read_estimator(estimator)
-    if is_auto(test_size) and all(map(_is_refitted, estimators)):
+    if is_auto(test_size) and all(map(is_refitted, estimators)):
         estimators = list(map(_as_in_the_paper, estimators))
     return Options(
         estimators,
@@ -98,10 +179,12 @@ def read_options(
         0.0
         if np.isscalar(tolerance) and tolerance == 0
         else check_fraction("tolerance", tolerance, "0"),
+        finds_design=design is not None,
+        ignore=ignore,
     )
 
 
-def _is_refitted(estimator: Any) -> bool:
+def is_refitted(estimator: Any) -> bool:
     """Tell whether an estimator can be fitted anew for every labeling."""
     last = last_step(estimator)
     return isinstance(last, KernelDivergence) and str(last.direction) != "learned"

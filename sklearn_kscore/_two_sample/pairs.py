@@ -12,10 +12,11 @@ from .._core.permutation.sums import MANY_CLASSES
 from .._input.notes import add_note, collect_notes
 from .._report.findings.finding import Finding, largest
 from .._report.findings.within import by_layout
-from .._resampling.combiners import tail_surprisals
-from .._sources.progress import track
+from .._sources.chunks import track
 from .._sources.samples import Samples
+from .._witnesses.linear import LinearWitness
 from .answers import verdict_fields
+from .combiners import tail_surprisals
 from .engine import Outcome, run
 from .explain.cross_fit import Effect, cross_fit
 from .explain.effect import EffectRequest, copy_numbers, witnesses_of
@@ -24,7 +25,6 @@ from .options import Options
 from .plan import Plan, Planner
 from .result import KSampleResult
 from .statistics.base import Part
-from .statistics.witnesses import LinearWitness
 
 # To save time, pairs reuse the whole test's features from this many samples on.
 _FEWEST_SHARING = 5
@@ -37,7 +37,7 @@ _NO_SIGN = 0.1
 
 
 def k_sample_result(
-    samples: Samples, names: tuple[Any, ...], options: Options, notes: list[str]
+    samples: Samples, options: Options, notes: list[str], names: tuple[Any, ...]
 ) -> KSampleResult:
     """Test all samples together, and then each pair."""
     planner = Planner(samples, options, with_columns=True)
@@ -54,7 +54,7 @@ def k_sample_result(
     elif k >= _FEWEST_SHARING and _can_share(plan, options):
         tested = _sharing(planner, plan, options, pairs)
     else:
-        tested = (_alone(samples.pair(*pair), options) for pair in pairs)
+        tested = (_alone(samples, pair, options) for pair in pairs)
     surprisals, sizes, beyond = [], np.zeros((k, k)), np.zeros(len(pairs))
     for i, (own, effect) in enumerate(
         track(tested, len(pairs), "Pairs", options.verbose)
@@ -93,8 +93,13 @@ def _with_effect(
     return outcome, plan.estimate_effect(options.rng, request)[0]
 
 
-def _alone(samples: Samples, options: Options) -> tuple[Outcome, Effect]:
-    options = replace(options, verbose=0)
+def _alone(
+    whole: Samples, pair: tuple[int, int], options: Options
+) -> tuple[Outcome, Effect]:
+    samples, found = whole.pair(*pair), options.found
+    if found.times is not None:
+        found = replace(found, times=found.times[np.isin(whole.row_labels(), pair)])
+    options = replace(options, verbose=0, found=found)
     with collect_notes():  # those of the whole test say enough
         plan = Planner(samples, options).plan()
     return _with_effect(plan, run(plan, options), options)

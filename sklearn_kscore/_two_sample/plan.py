@@ -13,26 +13,25 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from .. import _limits as limits
 from .._core.kernels.directions import landmark_count, require_kernel_memory
 from .._core.memory import require_memory
-from .._core.permutation.labelings import Design
-from .._divergence import KernelDivergence
-from .._features.context import Context
-from .._features.maps import Pilot
-from .._features.preparation import TablePreparation
-from .._input.arguments.design import (
-    RowDesign,
+from .._core.permutation.labelings import UnitDesign
+from .._design.design import (
+    Design,
     read_design,
     warn_if_alpha_is_out_of_reach,
 )
+from .._design.resampling import Resampler, resampler_of
+from .._divergence import KernelDivergence
+from .._features.context import Context
+from .._features.maps import Pilot
+from .._input.arguments.ids import read_ids
 from .._input.arguments.settings import check_gram, is_learned, read_direction
 from .._input.notes import note_left_out
-from .._input.reading.encoding import is_plain
+from .._input.reading.encoding import TablePreparation, is_plain
 from .._input.reading.tables import Table
 from .._report.table.measure import ColumnTable
-from .._resampling.base import Resampler
-from .._sources.dask_layout import lay_out_runs
-from .._sources.layout import Layout, lay_out, pilot_capacity
+from .._sources.designs import lay_out_design, lay_out_runs
+from .._sources.layout import Layout, pilot_capacity
 from .._sources.samples import Samples
-from .._sources.weights import lay_out_weighted
 from .._typing import Floats, Ints, TableLike
 from . import predictors
 from .explain.cross_fit import Effect
@@ -44,14 +43,18 @@ from .explain.effect import (
     effect_on_pilot,
 )
 from .fitting import Trainer, is_search, last_step
-from .options import Options
+from .options import Options, is_refitted
 from .scheme import choose_scheme
 from .statistics.base import Statistic
 from .statistics.binned_divergence import binned_divergences, with_landmarks
 from .statistics.classifier import HeldOut
-from .statistics.divergence import member_names, place_divergences, rowwise_divergences
+from .statistics.divergence import (
+    RefittedDivergence,
+    member_names,
+    place_divergences,
+    rowwise_divergences,
+)
 from .statistics.panel import MEMBERS, Member, build_panel
-from .statistics.refit import RefittedDivergence
 from .statistics.search import ColumnSearch, Search
 from .statistics.workspace import Workspace
 
@@ -81,9 +84,9 @@ class Plan:
     estimate_effect : gives the effect size and every row's score.
     fit_predictor : gives a classifier, from each statistic's -log p.
     encodes_text : false if text goes to the user's estimator as it is.
-    search, search_resampler : the same for the columns and findings, if wanted.
-    late_search : gives the search and its width once the verdict is known, if it
-        shares no work with the statistics. Without a rejection it has no slices.
+    search : that for the columns and findings, if it shares the statistics' features.
+    late_search : else gives it once the verdict is known. Without a rejection it
+        leaves out the slices, which would take longer than the test.
     width : the cells per labeling that shared features take.
     kernel_columns : the rows that the predictor needs a precomputed kernel with, if
         not all.
@@ -91,6 +94,7 @@ class Plan:
     is_thinned : whether groups were thinned, which the observed labels decided.
     columns : gives the table of columns, if it is wanted and the samples are two.
     covariates : the positions of the columns that are adjusted for.
+    doubt : why a rejection could not be trusted, if the level cannot be held.
     """
 
     samples: Samples
@@ -101,14 +105,14 @@ class Plan:
     fit_predictor: Callable[[Floats, np.random.Generator], Any]
     encodes_text: bool = True
     search: Search | None = None
-    search_resampler: Resampler | None = None
-    late_search: Callable[[bool], tuple[ColumnSearch, int]] | None = None
+    late_search: Callable[[bool], ColumnSearch] | None = None
     width: int = 1
     kernel_columns: Ints | None = None
     context: Context | None = None
     is_thinned: bool = False
     columns: ColumnTable | None = None
     covariates: tuple[int, ...] = ()
+    doubt: str = ""
 
 
 @dataclass
@@ -119,13 +123,15 @@ class Planner:
     options: Options
     with_columns: bool = False
     members: Sequence[Member] = MEMBERS
-    resample: Callable[[Design], Resampler] | None = None
+    resample: Callable[[UnitDesign], Resampler] | None = None
 
     def __post_init__(self) -> None:
         self._scheme = choose_scheme(self.samples, self.options)
-        self.samples, self._is_thinned = self._scheme.samples, False
+        self.samples, self._rows = self._scheme.samples, self._scheme.rows
         self._columns: ColumnTable | None = None
-        self.resample_design = self.resample or self._scheme.resample
+        self.resample_design = self.resample or partial(
+            resampler_of, is_exchangeable=not self.options.ordered
+        )
 
     def plan(self) -> Plan:
         """Choose the way of testing from the estimator, and prepare it."""
@@ -140,9 +146,12 @@ class Planner:
         if options.is_pairwise and not isinstance(first, FrozenEstimator):
             self._require_rows_in_memory()
             check_gram(self.samples.table().values)
-        is_held_out = options.test_size is not None or not all(
-            isinstance(last, KernelDivergence) and not is_learned(last)
-            for last in map(last_step, options.estimators)
+        # A pipeline or a kernel matrix needs labelings, which the bootstrap lacks.
+        needs_labels = isinstance(first, Pipeline) or options.is_pairwise
+        is_held_out = (
+            options.test_size is not None
+            or not all(map(is_refitted, options.estimators))
+            or (needs_labels and bool(self._rows and self._rows.weighting))
         )
         if is_held_out:
             plan = self._held_out()
@@ -311,33 +320,38 @@ class Planner:
 
     def _complete(self, plan: Plan, space: Workspace | None = None) -> Plan:
         """Add the search for what changed, and sum the features asked for."""
-        layout, search, late = plan.layout, None, None
-        is_late = space is None and layout.is_whole
-        if space is None:
-            is_shared = plan.resampler.design is layout.design
-            space = Workspace(
-                layout,
-                Pilot(layout.pilot, shape_terms=_COLUMN_SHAPE_TERMS),
-                plan.resampler if is_shared else self.resample_design(layout.design),
-                None if self.options.is_pairwise else self._scheme.context(layout),
-            )
-        if self.with_columns and not self.options.is_pairwise:
-            late = partial(_search_after, space) if is_late else None
-            search = None if is_late else Search(space)
-        space.add_up()
-        note_left_out(space.pilot.left_out)
+        search, late, rows = None, None, self._rows
+        with_columns = self.with_columns and not self.options.is_pairwise
+        context = space.context if space else None
+        if space:
+            search = Search(space) if with_columns else None
+            space.add_up()
+            note_left_out(space.pilot.left_out)
+        elif with_columns:
+            context = self._scheme.context(plan.layout)
+            late = partial(self._search_after, plan.layout, context)
         covariates = self._scheme.covariates
         return replace(
             plan,
-            context=space.context,
-            is_thinned=self._is_thinned,
+            context=context,
+            is_thinned=bool(rows and rows.is_thinned),
             columns=self._columns,
             covariates=tuple(covariates[1]) if covariates else (),
+            doubt=self._scheme.doubt,
             search=search,
             late_search=late,
-            search_resampler=space.resampler,
-            width=max(space.width, search.width if search else 1),
+            width=space.width if space else 1,
         )
+
+    def _search_after(
+        self, layout: Layout, context: Context | None, reject: bool
+    ) -> ColumnSearch:
+        pilot = Pilot(layout.pilot, shape_terms=_COLUMN_SHAPE_TERMS)
+        space = Workspace(layout, pilot, self.resample_design(layout.design), context)
+        search = Search(space) if reject else ColumnSearch(space)
+        space.add_up()
+        note_left_out(pilot.left_out)
+        return search
 
     def _require_rows_in_memory(self) -> None:
         if not self.samples.source.is_local:
@@ -347,28 +361,28 @@ class Planner:
                 "estimator, compute the samples or a random part of them."
             )
 
-    def _lay_out(self, rows: RowDesign | Layout | None, limit: float) -> Layout:
+    def _lay_out(self, rows: Design | Layout | None, limit: float) -> Layout:
         samples, options, scheme = self.samples, self.options, self._scheme
-        if isinstance(rows, Layout):
-            layout = rows
-        elif rows is None or scheme.weighting is None:
-            layout = lay_out(samples.source, rows, limit, options.rng)
-        else:
-            layout = lay_out_weighted(
-                samples.source, rows, scheme.weighting, limit, options.rng
-            )
+        layout = (
+            rows
+            if isinstance(rows, Layout)
+            else lay_out_design(samples.source, rows, limit, options.rng)
+        )
+        if samples.groups is not None:
+            ids = samples.ids_at(samples.groups, layout.positions)
+            layout = replace(layout, groups=read_ids(ids, len(ids), "groups")[0])
         if self.with_columns and len(samples.sizes) == 2 and not options.is_pairwise:
             self._columns = ColumnTable(
                 samples, layout, options.ordered, scheme.covariates
             )
         return layout
 
-    def _lay_out_local_rows(self) -> tuple[RowDesign, Layout]:
+    def _lay_out_local_rows(self) -> tuple[Design, Layout]:
         self._require_rows_in_memory()
         source, rows = self.samples.source, self._design()
         return rows, self._lay_out(rows, pilot_capacity(source.width))
 
-    def _read_rows(self, is_exact: bool) -> tuple[RowDesign | Layout | None, int]:
+    def _read_rows(self, is_exact: bool) -> tuple[Design | Layout | None, int]:
         """Return each row's place in the design, and the number of rows that take part.
 
         Many independent rows, in one table per sample, need no design by row, which is
@@ -379,19 +393,18 @@ class Planner:
         if is_exact:
             require_kernel_memory(n_rows, None)
         elif samples.labels is None and n_rows > pilot_capacity(samples.source.width):
-            if samples.groups is samples.strata is self._scheme.rows is None:
+            if samples.groups is samples.strata is self._rows is None:
                 return None, n_rows
             if samples.runs and (layout := lay_out_runs(samples, self.options.rng)):
                 return layout, n_rows
         rows = self._design()
         return rows, int(rows.kept.sum())
 
-    def _design(self) -> RowDesign:
+    def _design(self) -> Design:
         samples = self.samples
-        rows = self._scheme.rows or read_design(
+        self._rows = rows = self._rows or read_design(
             samples.row_labels(), *samples.ids_by_row(), self.options.rng
         )
-        self._is_thinned = not (self._scheme.rows or rows.kept.all())
         counts = rows.design.counts
         is_compared = counts[np.count_nonzero(counts, axis=1) > 1].any(axis=0)
         if len(is_compared) > 2 and not is_compared.all():
@@ -400,13 +413,6 @@ class Planner:
                 "so it cannot be compared. Leave it out."
             )
         return rows
-
-
-def _search_after(space: Workspace, reject: bool) -> tuple[ColumnSearch, int]:
-    search = Search(space) if reject else ColumnSearch(space)
-    space.add_up()
-    note_left_out(space.pilot.left_out)
-    return search, max(space.width, search.width)
 
 
 def _refuse_too_wide(samples: Samples, n_rows: int) -> None:

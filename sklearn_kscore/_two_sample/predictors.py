@@ -12,8 +12,8 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 
 from .._divergence import KernelDivergence
-from .._features.preparation import TablePreparation
-from .._input.arguments.seeding import seeded_clone
+from .._input.arguments.parameters import seeded_clone
+from .._input.reading.encoding import TablePreparation
 from .._sources.layout import Layout
 from .._sources.samples import Samples
 from .._typing import Floats, Ints
@@ -21,7 +21,7 @@ from .fitting import Trainer
 from .statistics.base import Statistic
 from .statistics.classifier import HeldOut
 from .statistics.divergence import PlacedDivergence
-from .statistics.kernel import Discrepancy
+from .statistics.members import Discrepancy
 
 # Of the kernels with p below 0.01, a conventional bound, the first listed is chosen.
 _ENOUGH_SURPRISAL = -math.log(0.01)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._format import format_pvalue, format_some
 from .._input.notes import warn_user
-from .._input.reading.frames import is_dask
+from .._input.reading.columns import is_dask
 from .._report.base import Report
 from .._report.drawing import overviews
 from .._report.findings.finding import Finding, printed
@@ -31,6 +31,7 @@ class _Result(Report):
     member_pvalues: dict[str, float] = field(repr=False)
     sample_sizes: tuple[int, ...] = field(repr=False)
     findings: tuple[Finding, ...] = field(repr=False)
+    design: dict[str, Any] = field(repr=False)
     _is_exhaustive: bool = field(repr=False)
     _tolerance: float = field(repr=False)
     _strongest_member: str = field(repr=False)
@@ -38,8 +39,26 @@ class _Result(Report):
     _spoken_names: tuple[str, ...] = field(default=(), repr=False)
     _covariates: tuple[int, ...] = field(default=(), repr=False)
     _has_strata: bool = field(default=False, repr=False)
+    # The notes that stand under the verdict, and why a rejection was not trusted.
+    _design_notes: tuple[str, ...] = field(default=(), repr=False)
+    _doubt: str = field(default="", repr=False)
 
     _long_fields = "null_distribution", "sample_scores"
+
+    @property
+    def _differ(self) -> bool:
+        """Whether there is a difference to describe, even if it has no p-value."""
+        return self.reject or bool(self._doubt)
+
+    def _undecided(self) -> str:
+        return f"The samples differ, but there is no p-value: {self._doubt}"
+
+    def _opening(self) -> list[Section]:
+        """Return the verdict, and what was found of the design."""
+        verdict = (
+            headline("Undecided", self._undecided()) if self._doubt else self._verdict()
+        )
+        return [verdict, *(Section("Design", note) for note in self._design_notes)]
 
     def _verdict(self) -> Section:
         p, n_others = (
@@ -96,7 +115,8 @@ class TwoSampleResult(_Result):
     statistic : float
         The test's statistic. It grows with the difference between the samples.
     pvalue : float
-        The permutation p-value, in (0, 1].
+        The p-value, in (0, 1]. It is NaN if the samples differ in a way that a trend
+        or a covariate could explain; the verdict then says why.
     reject : bool
         Whether ``pvalue <= alpha``.
     is_exact : bool
@@ -112,7 +132,8 @@ class TwoSampleResult(_Result):
     effect_size_interval : tuple of float
         Its approximate 95% interval. Only the low end bounds the true difference.
     findings : tuple of Finding
-        What changed, the largest first. It is empty unless the test rejects.
+        What changed, the largest first. It is empty unless the test rejects, or
+        ``pvalue`` is NaN.
     sample_scores : ndarray of shape (n_rows,)
         Each row's score from a fit that left it out, in input order. Positive is
         more like the second sample. With the default panel, the rows of findings
@@ -128,6 +149,10 @@ class TwoSampleResult(_Result):
     feature_table : dict of str to ndarray of shape (n_features,)
         Each column's summary in both samples, their difference with its interval, and
         its p-value. ``pd.DataFrame`` takes it. See :doc:`/guide/reports`.
+    design : dict
+        ``"set_aside"`` gives the reason for each column that was not compared,
+        ``"groups"`` the column of subjects or None, and ``"ordered"`` whether the rows
+        were taken for a series.
     alpha : float
         The level of the test.
     sample_sizes : tuple of int
@@ -155,7 +180,7 @@ class TwoSampleResult(_Result):
 
     def _sections(self) -> list[Section]:
         return [
-            self._verdict(),
+            *self._opening(),
             Section("Effect size", self._effect_in_words()),
             Section(items=[self._sizes(self._names)]),
             *self._changes(),
@@ -171,15 +196,34 @@ class TwoSampleResult(_Result):
         )
         if not self.reject:
             return f"{text}, a low estimate."
+        if not low >= 0.001 and (change := self._clearest_mean()):
+            return f"{text}, a low estimate; {change}."
         if not low >= 0.001:
             return f"{text}, a low estimate; these rows do not show how large it is."
         # Rounded down, so that it stays a bound.
         share = f"{low * 100 // 1:.0f}%" if low >= 0.01 else f"{low * 1000 // 1 / 10}%"
         return f"{text}; at least {share} of the rows must change to close the gap."
 
+    def _clearest_mean(self) -> str:
+        """Give the change of the clearest mean. Pairs show it where rows cannot."""
+        table = self._table
+        if "low" not in table or not len(self.feature_names):
+            return ""
+        j = np.lexsort((-self.feature_scores, self.feature_pvalues))[0]
+        low, high = table["low"][j], table["high"][j]
+        is_clear = self.feature_pvalues[j] <= self.alpha and np.sign(low) == np.sign(
+            high
+        )
+        if not is_clear or table["summary"][j] != "mean":
+            return ""
+        return (
+            f"the mean of {table['column'][j]} changed by "
+            f"{table['difference'][j]:+.3g} ({low:.3g} to {high:.3g})"
+        )
+
     def _changes(self) -> list[Section]:
         """List the findings, and the columns that moved if the findings omit some."""
-        if not (self.reject and (self.findings or len(self.feature_names))):
+        if not (self._differ and (self.findings or len(self.feature_names))):
             return []
         order = np.lexsort((-self.feature_scores, self.feature_pvalues))
         order = order[self.feature_pvalues[order] <= self.alpha]
@@ -299,6 +343,10 @@ class KSampleResult(_Result):
         The statistic under the other labelings. It is shorter if fewer exist.
     member_pvalues : dict of str to float
         Each member's own p-value, not adjusted for there being several.
+    design : dict
+        ``"set_aside"`` gives the reason for each column that was not compared,
+        ``"groups"`` the column of subjects or None, and ``"ordered"`` whether the rows
+        were taken for a series.
     alpha : float
         The level of the test.
     sample_sizes : tuple of int
@@ -325,7 +373,7 @@ class KSampleResult(_Result):
         if not self.findings:
             items.append(Item(self._draw_null, title=""))
         return [
-            self._verdict(),
+            *self._opening(),
             Section(items=items),
             Section(
                 "What stands out", items=finding_items(self.findings, self.alpha, 1)

@@ -1,32 +1,33 @@
-"""Choose how to resample rows that are ordered, confounded or weighted."""
+"""Turn the arguments that describe the rows into one design."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from .._core.permutation.labelings import Design
+from .._core.equality import equalise
+from .._core.matrices import dense
+from .._design.covariates import adjust, exact_cells, find_covariates
+from .._design.design import (
+    Design,
+    design_of,
+    effective_groups,
+    is_nested,
+    normalised,
+    read_design,
+    weighted_design,
+)
+from .._design.units import first_of_pairs, pair_codes
 from .._divergence import KernelDivergence
 from .._features.context import Context
-from .._input.arguments.design import RowDesign, read_design
+from .._input.arguments.ids import read_ids
 from .._input.arguments.parameters import check_sample_weight
-from .._input.arguments.settings import is_learned
 from .._input.notes import add_note, warn_user
+from .._input.reading.alignment import select_columns, stack_tables
 from .._input.reading.tables import Table
-from .._resampling.adjusted import (
-    covariates_of,
-    exact_cells,
-    find_covariates,
-    overlap_weighting,
-)
-from .._resampling.base import Resampler
-from .._resampling.exchangeable import Exchangeable
-from .._resampling.serial import blocks_of
-from .._resampling.weighted import WildBootstrap
+from .._serial.blocks import blocks_of, rows_in_order
 from .._sources.layout import Layout
 from .._sources.samples import Samples
-from .._sources.weights import Weighting, effective_sizes
+from .._typing import Floats, Ints
 from .options import Options
 
 # A sample gets a warning if its effective size is below this number, or below this
@@ -36,56 +37,114 @@ _FEW_EFFECTIVE, _LOW_SHARE = 30, 0.05
 
 @dataclass(frozen=True)
 class Scheme:
-    """The samples as they are tested, and a way to `resample` their design.
+    """The samples as they are tested, and the design of their `rows`.
 
-    `rows` is None where groups and strata settle the design. `covariates` are those
-    of all rows, with their positions among the columns.
+    `rows` is None if they are independent or on Dask, since they may be too many to
+    list. `covariates` are those of all rows, with their positions among the columns.
+    `doubt` says why a rejection could not be trusted, if the level cannot be held.
     """
 
     samples: Samples
-    resample: Callable[[Design], Resampler] = Exchangeable
-    rows: RowDesign | None = None
-    weighting: Weighting | None = None
+    rows: Design | None = None
     covariates: tuple[Table, list[int]] | None = None
+    doubt: str = ""
 
     def context(self, layout: Layout) -> Context | None:
         """Return the pilot with its strata or its covariates, if it has any."""
         samples, rows = self.samples, layout.positions
-        if self.covariates:
+        if self.covariates and self.rows:
             table, columns = self.covariates
-            basis = self.weighting.covariates[rows] if self.weighting else None
+            basis = self.rows.weighting.basis[rows] if self.rows.weighting else None
             return Context.of_covariates(layout.pilot, table.take(rows), columns, basis)
         if samples.strata is None:
             return None
-        strata = samples.strata_at(rows)
+        strata = samples.ids_at(samples.strata, rows)
         return Context.of_strata(layout.pilot, strata, samples.strata_name)
 
 
 def choose_scheme(samples: Samples, options: Options) -> Scheme:
-    """Read `ordered`, `adjust_for` and `sample_weight`."""
+    """Read `groups`, `strata`, `ordered`, `adjust_for` and `sample_weight` together.
+
+    Units are permuted if they can be: without weights or terms to regress out, and if
+    each lies in one sample and one stratum. Any other design is bootstrapped.
+    """
     samples = _with_checked_weights(samples)
-    _refuse_combinations(samples, options)
-    if options.ordered:
-        return Scheme(
-            samples, partial(Exchangeable, is_exact=False), blocks_of(samples)
-        )
-    if options.adjust_for is not None:
-        columns = find_covariates(options.adjust_for, samples.tables[0].schema)
-        covariates, labels = covariates_of(samples, columns), samples.row_labels()
-        samples = samples.blanked(columns)
-        if (cells := exact_cells(covariates, labels)) is not None:
-            scheme = Scheme(replace(samples, strata=cells))
-        else:
-            weighting = overlap_weighting(covariates, labels, samples.tables)
-            scheme = _weighted(samples, weighting, options)
-        return replace(scheme, covariates=(covariates, columns))
-    if samples.weights is None:
+    asked = {
+        "ordered": options.ordered,
+        "adjust_for": options.adjust_for is not None,
+        "sample_weight": samples.weights is not None,
+    }
+    if not samples.source.is_local and any(asked.values()):
+        first = max(asked, key=asked.__getitem__)
+        raise ValueError(f"{first} cannot be combined with Dask collections.")
+    is_plain = samples.groups is samples.strata is None and not any(asked.values())
+    if is_plain or not samples.source.is_local:
         return Scheme(samples)
-    scheme = _weighted(
-        samples, Weighting.of(samples.weights, samples.row_labels()), options
+
+    labels = samples.row_labels()
+    groups, strata = (
+        ids if ids is None else read_ids(ids, len(labels), role)[0]
+        for role, ids in [("groups", samples.groups), ("strata", samples.strata)]
     )
-    _report_weights(scheme)
-    return scheme
+    if groups is not None and _are_pairs(groups, labels, strata):
+        samples = replace(samples, groups=None, strata=samples.groups)
+        groups, strata = None, groups
+    weights: Floats = np.ones(len(labels))
+    if samples.weights is not None:
+        weights = normalised(samples.weights, labels)
+        _report_weights(weights, labels, groups)
+
+    covariates, doubt = None, ""
+    basis: Floats = np.empty((len(labels), 0))
+    if asked["adjust_for"]:
+        _refuse_reading_covariates(options)
+        columns = find_covariates(options.adjust_for, samples.tables[0].schema)
+        covariates = table, _ = _covariates_of(samples, columns), columns
+        samples = samples.blanked(columns)
+        if (cells := exact_cells(table, labels, strata)) is not None:
+            samples, strata = replace(samples, strata=cells), cells
+        else:
+            weights, basis, doubt = adjust(
+                table, labels, samples.tables, weights, groups
+            )
+
+    groupings = [] if groups is None else [groups]
+    kept = np.ones(len(labels), bool)
+    if options.ordered:
+        found = options.found
+        measured = samples.blanked(found.unmeasured) if found.unmeasured else samples
+        in_order = rows_in_order(labels, found.times)
+        blocks, kept, too_short = blocks_of(measured, in_order, not found.ordered)
+        doubt = doubt or too_short
+        groupings.append(blocks)
+    cells = labels if strata is None else pair_codes(strata, labels)
+    is_weighted = bool(basis.size) or samples.weights is not None
+    if not (is_weighted or options.ordered):
+        rows = design_of(labels, groups, strata, options.rng)
+    elif not is_weighted and groups is None and is_nested(blocks, cells):
+        rows = read_design(labels, blocks, strata, options.rng, thin=False)
+        by_block = replace(rows.design, sizes=np.bincount(rows.units[kept]))
+        rows = Design(by_block, rows.units, kept)
+    else:
+        rows = weighted_design(labels, weights * kept, basis, strata, groupings)
+    return Scheme(samples, rows, covariates, doubt)
+
+
+def _covariates_of(samples: Samples, columns: list[int]) -> Table:
+    """Return some columns of all rows, with their names."""
+    table = stack_tables([select_columns(t, columns, None) for t in samples.tables])
+    names = tuple(map(samples.tables[0].schema.name, columns))
+    values = equalise(
+        dense(table.values).astype(np.float64), samples.source.single[columns]
+    )
+    return Table(values, replace(table.schema, names=names))
+
+
+def _are_pairs(groups: Ints, labels: Ints, strata: Ints | None) -> bool:
+    """Tell whether each group has one row in every sample, and so is a stratum."""
+    n_parts = pair_codes(groups, labels).max() + 1
+    is_complete = n_parts == len(labels) == (groups.max() + 1) * (labels.max() + 1)
+    return is_complete and (strata is None or is_nested(groups, strata))
 
 
 def _with_checked_weights(samples: Samples) -> Samples:
@@ -105,55 +164,27 @@ def _with_checked_weights(samples: Samples) -> Samples:
     return replace(samples, weights=weights)
 
 
-def _refuse_combinations(samples: Samples, options: Options) -> None:
-    asked = {
-        "ordered": options.ordered,
-        "adjust_for": options.adjust_for is not None,
-        "sample_weight": samples.weights is not None,
-    }
-    first = next((name for name in asked if asked[name]), None)
-    if first is None:
-        return
-    is_own = not all(isinstance(e, KernelDivergence) for e in options.estimators)
-    others = asked | {
-        first: False,
-        "groups": samples.groups is not None and first != "sample_weight",
-        "strata": samples.strata is not None,
-        "Dask collections": not samples.source.is_local,
-        "an estimator other than KernelDivergence": is_own,
-        "direction='learned', which holds rows out": any(
-            map(is_learned, options.estimators)
-        ),
-        "a precomputed kernel": options.is_pairwise,
-        "test_size": options.test_size is not None,
-    }
-    for name, is_used in others.items():
-        if is_used:
-            raise ValueError(f"{first} cannot be combined with {name}.")
+def _refuse_reading_covariates(options: Options) -> None:
+    if options.is_pairwise or not all(
+        isinstance(estimator, KernelDivergence) for estimator in options.estimators
+    ):
+        raise ValueError(
+            "adjust_for cannot be combined with a precomputed kernel or an estimator "
+            "other than KernelDivergence, which would also read the covariates."
+        )
 
 
-def _weighted(samples: Samples, weighting: Weighting, options: Options) -> Scheme:
-    # The wild bootstrap gives each group one sign, so groups may differ in size.
-    rows = read_design(
-        samples.row_labels(), samples.groups, None, options.rng, thin=False
-    )
-    return Scheme(
-        samples, WildBootstrap, replace(rows, kept=weighting.weights > 0), weighting
-    )
-
-
-def _report_weights(scheme: Scheme) -> None:
-    assert scheme.rows is not None and scheme.weighting is not None
-    design = scheme.rows.design
-    by_unit = np.bincount(scheme.rows.units, scheme.weighting.weights) * 1.0
-    effective = effective_sizes(by_unit, design.labels)
-    what = "rows" if scheme.samples.groups is None else "groups"
+def _report_weights(weights: Floats, labels: Ints, groups: Ints | None) -> None:
+    effective, counts = effective_groups(weights, labels, groups), np.bincount(labels)
+    what = "rows"
+    if groups is not None:
+        what, counts = "groups", np.bincount(labels[first_of_pairs(groups, labels)])
     text = (
         "Rows are weighted. The effective sample sizes are "
         f"{' and '.join(f'{n:,.0f}' for n in effective)}, of "
-        f"{' and '.join(f'{n:,}' for n in design.counts[0])} {what}."
+        f"{' and '.join(f'{n:,}' for n in counts)} {what}."
     )
-    if (effective < np.maximum(_FEW_EFFECTIVE, _LOW_SHARE * design.counts[0])).any():
+    if (effective < np.maximum(_FEW_EFFECTIVE, _LOW_SHARE * counts)).any():
         warn_user(f"{text} So few {what} carry the weight that p may be too small.")
     else:
         add_note(text)

@@ -1,24 +1,73 @@
-"""Fit the steps before a test again: to see whether they use labels, and on a half."""
+"""Find the steps and the search around a test, and fit those steps again.
 
+scikit-learn tells a step nothing about them, so they are read from the call stack. This
+is the only module that knows the local variables of their `fit` methods.
+"""
+
+import inspect
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 
 from .._core.matrices import dense, is_sparse
-from .._input.arguments.seeding import seeded_clone
+from .._input.arguments.parameters import seeded_clone
 from .._input.notes import collect_notes
-from .._input.reading.frames import column_as_array, take_rows
+from .._input.reading.columns import column_as_array, take_rows
 from .._input.reading.tables import read_table
 from .._typing import Ints, TableLike
-from .enclosing import Enclosure, FittedStep
 from .fitting import is_pairwise
 
 # Steps that need labels have ignored them if so many shuffles change nothing. A choice
 # between two columns of noise would survive them once in a million times.
 _SHUFFLES = 20
+
+
+class FittedStep(NamedTuple):
+    """A fitted step, and the arguments that the pipeline routed to each method."""
+
+    estimator: Any
+    arguments: Mapping[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """The `steps` before a test, their input, and how many candidates were searched."""
+
+    X: TableLike
+    y: Any
+    steps: tuple[FittedStep, ...] = ()
+    n_candidates: int = 1
+
+
+def look_around(test: Any, X: TableLike, y: Any) -> Enclosure:
+    """Follow the calls outwards, through pipelines that end in `test` and refits."""
+    found, inner, frame = Enclosure(X, y), test, inspect.currentframe()
+    while frame := frame and frame.f_back:
+        local = frame.f_locals if frame.f_code.co_name == "fit" else {}
+        outer: Any = local.get("self")
+        is_pipeline = isinstance(outer, Pipeline) and "routed_params" in local
+        if is_pipeline and outer.steps[-1][1] is inner:
+            steps = tuple(
+                FittedStep(estimator, local["routed_params"][name])
+                for name, estimator in outer.steps[:-1]
+                if hasattr(estimator, "fit")
+            )
+            found = replace(
+                found, X=local["X"], y=local["y"], steps=steps + found.steps
+            )
+            inner = outer
+        elif getattr(outer, "__dict__", {}).get("best_estimator_") is inner:
+            # scikit-learn's candidates are still local, and Optuna's are in its study.
+            tried = getattr(getattr(outer, "study_", None), "trials", [inner])
+            tried = local["results"]["params"] if "routed_params" in local else tried
+            count = found.n_candidates * len(tried)
+            found, inner = replace(found, n_candidates=count), outer
+    return found
 
 
 def saw_labels(around: Enclosure, output: TableLike, rng: np.random.Generator) -> bool:
@@ -135,8 +184,10 @@ def _are_equal(first: TableLike, second: TableLike) -> bool:
     if one.schema != other.schema:
         return False
     if is_sparse(one.values) and is_sparse(other.values):
-        cells = one.values.data, other.values.data
-        return np.array_equal(one.values.indices, other.values.indices) and np.allclose(
-            *cells, 1e-9, 0, equal_nan=True
+        stored = [table.values for table in (one, other)]
+        return (
+            np.array_equal(*(values.indptr for values in stored))
+            and np.array_equal(*(values.indices for values in stored))
+            and np.allclose(stored[0].data, stored[1].data, 1e-9, 0, equal_nan=True)
         )
     return np.allclose(dense(one.values), dense(other.values), 1e-9, 0, equal_nan=True)

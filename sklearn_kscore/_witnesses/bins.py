@@ -10,11 +10,11 @@ import numpy as np
 from .._core.columns import bin_codes, commonest
 from .._features.cells import Cells, find_sorted
 from .._features.maps import Rows
-from .._features.slices.cuts import even_bounds, round_between
+from .._features.slices.tails import even_bounds, round_between
 from .._features.tallies import Tally
-from .._features.trees import Codes
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
+from .trees import Codes
 
 # So many bins fit in a byte, beside those for the other and the empty cells.
 _MOST_BINS = 254

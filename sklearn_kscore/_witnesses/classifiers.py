@@ -11,13 +11,13 @@ from .. import _limits as limits
 from .._core.memory import slices
 from .._core.screening import strongest_columns
 from .._features.maps import Rows
-from .._features.trees import BoostedTrees, Codes
 from .._input.reading.tables import Table
 from .._storage import stored
 from .._typing import Floats
 from .bins import ColumnBins
 from .discriminants import discriminants
 from .parity import Parity
+from .trees import BoostedTrees, Codes
 
 # A classifier needs this many rows of each sample.
 FEWEST_TO_LEARN = 50
@@ -139,7 +139,7 @@ class Witnesses:
     def _training_rows(self, contrast: Floats) -> tuple[ColumnBins, Codes, Floats]:
         """Screen the columns. Return their bins, and the codes and weights in use."""
         if (key := contrast.tobytes()) not in self._screened:
-            table, most = self._pilot.table, limits.CLOSENESS_TREE_COLUMNS
+            table, most = self._pilot.table, limits.TREE_COLUMNS
             columns = strongest_columns(
                 table.values, table.schema.levels, contrast, most
             )

@@ -13,10 +13,10 @@ import numpy as np
 from .._core.columns import column_basis
 from .._core.permutation.labelings import membership
 from .._features.tallies import FEWEST_ROWS
-from .._features.trees import Codes
 from .._storage import stored
 from .._typing import Floats, Ints
 from .bins import ColumnBins
+from .trees import Codes
 
 # This bounds the time: the indicators of categories in all, and in one column.
 _ALL_LEVELS, _MOST_LEVELS = 500, 16

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core.memory import slices
-from .._features.trees import Codes
 from .._storage import stored
 from .._typing import Floats
+from .trees import Codes
 
 # Products of four are tested among this many columns, and of three among more.
 _FOURFOLD, _CELLS_AT_ONCE = 30, 2**21

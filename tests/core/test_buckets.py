@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sklearn_kscore._core.buckets import Buckets
+from sklearn_kscore._core.ranks import Buckets
 
 
 @pytest.mark.parametrize("draw", ["normal", "standard_cauchy", "poisson"])

@@ -8,18 +8,18 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
-from sklearn_kscore._core.permutation.labelings import Design
+from sklearn_kscore._core.permutation.labelings import UnitDesign
 from sklearn_kscore._core.permutation.pvalues import StepDownMaximum, pooled_step_down
 from sklearn_kscore._core.permutation.sums import FeatureSums, Labelings
 
 DESIGNS = [
-    Design(np.array([0, 1, 1, 0, 1, 1]), np.zeros(6, int), np.ones(6, int)),
-    Design(
+    UnitDesign(np.array([0, 1, 1, 0, 1, 1]), np.zeros(6, int), np.ones(6, int)),
+    UnitDesign(
         np.array([0, 1, 0, 1, 1, 0, 1]),
         np.array([0, 1, 1, 0, 1, 1, 2]),
         np.arange(1, 8),
     ),
-    Design(np.array([0, 1, 2, 2, 1]), np.zeros(5, int), np.ones(5, int)),
+    UnitDesign(np.array([0, 1, 2, 2, 1]), np.zeros(5, int), np.ones(5, int)),
 ]
 
 
@@ -78,4 +78,4 @@ def test_pooled_step_down_counts_the_remaining_tests_labelings():
 
 def test_many_samples_of_one_size_do_not_overflow():
     labels = np.arange(342) // 2
-    assert Design(labels, 0 * labels, 1 + 0 * labels).smallest_pvalue(False) == 0
+    assert UnitDesign(labels, 0 * labels, 1 + 0 * labels).smallest_pvalue(False) == 0

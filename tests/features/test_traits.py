@@ -11,9 +11,9 @@ from numpy.testing import assert_array_equal
 
 import sklearn_kscore as ks
 from sklearn_kscore._features.bank import Bank, choose_slices
+from sklearn_kscore._features.cells import TEXT_CATEGORIES, trait_cells, words_of
 from sklearn_kscore._features.slices.base import Units
 from sklearn_kscore._features.tallies import Tallied
-from sklearn_kscore._features.traits import TEXT_CATEGORIES, trait_cells, words_of
 from sklearn_kscore._input.reading.tables import read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_kscore.exceptions.DataWarning")
@@ -102,10 +102,10 @@ def test_running_ids_neither_differ_nor_hide_a_warning(rng):
     table = pd.DataFrame(
         {"id": [f"A-{i:06}" for i in range(400)], "x": np.arange(400) % 9}
     )
-    assert not ks.two_sample_test(table[:200], table[200:], **QUICK).reject
+    assert not ks.two_sample_test(table[:200], table[200:], design=None, **QUICK).reject
     # Without their zeros, the later IDs are longer.
     table["id"] = [f"A-{i}" for i in range(800, 1200)]
-    notes = ks.two_sample_test(table[:200], table[200:], **QUICK).notes
+    notes = ks.two_sample_test(table[:200], table[200:], design=None, **QUICK).notes
     assert any("'id' looks like an ID" in note for note in notes)
 
 

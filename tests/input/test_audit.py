@@ -1,26 +1,31 @@
 """What the user is told about the data, and that clean data hear nothing."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import datasets
 
+import sklearn_kscore as ks
 from sklearn_kscore import (
     KernelDivergence,
     MinimumRiskSelector,
     TwoSampleTest,
-    k_sample_test,
-    two_sample_test,
 )
-from sklearn_kscore._input.audit.identifiers import is_clock
+from sklearn_kscore._input.audit.keys import moves_on
 from sklearn_kscore.exceptions import DataWarning
 
 pytestmark = [
     pytest.mark.filterwarnings("error::sklearn_kscore.exceptions.DataWarning"),
     pytest.mark.usefixtures("few_trees"),
 ]
+
+
+# These are the checks of the columns as they are, so no key may be set aside.
+two_sample_test = partial(ks.two_sample_test, design=None)
+k_sample_test = partial(ks.k_sample_test, design=None)
 
 
 def told(a, b, match, **options):
@@ -177,7 +182,7 @@ def test_rows_that_are_empty_by_chance_are_not(rng):
             start + rng.choice(10**6, 300, replace=False) for start in (0, 10**6)
         ],
         lambda rng: [
-            pd.date_range(day, periods=90).astype(str) for day in ("2024-01", "2024-02")
+            pd.date_range(day, periods=90).astype(str) for day in ("2024-01", "2024-04")
         ],
     ],
 )
@@ -209,7 +214,7 @@ def test_notes_reach_the_estimator_and_several_samples(rng):
     )
     with pytest.warns(DataWarning):
         several = k_sample_test(*samples, random_state=0)
-        test = TwoSampleTest().fit(pd.concat(samples), np.arange(90) % 2)
+        test = TwoSampleTest(design=None).fit(pd.concat(samples), np.arange(90) % 2)
     assert several.notes == test.notes_ == test.result_.notes
     assert len(several.notes) == 1
 
@@ -222,7 +227,10 @@ def test_clean_tables_get_no_note(name):
     X, y = getattr(datasets, f"load_{name}")(return_X_y=True, as_frame=True)
     for marked in X.index % 2 == 0, y > y.mean():
         assert two_sample_test(X[marked], X[~marked], n_resamples=19).notes == ()
+        found = ks.two_sample_test(X[marked], X[~marked], n_resamples=19).design
+        assert not (found["set_aside"] or found["groups"])
         MinimumRiskSelector(2).fit(X, marked)
+    assert ks.two_sample_test(X[marked], X[~marked], n_resamples=199).reject
 
 
 def test_running_id_in_text_may_have_a_space(rng):
@@ -233,9 +241,9 @@ def test_running_id_in_text_may_have_a_space(rng):
 
 def test_clock_rises_through_windows_and_leaves_its_past_behind(rng):
     windows, noise = np.arange(12)[:, None], rng.random((12, 50))
-    assert is_clock(list(windows + noise), False)
-    assert not is_clock(list(windows / 20 + noise), False)
-    assert not is_clock(list(9 * (windows > 5) + noise), False)
+    assert moves_on(list(windows + noise))
+    assert not moves_on(list(windows / 20 + noise))
+    assert not moves_on(list(9 * (windows > 5) + noise))
 
 
 def test_close_predictor_of_a_target_is_no_clock(rng):

@@ -70,14 +70,6 @@ def test_too_few_labelings_get_a_warning(options, message, rng):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (
-            {"groups": list("pqrspqrs")},
-            "Group 'p' has rows in more than one sample.*strata",
-        ),
-        (
-            {"groups": [0, 0, 1, 1, 2, 2, 3, 3], "strata": [0, 1] * 4},
-            "more than one stratum",
-        ),
         ({"groups": [0, 1, 2]}, r"8 rows; got shape \(3,\)"),
         ({"strata": [0, 1, 2, None] * 2}, "strata .* None in row 3"),
         ({"strata": "site"}, "strata='site' names no column"),

@@ -193,10 +193,10 @@ def test_unique_text_ids_change_nothing(rng):
     ids = [f"id{i}" for i in 100 + rng.permutation(300)]
     with_ids = a.assign(id=ids[:150]), b.assign(id=ids[150:])
     # The default test looks inside the IDs, and finds nothing there.
-    result = run(*with_ids)
+    result = run(*with_ids, design=None)
     assert "'id' has mostly distinct texts" in result.notes[0] and not result.reject
     with pytest.warns(DataWarning, match="'id' could hardly be used"):
-        result = run(*with_ids, estimator=KernelDivergence())
+        result = run(*with_ids, estimator=KernelDivergence(), design=None)
     assert result.pvalue == run(a, b, estimator=KernelDivergence()).pvalue
 
 
@@ -230,13 +230,14 @@ def test_sparse_with_empty_cells_beside_a_dense_sample(rng):
         lambda start: 1.7e9 + 0.37 * np.arange(start, start + 50),
     ],
 )
-def test_timestamp_or_running_id_stays_in_with_a_warning(make, rng):
+def test_timestamp_or_running_id_is_set_aside_or_else_gets_a_warning(make, rng):
     a, b = (
         pd.DataFrame({"x": rng.normal(size=50), "stamp": make(start)})
         for start in (0, 50)
     )
+    assert list(run(a, b).design["set_aside"]) == ["stamp"]
     with pytest.warns(UserWarning, match="'stamp'.*drop it") as caught:
-        assert run(a, b).reject
+        assert run(a, b, design=None).reject
     assert caught[0].filename == __file__
 
 
@@ -293,7 +294,9 @@ def test_bad_tables_get_an_error_that_names_the_cause(a, b, message):
 def test_estimator_fits_and_predicts_on_frames(estimator, rng):
     X, y = mixed(rng, 200), np.arange(200) % 2
     X["category"] = np.where(y, "s", "l")
-    test = TwoSampleTest(estimator, n_resamples=99, random_state=0).fit(X, y)
+    test = TwoSampleTest(estimator, design=None, n_resamples=99, random_state=0).fit(
+        X, y
+    )
     assert test.reject_
     assert_array_equal(test.feature_names_in_, X.columns)
     assert np.mean(test.predict(X) == y) > 0.7

@@ -261,8 +261,10 @@ def test_test_finds_a_change_that_hides_in_a_mixed_table(rng):
     estimator = KernelDivergence("learned")
     result = two_sample_test(table[y], table[~y], estimator=estimator, random_state=0)
     assert result.pvalue == 0.001
-    with pytest.raises(ValueError, match="learned"):
-        two_sample_test(table[y], table[~y], estimator=estimator, ordered=True)
+    in_blocks = two_sample_test(
+        table[y], table[~y], estimator=estimator, ordered=True, random_state=0
+    )
+    assert in_blocks.reject
 
 
 def test_importance_of_a_rare_flag_is_its_share_of_the_variance(rng):

@@ -63,7 +63,7 @@ def test_estimator_calls_a_numbered_class_so_in_findings_and_notes(tables):
 
 @pytest.mark.parametrize(
     "names",
-    ["ab", None, ["x"], "x y z".split(), ("x", "x"), ("x", " "), {"x", "y"}, (None, 1)],
+    ["ab", ["x"], "x y z".split(), ("x", "x"), ("x", " "), {"x", "y"}, (None, 1)],
 )
 def test_bad_names_are_refused(names):
     with pytest.raises(ValueError, match="names must be two different names"):

@@ -201,7 +201,7 @@ def test_covariates_are_rows_of_the_balance_table(covariates, rng):
 
 def test_series_get_a_wider_interval(rng):
     x = np.convolve(rng.normal(size=2009), np.ones(10), "valid").reshape(2, -1)
-    plain, serial = (table(*x, ordered=o).iloc[0] for o in (False, True))
+    plain, serial = (table(*x, ordered=o, design=None).iloc[0] for o in (False, True))
     assert serial.difference == pytest.approx(plain.difference)
     # A moving sum of 10 terms has a mean with 10 times the variance.
     assert 2.5 < (serial.high - serial.low) / (plain.high - plain.low) < 4
@@ -211,7 +211,7 @@ def test_no_value_of_few_rows_is_quoted(rng):
     a, b = (pd.DataFrame({"name": [f"{s}{i}" for i in range(30)]}) for s in "pq")
     b.loc[:3, "name"] = "Secret"
     a["pay"], b["pay"] = rng.normal(size=30), [777.0] + [np.nan] * 29
-    found = table(a, b)
+    found = table(a, b, design=None)
     assert (found.summary == "share of empty cells").all()
     assert found.value_b.tolist() == [0, 29 / 30]
     result = run([1, 2, 3], [4, 4, 4])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from sklearn_kscore._input.arguments.design import read_design
+from sklearn_kscore._design.design import read_design
 from sklearn_kscore._sources.bins import bin_counts, bin_units
 
 

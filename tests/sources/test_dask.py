@@ -18,7 +18,7 @@ from sklearn_kscore import (
     k_sample_test,
     two_sample_test,
 )
-from sklearn_kscore._sources.dask_layout import lay_out_runs
+from sklearn_kscore._sources.designs import lay_out_runs
 from sklearn_kscore._sources.samples import Samples
 
 pytestmark = pytest.mark.usefixtures("few_trees")

@@ -237,7 +237,7 @@ def test_weighted_score_around_a_search(scoring, is_frozen, routing, data, rng):
         (KernelProjection("means"), "_given.contrasts_of"),
         (ks.LearnedKernelClassifier(), "_prediction.Calibration.fit"),
         (ks.DensityLevelSet(), "_level_set.TruncatedDensity.fit"),
-        (ks.ShrinkingBandwidthClassifier(), "_classifier.solve_margins"),
+        (ks.ShrinkingBandwidthClassifier(), "_classifier.fit_machine"),
     ],
 )
 def test_interrupted_fit_leaves_the_old_state(estimator, step, data, monkeypatch):

@@ -138,7 +138,7 @@ def test_panel_never_reads_the_observed_labels(n_rows, shrunk, monkeypatch, rng)
     design = first.layout.design
     labels = next(design.batches(9, rng, 10))
     other = replace(first.layout, design=replace(design, labels=labels[:, 1] * 1))
-    monkeypatch.setattr(plan, "lay_out", lambda *_: other)
+    monkeypatch.setattr(plan, "lay_out_design", lambda *_: other)
     second = planner(samples, n_landmarks=16, random_state=0).plan()
     for one, two in zip(first.statistics, second.statistics, strict=True):
         assert_array_equal(

@@ -6,16 +6,16 @@ from numpy.testing import assert_allclose
 
 from sklearn_kscore import TwoSampleTest
 from sklearn_kscore._core.permutation.sums import Labelings
-from sklearn_kscore._features.views import Encoded
-from sklearn_kscore._resampling.exchangeable import Exchangeable
+from sklearn_kscore._design.resampling import Resampler
+from sklearn_kscore._features.maps import Encoded
 from sklearn_kscore._sources.samples import Samples
 from sklearn_kscore._two_sample.answers import two_sample_result
 from sklearn_kscore._two_sample.engine import run
 from sklearn_kscore._two_sample.options import read_options
 from sklearn_kscore._two_sample.plan import Planner
 from sklearn_kscore._two_sample.statistics.panel import MEMBERS, Member
-from sklearn_kscore._two_sample.statistics.witnesses import by_gaps
 from sklearn_kscore._two_sample.statistics.workspace import pooled_squares
+from sklearn_kscore._witnesses.linear import by_gaps
 
 
 class Parity:
@@ -33,7 +33,7 @@ def parity(space):
     return pooled_squares(space, space.totals(Parity), witnesses=[witness])
 
 
-class Rotations(Exchangeable):
+class Rotations(Resampler):
     """Turn the labels round the units, one step at a time."""
 
     def n_draws(self, n_resamples):

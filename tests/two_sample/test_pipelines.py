@@ -3,6 +3,7 @@
 import json
 import pickle
 from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 import sklearn
 from level import assert_level
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -26,6 +28,7 @@ from sklearn_kscore import (
     MinimumRiskSelector,
     TwoSampleTest,
 )
+from sklearn_kscore._two_sample.upstream import _are_equal
 
 pytestmark = pytest.mark.usefixtures("few_trees")
 
@@ -305,3 +308,25 @@ def test_other_peoples_steps(noise):
     test = Resampling(steps).fit(*noise)[-1]
     assert was_split(test)
     assert (test.pvalue_ > 0.05, test.result_.sample_sizes) == (True, (30, 30))
+
+
+class Trials:
+    """Refits its best estimator as Optuna's search does."""
+
+    def fit(self, X, y):
+        self.study_ = SimpleNamespace(trials=range(7))
+        self.best_estimator_ = TwoSampleTest(random_state=0)
+        self.best_estimator_.fit(X, y)
+        return self
+
+
+def test_search_that_lists_its_trials_is_allowed_for(rng):
+    X, y = rng.normal(size=(60, 2)), np.arange(60) % 2
+    X[:, 0] += 3 * y
+    assert Trials().fit(X, y).best_estimator_.pvalue_ == pytest.approx(7 / 1000)
+
+
+def test_sparse_outputs_with_their_cells_in_other_rows_differ():
+    first, second = (sparse.csr_array(np.eye(3)[:, [i]]) for i in (0, 1))
+    assert _are_equal(first, first)
+    assert not _are_equal(first, second)

@@ -199,7 +199,12 @@ def test_split_keeps_groups_and_pairs_whole(role, rng):
     subjects = np.arange(80) // 4 if role == "groups" else np.tile(range(40), 2)
     X = np.c_[subjects, rng.normal(size=80)]
     result = two_sample_test(
-        X[:40], X[40:], estimator=Memoriser(), random_state=0, **{role: subjects}
+        X[:40],
+        X[40:],
+        estimator=Memoriser(),
+        design=None,
+        random_state=0,
+        **{role: subjects},
     )
     assert_array_equal(result.sample_scores, X[:, 1])
 

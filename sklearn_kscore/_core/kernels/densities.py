@@ -1,4 +1,4 @@
-"""One-dimensional models of two projected samples, for many labelings at once.
+"""The densities of projected rows, and the measures that compare them.
 
 Projections have shape (points, labelings). `floor` is added to every variance:
 without it, nearly every labeling of wide data looks perfectly separated.
@@ -12,13 +12,16 @@ from scipy import fft, optimize, special
 
 from ..._storage import stored
 from ..._typing import Floats
+from ...risks import Risk
 from ..matrices import column_dots
+from ..memory import slices
 
 DENSITIES = ("gaussian", "histogram", "kde")
 # The densities are computed on a grid of about this many cells, a time budget.
 _GRID_CELLS = 512
 # At this slope every probability is close to 1/2, but the rows still keep their order.
 _LEAST_SLOPE = 1e-3
+MEASURES = ("kd", "bkd", "mmd")
 
 
 @dataclass(frozen=True)
@@ -195,3 +198,36 @@ def fit_density(
         return gaussians
     silverman = gaussians.variances * (0.75 * sizes) ** -0.4
     return _tabulate(points, samples, silverman + floor, None)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """The checked parameters that turn projections into a divergence."""
+
+    name: str
+    density: str
+    risk: Risk
+
+    def fit(self, points: Floats, samples: SampleCounts, floor: float) -> Density:
+        """Model the projected samples."""
+        return fit_density(self.density, points, samples, floor)
+
+    def __call__(self, points: Floats, samples: SampleCounts, floor: float) -> Floats:
+        """Return one divergence per column of `points`."""
+        parts = []
+        for cut in slices(points.shape[1], max(len(points), 512), 2**18):
+            some = SampleCounts(samples.negative[:, cut], samples.positive[:, cut])
+            parts.append(self._measure(points[:, cut], some, floor))
+        return np.concatenate(parts)
+
+    def _measure(self, points: Floats, samples: SampleCounts, floor: float) -> Floats:
+        if self.name == "mmd":
+            means = samples.means(points - points.mean(axis=0))
+            return np.asarray((means[1] - means[0]) ** 2)
+        if self.name == "bkd":
+            return -np.expm1(-Gaussians.fit(points, samples, floor).bhattacharyya()) / 2
+        log_odds = self.fit(points, samples, floor).log_odds(points)
+        # C is symmetric, and the smaller of the two probabilities has more digits.
+        odds = np.exp(-np.abs(log_odds))
+        gain = self.risk(np.array([0.5])) - self.risk(odds / (1 + odds))
+        return np.asarray(np.maximum(samples.means(gain).mean(axis=0), 0))

@@ -18,6 +18,8 @@ from ..memory import LARGE_CELLS, slices
 # Sums over so many pools are close to normal, so pooling costs little power. The
 # numbers are rules of thumb, and the test is exact for any others.
 _POOLS, _POOLS_PER_CLASS = 4000, 50
+# From this many units on, z^2 can exceed the price of any search.
+_FEW_UNITS = 64
 
 
 def compared_classes(n_classes: int) -> list[int]:
@@ -45,7 +47,7 @@ def ranks_within(codes: Ints, rng: np.random.Generator) -> Ints:
 
 
 @dataclass(frozen=True)
-class Design:
+class UnitDesign:
     """Units that swap labels within strata. A unit is a row, a group or a bin.
 
     `labels`, `strata` and `sizes` have one entry per unit: its class, its stratum
@@ -94,12 +96,33 @@ class Design:
             return [1.0]
         return [float(1 - n / len(self.labels)) for n in self.counts.sum(axis=0)]
 
-    def take(self, units: Ints) -> "Design":
+    def unbounded(self, squares: Floats) -> Floats:
+        """Turn squared z-scores into likelihood ratios, if the units are few and large.
+
+        Among n units z^2 is at most n - 1, however plain a difference is. With a few
+        groups or blocks, it could then never outweigh the price of a wide search.
+        """
+        n_free = len(self.labels) - len(self.counts)
+        if self._is_rowwise or not 1 < n_free < _FEW_UNITS:
+            return squares
+        return np.asarray(-n_free * np.log1p(-np.minimum(squares / n_free, 0.999)))
+
+    def clusters(self, fewest: int = 2) -> Ints:
+        """Number the sets of units that are independent of each other.
+
+        That is each unit, unless its stratum has fewer than the `fewest` units of some
+        class. Such a stratum, a pair for example, is one cluster.
+        """
+        units, is_small = np.arange(len(self.labels)), self.counts.min(axis=1) < fewest
+        codes = np.where(is_small[self.strata], len(units) + self.strata, units)
+        return np.unique(codes, return_inverse=True)[1]
+
+    def take(self, units: Ints) -> "UnitDesign":
         """Return the design of some units, in the order given."""
         strata = np.unique(self.strata[units], return_inverse=True)[1]
-        return Design(self.labels[units], strata, self.sizes[units])
+        return UnitDesign(self.labels[units], strata, self.sizes[units])
 
-    def pair(self, first: int, second: int) -> tuple["Design", Ints]:
+    def pair(self, first: int, second: int) -> tuple["UnitDesign", Ints]:
         """Return the design of two classes alone, and its units."""
         units = np.flatnonzero((self.labels == first) | (self.labels == second))
         design = self.take(units)
@@ -219,18 +242,35 @@ class Design:
 
 
 @dataclass(frozen=True)
-class WeightedDesign(Design):
+class WeightedUnits(UnitDesign):
     """Units whose rows have weights. `sizes` holds the sums of those, as floats.
 
     For each unit, `row_counts` is its number of rows, `heaviest` its largest weight,
     `squares` the sum of its squared weights, and `covariates` the weighted sums of the
-    covariates that are adjusted for.
+    covariates that are adjusted for. `groupings` has a column for each way in which
+    units depend on each other, such as their subject and their block of time.
     """
 
     row_counts: Ints
     squares: Floats
     covariates: Floats
     heaviest: Floats
+    groupings: Ints
+
+    def clusters(self, fewest: int = 2) -> Ints:
+        """Return the grouping with the fewest groups, or the units if there is none."""
+        found = [np.unique(g, return_inverse=True)[1] for g in self.groupings.T]
+        return min(found, key=np.max, default=np.arange(len(self.labels)))
+
+    @cached_property
+    def n_labelings(self) -> float:
+        return 2.0**n if (n := self.clusters().max() + 1) < 36 else math.inf
+
+    def unbounded(self, squares: Floats) -> Floats:
+        return squares  # the bootstrap has a variance of its own
+
+    def smallest_pvalue(self, one_sided: bool) -> float:
+        return (1 if one_sided else 2) / self.n_labelings
 
     @property
     def unseen_variance(self) -> float:
@@ -244,11 +284,11 @@ class WeightedDesign(Design):
     def n_rows(self) -> int:
         return int(self.row_counts.sum())
 
-    def take(self, units: Ints) -> "WeightedDesign":
-        return WeightedDesign(*(getattr(self, f.name)[units] for f in fields(self)))
+    def take(self, units: Ints) -> "WeightedUnits":
+        return WeightedUnits(*(getattr(self, f.name)[units] for f in fields(self)))
 
 
-def pool_units(design: Design, rng: np.random.Generator) -> tuple[Design, Ints]:
+def pool_units(design: UnitDesign, rng: np.random.Generator) -> tuple[UnitDesign, Ints]:
     """Merge units at random into pools. Return their design and each unit's pool.
 
     Only units of one class and stratum are pooled, equally many at a time. The pools
@@ -270,7 +310,7 @@ def pool_units(design: Design, rng: np.random.Generator) -> tuple[Design, Ints]:
         (2 * design.strata + is_left_over)[first], return_inverse=True
     )
     sizes = np.bincount(pools, design.sizes).astype(np.intp)
-    return Design(design.labels[first], strata, sizes), pools
+    return UnitDesign(design.labels[first], strata, sizes), pools
 
 
 def _draw_two_classes(labels: Ints, count: int, rng: np.random.Generator) -> Ints:

@@ -10,7 +10,7 @@ from scipy import sparse
 from ..._typing import Floats, Ints, Matrix
 from ..matrices import column_dots, dense, is_sparse
 from ..memory import slices
-from .labelings import Design, membership
+from .labelings import UnitDesign, membership
 
 T = TypeVar("T")
 # The soft maximum adds up exp(softness * z^2). If a shift has a normal prior with v
@@ -29,7 +29,7 @@ class Labelings:
     the rest; with two classes that is only the second.
     """
 
-    def __init__(self, design: Design, labels: Ints) -> None:
+    def __init__(self, design: UnitDesign, labels: Ints) -> None:
         self.design, self.labels = design, labels
         self._known: dict[Hashable, Any] = {}
 
@@ -119,8 +119,11 @@ class Labelings:
 
     def single_squares(self, sums: "FeatureSums") -> Floats:
         """Return the squares on the scale of one z^2, for any number of classes."""
-        df = self.design.n_classes - 1
-        return self.squares(sums) if df == 1 else chi2_as_square(self.squares(sums), df)
+        df, squares = (
+            self.design.n_classes - 1,
+            self.design.unbounded(self.squares(sums)),
+        )
+        return squares if df == 1 else chi2_as_square(squares, df)
 
     def quadratic(self, form: Callable[[Floats], Floats], dtype: type) -> Floats:
         """Return a quadratic form of the contrasts, divided by their sum of squares."""
@@ -140,7 +143,7 @@ class FeatureSums:
 
     def __init__(
         self,
-        design: Design,
+        design: UnitDesign,
         sums: Matrix,
         dtype: type,
         *,
@@ -205,7 +208,7 @@ def _square_sums(sums: Matrix) -> Floats:
     return column_dots(sums, sums).astype(np.float64)
 
 
-def _null_variances(design: Design, sums: Matrix) -> Floats:
+def _null_variances(design: UnitDesign, sums: Matrix) -> Floats:
     """Return the variance of each class's total when labels move within strata."""
     factors, n_strata = design.variance_factors, len(design.counts)
     if n_strata == 1 and not is_sparse(sums):

@@ -8,11 +8,16 @@ from scipy import sparse
 
 from ... import _limits as limits
 from ..._typing import Floats, Ints, Matrix
-from ..columns import commonest, count_codes, integer_codes, twice_ranks
+from ..columns import (
+    commonest,
+    count_codes,
+    integer_codes,
+    scores_of_shares,
+    twice_ranks,
+)
 from ..equality import round_off
 from ..matrices import count_below, is_sparse
 from ..memory import slices
-from ..scores import scores_of_shares
 
 BINNINGS = ("quantile", "uniform")
 # The cells that are binned at once, a memory budget.

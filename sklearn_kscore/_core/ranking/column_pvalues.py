@@ -11,7 +11,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from ..._typing import Floats, Ints, Matrix
 from ..matrices import is_sparse
-from ..permutation.labelings import Design, membership, pool_units
+from ..permutation.labelings import UnitDesign, membership, pool_units
 from ..permutation.sums import FeatureSums, Labelings, chi2_as_z
 from .binning import Binned, Binning
 from .histograms import NEGLIGIBLE, HistogramRisk, Labelled, trends
@@ -47,7 +47,7 @@ class _ColumnTest:
     """
 
     data: Labelled
-    design: Design
+    design: UnitDesign
     units: Ints
     risk: HistogramRisk
     planes: list[list[NDArray[np.uint8]]]
@@ -139,7 +139,7 @@ def _signed_square(z: Floats) -> Floats:
 
 def column_pvalues(
     data: Labelled,
-    design: Design,
+    design: UnitDesign,
     units: Ints,
     binning: Binning,
     risk: HistogramRisk,

@@ -9,10 +9,10 @@ from scipy.special import gammaln
 
 from ..._typing import Floats, Ints, Matrix
 from ...risks import Risk
+from ..columns import scores_of_shares
 from ..matrices import is_sparse
 from ..memory import slices
 from ..permutation.labelings import compared_classes
-from ..scores import scores_of_shares
 from .binning import Binned, Binning
 
 # Below this, a divergence is rounding error.

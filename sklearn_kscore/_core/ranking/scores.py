@@ -12,8 +12,8 @@ import numpy as np
 from scipy import special
 
 from ..._typing import Bools, Floats, Ints
+from ..columns import scores_of_shares
 from ..permutation.labelings import membership
-from ..scores import scores_of_shares
 from .binning import Binned, Binning
 from .histograms import NEGLIGIBLE, Comparisons, HistogramRisk, Labelled
 

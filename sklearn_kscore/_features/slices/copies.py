@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..._core.columns import quantile_positions
 from ..._core.equality import hash_rows
 from ..._core.matrices import is_sparse
-from ..._input.audit.identifiers import could_name_rows
+from ..._input.audit.keys import could_name_rows
 from ..._input.reading.tables import Schema
 from ..._storage import stored
 from ..._typing import Bools

@@ -11,13 +11,11 @@ from ... import _limits as limits
 from ..._core.columns import count_codes
 from ..._core.permutation.labelings import membership
 from ..._format import quote
-from ..._input.audit.identifiers import could_name_rows
+from ..._input.audit.keys import could_name_rows
 from ..._input.reading.tables import Schema, Table
 from ..._storage import stored
 from ..._typing import Bools, Matrix
-from ..cells import Cells
-from ..tallies import FEWEST_ROWS, Tallied, Tally
-from ..traits import (
+from ..cells import (
     CASES,
     SEARCHED_LENGTH,
     TEXT_CATEGORIES,
@@ -25,8 +23,10 @@ from ..traits import (
     TOKENS,
     WATCHED_CHARACTERS,
     WEEKDAYS,
+    Cells,
     trait_cells,
 )
+from ..tallies import FEWEST_ROWS, Tallied, Tally
 from .base import Family, Listed, Slice, SliceCounter, Units
 from .tails import ISOLATED, Tail
 from .values import Empty, Value

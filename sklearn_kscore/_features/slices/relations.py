@@ -12,8 +12,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from ... import _limits as limits
-from ..._core.columns import commonest, quantile_positions
-from ..._core.scores import scores_of_shares
+from ..._core.columns import commonest, quantile_positions, scores_of_shares
 from ..._input.reading.tables import Schema
 from ..._storage import stored
 from ..._typing import Bools, Floats

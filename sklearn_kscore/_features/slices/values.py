@@ -18,8 +18,7 @@ from ..._typing import Bools, Floats, Ints, Matrix
 from ..cells import Cells, find_sorted
 from ..tallies import FEWEST_ROWS, Tallied, Tally
 from .base import FULLY_SCANNED, Family, Listed, Slice, SliceCounter, Units
-from .cuts import DATE_STEPS, TailValues
-from .tails import ISOLATED
+from .tails import DATE_STEPS, ISOLATED, TailValues
 
 _PLAIN, _RARE = Family(0.5, 1.5), Family(1.0, 4.0)
 _SPIKE, _EMPTY = Family(1.0, 3.0), Family(1.0, 2.0)

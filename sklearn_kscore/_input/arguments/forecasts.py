@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Floats
-from ..reading.frames import column_as_array
+from ..reading.columns import column_as_array
 from .labels import read_target, sorted_classes
 from .parameters import as_numbers, check_sample_weight
 

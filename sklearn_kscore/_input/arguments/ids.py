@@ -10,8 +10,7 @@ from ..._core.matrices import dense
 from ..._typing import Ints, TableLike
 from ..notes import warn_user
 from ..reading.cells import shared_name
-from ..reading.columns import factorize
-from ..reading.frames import as_narwhals, column_as_array, is_dask
+from ..reading.columns import as_narwhals, column_as_array, factorize, is_dask
 from ..reading.headers import find_column
 from .labels import refuse_missing
 

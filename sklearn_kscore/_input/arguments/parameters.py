@@ -1,20 +1,25 @@
-"""Checks of single parameters. Each error gives the name, the rule and the value."""
+"""Check parameters, seed estimators, and make a `fit` all or nothing."""
 
 import math
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Set
+from functools import partial, wraps
+from inspect import signature
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from ..._typing import Floats, Seed
 from ..reading.cells import is_missing, seconds
-from ..reading.frames import column_as_array
+from ..reading.columns import column_as_array
 
 # Weights beyond this size are no counts, and are scaled to keep their products finite.
 _HEAVIEST = 1e50
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _require(is_met: bool, name: str, rule: str, value: object, also: str = "") -> None:
@@ -165,3 +170,56 @@ def splits_by_groups(cv: object) -> bool:
     return hasattr(cv, "get_n_splits") and bool(
         get_routing_for_object(cv).consumes("split", ["groups"])
     )
+
+
+def parts_of(thing: Any) -> Iterator[Any]:
+    """Yield all that an estimator is made of: steps, splitters and grids' values."""
+    if isinstance(thing, FrozenEstimator | type):
+        return
+    yield thing
+    if hasattr(thing, "get_params"):
+        thing = thing.get_params(deep=False)
+    if isinstance(thing, np.ndarray) and thing.dtype == object:
+        thing = thing.tolist()
+    if isinstance(thing, dict | list | tuple):
+        for part in thing.values() if isinstance(thing, dict) else thing:
+            yield from parts_of(part)
+
+
+def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
+    """Clone an estimator, and seed whatever in it has no seed."""
+    copy = clone(estimator, safe=False)  # a pipeline's step need not have `get_params`
+    if copy is estimator:  # it is frozen
+        return copy
+    seed = int(rng.integers(2**31))
+    for part in parts_of(copy):
+        # Splitters have no `get_params`, and OneClassSVM's seed is no parameter.
+        if getattr(part, "__dict__", {}).get("random_state", seed) is None:
+            part.random_state = seed
+        if hasattr(part, "get_params"):
+            params = part.get_params(deep=False)
+            if params.get("random_state", seed) is None:
+                part.set_params(random_state=seed)
+            if _is_unseeded(function := params.get("score_func")):
+                part.set_params(score_func=partial(function, random_state=seed))
+    return copy
+
+
+def _is_unseeded(function: Any) -> bool:
+    seed = signature(function).parameters.get("random_state") if function else None
+    return seed is not None and seed.default is None
+
+
+def all_or_nothing(fit: F) -> F:
+    """Put the estimator back as it was if `fit` does not finish."""
+
+    @wraps(fit)
+    def guarded(estimator: Any, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(estimator))
+        try:
+            return fit(estimator, *args, **kwargs)
+        except BaseException:
+            estimator.__dict__ = before
+            raise
+
+    return cast(F, guarded)

@@ -2,20 +2,22 @@
 
 from bisect import bisect_left
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from ... import _limits as limits
 from ..._core.columns import commonest, count_codes
 from ..._core.matrices import dense, is_sparse
 from ..._core.memory import slices
-from ..._core.scaling import robust_units
+from ..._core.scaling import Scaler, robust_units
 from ..._storage import stored
-from ..._typing import Floats, Ints, Matrix
-from .alignment import match_columns
-from .tables import Table
+from ..._typing import Floats, Ints, Matrix, TableLike
+from .alignment import match_columns, read_pooled
+from .tables import Table, read_table
 
 
 @stored("Encoder")
@@ -162,3 +164,37 @@ def is_plain(table: Table) -> bool:
     """Tell whether a table holds nothing but finite numbers."""
     is_converted = table.schema.levels or table.schema.dates or table.schema.is_parsed
     return not (is_converted or _missing(table.values).sum())
+
+
+@stored("TablePreparation")
+class TablePreparation(TransformerMixin, BaseEstimator):
+    """Encode text, dates and empty cells as the test does. It never reads `y`.
+
+    Parameters
+    ----------
+    view : {None, "common", "own"}, default=None
+        Leave the numbers as they are, put the columns on a common scale, or divide
+        them all by one number.
+    """
+
+    def __init__(self, view: str | None = None) -> None:
+        self.view = view
+
+    def fit(self, X: TableLike, y: object = None) -> Self:
+        """Learn the categories, the fill values and the scales."""
+        # Only a migration sets it, for a fit that read no numbers or dates in text.
+        table, self._is_literal = read_pooled(X), False
+        self.encoder_ = Encoder(table)
+        self.scaler_ = Scaler(self.encoder_(table)) if self.view else None
+        return self
+
+    def transform(self, X: TableLike) -> Matrix:
+        """Return the rows as finite numbers."""
+        check_is_fitted(self)
+        encoded = self.encoder_(read_table(X, literal=self._is_literal))
+        if not encoded.shape[1]:
+            return np.zeros((encoded.shape[0], 1))
+        if self.scaler_ is None:
+            return encoded
+        rescale = self.scaler_.own if self.view == "own" else self.scaler_.common
+        return rescale(encoded)

@@ -12,7 +12,7 @@ from ..._core.columns import integer_codes
 from ..._core.matrices import is_sparse, stack_rows
 from ..._typing import TableLike
 from .cells import FIRST_LONG, MICROSECONDS_END
-from .frames import as_narwhals, is_pandas_vector
+from .columns import as_narwhals, is_pandas_vector
 from .headers import order_of
 from .tables import Table, read_table
 

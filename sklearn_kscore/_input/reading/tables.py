@@ -14,12 +14,17 @@ from ..._format import format_value
 from ..._storage import stored
 from ..._typing import Matrix, TableLike
 from .cells import Kind, read_text
-from .columns import CATEGORY, Column, fits_doubles, has_long, read_array, read_series
-from .frames import (
+from .columns import (
+    CATEGORY,
+    Column,
     as_narwhals,
     as_readable,
+    fits_doubles,
     fits_numpy,
+    has_long,
     is_dask,
+    read_array,
+    read_series,
     repeated_name,
     validate,
 )

@@ -16,10 +16,10 @@ import numpy as np
 
 from ..._features.rules import Rule
 from ..._features.slices.base import Slice
-from ..._features.slices.cuts import TailValues
+from ..._features.slices.tails import TailValues
 from ..._features.tallies import FEWEST_ROWS
-from .rows import Candidate, Compared
-from .sizes import MUCH, NEARLY, USUAL_FINDINGS, kept, weight_in_order
+from .finding import MUCH, NEARLY, USUAL_FINDINGS, kept, weight_in_order
+from .rows import Candidate, ComparedRows
 from .within import narrowed
 
 # The part of its strength that counts for each kind: the plainer, the more. A single
@@ -88,7 +88,7 @@ def _by_lean(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 def choose(
     candidates: Sequence[Candidate],
-    rows: Compared,
+    rows: ComparedRows,
     least: float,
     *,
     narrow: bool = True,
@@ -121,7 +121,7 @@ def _is_pinpoint(rule: Rule) -> bool:
     return rule.is_point or (rule.is_span and not rule.is_gradual)
 
 
-def _merit(candidate: Candidate, rows: Compared) -> float:
+def _merit(candidate: Candidate, rows: ComparedRows) -> float:
     """Return a candidate's strength after the discount. A conversion beats all else."""
     rule = candidate.rule
     if rule.kind == "location" and rows.conversion(rule.subject):
@@ -130,7 +130,7 @@ def _merit(candidate: Candidate, rows: Compared) -> float:
     return plainness * candidate.strength
 
 
-def _priority(candidate: Candidate, rows: Compared) -> float:
+def _priority(candidate: Candidate, rows: ComparedRows) -> float:
     """Put one condition before two, and any exact account of numbers before a vague."""
     rule = candidate.rule
     if rule.is_vague and rule.subject not in rows.cells.schema.levels:
@@ -142,7 +142,7 @@ class _Selection:
     """The candidates `chosen` so far, and the first one passed over in any columns."""
 
     def __init__(
-        self, rows: Compared, least: float, fixed: Sequence[Candidate]
+        self, rows: ComparedRows, least: float, fixed: Sequence[Candidate]
     ) -> None:
         self._rows, self._least, self.chosen = rows, least, list(fixed)
         self._passed_over: dict[tuple[int, ...], list[Rule]] = {}
@@ -194,7 +194,7 @@ def _overlap(one: Rule, other: Rule) -> bool:
     return one.columns == other.columns or bool({*one.columns} & {*other.columns})
 
 
-def _share_left(rule: Rule, known: Sequence[Rule], rows: Compared) -> float:
+def _share_left(rule: Rule, known: Sequence[Rule], rows: ComparedRows) -> float:
     """Return the part of a rule's gap that the `known` rules leave.
 
     What occurs in only one sample is explained only by its like: a mere change of the
@@ -210,7 +210,7 @@ def _share_left(rule: Rule, known: Sequence[Rule], rows: Compared) -> float:
     return min(left, rows.share_outside(rule, named))
 
 
-def _may_follow(rule: Rule, earlier: Sequence[Rule], rows: Compared) -> bool:
+def _may_follow(rule: Rule, earlier: Sequence[Rule], rows: ComparedRows) -> bool:
     """Tell whether a rule can be another change than `earlier` ones in its columns.
 
     A regression cannot tell, because it sees only what is linear in their values.
@@ -234,19 +234,19 @@ def _may_follow(rule: Rule, earlier: Sequence[Rule], rows: Compared) -> bool:
     return not has_moved or _stands_apart(rule, rows)
 
 
-def _says_all(rule: Rule, rows: Compared) -> bool:
+def _says_all(rule: Rule, rows: ComparedRows) -> bool:
     """Tell whether a column was converted, or has a single value in one sample."""
     if rule.is_point:
         return bool(rows.means(rule).max() > 1 - 1e-9)
     return rule.kind in _PLACING and rows.conversion(rule.subject) is not None
 
 
-def _differs_much(rule: Rule, rows: Compared) -> bool:
+def _differs_much(rule: Rule, rows: ComparedRows) -> bool:
     # A share's standard deviation is at most a half, so this takes off two errors.
     return rule.is_alone and rows.size(rule) - rows.noise >= MUCH
 
 
-def _stands_apart(rule: Rule, rows: Compared) -> bool:
+def _stands_apart(rule: Rule, rows: ComparedRows) -> bool:
     """Tell whether values lie far beyond the others, or are unlike those near them."""
     if not rule.is_point:
         return _is_pinpoint(rule)

@@ -11,23 +11,47 @@ from ..._features.cells import Cells
 from ..._features.rules import Rule
 from ..._features.slices.base import Slice
 from ..._input.reading.alignment import pick_columns, select_columns
-from ..._input.reading.frames import is_dask
+from ..._input.reading.columns import is_dask
 from ..._input.reading.tables import Schema, Table, read_table
 from ..._storage import stored
-from ..._typing import Bools, TableLike
-from .sizes import (
-    MOST_EXCLUSIVE,
-    MUCH,
-    USUAL_FINDINGS,
-    is_exclusive,
-    kept,
-    weight_in_order,
-)
+from ..._typing import Bools, Floats, TableLike
 
+# A column differs much from this size on. It is the Kolmogorov-Smirnov statistic of a
+# normal distribution that moved by half its standard deviation, Cohen's medium effect.
+MUCH = 0.2
+# One finding can stand for another if it has this share of its size or its evidence.
+# It only chooses the wording and the order, and comes from benchmarks/findings.py.
+NEARLY = 0.7
+# A reader takes in only a few findings. More are kept for columns that differ much,
+# and for what occurs in only one sample.
+USUAL_FINDINGS, _MOST_FINDINGS, MOST_EXCLUSIVE = 8, 20, 3
+# A slice is exclusive to one sample if the other has at most this part of its share.
+# That allows for a stray row in a large table.
+_STRAY = 0.01
 _MOST_PRINTED = 5
 # A claim and the figures that bear it out: "age = -999" and "1% of b, none of a".
 # The figures may be empty.
 Clause: TypeAlias = tuple[str, str]
+
+
+def is_exclusive(shares: Sequence[float] | Floats | None) -> bool:
+    """Tell whether a slice with these shares occurs in only one sample."""
+    return shares is not None and bool(0 < max(shares) * _STRAY >= min(shares))
+
+
+def weight_in_order(rule: Rule, size: float) -> float:
+    """Return the size by which a finding is ordered. One condition goes before two."""
+    return size * (NEARLY if len(set(rule.columns)) > 1 or rule.is_relation else 1)
+
+
+def kept(
+    sizes: Sequence[float], exclusives: Sequence[bool], most: int = USUAL_FINDINGS
+) -> list[int]:
+    """Return the places of the findings to report, the largest first."""
+    order = sorted(range(len(sizes)), key=lambda i: -round(sizes[i], 9))
+    much = [i for i in order[most:_MOST_FINDINGS] if sizes[i] >= MUCH]
+    rest = [i for i in order[most + len(much) :] if exclusives[i]]
+    return order[:most] + much + rest[:MOST_EXCLUSIVE]
 
 
 @stored("Finding")
@@ -158,7 +182,7 @@ class Finding:
             "kind": self.kind,
             "columns": list(self.columns),
             "shares": self.shares and list(self.shares),
-            "pvalue": self.pvalue,
+            "pvalue": None if np.isnan(self.pvalue) else self.pvalue,
         }
 
 

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from ..._core.scores import scores_of_shares
+from ..._core.columns import scores_of_shares
 from ..._features.cells import Cells
 from ..._features.rules import Rule
 from ..._features.slices.base import Slice
-from ..._features.tallies import Tally
+from ..._features.tallies import FEWEST_ROWS, Tally
 from ..._input.reading.tables import Table
 from ..._typing import Bools, Floats, Ints
 from .conversion import Conversion, conversion_of
-from .sizes import is_exclusive
+from .finding import is_exclusive
 
 # The mean of Kuiper's statistic between equal distributions, in standard errors.
 _KUIPER_MEAN = np.sqrt(np.pi / 2)
@@ -61,7 +61,7 @@ def _remembered(method: Method) -> Method:
     """Keep a method's results on its object, so that they go when the rows do."""
 
     @wraps(method)
-    def remembering(self: "Compared", key: Hashable) -> Any:
+    def remembering(self: "ComparedRows", key: Hashable) -> Any:
         if (method, key) not in self._results:
             self._results[method, key] = method(self, key)
         return self._results[method, key]
@@ -69,11 +69,24 @@ def _remembered(method: Method) -> Method:
     return cast(Method, remembering)
 
 
-class Compared:
-    """Some rows of both samples. `weights` has the rows that each stands for."""
+class ComparedRows:
+    """Some rows of both samples. `weights` has the rows that each stands for.
 
-    def __init__(self, table: Table, in_second: Bools, weights: Floats) -> None:
-        self.cells, self.in_second, self.weights = Cells(table), in_second, weights
+    A row whose subject is not known has the subject -1.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        in_second: Bools,
+        weights: Floats,
+        subjects: Ints | None = None,
+    ) -> None:
+        self.cells, self.in_second, self.weights = (
+            Cells(table, subjects),
+            in_second,
+            weights,
+        )
         self._results: dict[Hashable, Any] = {}
 
     @cached_property
@@ -130,6 +143,13 @@ class Compared:
     def means(self, rule: Rule) -> Floats:
         """Return each sample's mean of a rule's values. Of a slice, it is the share."""
         return np.asarray(self.sides @ self.values(rule))
+
+    def can_quote(self, rule: Rule) -> bool:
+        """Tell whether a rule is no slice whose rows are those of a few subjects."""
+        if self.cells.subjects is None or not isinstance(rule, Slice):
+            return True
+        inside = self.cells.subjects[self.values(rule).astype(bool)]
+        return bool((inside < 0).any() or len(np.unique(inside)) >= FEWEST_ROWS)
 
     def is_exclusive(self, rule: Rule) -> bool:
         """Tell whether a rule is a slice that occurs in only one sample."""

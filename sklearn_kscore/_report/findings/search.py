@@ -19,7 +19,7 @@ from ..._sources.samples import Samples
 from ..._typing import Floats, Ints
 from .choice import choose, shortlist
 from .finding import Finding
-from .rows import Candidate, Compared
+from .rows import Candidate, ComparedRows
 from .survey import Survey
 from .within import as_segment
 
@@ -33,14 +33,17 @@ def find(
     least: float,
     balance: Balance,
     moved: Collection[int] = (),
-) -> tuple[list[Candidate], Compared]:
+) -> tuple[list[Candidate], ComparedRows]:
     """Choose among the candidates, which reach the `least` evidence that counts."""
     candidates = shortlist(candidates)
     rows = _compared(candidates, balance)
-    return choose([_named(c, rows) for c in candidates], rows, least, moved=moved), rows
+    named = (_named(candidate, rows) for candidate in candidates)
+    return choose(
+        [c for c in named if rows.can_quote(c.rule)], rows, least, moved=moved
+    ), rows
 
 
-def _named(candidate: Candidate, rows: Compared) -> Candidate:
+def _named(candidate: Candidate, rows: ComparedRows) -> Candidate:
     """Give a candidate that only points at a column the slice that shows it best."""
     if isinstance(candidate.rule, Within):
         return candidate._replace(rule=as_segment(candidate.rule, rows))
@@ -51,7 +54,7 @@ def _named(candidate: Candidate, rows: Compared) -> Candidate:
 def describe(
     rules: Sequence[Rule],
     pvalues: Sequence[float],
-    rows: Compared,
+    rows: ComparedRows,
     balance: Balance,
     names: Sequence[str],
     weighing: str = "",
@@ -74,11 +77,11 @@ def weighing_of(samples: Samples, balance: Balance) -> str:
     return "" if is_even else "adjusted"
 
 
-def _with_value(candidate: Candidate, rows: Compared) -> Candidate:
+def _with_value(candidate: Candidate, rows: ComparedRows) -> Candidate:
     """Name the value of a column whose share changed most clearly."""
     (j,) = candidate.columns
     values, (first, second), codes = rows.distribution(j)
-    counts, pooled = np.bincount(codes), (first + second) / 2
+    counts, pooled = rows.cells.support(codes), (first + second) / 2
     strengths = np.abs(second - first) / np.sqrt(pooled * (1 - pooled) + 1e-12)
     strengths[(counts < FEWEST_ROWS) & ~np.isnan(values)] = -1
     # Of two values, the rarer one is the more telling.
@@ -88,7 +91,7 @@ def _with_value(candidate: Candidate, rows: Compared) -> Candidate:
     return candidate._replace(rule=rule)
 
 
-def _compared(candidates: Sequence[Candidate], balance: Balance) -> Compared:
+def _compared(candidates: Sequence[Candidate], balance: Balance) -> ComparedRows:
     """Return the pilot, with more rows for the slices that it hardly holds."""
     layout, labels, weights = balance.layout, balance.labels, balance.weights
     rare = [
@@ -97,17 +100,21 @@ def _compared(candidates: Sequence[Candidate], balance: Balance) -> Compared:
         if isinstance(c.rule, Slice) and c.share * len(labels) < _ROWS_PER_SLICE
     ][:_MOST_RARE]
     if layout.is_whole or not rare:
-        return Compared(layout.pilot, labels == 1, weights)
+        return ComparedRows(layout.pilot, labels == 1, weights, layout.subjects)
     found = balance.add_up(partial(_rows_of_rare, rare))
     tables, more_labels, more_weights = zip(*found["rows"], strict=True)
     others = _rates(rare, layout.pilot) == 0
     # The pilot's rows stand for all of their sample.
     scales = found["totals"] / np.maximum(np.bincount(labels, weights, 2), 1e-300)
     weights = weights * scales[labels]
-    return Compared(
+    subjects = layout.subjects
+    if subjects is not None:
+        subjects = np.r_[subjects[others], np.full(sum(map(len, tables)), -1)]
+    return ComparedRows(
         stack_tables([layout.pilot.take(others), *tables]),
         np.concatenate([labels[others], *more_labels]) == 1,
         np.concatenate([weights[others], *more_weights]),
+        subjects,
     )
 
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.columns import evenly_spaced, twice_ranks
-from ..._core.scores import scores_of_shares
+from ..._core.columns import evenly_spaced, scores_of_shares, twice_ranks
 from ..._features.cells import Cells
 from ..._features.rules import Rule
 from ..._features.tallies import Tally

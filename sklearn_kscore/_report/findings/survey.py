@@ -25,7 +25,7 @@ from .pictures import (
     moved_most,
     outer_range,
 )
-from .rows import Compared
+from .rows import ComparedRows
 from .smooth import QuantileSketch, Wording, describe_pair, pair_sums
 
 # The bins on each axis of a picture of one column, and of two.
@@ -37,7 +37,7 @@ _MOST_COUNTED = 2**14
 class Survey:
     """Measures some rules in any rows. `rows` sets the bins, for `n_rows` in all."""
 
-    def __init__(self, rules: Sequence[Rule], rows: Compared, n_rows: int) -> None:
+    def __init__(self, rules: Sequence[Rule], rows: ComparedRows, n_rows: int) -> None:
         self._schema = rows.cells.schema
         self._measures = [_measure_of(rule, rules, rows, n_rows) for rule in rules]
 
@@ -91,7 +91,7 @@ class Survey:
 def describe_rows(
     rules: Sequence[Rule],
     pvalues: Sequence[float],
-    rows: Compared,
+    rows: ComparedRows,
     names: Sequence[str],
     single: Bools,
 ) -> tuple[Finding, ...]:
@@ -116,7 +116,7 @@ class _Summary(NamedTuple):
 class _Measure:
     """Measures a slice. Its subclasses measure the other rules."""
 
-    def __init__(self, rule: Any, rows: Compared) -> None:
+    def __init__(self, rule: Any, rows: ComparedRows) -> None:
         self.rule, self.schema = rule, rows.cells.schema
         cells, shown = rule.shown(rows.cells)
         columns = shown.columns[:2]
@@ -182,7 +182,7 @@ def _marked(shares: Floats, named: Named | None) -> Floats:
 
 
 class _CopiesMeasure(_Measure):
-    def __init__(self, rule: Copies, rows: Compared, n_rows: int) -> None:
+    def __init__(self, rule: Copies, rows: ComparedRows, n_rows: int) -> None:
         super().__init__(replace(rule, keys=None), rows)
         self._limit, ticks = key_limit(n_rows), ["1", "2", "3", "4", "5 or more"]
         name = "Times that the row occurs in its sample"
@@ -203,7 +203,7 @@ class _VagueMeasure(_Measure):
     """Names the values or the range that moved most in all rows."""
 
     def __init__(
-        self, rule: Rule, rows: Compared, n_rows: int, others: Sequence[Rule]
+        self, rule: Rule, rows: ComparedRows, n_rows: int, others: Sequence[Rule]
     ) -> None:
         super().__init__(rule, rows)
         j, tally = rule.subject, rows.tally(rule.subject)
@@ -242,7 +242,7 @@ class _VagueMeasure(_Measure):
 
 
 class _ShiftMeasure(_Measure):
-    def __init__(self, rule: Rule, rows: Compared) -> None:
+    def __init__(self, rule: Rule, rows: ComparedRows) -> None:
         super().__init__(rule, rows)
         self._sketch = QuantileSketch(rule.subject, rows.tally(rule.subject))
 
@@ -267,7 +267,7 @@ class _ShiftMeasure(_Measure):
 
 
 class _CorrelationMeasure(_Measure):
-    def __init__(self, rule: Rule, rows: Compared) -> None:
+    def __init__(self, rule: Rule, rows: ComparedRows) -> None:
         super().__init__(rule, rows)
         self._sketches = [QuantileSketch(j, rows.tally(j)) for j in rule.columns]
         self._size = rows.size(rule)
@@ -282,7 +282,7 @@ class _CorrelationMeasure(_Measure):
 
 
 def _measure_of(
-    rule: Rule, rules: Sequence[Rule], rows: Compared, n_rows: int
+    rule: Rule, rules: Sequence[Rule], rows: ComparedRows, n_rows: int
 ) -> _Measure:
     if isinstance(rule, Copies):
         return _CopiesMeasure(rule, rows, n_rows)

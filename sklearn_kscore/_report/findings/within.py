@@ -20,7 +20,7 @@ from ..._features.tallies import FEWEST_ROWS
 from ..._sources.chunks import LocalSource
 from ..._sources.layout import Layout
 from ..._typing import Bools, Floats
-from .rows import Candidate, Compared
+from .rows import Candidate, ComparedRows
 
 # The tails that are tried within a stratum and as a second condition, by their share of
 # all rows. Time bounds the values of one column, and the columns.
@@ -58,23 +58,26 @@ def by_layout(
 
 
 def _values(
-    j: int, rows: Compared, most: int, among: Bools | slice = slice(None)
+    j: int, rows: ComparedRows, most: int, among: Bools | slice = slice(None)
 ) -> list[Slice]:
     """Return the slices of a column's commonest values `among` some rows, in order."""
-    values, counts = np.unique(rows.cells[j][among], return_counts=True)
+    values, codes = np.unique(rows.cells[j], return_inverse=True)
+    counted = np.full(len(codes), -1)
+    counted[among] = codes[among]
+    counts = rows.cells.support(counted)
     common = values[np.sort(commonest(counts, most, FEWEST_ROWS))]
     return [rows_like(rows.cells, j, value) for value in common]
 
 
 def _tails(
-    columns: Sequence[int], rows: Compared, shares: Sequence[float]
+    columns: Sequence[int], rows: ComparedRows, shares: Sequence[float]
 ) -> list[Slice]:
     schema = rows.cells.schema
     numbers = {j: rows.tally(j) for j in columns if j not in schema.levels}
     return list(coarse_tails(numbers, schema, shares).values())
 
 
-def as_segment(rule: Within, rows: Compared) -> Segment:
+def as_segment(rule: Within, rows: ComparedRows) -> Segment:
     """Pair the cell with the condition on the column that differs most within it."""
     j, cells, inside = rule.columns[-1], rows.cells, rule.cell.rows(rows.cells)
     # Of two values, the higher one is named, so that a flag reads as true.
@@ -89,7 +92,7 @@ def as_segment(rule: Within, rows: Compared) -> Segment:
     return Segment(rule.columns, rule.cell, best)
 
 
-def narrowed(rule: Rule, rows: Compared, moved: Collection[int]) -> Rule:
+def narrowed(rule: Rule, rows: ComparedRows, moved: Collection[int]) -> Rule:
     """Return a segment such as ``state = TX and income below 900``, or else `rule`.
 
     The columns that `moved` themselves are no condition: where two columns both differ,
@@ -126,7 +129,7 @@ def narrowed(rule: Rule, rows: Compared, moved: Collection[int]) -> Rule:
     return best
 
 
-def _like_rows(rule: Slice, rows: Compared, inside: Bools, side: int) -> Bools:
+def _like_rows(rule: Slice, rows: ComparedRows, inside: Bools, side: int) -> Bools:
     """Mark the other sample's rows in the slice or, failing those, nearest to it."""
     others: Bools = rows.sides[1 - side] > 0
     j = rule.columns[0]

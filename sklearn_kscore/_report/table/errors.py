@@ -3,7 +3,8 @@
 A difference is a sum of independent terms, one for each cluster, and its variance is
 estimated by their squares. A cluster is a unit of the design: a row, a group, a block
 of a series or a bin. A stratum that has only one unit of some sample, such as a pair,
-is one cluster as a whole, as in Pashley and Miratrix's hybrid estimator. Terms are
+is one cluster as a whole, as in Pashley and Miratrix's hybrid estimator, and so is a
+subject in both samples. Terms are
 centred within their family: the units of one sample in one stratum, or all small
 strata. The formulas reduce to Welch's t interval for rows, and to the paired one for
 pairs.
@@ -13,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.permutation.labelings import Design, WeightedDesign, membership
+from ..._core.permutation.labelings import UnitDesign, WeightedUnits, membership
 from ..._typing import Floats
 
 # The cap on a unit's leverage among the covariates. It is the wild bootstrap's.
@@ -45,14 +46,14 @@ class Clusters:
     Unless `regresses`, the weights of an adjustment are taken as fixed.
     """
 
-    def __init__(self, design: Design, are_given: bool, regresses: bool) -> None:
-        labels, units = design.labels, np.arange(len(design.labels))
+    def __init__(self, design: UnitDesign, are_given: bool, regresses: bool) -> None:
+        labels, is_weighted = design.labels, isinstance(design, WeightedUnits)
         strata = design.strata if are_given else 0 * labels
+        clusters = design.clusters(2 if are_given or is_weighted else 0)
+        first = np.unique(clusters, return_index=True)[1]
         is_small = (design.counts.min(axis=1) < 2)[design.strata] & are_given
-        _, first, clusters = np.unique(
-            np.where(is_small, -1 - strata, units),
-            return_index=True,
-            return_inverse=True,
+        is_small |= (
+            np.bincount(clusters, labels != labels[first][clusters])[clusters] > 0
         )
         self._families = np.where(is_small, 0, 1 + 2 * strata + labels)[first]
         self._labels, self._signs = labels, 2.0 * labels[:, None] - 1
@@ -60,7 +61,7 @@ class Clusters:
         self._by_cluster = membership(clusters, len(first), np.float64)
         self._by_family = membership(self._families, 3 + 2 * strata.max(), np.float64)
         self._axes = None
-        if regresses and isinstance(design, WeightedDesign) and design.covariates.size:
+        if regresses and isinstance(design, WeightedUnits) and design.covariates.size:
             self._fit_covariates(design)
 
     def _terms(self, sums: Floats, sizes: Floats) -> tuple[Floats, Floats, Floats]:
@@ -71,7 +72,7 @@ class Clusters:
         terms = ratio(sums, totals[self._labels]) - shares * means[self._labels]
         return terms, shares, means
 
-    def _fit_covariates(self, design: WeightedDesign) -> None:
+    def _fit_covariates(self, design: WeightedUnits) -> None:
         """Prepare a weighted regression on the covariates, within the samples.
 
         Weights that were fitted to balance the covariates remove the part of the error

@@ -1,4 +1,4 @@
-"""Measure the columns of two samples in all rows, and as their design asks."""
+"""Measure and score the columns of two samples, as their design asks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,15 +10,20 @@ import numpy as np
 
 from ..._core.matrices import is_sparse
 from ..._core.permutation.labelings import membership
+from ..._core.ranking.binning import Binning
+from ..._core.ranking.histograms import HistogramRisk, Labelled, as_counts
+from ..._core.ranking.scores import score_columns
 from ..._format import format_some
 from ..._input.notes import add_note
 from ..._input.reading.alignment import select_columns
 from ..._input.reading.tables import Schema, Table
+from ..._sources.balance import Balance
 from ..._sources.bins import BinAssignment
 from ..._sources.chunks import Sums, chunk_labels
 from ..._sources.layout import ChunkTask, Layout
 from ..._sources.samples import Samples
 from ..._typing import Floats, Ints
+from ...risks import get_risk
 from .errors import Clusters
 from .figures import Figures, named_columns
 from .sums import ColumnSums
@@ -112,7 +117,9 @@ class ColumnTable:
         if is_thin and not covariates:
             kept, self._places = _stored_columns(samples.tables)
         self._weighing = _Weighing(n_units, of_units, is_grouped, has_raw, kept)
-        self._summer = ColumnSums(self._weighing.narrowed(layout.pilot), self._labels)
+        self._summer = ColumnSums(
+            self._weighing.narrowed(layout.pilot), self._labels, layout.subjects
+        )
         self._task = None
         if layout.scores_other_rows:
             labels: Sequence[Any] = chunk_labels(samples.source).tolist()
@@ -167,7 +174,7 @@ class ColumnTable:
             styles={i: whole.styles[j] for i, j in places if j in whole.styles},
         )
         rows = Table(rows.values, schema)
-        summer = ColumnSums(rows, labels)
+        summer = ColumnSums(rows.take(layout.positions), self._labels, layout.subjects)
         assigned = [assignment() for assignment in layout.assignments]
         units = np.concatenate([np.where(used, at, -1) for at, used in assigned])
         given = [a.weights for a in layout.assignments if a.weights is not None]
@@ -202,3 +209,31 @@ def _note_gaps(table: dict[str, Any]) -> None:
             listed = format_some(list(map(repr, table["column"][lacks])), _MOST_NAMED)
             which = "any column" if lacks.all() else listed
             add_note(f"`feature_table` has no {reason.format(which)}.")
+
+
+def column_scores(samples: Samples, layout: Layout) -> Floats:
+    """Return each column's divergence in the pilot, as the selector scores by default.
+
+    Of several samples, it is the mean over each one against the rest.
+    """
+    if samples.strata is None:
+        weights = (
+            np.ones(len(layout.units)) if layout.weights is None else layout.weights
+        )
+        return _scores(layout.pilot, layout.design.labels[layout.units], weights)
+    balances = (Balance.of(samples, layout, c) for c in layout.design.compared)
+    scores = [_scores(layout.pilot, b.labels, b.weights) for b in balances]
+    return np.asarray(np.mean(scores, axis=0))
+
+
+def _scores(pilot: Table, labels: Ints, weights: Floats) -> Floats:
+    if (weights == 0).any():
+        pilot, labels = pilot.take(weights > 0), labels[weights > 0]
+    classes, labels = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        return np.zeros(pilot.schema.n_columns)
+    counts = as_counts(weights[weights > 0], labels)
+    data = Labelled(pilot.values, pilot.schema.levels, labels, counts)
+    return score_columns(
+        data, Binning(10, "quantile"), HistogramRisk(get_risk("poly-4"), 0.5)
+    ).scores

@@ -25,17 +25,17 @@ class ColumnSums:
     """Sums the columns of two samples. A pilot sets the bins and the categories.
 
     A number enters as ``value / scales - centres[sample]``, so that its square neither
-    overflows nor loses its digits. Each category that five rows of the pilot share has
+    overflows nor loses its digits. Each category of five subjects in the pilot has
     a bin. Two more follow for each column: one for its other values, one for its empty
     cells. `starts` has each category column's first bin, and then the number of bins.
     """
 
-    def __init__(self, pilot: Table, labels: Ints) -> None:
-        cells = Cells(pilot)
+    def __init__(self, pilot: Table, labels: Ints, subjects: Ints | None) -> None:
+        cells = Cells(pilot, subjects)
         self.levels: dict[int, dict[str, int]] = {}
         for j in sorted(pilot.schema.levels):
             names, codes = cells.names(j)
-            common = np.flatnonzero(np.bincount(codes + 1)[1:] >= FEWEST_QUOTED)
+            common = np.flatnonzero(cells.support(codes) >= FEWEST_QUOTED)
             self.levels[j] = {names[code]: i for i, code in enumerate(common)}
         self.starts = np.cumsum([0, *(len(bins) + 2 for bins in self.levels.values())])
         deciles = np.array([_deciles(pilot.values, labels == c) for c in (0, 1)])

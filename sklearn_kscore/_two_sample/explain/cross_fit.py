@@ -7,9 +7,9 @@ from itertools import combinations
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from ..._core.permutation.labelings import Design, membership
-from ..._resampling.base import Resampler
-from ..._sources.progress import track
+from ..._core.permutation.labelings import UnitDesign, membership
+from ..._design.resampling import Resampler
+from ..._sources.chunks import track
 from ..._typing import Bools, Floats, Ints
 from ..._witnesses.folds import out_of_fold, training_contrasts
 from ..statistics.base import Witness
@@ -199,16 +199,13 @@ def _choose(scores: Floats, contrast: Floats) -> tuple[int, float, float]:
 
 
 def _gap_and_error(
-    flagged: Floats, contrast: Floats, design: Design, units: Ints
+    flagged: Floats, contrast: Floats, design: UnitDesign, units: Ints
 ) -> tuple[float, float, int]:
     """Return 2 x balanced accuracy - 1, its error, and the degrees of freedom."""
     contrast = contrast / (np.abs(contrast).sum() / 2)
     labels = design.labels[units]
     rates = np.bincount(labels, np.abs(contrast) * flagged)
-    # Units are independent, unless their stratum is too small to be cut.
-    is_whole = design.counts.min(axis=1)[design.strata] < 2
-    n_units = len(design.labels)
-    blocks = np.where(is_whole, n_units + design.strata, np.arange(n_units))[units]
+    blocks = design.clusters()[units]
     errors = np.bincount(blocks, contrast * (flagged - rates[labels]))
     n_blocks = np.array(
         [np.count_nonzero(np.bincount(blocks, side * contrast > 0)) for side in (-1, 1)]

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._design.design import Design
+from ..._design.resampling import Resampler
 from ..._design.units import find_units
-from ..._input.arguments.design import RowDesign
 from ..._input.notes import warn_user
-from ..._resampling.base import Resampler
 from ..._sources.layout import Layout
 from ..._typing import Floats, Ints
 from ..._witnesses.classifiers import FEWEST_TO_LEARN, Witnesses
@@ -88,7 +88,7 @@ def effect_on_pilot(
 
 def effect_of_pipeline(
     trainer: Trainer,
-    rows: RowDesign,
+    rows: Design,
     resampler: Resampler,
     rng: np.random.Generator,
     request: EffectRequest,
@@ -121,7 +121,7 @@ def effect_on_held_out(
     """Use the classifiers as they are: only the threshold is left to choose."""
     layout = held_out.layout
     witnesses = [partial(_fixed_scores, values) for values in layout.pilot.values.T]
-    effect = cross_fit(witnesses, resampler, layout.units, rng)
+    effect = cross_fit(witnesses, resampler, layout.units, rng, layout.weights)
     best = int(np.bincount([rule.witness for rule in effect.rules] or [0]).argmax())
     scores = np.full(len(held_out.labels), np.nan)
     scores[held_out.tested] = held_out.values[:, best]

@@ -10,11 +10,10 @@ from ..._features.rules import Moment, Rule
 from ..._features.slices.base import Slice
 from ..._input.notes import add_note
 from ..._report.findings.choice import shortlist
-from ..._report.findings.finding import Finding
+from ..._report.findings.finding import NEARLY, Finding
 from ..._report.findings.pictures import axis_of, bins_of
-from ..._report.findings.rows import Candidate, Compared
+from ..._report.findings.rows import Candidate, ComparedRows
 from ..._report.findings.search import describe, find, weighing_of
-from ..._report.findings.sizes import NEARLY
 from ..._sources.balance import Balance
 from ..._sources.layout import Layout
 from ..._sources.samples import Samples
@@ -34,7 +33,10 @@ def outstanding(
     """Describe each candidate as one sample against the others."""
     labels, names = layout.design.labels[layout.units], samples.names
     weights = np.ones(len(labels)) if layout.weights is None else layout.weights
-    rows, by_sample = Compared(layout.pilot, labels == 1, weights), defaultdict(list)
+    rows, by_sample = (
+        ComparedRows(layout.pilot, labels == 1, weights, layout.subjects),
+        defaultdict(list),
+    )
     # Within strata, each sample is compared with its like.
     members = layout.design.labels[:, None] == np.arange(len(names))
     contrasts = layout.design.contrasts(members * 1.0)[layout.units] * weights[:, None]
@@ -86,7 +88,11 @@ def _has_plainer(candidate: Candidate, others: Sequence[Candidate]) -> bool:
 
 
 def _stands_out(
-    rule: Rule, owner: int, owners: dict[int, list[int]], rows: Compared, labels: Ints
+    rule: Rule,
+    owner: int,
+    owners: dict[int, list[int]],
+    rows: ComparedRows,
+    labels: Ints,
 ) -> bool:
     """Tell whether a sample still differs without those already named for the column.
 
@@ -102,7 +108,7 @@ def _stands_out(
     return bool((mean - rest) * np.sign(mean - others) >= NEARLY * abs(mean - others))
 
 
-def _furthest(rule: Rule, rows: Compared, contrasts: Floats) -> int:
+def _furthest(rule: Rule, rows: ComparedRows, contrasts: Floats) -> int:
     """Return the sample that differs most from the others in what a rule measures."""
     if not _is_one_number(rule):
         j = rule.subject

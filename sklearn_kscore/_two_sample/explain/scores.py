@@ -70,7 +70,8 @@ def score_all_rows(
     lifts: Sequence[Lift],
 ) -> Any:
     """Return one score per row in input order, from a cross-fit on the pilot."""
-    scorer = _RowScorer.of(effect, witnesses) if layout.scores_other_rows else None
+    is_needed = layout.scores_other_rows and effect.rules
+    scorer = _RowScorer.of(effect, witnesses) if is_needed else None
     order = np.argsort(layout.positions)
     positions, scores = layout.positions[order], effect.scores[order]
     ends = np.cumsum(list(chain(*layout.source.chunk_sizes)))

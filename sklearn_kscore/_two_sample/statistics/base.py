@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from ..._core.permutation.sums import FeatureSums, Labelings
+from ..._design.resampling import Resampler
 from ..._input.reading.tables import Table
-from ..._resampling.base import Resampler
 from ..._typing import Floats, Ints
 
 

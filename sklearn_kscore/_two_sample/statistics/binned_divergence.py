@@ -23,10 +23,10 @@ from ..._core.kernels.directions import (
 )
 from ..._core.kernels.kernel import Expansion
 from ..._core.matrices import column_dots, dense
-from ..._core.permutation.labelings import Design, membership
+from ..._core.permutation.labelings import UnitDesign, membership
 from ..._core.permutation.sums import Labelings
+from ..._design.folds import split_units
 from ..._input.reading.tables import Table
-from ..._resampling.splitting import split_units
 from ..._sources.chunks import Sums
 from ..._sources.layout import Layout
 from ..._typing import Bools, Floats, Ints
@@ -62,7 +62,7 @@ def with_landmarks(settings: DirectionSettings, layout: Layout) -> DirectionSett
 
 def binned_divergences(
     placed: Sequence[PlacedDivergence], layout: Layout, rng: np.random.Generator
-) -> tuple[list[Statistic], Design]:
+) -> tuple[list[Statistic], UnitDesign]:
     """Return the members' statistics, and the design of the bins that they test."""
     design = layout.design
     tested = np.ones(len(design.labels), dtype=bool)

@@ -7,11 +7,12 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from ..._core.permutation.sums import Labelings
-from ..._input.arguments.design import RowDesign
+from ..._design.design import Design
+from ..._design.folds import split_rows
 from ..._input.reading.tables import Table, read_table
-from ..._resampling.splitting import split_units
 from ..._sources.chunks import LocalSource, Sums
-from ..._sources.layout import lay_out, pilot_capacity
+from ..._sources.designs import lay_out_design
+from ..._sources.layout import pilot_capacity
 from ..._typing import Floats
 from ..fitting import Trainer, decision_values
 from .base import Statistic
@@ -30,7 +31,7 @@ class HeldOut:
     def __init__(
         self,
         trainers: Sequence[Trainer],
-        rows: RowDesign,
+        rows: Design,
         test_size: float,
         rng: np.random.Generator,
     ) -> None:
@@ -41,7 +42,7 @@ class HeldOut:
             self.training, self.tested = np.arange(0), np.arange(len(rows.units))
             inputs = [first.X]
         else:
-            is_tested = split_units(rows.design, test_size, rng)[rows.units]
+            is_tested = split_rows(rows, test_size, rng)
             self.training = np.flatnonzero(~is_tested)
             self.tested = np.flatnonzero(is_tested)
             labels = self.labels[self.training]
@@ -58,7 +59,7 @@ class HeldOut:
         )
         kept = rows.kept[self.tested]
         source = LocalSource([read_table(self.values[kept])], verbose=0)
-        self.layout = lay_out(
+        self.layout = lay_out_design(
             source, rows.take(self.tested[kept]), pilot_capacity(1), rng
         )
 

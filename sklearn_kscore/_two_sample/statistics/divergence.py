@@ -1,4 +1,4 @@
-"""The user's own `KernelDivergence` members, on all labelings at once."""
+"""The user's own `KernelDivergence` members, alone or at the end of a pipeline."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.kernels.densities import SampleCounts
+from ..._core.kernels.densities import Measure, SampleCounts
 from ..._core.kernels.directions import (
     DirectionSettings,
     ExactSpace,
@@ -15,16 +15,15 @@ from ..._core.kernels.directions import (
     contrasts_of,
 )
 from ..._core.kernels.kernel import Expansion
-from ..._core.kernels.measures import Measure
 from ..._core.permutation.sums import Labelings
 from ..._features.maps import SINGLE_PRECISION_ROWS
-from ..._features.preparation import TablePreparation
 from ..._input.arguments.settings import direction_of, read_measure
 from ..._input.reading.alignment import match_columns
-from ..._input.reading.encoding import is_plain
+from ..._input.reading.encoding import TablePreparation, is_plain
 from ..._input.reading.tables import Schema, Table
 from ..._sources.layout import Layout
-from ..._typing import Floats, Ints, Matrix
+from ..._typing import Bools, Floats, Ints, Matrix
+from ..fitting import Trainer, last_step
 from .base import Statistic
 
 Prepare = Callable[[Table], Matrix]
@@ -203,3 +202,28 @@ def member_names(estimators: Sequence[Any]) -> list[str]:
         f"{name} ({names[:i].count(name) + 1})" if names.count(name) > 1 else name
         for i, name in enumerate(names)
     ]
+
+
+class RefittedDivergence(DivergenceStatistic):
+    """The divergence from a whole fit on the rows at `positions`, which lie in `units`.
+
+    Every step sees each labeling anew, so a selector inside does no harm.
+    """
+
+    needs_refit = True
+
+    def __init__(self, trainer: Trainer, positions: Ints, units: Ints) -> None:
+        self._trainer, self._positions, self._units = trainer, positions, units
+        divergence = last_step(trainer.estimator)
+        (self.name,), self.direction = member_names([divergence]), divergence.direction
+
+    def __call__(self, batch: Labelings) -> Floats:
+        design = batch.design
+        values = [
+            [self._divergence(labels == label) for label in design.compared]
+            for labels in batch.labels[self._units].T
+        ]
+        return np.asarray(np.array(values) @ design.class_weights)
+
+    def _divergence(self, inside: Bools) -> float:
+        return float(last_step(self._trainer.fit(self._positions, inside)).divergence_)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.permutation.sums import Labelings
+from ..._features.maps import Encoded
 from ..._features.moments import Whitened
-from ..._features.views import Encoded
 from ..._typing import Floats
-from . import joint, kernel, marginal, neighbours, radial, slices, within
+from . import members as smooth
+from . import slices, within
 from .base import Statistic
 from .workspace import Workspace
 
@@ -37,35 +38,31 @@ class Member(NamedTuple):
 # docs/benchmarks/power.md. Shifts are the commonest change and get a quarter of the
 # total. The lone weights keep that share when the decorrelated member does not apply.
 MEMBERS = (
-    Member("distribution, broad", 1, kernel.broad),
-    Member("distribution, own units", 1.5, kernel.own_units, wide_weight=6),
-    Member("distribution, medium", 1.25, kernel.medium),
-    Member("distribution, fine", 0.75, kernel.fine),
-    Member("near neighbours", 1, neighbours.near_neighbours, needs_exchangeable=True),
+    Member("distribution, broad", 1, smooth.broad),
+    Member("distribution, own units", 1.5, smooth.own_units, wide_weight=6),
+    Member("distribution, medium", 1.25, smooth.medium),
+    Member("distribution, fine", 0.75, smooth.fine),
+    Member("near neighbours", 1, smooth.near_neighbours, needs_exchangeable=True),
     Member(
         "wider neighbourhoods",
         1,
-        neighbours.wider_neighbourhoods,
+        smooth.wider_neighbourhoods,
         needs_exchangeable=True,
     ),
-    Member("local density", 1, neighbours.local_density, needs_exchangeable=True),
-    Member("crowding", 1.25, kernel.crowding),
-    Member(
-        "location, a few columns", 1.25, marginal.location_of_few, lone_weight=3.125
-    ),
-    Member(
-        "location, many columns", 1.25, marginal.location_of_many, lone_weight=3.125
-    ),
-    Member("location, decorrelated", 2.5, joint.decorrelated_location, wide_weight=10),
-    Member("location, all columns one way", 0.5, joint.common_drift),
-    Member("spread, a few columns", 0.5, marginal.spread_of_few),
-    Member("spread, overall", 1, radial.overall_spread),
-    Member("spread, decorrelated", 0.5, joint.decorrelated_spread),
-    Member("shape, a few columns", 0.75, marginal.shape_of_few),
-    Member("outliers", 1, radial.outliers),
-    Member("tail weight", 0.5, radial.tail_weight),
-    Member("correlation, a few pairs", 0.5, joint.correlation_of_few),
-    Member("variance along principal axes", 0.75, joint.variance_along_axes),
+    Member("local density", 1, smooth.local_density, needs_exchangeable=True),
+    Member("crowding", 1.25, smooth.crowding),
+    Member("location, a few columns", 1.25, smooth.location_of_few, lone_weight=3.125),
+    Member("location, many columns", 1.25, smooth.location_of_many, lone_weight=3.125),
+    Member("location, decorrelated", 2.5, smooth.decorrelated_location, wide_weight=10),
+    Member("location, all columns one way", 0.5, smooth.common_drift),
+    Member("spread, a few columns", 0.5, smooth.spread_of_few),
+    Member("spread, overall", 1, smooth.overall_spread),
+    Member("spread, decorrelated", 0.5, smooth.decorrelated_spread),
+    Member("shape, a few columns", 0.75, smooth.shape_of_few),
+    Member("outliers", 1, smooth.outliers),
+    Member("tail weight", 0.5, smooth.tail_weight),
+    Member("correlation, a few pairs", 0.5, smooth.correlation_of_few),
+    Member("variance along principal axes", 0.75, smooth.variance_along_axes),
     Member("within many strata", 2, within.within_many),
     Member("within a few strata", 1, within.within_few),
     Member("slices", None, slices.scan, needs_numbers=False),

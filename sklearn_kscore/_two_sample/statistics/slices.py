@@ -9,20 +9,21 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import _limits as limits
-from ..._core.matrices import is_sparse
+from ..._core.matrices import dense, is_sparse
+from ..._core.permutation.labelings import UnitDesign, membership
 from ..._core.permutation.sums import FeatureSums, Labelings, chi2_as_square
+from ..._design.resampling import Resampler
+from ..._features.bank import Counts, count_slices
 from ..._features.cells import Cells
-from ..._features.counts import Counts, count_slices
 from ..._features.maps import Pilot, Rows
 from ..._features.slices.base import Slice, Units, prior_weights
 from ..._features.slices.values import Indicators
 from ..._features.tallies import Tally
 from ..._input.reading.tables import Table
-from ..._resampling.base import Resampler
 from ..._typing import Floats, Ints, Matrix
+from ..._witnesses.linear import LinearWitness
 from .base import Part, PortableWitness, Statistic
 from .bayes_factors import BayesFactors, square_as_log_bayes_factor
-from .witnesses import LinearWitness
 from .workspace import Workspace
 
 # A slice with a smaller z^2 holds next to no evidence, and 98% do. Skipping them saves
@@ -32,6 +33,8 @@ _LEAST_SQUARE = 5.43
 NO_EVIDENCE = -30.0
 # The scan counts for at most as much as all the other members together.
 _MOST_WEIGHT = 21
+# With more clusters than this, a time budget, counts are taken as independent.
+_FEW_CLUSTERS = 400
 
 
 class Hits(NamedTuple):
@@ -93,8 +96,30 @@ class _Block:
             flat = np.flatnonzero(np.abs(deviations) > self._least[c])
             at, labelings = np.divmod(flat, len(batch))
             evidence = self._evidence[c](at, deviations[at, labelings])
+            squares = (
+                _LEAST_SQUARE * (deviations[at, labelings] / self._least[c][at, 0]) ** 2
+            )
+            evidence += (batch.design.unbounded(squares) - squares) / 2
             found.append(Hits(self.start + at, labelings, evidence))
         return found
+
+
+def _dispersion(by_unit: Matrix, design: UnitDesign) -> float:
+    """Return Satterthwaite's factor for the chi-squared over a column's values.
+
+    Among few groups or blocks, the values' counts rise and fall together. Unless that
+    is allowed for, this one statistic drowns all the others in every labeling.
+    """
+    clusters = design.clusters(0)
+    if not 2 < (n := int(clusters.max()) + 1) < min(_FEW_CLUSTERS, design.n_rows):
+        return 1.0
+    counts = dense(membership(clusters, n, np.float64) @ by_unit)
+    sizes = np.bincount(clusters, design.sizes)
+    counts = counts - np.outer(sizes / sizes.sum(), counts.sum(axis=0))
+    lengths = np.linalg.norm(counts, axis=0)
+    scores = counts[:, lengths > 1e-6] / lengths[lengths > 1e-6]
+    df = max(scores.shape[1], 1)
+    return max(float(np.sum((scores @ scores.T) ** 2)) / df - df / (n - 1), 1.0)
 
 
 def _fastest(by_unit: Matrix, dtype: type) -> Matrix:
@@ -126,6 +151,10 @@ class Scan(Statistic):
         ]
         self.levels: dict[int, FeatureSums] = {
             at: space.resampler.standardise(_fastest(sums, dtype), dtype, pooled=False)
+            for at, (_, sums) in enumerate(by_value, starts[-1])
+        }
+        self._dispersions = {
+            at: _dispersion(sums, space.layout.design)
             for at, (_, sums) in enumerate(by_value, starts[-1])
         }
         listed = [entry for own in counts for entry in own.listed]
@@ -163,7 +192,8 @@ class Scan(Statistic):
         for at, sums in self.levels.items():
             df = np.count_nonzero(sums.variances[0]) * (batch.design.n_classes - 1)
             chi2 = batch.squares(sums).sum(axis=0, dtype=np.float64)
-            squares = chi2_as_square(chi2, max(int(df), 1))
+            scale = self._dispersions[at]
+            squares = chi2_as_square(chi2 / scale, max(df / scale, 1))
             labelings = np.flatnonzero(squares > 0)
             found.append(
                 Hits(

@@ -10,8 +10,8 @@ from ..._core.matrices import dense
 from ..._core.permutation.labelings import membership
 from ..._core.permutation.sums import Labelings, chi2_as_square, soft_maximum
 from ..._features.context import Split, Within
-from ..._features.ranks import Location, Ranks, Spread
-from ..._features.views import Encoded
+from ..._features.maps import Encoded
+from ..._features.moments import Location, Ranks, Spread
 from ..._input.reading.tables import Table
 from ..._report.findings.rows import Candidate
 from ..._typing import Floats

@@ -10,10 +10,10 @@ import numpy as np
 from ..._core.matrices import column_dots, dense, quadratic_forms
 from ..._core.memory import LARGE_CELLS
 from ..._core.permutation.sums import MANY_CLASSES, FeatureSums, Labelings
+from ..._design.resampling import Resampler
 from ..._features.context import Context
 from ..._features.maps import FeatureMap, Pilot, Rows
 from ..._input.reading.tables import Table
-from ..._resampling.base import Resampler
 from ..._sources.chunks import Sums
 from ..._sources.layout import Layout, OfRows, sum_by
 from ..._typing import Floats, Matrix

@@ -1,1 +1,0 @@
-"""Migrations of the readers, the features and the sources of rows."""

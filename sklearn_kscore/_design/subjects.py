@@ -1,0 +1,143 @@
+"""Find the column that names subjects, such as patients with several visits each.
+
+A subject's rows do not fall into the samples by chance, and they are alike in other
+columns. A category whose mix has changed has the first trait only weakly, and a code
+that was replaced lacks the second. The constants are rules of thumb.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import _limits as limits
+from .._core.columns import evenly_spaced, normal_scores
+from .._core.matrices import is_sparse
+from .._core.permutation.labelings import membership
+from .._input.audit.keys import MOST_PACE, is_even
+from .._input.reading.tables import Schema, Table
+from .._typing import Floats, Ints
+from .units import pair_codes
+
+# Fewer values than this are the categories of a column, and so is a value that has
+# more than this share of the rows. This many subjects must be seen twice.
+_FEWEST_SUBJECTS, _LARGEST_SHARE, _FEWEST_REPEATED = 20, 0.25, 10
+# A subject's rows agree on their sample with at least this kappa, or else each subject
+# has one row per sample. Among as many subjects as few columns have categories, half of
+# that kappa is enough.
+_LEAST_AGREEMENT, _MANY_SUBJECTS = 0.5, 100
+# They have at least this mean intraclass correlation in the other columns, of which so
+# many are read.
+_LEAST_LIKENESS, _MOST_COMPARED = 0.1, 32
+# Both must lie this many standard errors from chance.
+_ERRORS = 4
+# Subjects with neighbouring IDs are at most this share as alike as one subject's rows.
+_MOST_NEIGHBOURS = 0.25
+# Numbers with such a name need not be evenly spread.
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|number|key|code))$|[a-z]I[dD]$")
+
+
+def likely_ids(schema: Schema) -> list[int]:
+    """Return where keys and subjects are sought: text, dates and both ends."""
+    half, n = limits.KEY_COLUMNS // 2, schema.n_columns
+    ends = *range(min(half, n)), *range(max(n - half, 0), n)
+    return sorted({*ends, *schema.levels, *schema.dates})
+
+
+def number_subjects(cells: Floats) -> Ints:
+    """Number the subjects of a column. A row without one is a subject of its own."""
+    return np.unique(cells, return_inverse=True, equal_nan=False)[1]
+
+
+def find_subjects(
+    table: Table, labels: Ints, columns: Sequence[int], measured: Sequence[int]
+) -> int | None:
+    """Return which of some `columns` names subjects, judged by the `measured` ones."""
+    if is_sparse(table.values) or not measured:
+        return None
+    found, scores = {}, None
+    compared = np.array(measured)[evenly_spaced(len(measured), _MOST_COMPARED)]
+    for j in columns:
+        if (subjects := _repeated_values(table, j, labels)) is None:
+            continue
+        rows, codes = subjects
+        if not (agreement := _agreement(codes, labels[rows])):
+            continue
+        if scores is None:
+            # A difference between the samples must not make a subject's rows alike.
+            scores = normal_scores(table.values[:, compared])
+            for label in np.unique(labels):
+                scores[labels == label] -= scores[labels == label].mean(axis=0)
+        if _are_alike(codes, scores[rows][:, compared != j], j in table.schema.levels):
+            found[j] = round(agreement, 1), -codes.max()
+    # Where patients lie within clinics, and both within a sample, clinics are the unit.
+    return max(found, key=found.__getitem__, default=None)
+
+
+def _repeated_values(table: Table, j: int, labels: Ints) -> tuple[Ints, Ints] | None:
+    """Return the rows whose value recurs, and its rank; None if it can be no ID."""
+    if (table.values[:_FEWEST_SUBJECTS, j] * 1.0 % 1 > 0).any():
+        return None
+    rows = np.flatnonzero(~np.isnan(table.values[:, j] * 1.0))
+    cells = table.values[rows, j] * 1.0
+    values, codes, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    if (
+        len(values) < _FEWEST_SUBJECTS
+        or counts.max() > _LARGEST_SHARE * len(rows)
+        or np.count_nonzero(counts > 1) < _FEWEST_REPEATED
+    ):
+        return None
+    if j not in table.schema.levels:
+        # Amounts in two units also fall into one sample each, but at another pace. And
+        # unlike IDs, measurements have some common values and some rare ones.
+        by_sample = (np.unique(cells[labels[rows] == c]) for c in np.unique(labels))
+        steps = [np.median(np.diff(v / 2)) if len(v) > 1 else 0 for v in by_sample]
+        if not 0 < max(steps) <= MOST_PACE * min(steps):
+            return None
+        if not (is_even(cells) or _ID_NAME.search(table.schema.name(j))):
+            return None
+    is_repeated = counts[codes] > 1
+    return rows[is_repeated], np.unique(codes[is_repeated], return_inverse=True)[1]
+
+
+def _agreement(codes: Ints, labels: Ints) -> float:
+    """Return the kappa of a subject's rows on their sample, or 0 if it is too weak.
+
+    Pairs, whose rows are never in the same sample, count as the weakest that passes.
+    """
+    sizes, parts = np.bincount(codes), pair_codes(codes, labels)
+    agreeing = (np.bincount(parts)[parts] - 1) / (sizes[codes] - 1)
+    by_chance = np.sum((np.bincount(labels) / len(labels)) ** 2)
+    # That is the error of a mean over pairs of rows, in which each row counts once.
+    error = np.sqrt(2 * by_chance * (1 - by_chance) * (sizes / (sizes - 1)).sum())
+    excess = agreeing.mean() - by_chance
+    if abs(excess) * len(codes) <= _ERRORS * error or by_chance == 1:
+        return 0.0
+    if not agreeing.any():
+        return _LEAST_AGREEMENT
+    kappa = float(excess / (1 - by_chance))
+    least = _LEAST_AGREEMENT / (2 if len(sizes) >= _MANY_SUBJECTS else 1)
+    return kappa if kappa >= least else 0.0
+
+
+def _are_alike(codes: Ints, scores: Floats, is_text: bool) -> bool:
+    """Tell whether a subject's rows are alike, unlike those of neighbouring numbers.
+
+    Rows with the same measurement are alike too, but so are those with a similar one.
+    """
+    sizes = np.bincount(codes)
+    scores = scores[:, scores.std(axis=0) > 0]
+    if not scores.size:
+        return False
+    scores = (scores - scores.mean(axis=0)) / scores.std(axis=0)
+    by_subject = membership(codes, len(sizes), np.float64)
+    sums, squares = by_subject @ scores, by_subject @ scores**2
+    means = sums / sizes[:, None]
+    within = ((sums**2 - squares) / (sizes * (sizes - 1))[:, None]).mean(axis=1)
+    neighbours = (means[1:] * means[:-1]).mean(axis=1)
+    error = np.sqrt((within.var() + neighbours.var()) / len(sizes))
+    most = _MOST_NEIGHBOURS * within.mean() + 2 * neighbours.std() / np.sqrt(len(sizes))
+    return bool(
+        within.mean() > max(_LEAST_LIKENESS, 2 * error)
+        and (is_text or neighbours.mean() < most)
+    )

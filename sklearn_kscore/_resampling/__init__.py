@@ -1,1 +1,0 @@
-"""Draw the labelings that a design allows, and combine p-values."""

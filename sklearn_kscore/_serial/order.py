@@ -1,0 +1,189 @@
+"""Find out whether the samples are stretches of a series, whose neighbours are alike.
+
+If the samples do not differ, they have the same dependence. So what only one of them
+shows, such as a fault that begins halfway, is a change and no dependence.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from .. import _limits as limits
+from .._core.columns import column_basis, evenly_spaced, normal_scores
+from .._core.matrices import dense
+from .._input.reading.tables import Table
+from .._typing import Floats, Ints
+from .dependence import times_of_column
+from .spectrum import Spectrum
+
+# A sample must span this many autocorrelation times to be cut into blocks at all, and
+# the second number for blocks that are long enough. Both are empirical: the series of
+# benchmarks/designs.py and hard_designs.py check them.
+TIMES_NEEDED, TIMES_WANTED = 6, 14
+# Fewer rows show no dependence. A sample with fewer than the second number need not
+# show it by itself, if another is four times as long.
+_FEWEST_ROWS, _ENOUGH_ROWS = 20, 200
+# The first look reads this many stretches of this many rows in each sample, in this
+# many columns. The second reads this many rows. These are time budgets.
+_STRETCHES, _STRETCH_ROWS, _SCREENED_COLUMNS, _MEASURED_ROWS = 4, 512, 32, 20_000
+# The first look is held to a hundredth of the level of one search of a spectrum.
+_SEARCHES = 100
+# A column's course is its mean in each of so many parts of a sample. Two courses are
+# the same if they have this correlation, which chance reaches once in 400 times.
+_PARTS, _SAME_COURSE = 12, 0.75
+# A series whose neighbours correlate by r has a time of about 2 / (1 - r). A column has
+# steps if its time is this many times as long, unless r is at least the second number.
+_STEPPED, _SMOOTH = 3, 0.9
+# A column that sorts the rows takes this share of its steps in one direction.
+_ONE_WAY = 0.9
+# A time that is this many times as long as in some sample alone is owed to a change.
+_UNEVEN = 6
+# A straight trend moves the mean by 3.5 standard deviations of its course from one
+# stretch to the next, and a random walk seldom further. This many are a change.
+_JUMP = 10
+
+
+@dataclass(frozen=True)
+class Order:
+    """The columns of a series that are too `slow` to judge, and those that `changed`.
+
+    The length of the blocks must follow from the other columns.
+    """
+
+    slow: list[int]
+    changed: list[int]
+
+
+def find_order(
+    tables: Sequence[Table], rows: Sequence[Ints], has_clock: bool
+) -> Order | None:
+    """Judge the samples' `rows` in the order given. None means exchangeable.
+
+    Without a clock, the file may merely be sorted, which leaves its rows exchangeable.
+    """
+    if min(map(len, rows)) < _FEWEST_ROWS:
+        return None
+    n_columns = tables[0].schema.n_columns
+    screened = evenly_spaced(n_columns, _SCREENED_COLUMNS)
+    features = [
+        _features(table.take(_stretches(at)), screened)
+        for table, at in zip(tables, rows, strict=True)
+    ]
+    enough = min(_ENOUGH_ROWS, max(map(len, rows)) // 4)
+    long = [i for i, at in enumerate(rows) if len(at) >= enough]
+    if not _is_dependent(features, _SEARCHES):
+        return None
+    if not all(_is_dependent([features[i]], 1) for i in long):
+        return None
+
+    step = -(-min(map(len, rows)) // _MEASURED_ROWS)
+    thinned = [t.take(at[::step]) for t, at in zip(tables, rows, strict=True)]
+    columns = evenly_spaced(n_columns, limits.INTERLEAVED_COLUMNS)
+    if not has_clock and _likeness_of_courses(thinned, columns) > _SAME_COURSE:
+        return None
+    order, is_shared, times = Order([], []), step > 1, {}
+    for j in columns.tolist():
+        pooled = times_of_column(thinned, j, None, 1)[0]
+        if not pooled.likely:
+            continue
+        alone = [
+            (times_of_column([thinned[i]], j, None, 1)[0].likely, len(thinned[i]))
+            for i in long
+        ]
+        # The likely time of a slow column is unsteady, and the sure one far too short.
+        is_slow = TIMES_NEEDED * (pooled.likely * pooled.sure) ** 0.5 > min(
+            map(len, thinned)
+        )
+        is_shared |= all(time for time, _ in alone)
+        if any(_UNEVEN * t < pooled.likely and TIMES_WANTED * t < n for t, n in alone):
+            order.changed.append(j)
+            continue
+        times[j] = pooled.likely
+        if is_slow:
+            (order.changed if _jumps(thinned, j) else order.slow).append(j)
+    if times and not has_clock:
+        slowest = max(times, key=times.__getitem__)
+        is_shared &= not _has_steps(thinned, slowest, times[slowest])
+    return order if is_shared else None
+
+
+def _has_steps(tables: Sequence[Table], j: int, time: float) -> bool:
+    """Tell whether a column is far slower than the likeness of its neighbours explains.
+
+    So is a file that is sorted by a class, whose rows are independent within each.
+    """
+    scores = [normal_scores(dense(table.values[:, [j]]))[:, 0] for table in tables]
+    likeness = sum(z[1:] @ z[:-1] for z in scores) / (sum(z @ z for z in scores) or 1)
+    is_slow = TIMES_WANTED * time > min(map(len, tables))
+    return bool(is_slow and likeness < _SMOOTH and time * (1 - likeness) > 2 * _STEPPED)
+
+
+def _stretches(rows: Ints) -> Ints:
+    if len(rows) <= _STRETCHES * _STRETCH_ROWS:
+        return rows
+    starts = evenly_spaced(len(rows) - _STRETCH_ROWS, _STRETCHES)
+    return rows.take(starts[:, None] + np.arange(_STRETCH_ROWS)).ravel()
+
+
+def _features(table: Table, columns: Ints) -> Floats:
+    scores = normal_scores(dense(table.values[:, columns]))
+    return np.hstack([scores, scores**2])
+
+
+def _is_dependent(features: Sequence[Floats], n_searches: int) -> bool:
+    spectrum = Spectrum(features[0].shape[1])
+    for values in features:
+        spectrum.add(values[:, None])
+    return bool(spectrum.longest_time(1, n_searches)[0].likely)
+
+
+def _likeness_of_courses(tables: Sequence[Table], columns: Ints) -> float:
+    """Return how the samples' courses correlate; 1 if one column sorts them all."""
+    cells = [dense(table.values[:, columns]) * 1.0 for table in tables]
+    for i, j in enumerate(columns):
+        if all(_sorts(values[:, i], j in tables[0].schema.levels) for values in cells):
+            return 1.0
+    courses = [_course(normal_scores(values)).ravel() for values in cells]
+    courses = [course / (np.linalg.norm(course) or 1) for course in courses]
+    return float(min(first @ second for first, second in pairwise(courses)))
+
+
+def _sorts(cells: Floats, is_category: bool) -> bool:
+    """Tell whether each category has one run, or numbers run one way for long.
+
+    Several sorted files may have been joined. A cycle such as the hour sorts nothing.
+    """
+    # The rows that lack a value, or have a stand-in for one, may come first or last.
+    for marked in np.isnan(cells), cells == cells[0], cells == cells[-1]:
+        if np.count_nonzero(np.diff(marked)) == 1 and _PARTS <= marked.sum():
+            return True
+    filled = cells[~np.isnan(cells)]
+    steps = np.diff(filled / 2)
+    n_steps, n_rising = np.count_nonzero(steps), np.count_nonzero(steps > 0)
+    if not n_steps or len(filled) < _PARTS:
+        return False
+    if is_category:
+        return bool(n_steps + 1 == len(np.unique(filled)) < len(filled) / 2)
+    is_one_way = max(n_rising, n_steps - n_rising) >= _ONE_WAY * n_steps
+    scores = normal_scores(filled)
+    return bool(is_one_way and _course(scores).var() > scores.var() / 4)
+
+
+def _jumps(tables: Sequence[Table], j: int) -> bool:
+    """Tell whether a column differs by far more than its course varies."""
+    cells = (
+        np.concatenate([dense(table.values[:, [j]]).ravel() for table in tables]) * 1.0
+    )
+    ends = np.cumsum([len(table) for table in tables])[:-1]
+    for form in column_basis(cells, j in tables[0].schema.levels, most_levels=_PARTS):
+        courses = np.array([_course(part) for part in np.split(form, ends)])
+        gap, spreads = np.ptp(courses.mean(axis=1)), courses.std(axis=1)
+        if gap > _JUMP * np.sqrt(spreads.min() * spreads.max()) + 1e-9:
+            return True
+    return False
+
+
+def _course(values: Floats) -> Floats:
+    return np.array([part.mean(axis=0) for part in np.array_split(values, _PARTS)])

@@ -1,0 +1,191 @@
+"""Find what the user left open of the design: keys, subjects and order.
+
+Each rule fires only on a pattern that exchangeable rows almost never show.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._core.matrices import is_sparse
+from .._design.covariates import find_covariates
+from .._design.subjects import find_subjects, likely_ids, number_subjects
+from .._input.arguments.ids import blank
+from .._input.audit.keys import CLOCK, CONSTANT, RUNNING, find_keys, separates
+from .._input.reading.alignment import select_columns, stack_tables
+from .._input.reading.columns import take_rows
+from .._input.reading.headers import read_columns
+from .._input.reading.tables import Table
+from .._serial.blocks import by_sample, rows_in_order
+from .._serial.order import find_order
+from .._sources.chunks import LocalSource
+from .._sources.samples import Samples
+from .._typing import Ints
+from .aside import donors_of, forms_differ, with_donors
+from .options import IGNORED, Found, Options
+
+# Keys and subjects are sought in this many rows of each sample, a time budget.
+_ROWS = 10_000
+
+
+def detect(samples: Samples, options: Options) -> tuple[Samples, Options]:
+    """Return the samples and options that an expert would pass for these tables."""
+    samples, ignored = _without_ignored(samples, options)
+    options = replace(options, found=Found(dict.fromkeys(ignored, IGNORED)))
+    if not options.finds_design or options.is_pairwise:
+        return samples, options
+    if not samples.source.is_local:
+        return _detect_on_dask(samples, options)
+    if is_sparse(samples.tables[0].values):
+        return samples, options
+    schema, labels = samples.tables[0].schema, samples.row_labels()
+    covariates = []
+    if options.adjust_for is not None:
+        covariates = find_covariates(options.adjust_for, schema)
+    found = _keys_and_subjects(samples, *_pilot(samples, covariates))
+    reasons, subject = found.set_aside, found.groups
+    if subject is not None:
+        cells = _column(samples, subject).values[:, 0]
+        samples = replace(samples, groups=number_subjects(cells))
+    clock = next((j for j, reason in reasons.items() if reason == CLOCK), None)
+    times = None if clock is None else _column(samples, clock).values[:, 0]
+    aside = reasons | ({} if subject is None else {subject: ""})
+    samples = set_aside(samples, aside, options)
+
+    found = replace(found, set_aside=reasons | options.found.set_aside)
+    if not options.ordered and (
+        times is not None or samples.groups is samples.strata is None
+    ):
+        rows = rows_in_order(labels, times)
+        if order := find_order(*by_sample(samples, rows), times is not None):
+            found = replace(
+                found,
+                ordered=True,
+                clock=clock,
+                times=times,
+                unmeasured=(*order.slow, *order.changed),
+                slow=tuple(j for j in order.slow if j not in (*covariates, *aside)),
+            )
+    return samples, replace(
+        options, found=found, ordered=options.ordered or found.ordered
+    )
+
+
+def _keys_and_subjects(
+    samples: Samples, pilot: Table, labels: Ints, columns: list[int]
+) -> Found:
+    """Search a `pilot`, which holds some rows and `columns` of the samples."""
+    keys = find_keys(pilot, labels, range(len(columns)))
+    varies = np.fmax.reduce(pilot.values) > np.fmin.reduce(pilot.values)
+    others = [i for i in np.flatnonzero(varies).tolist() if i not in keys]
+    if not others:
+        return Found()  # nothing would be left to compare
+    # A running number that the samples share may name pairs.
+    suspects = [i for i, reason in keys.items() if reason == RUNNING] + others
+    subject = None
+    if samples.groups is None:
+        subject = find_subjects(pilot, labels, suspects, others)
+    others = [i for i in others if i != subject]
+    separating = [columns[i] for i in others if separates(pilot, labels, i)]
+    return Found(
+        {columns[i]: reason for i, reason in keys.items() if i != subject},
+        None if subject is None else columns[subject],
+        separating=tuple(separating) if len(separating) < len(others) else (),
+    )
+
+
+def _detect_on_dask(samples: Samples, options: Options) -> tuple[Samples, Options]:
+    """Make the keys constant. One whose form differs between the samples must stay."""
+    source: Any = samples.source
+    parts = source.sketch()
+    schema, sizes = parts[0].schema, list(map(len, parts))
+    columns, labels = likely_ids(schema), np.repeat(np.arange(len(parts)), sizes)
+    rows = stack_tables(parts)
+    if is_sparse(rows.values):
+        return samples, options
+    found = _keys_and_subjects(samples, _named_columns(rows, columns), labels, columns)
+    keys = {
+        j: reason
+        for j, reason in found.set_aside.items()
+        if reason == CONSTANT
+        or not forms_differ(select_columns(rows, [j], None), labels)
+    }
+    samples = replace(samples, source=source.with_constant(list(keys)))
+    return samples, replace(options, found=Found(keys, found.groups))
+
+
+def _without_ignored(samples: Samples, options: Options) -> tuple[Samples, list[int]]:
+    """Make ignored columns of arrays constant, so that the others keep their names."""
+    if options.ignore is None:
+        return samples, []
+    if not samples.source.is_local or options.is_pairwise:
+        raise ValueError(
+            "ignore cannot be combined with Dask arrays or a precomputed kernel. Leave "
+            "the columns out beforehand."
+        )
+    schema = samples.tables[0].schema
+    names = list(map(schema.name, range(schema.n_columns)))
+    columns = read_columns("ignore", options.ignore, names, len(names))
+    if len(columns) == len(names):
+        raise ValueError("ignore leaves no column to compare.")
+    given = (
+        [blank(X, columns) for X in samples.given]
+        if options.estimators
+        else samples.given
+    )
+    return replace(samples.blanked(columns), is_blanked=False, given=given), columns
+
+
+def _pilot(samples: Samples, left_out: Sequence[int]) -> tuple[Table, Ints, list[int]]:
+    """Return some rows in their order, their labels, and the columns that they hold."""
+    columns = [j for j in likely_ids(samples.tables[0].schema) if j not in left_out]
+    # The seed is fixed, so that the design does not depend on random_state.
+    rng, labels = np.random.default_rng(0), samples.row_labels()
+    rows = [
+        np.sort(rng.choice(at, _ROWS, replace=False)) if len(at) > _ROWS else at
+        for at in rows_in_order(labels, None)
+    ]
+    parts = [
+        _named_columns(table.take(at), columns)
+        for table, at in zip(*by_sample(samples, rows), strict=True)
+    ]
+    values = np.vstack([part.values for part in parts], dtype=np.float64)
+    return Table(values, parts[0].schema), labels[np.concatenate(rows)], columns
+
+
+def _named_columns(table: Table, columns: list[int]) -> Table:
+    return select_columns(table, columns, tuple(map(table.schema.name, columns)))
+
+
+def _column(samples: Samples, j: int) -> Table:
+    parts = [select_columns(table, [j], None) for table in samples.tables]
+    values = np.vstack([part.values for part in parts], dtype=np.float64)
+    return Table(values, parts[0].schema)
+
+
+def set_aside(
+    samples: Samples, reasons: Mapping[int, str], options: Options
+) -> Samples:
+    """Return the samples with other cells in some columns, as `aside.py` describes."""
+    if not reasons:
+        return samples
+    labels, tables = samples.row_labels(), samples.tables
+    copies = [table.values.copy() for table in tables]
+    ends, donors = np.cumsum([len(table) for table in tables]), {}
+    for j, reason in reasons.items():
+        column = _column(samples, j)
+        donors[j] = donors_of(column, labels, has_forms=reason != CONSTANT)
+        parts = np.split(column.values[donors[j], 0], ends[:-1])
+        for values, part in zip(copies, parts, strict=True):
+            values[:, j] = part
+    given = samples.given
+    if options.estimators:
+        joined = with_donors(samples.joined(), donors)
+        given = [
+            take_rows(joined, at) for at in np.split(np.arange(ends[-1]), ends[:-1])
+        ]
+    tables = [Table(v, table.schema) for v, table in zip(copies, tables, strict=True)]
+    source = LocalSource(tables, options.verbose, samples.source.single)
+    return replace(samples, source=source, given=given)
