@@ -60,7 +60,7 @@ def register() -> None:
     root = __name__.partition(".")[0]
     for path, names in PATHS.items():
         # Python imports a module's package first, so that must exist too.
-        for own in f"{root}.{path.partition('.')[0]}", f"{root}.{path}":
-            module = sys.modules.setdefault(own, ModuleType(own))
+        for full_name in f"{root}.{path.partition('.')[0]}", f"{root}.{path}":
+            module = sys.modules.setdefault(full_name, ModuleType(full_name))
         for name, now in names.items():
             setattr(module, name, CLASSES[now] if isinstance(now, str) else now)

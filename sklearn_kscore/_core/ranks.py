@@ -102,8 +102,8 @@ class Ranker:
         self._normal_scores: Floats = normal_scores(positions).astype(dtype)
         shares = (positions + 0.5) / len(positions)
         self._cells = (shares * _SHAPE_CELLS).astype(np.intp)
-        own = count_below(self._grid, self._grid) + self._run_ends
-        scores = self._normal_scores[own]
+        of_grid = count_below(self._grid, self._grid) + self._run_ends
+        scores = self._normal_scores[of_grid]
         self._means, self._spreads = scores.mean(axis=1), scores.std(axis=1)
         # A rare value may fall between the quantiles.
         self._spreads[self._spreads < 1e-6] = 1
@@ -112,7 +112,7 @@ class Ranker:
         n_terms = min(most_terms, len(X) // _ROWS_PER_TERM, affordable)
         self.n_terms = n_terms if n_terms >= 4 and len(self.graded) else 0
         if self.n_terms:
-            self._fit_shapes(self._cells[own[self.graded]], dtype)
+            self._fit_shapes(self._cells[of_grid[self.graded]], dtype)
 
     def _fit_shapes(self, cells: Ints, dtype: type) -> None:
         """Tabulate cosines of the rank, orthonormal on each column's own values."""
@@ -149,10 +149,10 @@ class Ranker:
             at = np.minimum(below, size - 1)
             at += size * np.arange(len(values))[:, None]
             tied = np.flatnonzero(grid.take(at) == values)
-            own = below.astype(np.int16).ravel()
-            up_to = own.copy()
+            lower = below.astype(np.int16).ravel()
+            up_to = lower.copy()
             up_to[tied] = self._run_ends[cut].take(at.take(tied))
-            positions[:, cut] = (own + up_to).reshape(values.shape).T
+            positions[:, cut] = (lower + up_to).reshape(values.shape).T
         return positions
 
     def location(self, positions: Ints) -> Floats:

@@ -146,17 +146,17 @@ class PropensityModel:
             )
         further = []
         for j, cells in enumerate(covariates.values.T):
-            own, is_empty = Factor.of(repr(schema.name(j)), cells), np.isnan(cells)
-            if j in schema.levels or own.size - is_empty.any() <= 2:
-                self._factors.append(own)
+            factor, is_empty = Factor.of(repr(schema.name(j)), cells), np.isnan(cells)
+            if j in schema.levels or factor.size - is_empty.any() <= 2:
+                self._factors.append(factor)
                 # The encoder merges the rare categories.
-                is_whole = own.size <= max(int(np.sum(encoder.sources == j)), 3)
-                (self._known if is_whole else self._wanted).append(Product((own,)))
+                is_whole = factor.size <= max(int(np.sum(encoder.sources == j)), 3)
+                (self._known if is_whole else self._wanted).append(Product((factor,)))
                 continue
             plain, *others = read_factors(covariates, j)
             self._factors.append(plain)
             self._left += [Product((f,)) for f in others if f.size > 1]
-            further += [*others, Factor.of(own.source, is_empty * 1.0, "gaps in ")]
+            further += [*others, Factor.of(factor.source, is_empty * 1.0, "gaps in ")]
         self._factors += sorted(further, key=lambda f: (f.is_remote, f.size))
         self._factors = [f for f in self._factors if f.size > 1 or np.ptp(f.values)]
 

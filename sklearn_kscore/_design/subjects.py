@@ -33,6 +33,8 @@ _LEAST_LIKENESS, _MOST_COMPARED = 0.1, 32
 _ERRORS = 4
 # Subjects with neighbouring IDs are at most this share as alike as one subject's rows.
 _MOST_NEIGHBOURS = 0.25
+# Signs, spaces and leading zeros do not make another code.
+_SPELLING = re.compile(r"[\W_]|(?<!\d)0+")
 # Numbers with such a name need not be evenly spread.
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|number|key|code))$|[a-z]I[dD]$")
 
@@ -62,6 +64,8 @@ def find_subjects(
             continue
         rows, codes = subjects
         if not (agreement := _agreement(codes, labels[rows])):
+            continue
+        if j in table.schema.levels and _is_respelled(table, j, labels):
             continue
         if scores is None:
             # A difference between the samples must not make a subject's rows alike.
@@ -98,6 +102,17 @@ def _repeated_values(table: Table, j: int, labels: Ints) -> tuple[Ints, Ints] | 
             return None
     is_repeated = counts[codes] > 1
     return rows[is_repeated], np.unique(codes[is_repeated], return_inverse=True)[1]
+
+
+def _is_respelled(table: Table, j: int, labels: Ints) -> bool:
+    """Tell whether codes keep to their samples only by how they are spelled."""
+    rows = np.flatnonzero(~np.isnan(table.values[:, j]))
+    used, places = np.unique(table.values[rows, j].astype(np.intp), return_inverse=True)
+    plain = [_SPELLING.sub("", table.schema.levels[j][i].casefold()) for i in used]
+    codes = np.unique(plain, return_inverse=True)[1][places]
+    is_repeated = np.bincount(codes)[codes] > 1
+    codes = np.unique(codes[is_repeated], return_inverse=True)[1]
+    return not _agreement(codes, labels[rows[is_repeated]])
 
 
 def _agreement(codes: Ints, labels: Ints) -> float:

@@ -50,9 +50,9 @@ _LEAST_DISAGREEMENT = 0.25
 def number_near_copies(table: Table) -> Ints:
     """Number distinct rows so that near copies share a number."""
     n_rows, n_columns = table.values.shape
-    own, most = np.arange(n_rows), min(n_rows // _FEWEST_SETS, limits.NEAR_COPIES)
+    everyone, most = np.arange(n_rows), min(n_rows // _FEWEST_SETS, limits.NEAR_COPIES)
     if most < 2 or (is_sparse(table.values) and n_columns > limits.NEAR_COPY_COLUMNS):
-        return own
+        return everyone
     if n_columns > limits.NEAR_COPY_COLUMNS:
         columns = _spaced(n_columns, limits.NEAR_COPY_COLUMNS).tolist()
         table = select_columns(table, columns, None)
@@ -64,9 +64,9 @@ def number_near_copies(table: Table) -> Ints:
         shuffled = Table(rng.permuted(table.values, axis=0), table.schema)
         share -= np.mean(_radii_of_jumps(_standardised(shuffled), most) > 0)
     if share < _LEAST_SHARE:
-        return own
+        return everyone
     sets = _link(points, float(np.median(radii[radii > 0])), rng)
-    return np.where(np.bincount(sets)[sets] > 2 * most, n_rows + own, sets)
+    return np.where(np.bincount(sets)[sets] > 2 * most, n_rows + everyone, sets)
 
 
 def _spaced(n: int, count: int) -> Ints:

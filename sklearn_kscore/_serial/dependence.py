@@ -179,7 +179,7 @@ def times_of_features(tables: Sequence[Table]) -> list[Time]:
     maps, bank = _maps(pilot), Bank(rules)
     owners = [*maps.values(), [rules[i].columns for at in bank.places for i in at]]
     spectra, ends = (
-        [Spectrum(len(own)) for own in owners],
+        [Spectrum(len(sources)) for sources in owners],
         np.cumsum([*map(len, owners)]),
     )
     # A dependence may be too weak to show in any one direction, and yet add up.
@@ -202,12 +202,12 @@ def times_of_features(tables: Sequence[Table]) -> list[Time]:
             if kind is whitened:
                 pooled.add(part[:, :, None])
     times = []
-    for spectrum, own in zip([*spectra, pooled], [*owners, [()]], strict=True):
+    for spectrum, sources in zip([*spectra, pooled], [*owners, [()]], strict=True):
         time, at = spectrum.longest_time(step)
         if spectrum is spectra[-1] and time.sure:
             # A small slice may be a single burst, whose spectrum suits any long time.
             time = time._replace(sure=min(time.sure, float(sizes[at])))
-        columns = dict.fromkeys(own[at] if time.likely else ())
+        columns = dict.fromkeys(sources[at] if time.likely else ())
         names = " with ".join(repr(tables[0].schema.name(j)) for j in columns)
         times.append(time._replace(subject=f"Column {names}" if names else "The table"))
     return times

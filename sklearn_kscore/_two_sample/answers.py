@@ -128,9 +128,9 @@ def find_changes(
     names = plan.samples.spoken_names
     found: list[Finding] = []
     lifts = []
-    for own, layout in by_layout(candidates, plan.layout, plan.context):
+    for contenders, layout in by_layout(candidates, plan.layout, plan.context):
         balance = Balance.of(plan.samples, layout)
-        chosen, rows = find(own, least, balance)
+        chosen, rows = find(contenders, least, balance)
         rules, strengths = [c.rule for c in chosen], [c.strength for c in chosen]
         pvalues = list(map(outcome.searched.pvalue, strengths))
         weighing = weighing_of(plan.samples, balance)

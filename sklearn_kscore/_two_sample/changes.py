@@ -45,8 +45,10 @@ class Changes:
         balance = Balance.of(samples, self._plan.layout)
         found: list[Finding] = []
         for j in columns:
-            own = [c for c in candidates if c.columns == {j} and not c.rule.is_relation]
-            chosen, rows = find(own, least, balance)
+            of_column = [
+                c for c in candidates if c.columns == {j} and not c.rule.is_relation
+            ]
+            chosen, rows = find(of_column, least, balance)
             for c in chosen[:1]:
                 pvalues = [searched.pvalue(c.strength)]
                 found += describe([c.rule], pvalues, rows, balance, samples.names)

@@ -350,8 +350,8 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
         given = tags.input_tags
         given.sparse = given.allow_nan = given.string = True
         if isinstance(inner, BaseEstimator):
-            own = get_tags(inner).input_tags
-            given.pairwise, given.sparse = own.pairwise, own.sparse
-            if own.pairwise or not isinstance(inner, KernelDivergence):
-                given.allow_nan, given.string = own.allow_nan, own.string
+            inner_tags = get_tags(inner).input_tags
+            given.pairwise, given.sparse = inner_tags.pairwise, inner_tags.sparse
+            if inner_tags.pairwise or not isinstance(inner, KernelDivergence):
+                given.allow_nan, given.string = inner_tags.allow_nan, inner_tags.string
         return tags

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._input.arguments.parameters import check_names
 from .._input.arguments.splitting import (
-    Split,
+    SplitTable,
     describe_values,
     split_by,
     spoken_values,
@@ -61,7 +61,9 @@ def _read_arguments(
     return samples, replace(settled, found=replace(settled.found, groups=None))
 
 
-def _split(table: TableLike, given: dict[str, Any]) -> tuple[Split, dict[str, Any]]:
+def _split(
+    table: TableLike, given: dict[str, Any]
+) -> tuple[SplitTable, dict[str, Any]]:
     """Split a table `by` a column, and let the arguments by row follow its rows."""
     split = split_by(table, given["by"])
     return split, given | {r: split.reordered(given[r], table, r) for r in BY_ROW}

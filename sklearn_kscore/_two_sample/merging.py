@@ -75,8 +75,10 @@ def _signed_ranks(scores: Floats) -> Floats:
     """Return each score's sign, times its rank among those of that sign, up to 1."""
     ranks = np.zeros(len(scores))
     for sign in -1, 1:
-        own = sign * scores > 0
-        ranks[own] = sign * rankdata(sign * scores[own]) / max(own.sum(), 1)
+        has_sign = sign * scores > 0
+        ranks[has_sign] = (
+            sign * rankdata(sign * scores[has_sign]) / max(has_sign.sum(), 1)
+        )
     return ranks
 
 
@@ -89,9 +91,9 @@ def _table_of(
         return tables[0]
     joined = {
         key: np.concatenate(
-            [*(t[key] for t in tables), ["" if own.dtype.kind in "OU" else np.nan]]
+            [*(t[key] for t in tables), ["" if first.dtype.kind in "OU" else np.nan]]
         )
-        for key, own in tables[0].items()
+        for key, first in tables[0].items()
     }
     # Later entries replace earlier ones, so the smallest p-value comes last.
     order = np.argsort(joined["pvalue"][:-1], kind="stable")[::-1]

@@ -56,10 +56,10 @@ def k_sample_result(
     else:
         tested = (_alone(samples, pair, options) for pair in pairs)
     surprisals, sizes, beyond = [], np.zeros((k, k)), np.zeros(len(pairs))
-    for i, (own, effect) in enumerate(
+    for i, (part, effect) in enumerate(
         track(tested, len(pairs), "Pairs", options.verbose)
     ):
-        surprisals.append(tail_surprisals(own.statistics))
+        surprisals.append(tail_surprisals(part.statistics))
         sizes[pairs[i]] = effect.size
         if options.tolerance:
             beyond[i] = min(len(pairs) * effect.pvalue_beyond(options.tolerance), 1)
@@ -72,9 +72,9 @@ def k_sample_result(
         candidates, least = searched.candidates(options.alpha)
         findings = largest(
             finding
-            for own, layout in by_layout(candidates, plan.layout, plan.context)
+            for part, layout in by_layout(candidates, plan.layout, plan.context)
             for finding in outstanding(
-                own, least, searched.pvalue, plan.samples, layout
+                part, least, searched.pvalue, plan.samples, layout
             )
         )
     return KSampleResult(
@@ -130,9 +130,9 @@ def _sharing(
         design, units = layout.design.pair(*pair)
         part, statistics = Part(units, planner.resample_design(design)), []
         for whole in plan.statistics:
-            if own := whole.among(part):
-                own.name, own.weight = whole.name, whole.weight
-                statistics.append(own)
+            if restricted := whole.among(part):
+                restricted.name, restricted.weight = whole.name, whole.weight
+                statistics.append(restricted)
         own_plan = replace(
             plan,
             statistics=statistics or plan.statistics,

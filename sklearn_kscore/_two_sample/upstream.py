@@ -111,8 +111,8 @@ def transform_held_out(
     with _quietly():
         for clone, step in zip(fitted, around.steps, strict=True):
             if hasattr(clone, "transform"):
-                own = _of_rows(step.arguments.get("transform", {}), (test, n_rows))
-                held_out = clone.transform(held_out, **own)
+                routed = _of_rows(step.arguments.get("transform", {}), (test, n_rows))
+                held_out = clone.transform(held_out, **routed)
     return fitted, held_out
 
 
@@ -147,7 +147,9 @@ def _fit(
     clones = [seeded_clone(step.estimator, rng) for step in steps]
     with _quietly():
         for clone, step in zip(clones, steps, strict=True):
-            given = {name: _of_rows(own, rows) for name, own in step.arguments.items()}
+            given = {
+                name: _of_rows(routed, rows) for name, routed in step.arguments.items()
+            }
             if hasattr(clone, "fit_resample"):  # the samplers of imbalanced-learn
                 X, y = clone.fit_resample(X, y, **given.get("fit_resample", {}))
             elif hasattr(clone, "fit_transform"):

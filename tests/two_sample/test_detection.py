@@ -126,6 +126,21 @@ def dates_a_century_off(rng, a, b):
     )
 
 
+def dates_overwritten(rng, a, b):
+    return a.assign(cost=month(rng, "2025-02-01")), b.assign(
+        cost=pd.Timestamp("2025-06-01")
+    )
+
+
+def zeros_lost(rng, a, b):
+    """Rows with the same postal code are alike, as a subject's are."""
+    codes, sizes = rng.integers(40, size=(2, N)), rng.lognormal(size=40)
+    return [
+        t.assign(cost=[f"NO-{code:0{width}}" for code in 100 + ids], size=sizes[ids])
+        for t, ids, width in zip((a, b), codes, (4, 3), strict=True)
+    ]
+
+
 def other_mix(rng, a, b):
     shares = rng.dirichlet(np.full(50, 3), 2)
     states = [rng.choice(50, N, p=p) for p in shares]
@@ -168,6 +183,8 @@ def broken_halfway(rng, a, b):
         list_prices_in_cents,
         went_empty,
         dates_a_century_off,
+        dates_overwritten,
+        zeros_lost,
         other_mix,
         codes_replaced,
         sorted_and_shifted,

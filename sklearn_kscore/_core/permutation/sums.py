@@ -110,10 +110,12 @@ class Labelings:
         """Do as `quadratic`, for a matrix that is centred on both sides."""
         n, total = len(centred), np.zeros(len(self))
         terms = zip(self.design.class_weights, self.members, self.energies, strict=True)
-        for weight, own, energy in terms:
-            first, second = _upper_pairs(own.shape[1])
-            form = 2 * centred.take(n * own[:, first] + own[:, second]).sum(axis=1)
-            form += centred.diagonal()[own].sum(axis=1)
+        for weight, members, energy in terms:
+            first, second = _upper_pairs(members.shape[1])
+            form = 2 * centred.take(n * members[:, first] + members[:, second]).sum(
+                axis=1
+            )
+            form += centred.diagonal()[members].sum(axis=1)
             total += weight * form / np.maximum(energy, 1e-300)
         return total
 

@@ -12,7 +12,7 @@ from ..reading.headers import find_column, read_columns
 from .ids import align_with_rows, named_columns, read_ids, split_off
 
 
-class Split(NamedTuple):
+class SplitTable(NamedTuple):
     """The samples of one table, their names, and the places of their rows in it.
 
     `rows` is None for a Dask frame.
@@ -33,7 +33,7 @@ class Split(NamedTuple):
         return entries[self.rows] if entries.shape == self.rows.shape else entries
 
 
-def split_by(table: TableLike, by: Any) -> Split:
+def split_by(table: TableLike, by: Any) -> SplitTable:
     """Make a sample of each value in the column `by`, in sorted or declared order."""
     if np.ndim(by) and not isinstance(by, tuple):
         raise ValueError(
@@ -51,7 +51,7 @@ def split_by(table: TableLike, by: Any) -> Split:
         found = table[by].drop_duplicates().compute()
         names = _in_order(read_ids(found, len(found), "by")[1], found)
         parts = [table[table[by] == name].drop(columns=by) for name in names]
-        return Split(parts, names, None)
+        return SplitTable(parts, names, None)
     rest, (cells,) = split_off(table, [by])
     codes, found = read_ids(cells, len(cells), "by")
     names = _in_order(found, table[by] if by in (_names(table) or ()) else None)
@@ -61,7 +61,7 @@ def split_by(table: TableLike, by: Any) -> Split:
             "sample needs at least 2 rows."
         )
     rows = [np.flatnonzero(codes == found.index(name)) for name in names]
-    return Split([take_rows(rest, at) for at in rows], names, np.concatenate(rows))
+    return SplitTable([take_rows(rest, at) for at in rows], names, np.concatenate(rows))
 
 
 def _in_order(values: list[Any], column: Any) -> tuple[Any, ...]:

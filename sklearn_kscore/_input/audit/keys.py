@@ -147,6 +147,9 @@ def _are_periods(parts: Sequence[Floats]) -> bool:
     gaps, medians = _gaps(parts), {float(np.median(part)) for part in parts}
     is_apart = gaps.min() >= 0 and len(medians) == len(parts)
     is_long = _is_beyond_chance(parts)
+    # One day's export has a single date only if the dates of the others repeat too.
+    if not all(map(np.ptp, parts)):
+        is_long &= all(2 * len(np.unique(part)) <= len(part) for part in parts)
     return bool(is_apart and is_long and gaps.max() <= _LONGEST_GAP)
 
 

@@ -45,9 +45,9 @@ class Part:
     def standardise(self, sums: FeatureSums, *, pooled: bool = False) -> FeatureSums:
         """Return some features as they vary among these units."""
         if sums not in self._known:
-            own = sums.of_units(self.units)
+            by_unit = sums.of_units(self.units)
             self._known[sums] = self.resampler.standardise(
-                own, sums.dtype, pooled=pooled
+                by_unit, sums.dtype, pooled=pooled
             )
         return self._known[sums]
 

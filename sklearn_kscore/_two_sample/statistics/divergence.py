@@ -79,11 +79,11 @@ def place_divergences(
         prepare = TablePreparation().fit(layout.pilot).transform
     rows = prepare(layout.pilot)
     placed: list[PlacedDivergence] = []
-    for estimator, own in zip(estimators, settings, strict=True):
-        twins = (other.space for other in placed if _same_space(other.settings, own))
-        space = next(twins, None) or own.space(rows, rng)
+    for estimator, wanted in zip(estimators, settings, strict=True):
+        twins = (other.space for other in placed if _same_space(other.settings, wanted))
+        space = next(twins, None) or wanted.space(rows, rng)
         measure = read_measure(estimator)
-        placed.append(PlacedDivergence(own, measure, space, prepare, is_raw))
+        placed.append(PlacedDivergence(wanted, measure, space, prepare, is_raw))
     return placed
 
 

@@ -45,7 +45,7 @@ class Hits(NamedTuple):
     evidence: Floats
 
 
-class _Block:
+class _SliceCounts:
     """Slices whose counts are one matrix. The first has the number `start`."""
 
     def __init__(
@@ -72,15 +72,15 @@ class _Block:
             self.sums.variances > 0
         )
         self._evidence = [
-            BayesFactors(counts.sizes, own, counts.n_rows, rows[c] / rows.sum())
-            for c, own in zip(design.compared, variances, strict=True)
+            BayesFactors(counts.sizes, of_class, counts.n_rows, rows[c] / rows.sum())
+            for c, of_class in zip(design.compared, variances, strict=True)
         ]
         variances = np.where(variances > 0, variances, np.inf)
         self._least: Floats = np.sqrt(_LEAST_SQUARE * variances).astype(dtype)[
             :, :, None
         ]
 
-    def among(self, part: Part) -> "_Block":
+    def among(self, part: Part) -> "_SliceCounts":
         by_unit, total = (
             self.sums.of_units(part.units),
             part.resampler.design.sizes.sum(),
@@ -88,7 +88,7 @@ class _Block:
         sizes = np.ravel(by_unit.sum(axis=0, dtype=np.float64)) + self._lost * total
         n_rows = self._share * total
         counts = Counts([], by_unit, np.clip(sizes, 0, n_rows), n_rows)
-        return _Block(counts, self.start, part.resampler, self.sums.dtype)
+        return _SliceCounts(counts, self.start, part.resampler, self.sums.dtype)
 
     def hits(self, batch: Labelings) -> list[Hits]:
         found = []
@@ -144,10 +144,10 @@ class Scan(Statistic):
             space.layout, space.add_up, space.pilot.left_out
         )
         dtype, self._tolerance = space.pilot.dtype, space.pilot.tie_tolerance
-        starts = np.cumsum([0, *(len(own.listed) for own in counts)]).tolist()
+        starts = np.cumsum([0, *(len(part.listed) for part in counts)]).tolist()
         self.blocks = [
-            _Block(own, start, space.resampler, dtype)
-            for own, start in zip(counts, starts, strict=False)
+            _SliceCounts(part, start, space.resampler, dtype)
+            for part, start in zip(counts, starts, strict=False)
         ]
         self.levels: dict[int, FeatureSums] = {
             at: space.resampler.standardise(_fastest(sums, dtype), dtype, pooled=False)
@@ -157,8 +157,8 @@ class Scan(Statistic):
             at: _dispersion(sums, space.layout.design)
             for at, (_, sums) in enumerate(by_value, starts[-1])
         }
-        listed = [entry for own in counts for entry in own.listed]
-        listed += [own.listed for own in by_value]
+        listed = [entry for part in counts for entry in part.listed]
+        listed += [part.listed for part in by_value]
         self.rules, priors = [entry.rule for entry in listed], prior_weights(listed)
         self.log_priors, self.weight = np.log(priors), min(priors.sum(), _MOST_WEIGHT)
         self.owners = np.array(

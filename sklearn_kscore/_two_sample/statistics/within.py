@@ -72,9 +72,9 @@ class CellContrasts:
             )
         n_units, sums = len(layout.design.labels), []
         for split in self._splits:
-            size, own = len(split.cells), weights * (split.of_rows >= 0)
+            size, in_cells = len(split.cells), weights * (split.of_rows >= 0)
             places = layout.units * size + np.maximum(split.of_rows, 0)
-            adder = membership(places, n_units * size, np.float64, own)
+            adder = membership(places, n_units * size, np.float64, in_cells)
             by_unit = (adder @ self._centred(split)).reshape(n_units, -1)
             sums.append(by_unit.astype(pilot.dtype))
         self.totals = space.totals_of(np.hstack(sums))
@@ -121,8 +121,10 @@ class CellContrasts:
                 cells.append((rows, values[rows], gaps))
         least = _STRONGEST * np.max([np.abs(g).max(axis=0) for *_, g in cells], axis=0)
         scores = np.zeros(contrasts.shape)
-        for rows, own, gaps in cells:
-            scores[rows] += own @ (gaps * (np.abs(gaps) >= least)) / np.sqrt(len(rows))
+        for rows, inside, gaps in cells:
+            scores[rows] += (
+                inside @ (gaps * (np.abs(gaps) >= least)) / np.sqrt(len(rows))
+            )
         return scores
 
     def extend(self, contrasts: Floats) -> Callable[[Table], Floats]:
