@@ -77,3 +77,29 @@ def count_below(ordered: Floats, values: Floats, *, or_equal: bool = False) -> I
         length -= half
     found += compare(flat.take(found), values)
     return np.asarray(found - starts)
+
+
+def factor_flags(flags: Floats, groups: Ints) -> tuple[Matrix, Matrix]:
+    """Return sparse A and B with ``A @ B == flags.T``, for a matrix of 0 and 1.
+
+    B sums the rows that agree within a group of columns, as a histogram does.
+    """
+    n, (_, groups) = len(flags), np.unique(groups, return_inverse=True)
+    # Sums of whole numbers are exact, and random ones tell the patterns apart.
+    salts = np.zeros((groups.max() + 1, len(groups)))
+    drawn = np.random.default_rng(0).integers(2**52 // len(groups), size=len(groups))
+    salts[groups, np.arange(len(groups))] = drawn
+    keys = salts @ flags.T.astype(np.float64)
+    rows = np.argsort(keys)
+    firsts = np.flatnonzero(np.diff(np.take_along_axis(keys, rows, 1), prepend=-1))
+    ones = np.ones(rows.size, flags.dtype)
+    to_bins = sparse.csr_array((ones, rows.ravel(), np.r_[firsts, rows.size]))
+    # Each column is read in one row of each of its group's bins.
+    starts = np.searchsorted(firsts, n * np.arange(len(keys) + 1))
+    counts = np.diff(starts)[groups]
+    columns, ends = np.arange(len(groups)).repeat(counts), counts.cumsum()
+    bins = np.arange(ends[-1]) + (starts[groups] - ends + counts).repeat(counts)
+    parts = flags[rows.ravel()[firsts[bins]], columns], bins, np.r_[0, ends]
+    from_bins = sparse.csr_array(parts, (len(groups), len(firsts)))
+    from_bins.eliminate_zeros()
+    return from_bins, to_bins

@@ -13,7 +13,7 @@ from .._core.matrices import is_sparse
 from .._design.covariates import find_covariates
 from .._design.subjects import find_subjects, likely_ids, number_subjects
 from .._input.arguments.ids import blank
-from .._input.audit.keys import CLOCK, CONSTANT, RUNNING, find_keys, separates
+from .._input.audit.keys import CLOCK, CONSTANT, RUNNING, find_keys, separating
 from .._input.reading.alignment import select_columns, stack_tables
 from .._input.reading.columns import take_rows
 from .._input.reading.headers import read_columns
@@ -88,11 +88,11 @@ def _keys_and_subjects(
     if samples.groups is None:
         subject = find_subjects(pilot, labels, suspects, others)
     others = [i for i in others if i != subject]
-    separating = [columns[i] for i in others if separates(pilot, labels, i)]
+    apart = [columns[i] for i in separating(pilot, labels, others)]
     return Found(
         {columns[i]: reason for i, reason in keys.items() if i != subject},
         None if subject is None else columns[subject],
-        separating=tuple(separating) if len(separating) < len(others) else (),
+        separating=tuple(apart) if len(apart) < len(others) else (),
     )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_kscore._core.matrices import count_below, quadratic_forms
+from sklearn_kscore._core.matrices import count_below, factor_flags, quadratic_forms
 
 
 @pytest.mark.parametrize("n", [1, 2, 7, 300])
@@ -25,3 +25,11 @@ def test_array_helpers_match_numpy(rng, n):
     assert_allclose(
         quadratic_forms(matrix, vectors), np.diag(vectors.T @ matrix @ vectors)
     )
+
+
+def test_factors_multiply_to_the_flags(rng):
+    values, groups = rng.random((200, 3)), rng.integers(3, size=90)
+    flags = (values[:, groups] < rng.random(90)).astype(np.float32)
+    from_bins, to_bins = factor_flags(flags, 10 * groups)
+    assert_array_equal((from_bins @ to_bins).toarray(), flags.T)
+    assert to_bins.shape[0] <= 90 + 3

@@ -143,6 +143,9 @@ class FeatureSums:
     computes the variances from the centred sums.
     """
 
+    # Two sparse matrices whose product is the sums, if that is quicker to apply.
+    factors: tuple[Matrix, Matrix] | None = None
+
     def __init__(
         self,
         design: UnitDesign,
@@ -179,6 +182,8 @@ class FeatureSums:
 
     def deviations(self, contrast: Floats) -> Floats:
         """Return how far a class's totals lie above their mean, by labeling."""
+        if self.factors:
+            return np.asarray(self.factors[0] @ (self.factors[1] @ contrast))
         return np.asarray(self._sums @ contrast)
 
     @cached_property

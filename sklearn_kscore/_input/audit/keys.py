@@ -110,17 +110,24 @@ def _filled(cells: Floats, samples: Sequence[Ints]) -> list[Floats]:
     return [part[~np.isnan(part)] for part in parts]
 
 
-def separates(table: Table, labels: Ints, j: int) -> bool:
-    """Tell whether a column gives each sample a range or some categories of its own."""
+def separating(table: Table, labels: Ints, columns: Sequence[int]) -> list[int]:
+    """Return those `columns` that give each sample a range or categories of its own."""
     samples = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-    parts = _filled(table.values[:, j].astype(np.float64), samples)
-    if not (all(map(len, parts)) and _is_beyond_chance(parts)):
-        return False
-    if j not in table.schema.levels:
-        return all(a.max() < b.min() for a, b in pairwise(sorted(parts, key=np.min)))
-    n_values = len(np.unique(np.concatenate(parts)))
-    is_repeated = _FEWEST_ROWS * n_values <= len(labels)
-    return is_repeated and n_values == sum(len(np.unique(part)) for part in parts)
+    lows, highs = (
+        [end.reduce(table.values[rows]) for rows in samples]
+        for end in (np.fmin, np.fmax)
+    )
+    are_apart: Any = (np.sort(highs, 0)[:-1] < np.sort(lows, 0)[1:]).all(axis=0)
+    found = []
+    for j in (j for j in columns if are_apart[j] or j in table.schema.levels):
+        parts = _filled(table.values[:, j].astype(np.float64), samples)
+        is_found = all(map(len, parts)) and _is_beyond_chance(parts)
+        if is_found and j in table.schema.levels:
+            n_values = len(np.unique(np.concatenate(parts)))
+            is_found = _FEWEST_ROWS * n_values <= len(labels)
+            is_found &= n_values == sum(len(np.unique(part)) for part in parts)
+        found += [j] if is_found else []
+    return found
 
 
 def _marks_samples(parts: Sequence[Floats]) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import _limits as limits
-from ..._core.matrices import dense, is_sparse
+from ..._core.matrices import dense, factor_flags, is_sparse
 from ..._core.permutation.labelings import UnitDesign, membership
 from ..._core.permutation.sums import FeatureSums, Labelings, chi2_as_square
 from ..._design.resampling import Resampler
@@ -35,6 +35,8 @@ NO_EVIDENCE = -30.0
 _MOST_WEIGHT = 21
 # With more clusters than this, a time budget, counts are taken as independent.
 _FEW_CLUSTERS = 400
+# Beyond these rows and cuts, summing a histogram is quicker than one dense product.
+_FEWEST_FACTORED, _CUTS_PER_COLUMN = 400, 20
 
 
 class Hits(NamedTuple):
@@ -60,6 +62,11 @@ class _SliceCounts:
         self.sums = resampler.standardise(
             _fastest(counts.by_unit, dtype), dtype, pooled=False
         )
+        if _has_few_patterns(counts, design.sizes):
+            owners = np.array([entry.rule.subject for entry in counts.listed])
+            self.sums.factors = factor_flags(
+                counts.by_unit.astype(dtype, copy=False), owners
+            )
         # Dense sums have lost this much per row to their centring.
         self._lost = (
             0 * counts.sizes
@@ -120,6 +127,16 @@ def _dispersion(by_unit: Matrix, design: UnitDesign) -> float:
     scores = counts[:, lengths > 1e-6] / lengths[lengths > 1e-6]
     df = max(scores.shape[1], 1)
     return max(float(np.sum((scores @ scores.T) ** 2)) / df - df / (n - 1), 1.0)
+
+
+def _has_few_patterns(counts: Counts, sizes: Ints) -> bool:
+    """Tell whether the units are rows, and the slices are many cuts of each column."""
+    if is_sparse(counts.by_unit) or len(sizes) < _FEWEST_FACTORED or (sizes != 1).any():
+        return False
+    columns = [entry.rule.subject for entry in counts.listed if entry.rule.is_span]
+    owners = {entry.rule.subject for entry in counts.listed}
+    is_costly = any(entry.rule.is_costly for entry in counts.listed[:1])
+    return not is_costly and len(columns) > _CUTS_PER_COLUMN * len(owners)
 
 
 def _fastest(by_unit: Matrix, dtype: type) -> Matrix:
