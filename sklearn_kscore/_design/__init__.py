@@ -1,1 +1,1 @@
-"""Which rows belong together, and folds that keep them so."""
+"""Which rows belong together and how much they weigh; their resampling and folds."""

@@ -1,10 +1,10 @@
 """The one rule for which rows count as a single observation.
 
-Where rows come from a smooth density, the distances to a row's first, second and later
-neighbours grow steadily. Near copies show as a jump in that sequence.
-
 Such a unit is a group that the user names, or a row with its copies and near copies.
 Equal rows are no copies where a table is expected to repeat them.
+
+Where rows come from a smooth density, the distances to a row's first, second and later
+neighbours grow steadily. Near copies show as a jump in that sequence.
 """
 
 from dataclasses import dataclass

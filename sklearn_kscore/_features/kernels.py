@@ -1,6 +1,6 @@
 """Features of the distances between rows: neighbours and Gaussian kernels.
 
-The basis is all of the pilot's rows, or some landmarks among them.
+A kernel's basis is all of the pilot's rows, or some landmarks among them.
 """
 
 import math

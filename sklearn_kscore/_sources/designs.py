@@ -1,7 +1,8 @@
 """Lay out rows that have weights, or whose groups and strata are on Dask's workers.
 
-A chunk's rows are sorted into runs that share a group and a stratum, so the workers
-send back only one entry per run.
+Weighted bins need to be independent, but not exchangeable. On Dask, a chunk's rows are
+sorted into runs that share a group and a stratum, so the workers send back only one
+entry per run.
 """
 
 from collections.abc import Sequence

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._format import format_pvalue, format_some
+from .._input.audit.keys import CONSTANT
 from .._input.notes import add_note, collect_notes, warn_user
 from .._sources.samples import Samples
 from .detection import set_aside
@@ -33,7 +34,11 @@ def looked_at_again(
     everything, line = range(len(result._table["column"])), ""
     if result.reject and found.slow and not result._doubt:
         with collect_notes() as notes:
-            rest = answer(_without(samples, found.slow, options), options, notes)
+            rest = answer(
+                set_aside(samples, dict.fromkeys(found.slow, ""), options),
+                options,
+                notes,
+            )
         doubt = (
             "the rows are too few to tell a trend from a change in "
             f"{_listed(samples, found.slow)}."
@@ -45,7 +50,9 @@ def looked_at_again(
             result = replace(result, _doubt=doubt)
     elif result.reject and found.separating and not result._doubt:
         with collect_notes():
-            plan = Planner(_without(samples, found.separating, options), options).plan()
+            # Nothing of these columns may remain, not even the form of their cells.
+            aside = dict.fromkeys(found.separating, CONSTANT)
+            plan = Planner(set_aside(samples, aside, options), options).plan()
             pvalue = run(plan, options).pvalue
         verdict = "no difference was found"
         if pvalue <= options.alpha:
@@ -65,10 +72,6 @@ def looked_at_again(
     return replace(
         result, notes=(*result.notes, line), _design_notes=(*result._design_notes, line)
     )
-
-
-def _without(samples: Samples, columns: tuple[int, ...], options: Options) -> Samples:
-    return set_aside(samples, dict.fromkeys(columns, ""), options)
 
 
 def _listed(samples: Samples, columns: tuple[int, ...]) -> str:

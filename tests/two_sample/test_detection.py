@@ -409,3 +409,11 @@ def test_uneven_numbers_are_subjects_only_by_their_name(rng):
     assert run(a, b).design["groups"] is None
     named = (table.rename(columns={"who": "patient_id"}) for table in (a, b))
     assert run(*named).design["groups"] == "patient_id"
+
+
+def test_verdict_without_a_respelled_column_does_not_see_its_spelling(rng):
+    a, b = plain(rng), plain(rng)
+    result = run(a, b.assign(kind=b.kind.str.upper()))
+    expected = run(a.assign(kind="p"), b.assign(kind="p")).pvalue
+    assert expected > 0.05
+    assert "In the other columns, no difference was found" in str(result)

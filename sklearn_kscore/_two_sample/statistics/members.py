@@ -1,9 +1,8 @@
 """The panel's smooth members: of columns, of their relations, and of distances.
 
-The graphs are a weighted form of Schilling's and Henze's nearest-neighbour test.
-
-The statistic is that of Gretton and others. With landmarks, it is computed from Nyström
-features.
+The neighbour graphs give a weighted form of Schilling's and Henze's test. The kernels
+give the maximum mean discrepancy of Gretton and others, from Nyström features where
+there are landmarks.
 """
 
 from collections.abc import Callable
