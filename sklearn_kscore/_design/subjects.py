@@ -51,6 +51,13 @@ def number_subjects(cells: Floats) -> Ints:
     return np.unique(cells, return_inverse=True, equal_nan=False)[1]
 
 
+def subjects_in(table: Table, labels: Ints) -> Ints | None:
+    """Return each row's subject, if some column names them."""
+    columns = likely_ids(table.schema)
+    j = find_subjects(table, labels, columns, columns)
+    return None if j is None else number_subjects(table.values[:, j])
+
+
 def find_subjects(
     table: Table, labels: Ints, columns: Sequence[int], measured: Sequence[int]
 ) -> int | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._design.subjects import subjects_in
 from .._format import format_list, format_pvalue, format_share
 from .._input.reading.tables import Table
 from .._report.base import Report
@@ -59,7 +60,9 @@ def as_findings(
     worse: Sequence[Worse], table: Table, is_new: Bools, single: Bools, is_rate: bool
 ) -> list[Finding]:
     """Say ``error for tenure above 60: 31%, expected 6%``."""
-    rows = ComparedRows(table, is_new, np.ones(len(table)))
+    subjects = subjects_in(table, is_new * 1)
+    rows = ComparedRows(table, is_new, np.ones(len(table)), subjects)
+    worse = [w for w in worse if rows.can_quote(w.rule)]
     rules, pvalues = [w.rule for w in worse], [w.pvalue for w in worse]
     found = []
     for finding, w in zip(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._design.subjects import subjects_in
 from .._features.cells import Cells
 from .._features.context import Within
 from .._features.rules import Rule, ShapeChange
@@ -43,7 +44,8 @@ class Explainer:
         self._summaries, self._later = summaries, Cells(later)
         self._labels = np.repeat([0, 1], [len(earlier), len(later)])
         both = stack_tables([earlier, later])
-        self._rows = ComparedRows(both, self._labels == 1, np.ones(len(both)))
+        subjects, weights = subjects_in(both, self._labels), np.ones(len(both))
+        self._rows = ComparedRows(both, self._labels == 1, weights, subjects)
         # The rules whose share in the past windows is that of a summary, by position.
         self._counted: dict[Rule, int] = {}
 
@@ -79,6 +81,8 @@ class Explainer:
             rule = rows_like(cells, rule.subject, value)
             if np.count_nonzero(rule.rows(cells)) < FEWEST_ROWS:  # too few to quote
                 rule = ShapeChange(rule.columns)
+        if rule.columns and not self._rows.can_quote(rule):
+            rule = ShapeChange(rule.columns[:1])
         if not is_spike:
             self._counted[rule] = i
         return Candidate(rule, float(strength), float(self._summaries.log_priors[i]), i)

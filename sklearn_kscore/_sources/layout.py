@@ -14,7 +14,7 @@ from .._core.matrices import dense, is_sparse, stack_rows
 from .._core.memory import slices
 from .._core.permutation.labelings import UnitDesign, membership
 from .._design.design import Design
-from .._design.subjects import find_subjects, likely_ids, number_subjects
+from .._design.subjects import subjects_in
 from .._input.reading.alignment import drop_unused_levels, stack_tables
 from .._input.reading.tables import Table
 from .._typing import Floats, Ints, Matrix
@@ -77,9 +77,7 @@ class Layout:
         """Each pilot row's subject, given or found. A quoted value needs several."""
         if self.groups is not None:
             return self.groups
-        columns = likely_ids(self.pilot.schema)
-        j = find_subjects(self.pilot, self.design.labels[self.units], columns, columns)
-        return None if j is None else number_subjects(self.pilot.values[:, j])
+        return subjects_in(self.pilot, self.design.labels[self.units])
 
     @property
     def n_rows(self) -> int:

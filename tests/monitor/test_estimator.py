@@ -264,3 +264,15 @@ def test_it_ends_a_pipeline_and_its_report_is_plain_and_drawn(monitor, rng):
     )
     assert "state = &lt;i&gt;" in report._repr_html_()
     assert report.plot().axes[2].get_yticklabels()[0].get_text() == "state"
+
+
+def test_one_subject_with_many_rows_is_not_named(rng):
+    who = np.r_[np.arange(9000) // 5, np.full(120, 5000), 1800 + np.arange(180) // 5]
+    who = np.r_[rng.permutation(5000), 5000][who]
+    values = rng.normal(size=(5001, 2))[who] + 0.3 * rng.normal(size=(9300, 2))
+    rows = pd.DataFrame(values).add_prefix("x").assign(town=[f"T{w % 9}" for w in who])
+    rows["who"], rows.loc[who == 5000, "town"] = [f"P{w:04}" for w in who], "Secret"
+    report = DriftMonitor(300, random_state=0).fit(rows[:9000]).scan(rows[9000:])
+    assert report.alarms.tolist() == [True]
+    assert "Secret" not in str(report)
+    assert "P5000" not in str(report)
