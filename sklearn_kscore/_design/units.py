@@ -47,15 +47,16 @@ _COMMON_COUNT, _COMMON_FACTOR = 10, 3
 _LEAST_DISAGREEMENT = 0.25
 
 
-def number_near_copies(table: Table) -> Ints:
-    """Number distinct rows so that near copies share a number."""
-    n_rows, n_columns = table.values.shape
+def number_near_copies(table: Table, rows: Ints) -> Ints:
+    """Number some distinct `rows` so that near copies share a number."""
+    n_rows, n_columns = len(rows), table.schema.n_columns
     everyone, most = np.arange(n_rows), min(n_rows // _FEWEST_SETS, limits.NEAR_COPIES)
     if most < 2 or (is_sparse(table.values) and n_columns > limits.NEAR_COPY_COLUMNS):
         return everyone
     if n_columns > limits.NEAR_COPY_COLUMNS:
         columns = _spaced(n_columns, limits.NEAR_COPY_COLUMNS).tolist()
         table = select_columns(table, columns, None)
+    table = table.take(rows)
     table = Table(dense(table.values).astype(np.float64, copy=False), table.schema)
     points, rng = _standardised(table), np.random.default_rng(0)
     radii = _radii_of_jumps(points, most)
@@ -173,19 +174,19 @@ def find_units(
         hash_rows(table.values), return_index=True, return_inverse=True
     )
     order = np.argsort(_sort_keys(table.values, first), kind="stable")
-    rows, distinct = table.take(first[order]), np.argsort(order)[distinct]
+    rows, distinct = first[order], np.argsort(order)[distinct]
     totals = np.bincount(distinct, counts).astype(np.float64)
 
     tenth = np.sort(totals)[-10] if len(totals) >= 10 else 0
     is_repeat = totals > max(_COMMON_COUNT, _COMMON_FACTOR * tenth)
     if totals.max() > 1 and (
-        _repeats_by_chance(rows.values, totals)
+        _repeats_by_chance(table.values, rows, totals)
         or (target is not None and _disagree(distinct, target.codes(), counts))
     ):
         is_repeat = totals > 1
     is_repeat = is_repeat[distinct]
 
-    ids = number_near_copies(rows)[distinct]
+    ids = number_near_copies(table, rows)[distinct]
     if target is not None and target.n_classes is not None:
         ids = np.where(_is_class(ids, distinct, target.codes()), 2 * n + distinct, ids)
     ids = np.where(is_repeat, 3 * n + np.arange(n), ids)
@@ -204,7 +205,7 @@ def _sort_keys(values: Matrix, rows: Ints) -> Floats:
         cells.data = numbers / np.maximum(sizes, 1e-300)[columns]
         return np.asarray(dense(cells.sum(axis=1)).ravel().round(9))
     keys = np.zeros(len(rows))
-    for cut in slices(values.shape[1], len(values), 2**22):
+    for cut in slices(values.shape[1], len(values), 2**20):
         numbers = np.nan_to_num(values[:, cut][rows].astype(np.float64), copy=False)
         sizes = (np.abs(numbers) / len(rows)).sum(axis=0)
         keys += (numbers / np.maximum(sizes, 1e-300)).sum(axis=1)
@@ -212,12 +213,12 @@ def _sort_keys(values: Matrix, rows: Ints) -> Floats:
     return keys.round(9)
 
 
-def _repeats_by_chance(rows: Matrix, totals: Floats) -> bool:
+def _repeats_by_chance(values: Matrix, rows: Ints, totals: Floats) -> bool:
     """Tell whether independent columns would give half of the pairs of equal rows."""
     n = totals.sum()
     seen, by_chance = totals @ (totals - 1), n * (n - 1)
-    for columns in slices(rows.shape[1], 1, 8):
-        block = dense(rows[:, columns]).T
+    for columns in slices(values.shape[1], 1, 8):
+        block = dense(values[:, columns][rows]).T
         for column in block[count_distinct(block) > 1]:
             shares = np.bincount(np.unique(column, return_inverse=True)[1], totals) / n
             by_chance *= shares @ shares
