@@ -24,6 +24,7 @@ RUNS = {
     "closeness": "closeness.py --data {data}",
     "impact": "impact.py --data {data}",
     "selection": "selection.py --data {data}",
+    "discoveries": "discoveries.py --data {data}",
     "learned": "learned.py --data {data} --xrfm",
     "prediction": "prediction.py --data {data}",
     "pipelines": "pipelines.py",

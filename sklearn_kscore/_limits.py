@@ -67,8 +67,12 @@ RANKED_CATEGORIES = 200
 JOINT_COLUMNS = 500
 # The columns whose pairs are screened.
 JOINT_PAIRED_COLUMNS = 10_000
-# The columns that are searched for copies. That time grows with their square.
-JOINT_COPIED_COLUMNS = 500
+# The rows in which columns are tested given the others. The columns are as many as fit
+# into so many cells, up to the last limit.
+CONDITIONAL_ROWS = 100_000
+CONDITIONAL_CELLS = 10_000_000
+# The stand-ins of one discovery.
+STAND_INS = 50
 
 # Closeness
 # ---------

@@ -14,14 +14,12 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from . import _limits as limits
 from ._core.matrices import is_sparse
 from ._core.ranking.binning import Binning
-from ._core.ranking.column_pvalues import column_pvalues
 from ._core.ranking.histograms import HistogramRisk, Labelled
-from ._core.ranking.joint import significant_jointly
 from ._core.ranking.scores import score_columns
-from ._design.design import read_design, warn_if_alpha_is_out_of_reach
+from ._design.covariates import find_covariates
+from ._design.design import warn_if_alpha_is_out_of_reach
 from ._design.units import Target, design_effects
 from ._input.arguments.ids import align_with_rows, read_ids
 from ._input.arguments.parameters import (
@@ -29,7 +27,6 @@ from ._input.arguments.parameters import (
     check_choice,
     check_fraction,
     check_n_jobs,
-    make_generator,
     steady_generator,
 )
 from ._input.arguments.supervised import (
@@ -40,10 +37,13 @@ from ._input.arguments.supervised import (
 )
 from ._input.audit.keys import audit_keys
 from ._input.notes import warn_user
-from ._input.reading.columns import as_narwhals, column_as_array, without_wide_types
+from ._input.reading.columns import as_narwhals, without_wide_types
 from ._input.reading.headers import read_columns
 from ._input.reading.tables import Table, check_features
 from ._learned.selection import choose_jointly
+from ._significance.conditional import conditional_pvalues
+from ._significance.marginal import column_pvalues
+from ._significance.rows import TestedRows
 from ._storage import stored
 from ._typing import Bools, Floats, Ints, Seed, TableLike
 from .risks import Risk
@@ -72,8 +72,8 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         ``"rank"`` takes the best scores: use it to list what differs. ``"joint"``
         takes columns that predict well together: use it before a model. It prunes a
         shortlist with a learned kernel, so it skips near copies and finds columns that
-        only matter together. With ``k="auto"`` it adds the significant pairs to the
-        significant columns, and drops copies, noisy ones included.
+        only matter together. With ``k="auto"`` it lists the columns that matter given
+        all the others, and the bound on errors is approximate.
     bins : int, default=10
         The most bins in a numeric column's histogram. Empty cells get one more. Each
         common category has a bin, and the rare ones share one.
@@ -88,8 +88,8 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
     n_jobs : int, default=None
         Threads for the permutations of ``k="auto"``.
     random_state : int, RandomState, Generator or None, default=None
-        Seeds those permutations, and the rows that ``"joint"`` draws. With None, those
-        rows are the same in every fit.
+        Seeds those permutations, and the rows that ``"joint"`` draws. With None, the
+        same table gives the same columns.
     target : {"auto", "classes", "continuous"}, default="auto"
         What `y` holds. ``"auto"`` takes it as continuous if it has fractions, or more
         than 20 whole values that do not look like codes; see :doc:`/guide/selection`.
@@ -101,6 +101,9 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         Names or positions of columns that are always selected. They count toward `k`,
         and ``"joint"`` chooses the others for what they add to them. With ``k="auto"``
         they join the significant columns, and change no p-value.
+    adjust_for : str, int or list of them, default=None
+        Covariates, such as age. The other columns count only for what they tell among
+        rows that are alike in these. A covariate is selected only if it is in `keep`.
 
     Attributes
     ----------
@@ -114,7 +117,12 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         Each column's place, from 1. The selected columns come first, led by `keep`.
         With ``k="auto"``, a smaller p-value goes before a higher score.
     pvalues_ : ndarray of shape (n_features,) or None
-        With ``k="auto"``, permutation p-values adjusted as `control` says.
+        With ``k="auto"``, p-values adjusted as `control` says. With ``"joint"`` they
+        are for a column and its stand-ins together, and 1 if there is no such claim.
+    stand_ins_ : dict or None
+        With ``k="auto"`` and ``"joint"``, the columns that each discovery cannot be
+        told from: at least one of them all matters. The list is empty for a column
+        that matters by itself. Columns without names are given by position.
     target_ : {"classes", "continuous"}
         How `y` was read.
     classes_ : ndarray of shape (n_classes,) or None
@@ -167,6 +175,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         target: str = "auto",
         control: str = "fwe",
         keep: str | int | Collection[str | int] | None = None,
+        adjust_for: str | int | Collection[str | int] | None = None,
     ) -> None:
         self.k = k
         self.risk = risk
@@ -180,6 +189,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         self.target = target
         self.control = control
         self.keep = keep
+        self.adjust_for = adjust_for
 
     @all_or_nothing
     def fit(
@@ -205,8 +215,8 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
             with any weight once: weights that depend on the class would void them.
         groups : array-like of shape (n_samples,) or column name, default=None
             The subject of each row. Its rows count as one as far as their targets
-            agree. With ``k="auto"`` their labels move together, and ``"joint"`` gives
-            no credit to a column for telling the groups apart.
+            agree. A column gets no credit for telling the groups apart. ``k="auto"``
+            finds copies of rows, and a column that names subjects, by itself.
         strata : array-like of shape (n_samples,) or column name, default=None
             Sets within which the target is compared, such as sites or pairs. A column
             that `groups` or `strata` names is selected only if it is in `keep`.
@@ -221,7 +231,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         check_choice("control", self.control, ("fwe", "fdr"))
         check_fraction("alpha", self.alpha)
         check_n_jobs(self.n_jobs)
-        rng = make_generator(self.random_state)
+        rng = steady_generator(self.random_state)
         groups, strata = set_aside_ids(self, X, groups=groups, strata=strata)
         table = read_training_table(self, X)
         self._fitted_on_frame = as_narwhals(X) is not None
@@ -229,7 +239,10 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         names = list(getattr(self, "feature_names_in_", ()))
         n_columns = table.schema.n_columns
         kept = np.array(read_columns("keep", self.keep, names, n_columns), np.intp)
-        aside = np.setdiff1d(self._id_columns, kept).astype(np.intp)
+        covariates = []
+        if self.adjust_for is not None:
+            covariates = find_covariates(self.adjust_for, table.schema)
+        aside = np.setdiff1d([*self._id_columns, *covariates], kept).astype(np.intp)
         count = self._count(n_columns - len(aside))
         if count is not None and len(kept) > count:
             raise ValueError(
@@ -240,30 +253,44 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         owner = type(self).__name__
         data, rows, self.classes_ = read_labelled(table, y, owner, self.target, weights)
         self.target_ = "continuous" if data.is_ordered else "classes"
-        groups = _ids_of(rows, groups, len(table), "groups")
-        strata = _ids_of(rows, strata, len(table), "strata")
-        units, data = _codes(groups), replace(data, strata=_codes(strata))
+        units = _codes_of(rows, groups, len(table), "groups")
+        data = replace(data, strata=_codes_of(rows, strata, len(table), "strata"))
         table = Table(data.values, table.schema)  # without the rows that have no weight
+        tested, unused = TestedRows(table, data, units), list(self._id_columns)
+        if count is None and units is None:
+            tested, found = tested.with_found_subjects(
+                np.r_[kept, aside],
+                "name it in keep",
+                is_conditional=self.strategy == "joint",
+            )
+            aside, unused = np.r_[aside, found].astype(np.intp), unused + found
 
-        scored = score_columns(_counted_by_unit(data, units), binning, risk)
+        adjusted = tested.adjusted(covariates)
+        counted = _counted_by_unit(adjusted.data, tested.units)
+        scored = score_columns(counted, binning, risk, adjusted.terms)
         self.risks_, self.scores_ = scored.risks, scored.scores
+        self.risks_[covariates], self.scores_[covariates] = 0.5, 0
         order = _first_of_each(kept, scored.order())
         order = order[~np.isin(order, aside)]
         self.pvalues_: Floats | None = None
+        self.stand_ins_: dict[Any, list[Any]] | None = None
         if count is None:
-            pvalues = self._test(data, groups, binning, risk, rng)
-            order = _first_of_each(kept, order[pvalues[order].argsort(kind="stable")])
-            found = order[pvalues[order] <= self.alpha]
-            if self.strategy == "joint":
-                with_pairs = groups is None and strata is None
-                pvalues, found = significant_jointly(
-                    data, scored.order(), pvalues, self.alpha, kept, with_pairs
+            distinct = tested.without_copies(rng)
+            if data.weights is not None and np.ptp(data.weights) > 0:
+                warn_user(
+                    "The p-values of k='auto' ignore sample_weight: each row counts "
+                    "once."
                 )
-                _warn_of_limits(n_columns if with_pairs else 0, pvalues <= self.alpha)
-            self.pvalues_, chosen = pvalues, _first_of_each(kept, found)
+            pvalues = self._test(distinct, covariates, unused, binning, risk, rng)
+            order = _first_of_each(kept, order[pvalues[order].argsort(kind="stable")])
+            chosen = _first_of_each(kept, order[pvalues[order] <= self.alpha])
+            self.pvalues_ = pvalues
         elif self.strategy == "joint" and count > len(kept):
-            rng = steady_generator(self.random_state)
-            best = choose_jointly(table, data, units, order, len(kept), count, rng)
+            given = _first_of_each(kept, np.array(covariates, np.intp))
+            n_chosen = count + len(given) - len(kept)
+            ranked = _first_of_each(given, order)
+            best = choose_jointly(table, data, units, ranked, len(given), n_chosen, rng)
+            best = best[~np.isin(best, aside)]
             chosen = _first_of_each(kept, best, order)[:count]
             if len(best) < count < len(order):
                 warn_user(
@@ -299,36 +326,44 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
 
     def _test(
         self,
-        data: Labelled,
-        groups: Any,
+        rows: TestedRows,
+        covariates: list[int],
+        unused: list[int],
         binning: Binning,
         risk: HistogramRisk,
         rng: np.random.Generator,
     ) -> Floats:
         """Return the columns' p-values, adjusted as `control` says."""
-        if data.weights is not None and np.ptp(data.weights) > 0:
-            warn_user(
-                "The p-values of k='auto' ignore sample_weight: each row counts once."
+        is_family_wise = self.control == "fwe"
+        if self.strategy == "joint":
+            pvalues, stand_ins = conditional_pvalues(
+                rows, covariates, unused, self.alpha, is_family_wise, rng
             )
-        if data.is_ordered and groups is not None:
-            raise ValueError(
-                "groups cannot be combined with k='auto' and a continuous target. "
-                "Average each group's rows, or give k as a number."
-            )
-        rows = read_design(data.labels, groups, data.strata, rng)
+            names = getattr(self, "feature_names_in_", np.arange(len(pvalues)))
+            self.stand_ins_ = {
+                names.item(j): names[others].tolist()
+                for j, others in sorted(stand_ins.items())
+                if pvalues[j] <= self.alpha
+            }
+            return pvalues
+        rows = rows.adjusted(covariates)
+        design = rows.design(rng)
         n_resamples = int(np.clip(10 / self.alpha, 1000, 100_000)) - 1
         warn_if_alpha_is_out_of_reach(
-            rows.design, n_resamples, self.alpha, one_sided=data.is_ordered
+            design.design, n_resamples, self.alpha, one_sided=rows.data.is_ordered
         )
-        kept, design = rows.kept, rows.design
-        if not kept.all():
-            data = Labelled(data.values[kept], data.categorical, data.labels[kept])
+        pvalues = np.ones(rows.table.schema.n_columns)
+        columns = np.delete(np.arange(len(pvalues)), covariates + unused)
+        data = rows.data if len(columns) == len(pvalues) else rows.data.columns(columns)
         found = column_pvalues(
-            data, design, rows.units[kept], binning, risk, n_resamples, rng, self.n_jobs
+            data, design, binning, risk, n_resamples, rng, self.n_jobs
         )
-        if self.control == "fwe":
-            return found.family_wise
-        return np.asarray(false_discovery_control(found.unadjusted))
+        pvalues[columns] = (
+            found.family_wise
+            if is_family_wise
+            else false_discovery_control(found.unadjusted)
+        )
+        return pvalues
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)
@@ -385,34 +420,14 @@ def _counted_by_unit(data: Labelled, units: Ints | None) -> Labelled:
     return replace(data, weights=weights)
 
 
-def _warn_of_limits(n_paired: int, is_significant: Bools) -> None:
-    if n_paired > limits.JOINT_PAIRED_COLUMNS:
-        warn_user(
-            f"Pairs were sought among the best {limits.JOINT_PAIRED_COLUMNS:,} of "
-            f"{n_paired:,} columns. Two other columns that only act together would be "
-            "missed."
-        )
-    if is_significant.sum() > limits.JOINT_COPIED_COLUMNS:
-        warn_user(
-            f"Copies were dropped only among the best {limits.JOINT_COPIED_COLUMNS} of "
-            f"the {is_significant.sum():,} significant columns. Pass a number as k to "
-            "choose fewer."
-        )
-
-
 def _first_of_each(*lists: Ints) -> Ints:
     """Join lists of columns, and keep each column only where it first occurs."""
     joined = np.concatenate(lists)
     return joined[np.sort(np.unique(joined, return_index=True)[1])]
 
 
-def _ids_of(rows: Ints, given: Any, n_rows: int, name: str) -> Any:
-    """Check groups or strata, and return those of some rows."""
+def _codes_of(rows: Ints, given: Any, n_rows: int, name: str) -> Ints | None:
+    """Check groups or strata, and number those of some rows."""
     if given is None:
         return None
-    read_ids(given, n_rows, name)
-    return column_as_array(given)[rows]
-
-
-def _codes(ids: Any) -> Ints | None:
-    return None if ids is None else read_ids(ids, len(ids), "")[0]
+    return read_ids(read_ids(given, n_rows, name)[0][rows], len(rows), name)[0]

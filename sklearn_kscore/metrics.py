@@ -8,21 +8,32 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.isotonic import isotonic_regression
 from sklearn.model_selection import StratifiedKFold
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import has_fit_parameter
 
 from ._core.permutation.labelings import compared_classes
-from ._core.ranking.column_pvalues import column_pvalues
 from ._core.ranking.scores import score_columns
 from ._design.design import read_design
+from ._design.folds import deal_folds
 from ._design.units import Target, find_units
 from ._divergence import KernelDivergence
 from ._input.arguments.forecasts import read_forecasts
+from ._input.arguments.ids import blank, ids_of_fit, positions_of, read_ids
 from ._input.arguments.labels import read_classes
-from ._input.arguments.parameters import check_integer, is_auto, make_generator
+from ._input.arguments.parameters import (
+    check_integer,
+    check_n_jobs,
+    is_auto,
+    make_generator,
+    seeded_clone,
+)
 from ._input.arguments.supervised import read_labelled, read_scoring
 from ._input.reading.alignment import read_pooled
-from ._input.reading.columns import take_rows
+from ._input.reading.columns import column_as_array, take_rows
+from ._significance.marginal import column_pvalues
+from ._significance.rows import TestedRows
 from ._storage import stored
-from ._typing import Floats, Seed, TableLike
+from ._typing import Bools, Floats, Ints, Seed, TableLike
 from .risks import Risk, get_risk
 
 __all__ = [
@@ -32,6 +43,7 @@ __all__ = [
     "minimum_risk_test",
     "proper_loss",
     "risk_decomposition",
+    "selection_frequencies",
 ]
 
 # With fewer in a class, a fold's training rows have none left to hold out themselves.
@@ -339,7 +351,91 @@ def minimum_risk_test(
     rng = make_generator(random_state)
     data = read_labelled(read_pooled(X), y, "minimum_risk_test", target)[0]
     rows = read_design(data.labels, None, None, rng)
-    found = column_pvalues(
-        data, rows.design, rows.units, *scoring, n_resamples, rng, None
-    )
+    found = column_pvalues(data, rows, *scoring, n_resamples, rng, None)
     return score_columns(data, *scoring).scores, found.unadjusted
+
+
+def selection_frequencies(
+    selector: Any,
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    n_subsamples: int = 50,
+    groups: Any = None,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+) -> Floats:
+    """Return how often a selector keeps each column in random halves of the rows.
+
+    A column near 1 is chosen whichever rows were collected. Near copies share their
+    frequency, and half of the rows show less than all of them do.
+
+    Parameters
+    ----------
+    selector : estimator with ``get_support``
+        Any scikit-learn selector. Clones of it are fitted.
+    X : array, data frame or sparse matrix of shape (n_samples, n_features)
+        The rows.
+    y : array-like of shape (n_samples,)
+        Their classes, or a continuous target. Each half has about the same mix.
+    n_subsamples : int, default=50
+        The number of halves. They are drawn in complementary pairs.
+    groups : array-like of shape (n_samples,) or column name, default=None
+        The subject of each row, which stays whole. A selector whose ``fit`` takes
+        `groups` gets them. Without it, copies of a row stay together, and so do the
+        subjects that a column is seen to name. Such a column has a frequency of 0.
+    n_jobs : int, default=None
+        The number of fits at once.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the halves, and a selector without a seed of its own.
+
+    Returns
+    -------
+    ndarray of shape (n_features,)
+        The share of the halves in which each column was kept.
+
+    References
+    ----------
+    - R. Shah and R. Samworth, *Variable selection with error control: another look at
+      stability selection*, Journal of the Royal Statistical Society B 75, 2013.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.feature_selection import SelectKBest
+    >>> from sklearn_kscore.metrics import selection_frequencies
+    >>> X, y = load_iris(return_X_y=True)
+    >>> selection_frequencies(SelectKBest(k=2), X, y, random_state=0)
+    array([0., 0., 1., 1.])
+    """
+    if not hasattr(selector, "get_support") or isinstance(selector, type):
+        raise TypeError(
+            f"selector must be an estimator with get_support; got {selector!r:.80}."
+        )
+    n_subsamples = check_integer("n_subsamples", n_subsamples, 1)
+    check_n_jobs(n_jobs)
+    rng, (groups, names) = make_generator(random_state), ids_of_fit(X, groups, "groups")
+    aside = list(positions_of(X, names))
+    table = read_pooled(blank(X, aside))
+    data = read_labelled(table, y, "selection_frequencies", "auto")[0]
+    rows = TestedRows(table, data, None)
+    if groups is None:
+        rows, aside = rows.with_found_subjects(np.empty(0, np.intp), "pass groups")
+    units = rows.units if groups is None else read_ids(groups, len(table), "groups")[0]
+    halved = find_units(table, rows.target, None, units).ids
+    X, y = blank(X, aside), column_as_array(y)
+    passed = units if has_fit_parameter(selector, "groups") else None
+    tasks = []
+    for at in range(n_subsamples):
+        if at % 2 == 0:
+            folds = deal_folds(halved, rows.target, rng, 2)
+        half = np.flatnonzero(folds != at % 2)
+        tasks.append(delayed(_support)(seeded_clone(selector, rng), X, y, passed, half))
+    frequencies: Floats = np.mean(Parallel(n_jobs)(tasks), axis=0)
+    frequencies[aside] = 0
+    return frequencies
+
+
+def _support(selector: Any, X: TableLike, y: Any, groups: Any, rows: Ints) -> Bools:
+    given = {} if groups is None else {"groups": groups[rows]}
+    return np.asarray(selector.fit(take_rows(X, rows), y[rows], **given).get_support())

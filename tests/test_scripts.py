@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[1]
 # What each example sets out to show, as it appears in its output.
 EXAMPLES = {
     "balance": r"(?s)weighting: p = (0.[1-9]|1).*is higher.*1. pressure is lower",
+    "biomarkers": r"(?s) p29 age\n.*age: p0 .* p7\n.*'p1': \[\].*'p[02]': \['p[02]'",
     "generators": r"(?s)^copier\n.*are copies.*mixture\n.*not close",
     "monitor": r"(?s)2025-05-09 .*price above.*2025-05-22 .*carrier = drone",
     "daily_job": r"(?s)status: 0.*no rows arrived.*status: 1.*-13 to .*-14.*status: 1",
@@ -70,6 +71,7 @@ def test_example_shows_what_it_says(path, run):
         ("table6", "[MMD, BKD]"),
         ("table8", "svm [MMD, BKD]"),
         ("selection", "diabetes and noise"),
+        ("discoveries", "smooth"),
         ("learned", "made up"),
         ("prediction", "made up"),
         ("pipelines", "`MinimumRiskSelector()`"),

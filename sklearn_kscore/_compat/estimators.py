@@ -45,6 +45,12 @@ def selector_to_0_3(state: State) -> State:
     return {"keep": None} | state
 
 
+@migrates("MinimumRiskSelector")
+def selector_to_0_4(state: State) -> State:
+    added = {"stand_ins_": None, "_id_columns": ()}
+    return _if_fitted({"adjust_for": None} | state, added)
+
+
 @migrates("TwoSampleTest")
 def two_sample_test_to_0_2(state: State) -> State:
     state = {"ordered": False, "adjust_for": None, "tolerance": 0.0} | state

@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 from .._core.columns import normal_scores
+from .._core.conditional.regression import Regression
+from .._core.conditional.search import Model
+from .._core.conditional.terms import Dictionary
 from .._core.equality import hash_rows
 from .._format import format_some
 from .._input.notes import add_note, warn_user
@@ -104,6 +108,34 @@ def adjust(
             f"{doubt} to adjust for in full. Adjust for fewer columns, or merge their "
             "values into a few categories."
         ),
+    )
+
+
+def net_of(
+    numbers: Floats, covariates: Table, strata: Ints | None, units: Ints | None
+) -> tuple[Floats, Floats]:
+    """Return what the covariates leave of a quantity, and the terms to regress out.
+
+    If other columns tell nothing of the quantity given the covariates, they tell
+    nothing of these residuals either. Unlike the quantity, the residuals hardly depend
+    on the covariates, in their mean or their spread.
+    """
+    dictionary = Dictionary(covariates.values, covariates.schema.levels)
+
+    def fitted(output: Floats) -> Regression:
+        scaled = output[None] / (output.std() or 1)
+        empty = Regression.of(scaled, np.ones(1), strata, units)
+        return Model.of(dictionary, empty).searched().linked
+
+    of_mean = fitted(normal_scores(numbers))
+    sizes = np.abs(residuals := of_mean.residuals[0])
+    spreads = sizes - fitted(sizes).residuals[0] * sizes.std()
+    residuals = (residuals / np.maximum(spreads, sizes.mean() / 4 + 1e-9)).round(9)
+    halves = np.asarray(rankdata(residuals, "ordinal") > len(residuals) / 2, np.intp)
+    add_note(f"Adjusted for {_listed(covariates)} by regression.")
+    terms = PropensityModel(covariates, halves).basis
+    return residuals, np.column_stack(
+        [terms, *(a.T * len(halves) ** 0.5 for a in of_mean.axes)]
     )
 
 

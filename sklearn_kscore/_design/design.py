@@ -27,6 +27,10 @@ _SIZE_CHECK_RESAMPLES = 199
 # Up to this many strata are regressed out, a memory budget. If there are more, they are
 # enough to be clusters, each with a sign of its own.
 _MOST_STRATA_AS_TERMS = 64
+# A time budget, which gives two samples as many bins as they have without weights.
+_BINS_PER_SAMPLE = 512
+# Crossed groupings get more cells, since each needs enough signs of its own for power.
+_MOST_CROSSED = 4096
 
 
 class Weighting(NamedTuple):
@@ -296,3 +300,28 @@ def weighted_design(
         weights > 0,
         Weighting(weights, basis, np.array(widest, np.intp).reshape(-1, n_rows).T),
     )
+
+
+def weighted_bins(
+    rows: Design, rng: np.random.Generator
+) -> tuple[Weighting, UnitDesign, Ints]:
+    """Put many weighted rows into bins, which need only be independent of each other.
+
+    Return the weighting with its groups merged at random until they fit in bins, the
+    bins' design, and each row's bin.
+    """
+    assert rows.weighting is not None
+    merged = rows.weighting.groupings.copy()
+    cells = labels = rows.labels[rows.kept]
+    for codes in merged.T:
+        most = round(_MOST_CROSSED ** (1 / merged.shape[1]))
+        codes[:] = rng.permutation(codes.max() + 1)[codes] % min(most, _BINS_PER_SAMPLE)
+        cells = pair_codes(cells, codes[rows.kept])
+    # Few groups are cut into several bins, so that the regression has enough of those.
+    per_cell = max(_BINS_PER_SAMPLE * rows.design.n_classes // (cells.max() + 1), 1)
+    bins = np.zeros(len(rows.kept), np.intp)
+    bins[rows.kept] = used = pair_codes(cells, ranks_within(cells, rng) % per_cell)
+    of_bins = np.empty(used.max() + 1, np.intp)
+    of_bins[used] = labels
+    design = UnitDesign(of_bins, np.zeros_like(of_bins), np.bincount(used))
+    return rows.weighting._replace(groupings=merged), design, bins

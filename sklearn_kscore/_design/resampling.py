@@ -94,8 +94,9 @@ class _Contrasts(Labelings):
     @cached_property
     def energies(self) -> list[Floats]:
         design = self.design
-        inside = np.bincount(design.labels, design.sizes)[design.compared]
-        return list((inside * (1 - inside / design.sizes.sum()))[:, None])
+        rows = np.bincount(design.labels, design.sizes)
+        between = (rows @ design.coding) ** 2 / rows.sum()
+        return list((rows @ design.coding**2 - between)[:, None])
 
 
 class _Regression(Resampler):
@@ -113,7 +114,7 @@ class _Regression(Resampler):
         basis = np.column_stack([design.sizes, design.covariates]) / self._roots
         axes, lengths, _ = np.linalg.svd(basis, full_matrices=False)
         self._axes = axes[:, lengths > 1e-7 * lengths[0]]
-        self._observed = self._project(design.labels[:, None] == design.compared)
+        self._observed = self._project(design.coding[design.labels])
 
     def _project(self, contrasts: Matrix) -> Floats:
         """Regress the covariates out of the contrasts, by weighted least squares."""

@@ -29,7 +29,10 @@ _LEAST_AGREEMENT, _MANY_SUBJECTS = 0.5, 100
 # They have at least this mean intraclass correlation in the other columns, of which so
 # many are read.
 _LEAST_LIKENESS, _MOST_COMPARED = 0.1, 32
-# Both must lie this many standard errors from chance.
+# A lenient search takes this correlation in one column for enough, and a column with at
+# most this many rows per value, and at least so many values, for an ID.
+_ONE_LIKENESS, _MOST_VISITS, _FEWEST_PLAIN = 0.5, 25, 40
+# Agreement must lie this many standard errors from chance.
 _ERRORS = 4
 # Subjects with neighbouring IDs are at most this share as alike as one subject's rows.
 _MOST_NEIGHBOURS = 0.25
@@ -59,9 +62,19 @@ def subjects_in(table: Table, labels: Ints) -> Ints | None:
 
 
 def find_subjects(
-    table: Table, labels: Ints, columns: Sequence[int], measured: Sequence[int]
+    table: Table,
+    labels: Ints,
+    columns: Sequence[int],
+    measured: Sequence[int],
+    *,
+    is_strict: bool = True,
 ) -> int | None:
-    """Return which of some `columns` names subjects, judged by the `measured` ones."""
+    """Return which of some `columns` names subjects, judged by the `measured` ones.
+
+    Samples mostly keep a subject's rows together, but a target only tends to. So unless
+    the search `is_strict`, a column with an ID's name or with few rows per value needs
+    only to agree beyond chance, and to be alike in some other column.
+    """
     if is_sparse(table.values) or not measured:
         return None
     found, scores = {}, None
@@ -70,16 +83,29 @@ def find_subjects(
         if (subjects := _repeated_values(table, j, labels)) is None:
             continue
         rows, codes = subjects
-        if not (agreement := _agreement(codes, labels[rows])):
+        is_plain = codes.max() + 1 >= max(len(codes) / _MOST_VISITS, _FEWEST_PLAIN)
+        is_plain |= bool(_ID_NAME.search(table.schema.name(j)))
+        is_lenient = is_plain and not is_strict
+        if not (agreement := _agreement(codes, labels[rows], is_lenient)):
             continue
-        if j in table.schema.levels and _is_respelled(table, j, labels):
+        if j in table.schema.levels and _is_respelled(table, j, labels, is_lenient):
             continue
         if scores is None:
             # A difference between the samples must not make a subject's rows alike.
             scores = normal_scores(table.values[:, compared])
             for label in np.unique(labels):
                 scores[labels == label] -= scores[labels == label].mean(axis=0)
-        if _are_alike(codes, scores[rows][:, compared != j], j in table.schema.levels):
+        others = scores[rows][:, compared != j]
+        parts = [others, *others.T[:, :, None]] if is_lenient else [others]
+        if any(
+            _are_alike(
+                codes,
+                part,
+                j in table.schema.levels,
+                _LEAST_LIKENESS if part is others else _ONE_LIKENESS,
+            )
+            for part in parts
+        ):
             found[j] = round(agreement, 1), -codes.max()
     # Where patients lie within clinics, and both within a sample, clinics are the unit.
     return max(found, key=found.__getitem__, default=None)
@@ -111,7 +137,7 @@ def _repeated_values(table: Table, j: int, labels: Ints) -> tuple[Ints, Ints] | 
     return rows[is_repeated], np.unique(codes[is_repeated], return_inverse=True)[1]
 
 
-def _is_respelled(table: Table, j: int, labels: Ints) -> bool:
+def _is_respelled(table: Table, j: int, labels: Ints, is_lenient: bool) -> bool:
     """Tell whether codes keep to their samples only by how they are spelled."""
     rows = np.flatnonzero(~np.isnan(table.values[:, j]))
     used, places = np.unique(table.values[rows, j].astype(np.intp), return_inverse=True)
@@ -119,10 +145,10 @@ def _is_respelled(table: Table, j: int, labels: Ints) -> bool:
     codes = np.unique(plain, return_inverse=True)[1][places]
     is_repeated = np.bincount(codes)[codes] > 1
     codes = np.unique(codes[is_repeated], return_inverse=True)[1]
-    return not _agreement(codes, labels[rows[is_repeated]])
+    return not _agreement(codes, labels[rows[is_repeated]], is_lenient)
 
 
-def _agreement(codes: Ints, labels: Ints) -> float:
+def _agreement(codes: Ints, labels: Ints, is_lenient: bool) -> float:
     """Return the kappa of a subject's rows on their sample, or 0 if it is too weak.
 
     Pairs, whose rows are never in the same sample, count as the weakest that passes.
@@ -139,10 +165,10 @@ def _agreement(codes: Ints, labels: Ints) -> float:
         return _LEAST_AGREEMENT
     kappa = float(excess / (1 - by_chance))
     least = _LEAST_AGREEMENT / (2 if len(sizes) >= _MANY_SUBJECTS else 1)
-    return kappa if kappa >= least else 0.0
+    return kappa if kappa >= (0 if is_lenient else least) else 0.0
 
 
-def _are_alike(codes: Ints, scores: Floats, is_text: bool) -> bool:
+def _are_alike(codes: Ints, scores: Floats, is_text: bool, least: float) -> bool:
     """Tell whether a subject's rows are alike, unlike those of neighbouring numbers.
 
     Rows with the same measurement are alike too, but so are those with a similar one.
@@ -160,6 +186,5 @@ def _are_alike(codes: Ints, scores: Floats, is_text: bool) -> bool:
     error = np.sqrt((within.var() + neighbours.var()) / len(sizes))
     most = _MOST_NEIGHBOURS * within.mean() + 2 * neighbours.std() / np.sqrt(len(sizes))
     return bool(
-        within.mean() > max(_LEAST_LIKENESS, 2 * error)
-        and (is_text or neighbours.mean() < most)
+        within.mean() > max(least, 2 * error) and (is_text or neighbours.mean() < most)
     )

@@ -12,11 +12,14 @@ from dataclasses import replace
 import numpy as np
 
 from .. import _limits as limits
+from .._core.columns import commonest
+from .._core.conditional.regression import Regression
+from .._core.conditional.search import Model
+from .._core.conditional.terms import Dictionary
 from .._core.matrices import dense, stack_rows
 from .._core.permutation.labelings import membership
-from .._core.ranking.column_pvalues import FINE_BINS
+from .._core.ranking.binning import FINE_BINS
 from .._core.ranking.histograms import Labelled, trends
-from .._core.ranking.joint import screen_pairs
 from .._core.screening import rank_features
 from .._design.units import Target
 from .._input.reading.tables import Table
@@ -43,6 +46,8 @@ _MOST_FORWARD = 2000
 _FORWARD_FACTOR = 3
 # The shortlist is made for at least this many columns, so that the kernel has a choice.
 _SHORTEST = 10
+# Pairs are sought for this many of the largest classes, a time budget.
+_MOST_PAIRED_OUTPUTS = 6
 # The forward ridge, for features of variance 1, is empirical. It is strong so that
 # correlated columns support each other, where least squares would fit the noise.
 _RIDGE = 1.0
@@ -88,7 +93,8 @@ def choose_jointly(
     cells = pool.values, pool.categorical
     n_forward = _FORWARD_FACTOR * size
     forward = order[forward_ridge(*cells, outputs, rows.weights, n_kept, n_forward)]
-    listed = np.unique(np.r_[order[: n_kept + size], forward, _paired(data, order)])
+    paired = _paired(replace(data, values=sample.values), order, outputs, rows.weights)
+    listed = np.unique(np.r_[order[: n_kept + size], forward, paired])
     is_kept = np.isin(listed, order[:n_kept])
     features = Features(sample, listed, np.maximum(rows.weights, 1))
     return listed[_prune(features, sample, rows, outputs, is_kept, n_kept + n_new, rng)]
@@ -106,12 +112,18 @@ def _target(data: Labelled) -> Target:
     return Target(trends(totals, data.dominant)[codes], None)
 
 
-def _paired(data: Labelled, order: Ints) -> Ints:
-    """Return the columns of the pairs that may follow the target beyond chance."""
-    screened = np.sort(order[: limits.JOINT_PAIRED_COLUMNS])
-    is_whole = len(screened) == data.values.shape[1]
-    pairs = screen_pairs(data if is_whole else data.columns(screened))
-    return screened[pairs.columns[pairs.pvalues < 1].ravel()]
+def _paired(data: Labelled, order: Ints, outputs: Floats, weights: Floats) -> Ints:
+    """Return the columns of the pairs whose product follows an output beyond chance."""
+    most = min(limits.JOINT_PAIRED_COLUMNS, limits.CONDITIONAL_CELLS // len(outputs))
+    pool = data.columns(screened := np.sort(order[:most]))
+    dictionary = Dictionary(dense(pool.values), pool.categorical, 1)
+    largest = outputs.T[commonest(outputs.var(axis=0), _MOST_PAIRED_OUTPUTS)] * weights
+    largest /= np.maximum(largest.std(axis=1, keepdims=True), 1e-300)
+    fit = Regression.of(largest, np.ones(len(largest)), None, None)
+    found = Model.of(dictionary, fit).screen_products(range(len(screened)), 1)
+    return screened[
+        [j for pair, evidence in found.items() if evidence > 0 for j in pair]
+    ]
 
 
 def forward_ridge(
@@ -176,6 +188,10 @@ def _prune(
     outputs = outputs.astype(np.float32)
     groups = rows.units if rows.has_subjects else None
     parts, sources, inclusion = features.parts, features.sources, rows.inclusion
+    if (is_given := is_kept[sources[parts]]).any():
+        # The others count only for what the kept columns do not tell of them.
+        given, others = cells[:, is_given], cells[:, ~is_given]
+        cells[:, ~is_given] -= given @ np.linalg.lstsq(given, others, 1e-3)[0]
     overlaps = _overlaps(cells, sources[parts], len(is_kept))
     scales, alive = even_scales(sources), np.arange(len(is_kept))
     for at, size in enumerate(_sizes(len(alive), count)):

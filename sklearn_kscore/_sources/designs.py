@@ -12,10 +12,9 @@ from itertools import chain
 
 import numpy as np
 
-from .._core.permutation.labelings import UnitDesign, ranks_within
-from .._design.design import Design, read_design, sizes_differ
+from .._core.permutation.labelings import UnitDesign
+from .._design.design import Design, read_design, sizes_differ, weighted_bins
 from .._design.design import effective_sizes as effective_sizes
-from .._design.units import pair_codes
 from .._input.arguments.ids import read_ids
 from .._typing import Bools, Floats, Ints
 from .bins import BinAssignment, bin_counts, bin_units, split_assignment
@@ -23,10 +22,6 @@ from .chunks import Source, chunk_labels
 from .layout import Layout, draw_pilot, lay_out, lay_out_bins, pilot_capacity
 from .samples import Samples
 
-# A time budget, which gives two samples as many bins as they have without weights.
-_BINS_PER_SAMPLE = 512
-# Crossed groupings get more cells, since each needs enough signs of its own for power.
-_MOST_CROSSED = 4096
 # Each stratum gets bins of its own here, so more strata would make too many bins.
 _MOST_STRATA = 200
 
@@ -41,8 +36,8 @@ def lay_out_design(
     if rows.kept.sum() <= limit:
         layout = lay_out(source, rows, limit, rng)
     else:
-        weighting = weighting._replace(groupings=_merged(weighting.groupings, rng))
-        layout, rates = _in_bins(source, rows, weighting.groupings, rng)
+        weighting, design, bins = weighted_bins(rows, rng)
+        layout, rates = _in_bins(source, rows, design, bins, rng)
     units = np.concatenate([assignment()[0] for assignment in layout.assignments])
     sizes, labels = list(chain(*source.chunk_sizes)), rows.labels[layout.positions]
     return replace(
@@ -54,31 +49,15 @@ def lay_out_design(
     )
 
 
-def _merged(groupings: Ints, rng: np.random.Generator) -> Ints:
-    """Merge groups at random, which leaves them independent, until they fit in bins."""
-    merged = groupings.copy()
-    for codes in merged.T:
-        most = round(_MOST_CROSSED ** (1 / merged.shape[1]))
-        codes[:] = rng.permutation(codes.max() + 1)[codes] % min(most, _BINS_PER_SAMPLE)
-    return merged
-
-
 def _in_bins(
-    source: Source, rows: Design, groupings: Ints, rng: np.random.Generator
+    source: Source,
+    rows: Design,
+    design: UnitDesign,
+    bins: Ints,
+    rng: np.random.Generator,
 ) -> tuple[Layout, Floats]:
     """Return the layout, and the share of each sample that is in its pilot."""
     sizes, labels = list(chain(*source.chunk_sizes)), rows.labels[rows.kept]
-    cells = labels
-    for codes in groupings[rows.kept].T:
-        cells = pair_codes(cells, codes)
-    # Few groups are cut into several bins, so that the regression has enough of those.
-    per_cell = max(_BINS_PER_SAMPLE * rows.design.n_classes // (cells.max() + 1), 1)
-    bins = np.zeros(len(rows.kept), np.intp)
-    bins[rows.kept] = used = pair_codes(cells, ranks_within(cells, rng) % per_cell)
-    of_bins = np.empty(used.max() + 1, np.intp)
-    of_bins[used] = labels
-    design = UnitDesign(of_bins, np.zeros_like(of_bins), np.bincount(used))
-
     counts = np.bincount(labels)
     rates = np.minimum(pilot_capacity(source.width) / len(counts) / counts, 1)
     if counts.sum() <= pilot_capacity(source.width):

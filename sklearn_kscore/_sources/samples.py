@@ -21,7 +21,7 @@ from .._input.arguments.ids import (
     split_off,
 )
 from .._input.arguments.parameters import as_numbers
-from .._input.reading.alignment import align_tables, stack_tables
+from .._input.reading.alignment import align_tables, dense_columns, stack_tables
 from .._input.reading.columns import as_narwhals, column_as_array, is_dask
 from .._input.reading.headers import check_headers
 from .._input.reading.joining import join_samples
@@ -170,6 +170,11 @@ class Samples:
         if self.labels is None:
             return self.given_names
         return tuple(n if n[:1].isalpha() else f"class {n}" for n in self.names)
+
+    def columns(self, chosen: Sequence[int]) -> Table:
+        """Return some columns of all rows in memory, with their names."""
+        parts = [dense_columns(table, chosen) for table in self.tables]
+        return Table(np.vstack([part.values for part in parts]), parts[0].schema)
 
     def row_labels(self) -> Ints:
         """Return each row's sample, in input order."""

@@ -14,7 +14,7 @@ from .._design.covariates import find_covariates
 from .._design.subjects import find_subjects, likely_ids, number_subjects
 from .._input.arguments.ids import blank
 from .._input.audit.keys import CLOCK, CONSTANT, RUNNING, find_keys, separating
-from .._input.reading.alignment import select_columns, stack_tables
+from .._input.reading.alignment import dense_columns, select_columns, stack_tables
 from .._input.reading.columns import take_rows
 from .._input.reading.headers import read_columns
 from .._input.reading.tables import Table
@@ -47,10 +47,10 @@ def detect(samples: Samples, options: Options) -> tuple[Samples, Options]:
     found = _keys_and_subjects(samples, *_pilot(samples, covariates))
     reasons, subject = found.set_aside, found.groups
     if subject is not None:
-        cells = _column(samples, subject).values[:, 0]
+        cells = samples.columns([subject]).values[:, 0]
         samples = replace(samples, groups=number_subjects(cells))
     clock = next((j for j, reason in reasons.items() if reason == CLOCK), None)
-    times = None if clock is None else _column(samples, clock).values[:, 0]
+    times = None if clock is None else samples.columns([clock]).values[:, 0]
     aside = reasons | ({} if subject is None else {subject: ""})
     samples = set_aside(samples, aside, options)
 
@@ -105,7 +105,7 @@ def _detect_on_dask(samples: Samples, options: Options) -> tuple[Samples, Option
     rows = stack_tables(parts)
     if is_sparse(rows.values):
         return samples, options
-    found = _keys_and_subjects(samples, _named_columns(rows, columns), labels, columns)
+    found = _keys_and_subjects(samples, dense_columns(rows, columns), labels, columns)
     keys = {
         j: reason
         for j, reason in found.set_aside.items()
@@ -147,22 +147,10 @@ def _pilot(samples: Samples, left_out: Sequence[int]) -> tuple[Table, Ints, list
         np.sort(rng.choice(at, _ROWS, replace=False)) if len(at) > _ROWS else at
         for at in rows_in_order(labels, None)
     ]
-    parts = [
-        _named_columns(table.take(at), columns)
-        for table, at in zip(*by_sample(samples, rows), strict=True)
-    ]
-    values = np.vstack([part.values for part in parts], dtype=np.float64)
-    return Table(values, parts[0].schema), labels[np.concatenate(rows)], columns
-
-
-def _named_columns(table: Table, columns: list[int]) -> Table:
-    return select_columns(table, columns, tuple(map(table.schema.name, columns)))
-
-
-def _column(samples: Samples, j: int) -> Table:
-    parts = [select_columns(table, [j], None) for table in samples.tables]
-    values = np.vstack([part.values for part in parts], dtype=np.float64)
-    return Table(values, parts[0].schema)
+    pairs = zip(*by_sample(samples, rows), strict=True)
+    parts = [dense_columns(table.take(at), columns) for table, at in pairs]
+    pilot = Table(np.vstack([part.values for part in parts]), parts[0].schema)
+    return pilot, labels[np.concatenate(rows)], columns
 
 
 def set_aside(
@@ -175,7 +163,7 @@ def set_aside(
     copies = [table.values.copy() for table in tables]
     ends, donors = np.cumsum([len(table) for table in tables]), {}
     for j, reason in reasons.items():
-        column = _column(samples, j)
+        column = samples.columns([j])
         donors[j] = donors_of(column, labels, has_forms=reason != CONSTANT)
         parts = np.split(column.values[donors[j], 0], ends[:-1])
         for values, part in zip(copies, parts, strict=True):

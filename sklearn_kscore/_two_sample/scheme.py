@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core.equality import equalise
-from .._core.matrices import dense
 from .._design.covariates import adjust, exact_cells, find_covariates
 from .._design.design import (
     Design,
@@ -22,7 +21,6 @@ from .._features.context import Context
 from .._input.arguments.ids import read_ids
 from .._input.arguments.parameters import check_sample_weight
 from .._input.notes import add_note, warn_user
-from .._input.reading.alignment import select_columns, stack_tables
 from .._input.reading.tables import Table
 from .._serial.blocks import blocks_of, rows_in_order
 from .._sources.layout import Layout
@@ -132,12 +130,8 @@ def choose_scheme(samples: Samples, options: Options) -> Scheme:
 
 def _covariates_of(samples: Samples, columns: list[int]) -> Table:
     """Return some columns of all rows, with their names."""
-    table = stack_tables([select_columns(t, columns, None) for t in samples.tables])
-    names = tuple(map(samples.tables[0].schema.name, columns))
-    values = equalise(
-        dense(table.values).astype(np.float64), samples.source.single[columns]
-    )
-    return Table(values, replace(table.schema, names=names))
+    table = samples.columns(columns)
+    return Table(equalise(table.values, samples.source.single[columns]), table.schema)
 
 
 def _are_pairs(groups: Ints, labels: Ints, strata: Ints | None) -> bool:

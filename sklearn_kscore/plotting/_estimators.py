@@ -15,7 +15,7 @@ from .._input.arguments.parameters import check_integer
 from .._level_set import DensityLevelSet
 from .._projection import KernelProjection
 from .._report.drawing.axes import MARKED, draw_bars, draw_legend, label_axes
-from .._report.drawing.overviews import draw_histograms, draw_ranks
+from .._report.drawing.overviews import draw_discoveries, draw_histograms, draw_ranks
 from .._selection import MinimumRiskSelector
 from .._two_sample.estimator import TwoSampleTest
 from .._two_sample.result import TwoSampleResult, scores_by_sample
@@ -139,6 +139,9 @@ def _thirds(target: Floats) -> tuple[Ints, list[str]]:
 class RankingDisplay(Display):
     """A selector's best columns in order, with those it keeps highlighted.
 
+    With ``k="auto"`` and ``strategy="joint"`` it shows the discoveries, the evidence
+    for each, and their stand-ins.
+
     Parameters
     ----------
     feature_names : sequence of str
@@ -147,11 +150,17 @@ class RankingDisplay(Display):
         Their scores.
     selected : ndarray of bool
         Which are kept.
+    alpha : float, default=None
+        If it is given, `scores` are p-values, and this is their level.
+    stand_ins : sequence of sequences of str, default=()
+        With `alpha`, each column's stand-ins.
     """
 
     feature_names: Sequence[str]
     scores: Floats
     selected: Bools
+    alpha: float | None = None
+    stand_ins: Sequence[Sequence[str]] = ()
 
     @classmethod
     def from_estimator(
@@ -178,17 +187,33 @@ class RankingDisplay(Display):
         order = np.argsort(estimator.ranking_)[
             : check_integer("max_features", max_features, 1)
         ]
-        given = getattr(estimator, "feature_names_in_", None)
-        names = [f"x{j}" if given is None else given[j] for j in order]
+        keys = getattr(estimator, "feature_names_in_", np.arange(len(selected)))
+        found, pvalues = estimator.stand_ins_, estimator.pvalues_
+        if found is None or pvalues is None:
+            names, scores = _named(keys[order]), estimator.scores_[order]
+            return cls(
+                feature_names=names, scores=scores, selected=selected[order]
+            ).plot(ax)
+        order = order[selected[order] | (pvalues[order] < 1)]
         return cls(
-            feature_names=names,
-            scores=estimator.scores_[order],
+            feature_names=_named(keys[order]),
+            scores=pvalues[order],
             selected=selected[order],
+            alpha=estimator.alpha,
+            stand_ins=[_named(found.get(key, ())) for key in keys[order]],
         ).plot(ax)
 
     def _draw(self, ax: Any) -> None:
+        if self.alpha is not None:
+            rows = self.feature_names, self.scores, self.selected, self.stand_ins
+            draw_discoveries(ax, *rows, self.alpha)
+            return
         draw_bars(ax, self.feature_names, self.scores, self.selected)
         ax.set(xlabel="Score (0 to 0.5)", title="Columns by rank; those kept in colour")
+
+
+def _named(keys: Iterable[Any]) -> list[str]:
+    return [key if isinstance(key, str) else f"x{key}" for key in keys]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

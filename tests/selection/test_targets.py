@@ -1,12 +1,12 @@
 """The selector on continuous targets, its error rates, and pairs among many columns."""
 
-from itertools import count, permutations
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from level import as_pvalue, assert_exact, assert_level
+from level import assert_exact, assert_level
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from sklearn.datasets import load_diabetes, make_friedman1
@@ -20,8 +20,6 @@ from sklearn_kscore import (
     _selection,
 )
 from sklearn_kscore._core.permutation import labelings
-from sklearn_kscore._core.ranking.histograms import Labelled
-from sklearn_kscore._core.ranking.joint import screen_pairs, without_noisy_copies
 from sklearn_kscore.exceptions import DataWarning
 from sklearn_kscore.metrics import minimum_risk_classif, minimum_risk_test
 
@@ -205,26 +203,6 @@ def test_pvalues_on_pooled_rows_are_uniform_and_find_effects(kind, rng, monkeypa
     assert_level(rng.permutation(seen[0][:-1]))
 
 
-def null_pvalues_of_pairs(rng):
-    """Hoeffding's bound for pairs, which keeps a tenth of alpha, at its own level."""
-    for _ in count():
-        X, y = rng.normal(size=(200, 3)), rng.integers(2, size=200)
-        yield screen_pairs(Labelled(X, (), y)).pvalues.min()
-
-
-def null_pvalues_of_copies(rng):
-    """Whether a noisy copy is said to add to its original, at a level of 0.1 / 2."""
-    for _ in count():
-        x, noise, error = rng.normal(size=(3, 300))
-        data = Labelled(np.c_[x, x + 0.6 * noise], (), 1 * (x + error > 0))
-        yield as_pvalue(1 in without_noisy_copies(data, 0.1))
-
-
-@pytest.mark.parametrize("runs", [null_pvalues_of_pairs, null_pvalues_of_copies])
-def test_level_holds_in_the_joint_search(runs, rng):
-    assert_level(runs(rng))
-
-
 @pytest.mark.parametrize("n", [100, 1000])
 @pytest.mark.parametrize("youngest", [0, 18])
 def test_ages_are_a_quantity_at_any_number_of_rows(youngest, n, rng):
@@ -264,7 +242,9 @@ def test_level_holds_on_a_mostly_zero_target(rng):
     assert_level(pvalues)
 
 
-def test_group_in_two_classes_is_named(rng):
-    X, y, groups = rng.normal(size=(8, 2)), [0, 0, 0, 1, 1, 1, 1, 1], list("aabbccdd")
-    with pytest.raises(ValueError, match="Group 'b' has rows in more than one"):
-        MinimumRiskSelector("auto").fit(X, y, groups=groups)
+def test_group_may_lie_in_two_classes(rng):
+    groups, y = np.arange(300) // 3, rng.integers(2, size=300)
+    X = rng.normal(size=(300, 5)) + rng.normal(size=(100, 5))[groups]
+    X[:, 2] += y
+    selector = MinimumRiskSelector("auto", alpha=0.01).fit(X, y, groups=groups)
+    assert selector.get_support(indices=True).tolist() == [2]

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -51,12 +51,15 @@ class UnitDesign:
     """Units that swap labels within strata. A unit is a row, a group or a bin.
 
     `labels`, `strata` and `sizes` have one entry per unit: its class, its stratum
-    (both counted from 0) and its number of rows.
+    (both counted from 0) and its number of rows. Classes that are ranges of a quantity
+    have `scores`, with one row for each class and one column for each function of the
+    quantity. Those functions are then compared, in the place of the classes.
     """
 
     labels: Ints
     strata: Ints
     sizes: Ints
+    scores: Floats | None = field(default=None, kw_only=True)
 
     @cached_property
     def counts(self) -> Ints:
@@ -86,14 +89,34 @@ class UnitDesign:
 
     @property
     def compared(self) -> list[int]:
-        """The classes that are set against the rest."""
+        """The classes that are set against the rest, or else the columns of scores."""
+        if self.scores is not None:
+            return list(range(self.scores.shape[1]))
         return compared_classes(self.n_classes)
+
+    @cached_property
+    def coding(self) -> Floats:
+        """What a unit of each class counts as, in each of those comparisons."""
+        if self.scores is not None:
+            return self.scores
+        return np.eye(self.n_classes)[:, self.compared]
+
+    @property
+    def n_free(self) -> int:
+        """The degrees of freedom of all comparisons."""
+        return self.n_classes - 1 if self.scores is None else self.scores.shape[1]
+
+    def coded(self, labels: Ints, c: int, dtype: type = np.float64) -> Floats:
+        """Return what some labels count as in the comparison `c`."""
+        if self.scores is None:
+            return np.asarray(labels == c, dtype)
+        return np.asarray(self.scores[:, c], dtype).take(labels)
 
     @cached_property
     def class_weights(self) -> list[float]:
         """The weights that sum those comparisons as an analysis of variance does."""
-        if self.n_classes == 2:
-            return [1.0]
+        if self.n_free == len(self.compared):
+            return [1.0] * self.n_free
         return [float(1 - n / len(self.labels)) for n in self.counts.sum(axis=0)]
 
     def unbounded(self, squares: Floats) -> Floats:
@@ -232,8 +255,14 @@ class UnitDesign:
     @cached_property
     def variance_factors(self) -> Floats:
         """What turns a stratum's sum of squares into a class's variance."""
-        n, inside = self.counts.sum(axis=1), self.counts[:, self.compared].T
-        return np.asarray(inside * (n - inside) / np.maximum(n * (n - 1.0), 1))
+        return np.asarray(self.scatters / np.maximum(self.counts.sum(axis=1) - 1, 1))
+
+    @cached_property
+    def scatters(self) -> Floats:
+        """The sum of squares of the centred coding, by comparison and stratum."""
+        totals, squares = ((self.counts @ self.coding**k).T for k in (1, 2))
+        scatters = squares - totals**2 / np.maximum(self.counts.sum(axis=1), 1)
+        return np.where(scatters > 1e-12 * squares, scatters, 0)
 
     @cached_property
     def by_stratum(self) -> Matrix:
@@ -285,7 +314,8 @@ class WeightedUnits(UnitDesign):
         return int(self.row_counts.sum())
 
     def take(self, units: Ints) -> "WeightedUnits":
-        return WeightedUnits(*(getattr(self, f.name)[units] for f in fields(self)))
+        by_unit = (f.name for f in fields(self) if not f.kw_only)
+        return replace(self, **{name: getattr(self, name)[units] for name in by_unit})
 
 
 def pool_units(design: UnitDesign, rng: np.random.Generator) -> tuple[UnitDesign, Ints]:

@@ -52,7 +52,7 @@ class Labelings:
         return self.once(
             dtype,
             lambda: [
-                design.contrasts((self.labels == c).astype(dtype))
+                design.contrasts(design.coded(self.labels, c, dtype))
                 for c in design.compared
             ],
         )
@@ -66,21 +66,20 @@ class Labelings:
     def energies(self) -> list[Floats]:
         """For each compared class, the sum over rows of the squared contrasts."""
         design, energies = self.design, []
-        rows = np.bincount(design.strata, design.sizes)[:, None]
+        if design.sizes.max() == 1:  # then every labeling has the same counts
+            return list(design.scatters.sum(axis=1, keepdims=True))
         for c in design.compared:
-            if design.sizes.max() == 1:  # then every labeling has the same counts
-                inside = design.counts[:, [c]]
-            else:
-                inside = design.by_stratum @ (
-                    (self.labels == c) * (1.0 * design.sizes[:, None])
-                )
-            energies.append((inside * (1 - inside / rows)).sum(axis=0))
+            coded = design.coded(self.labels, c)
+            by_row = coded * design.sizes[:, None]
+            totals = design.by_stratum @ by_row
+            between = (totals**2 / design.rows_by_stratum).sum(axis=0)
+            energies.append(column_dots(by_row, coded) - between)
         return energies
 
     @property
     def is_by_members(self) -> bool:
         """Whether the classes are many, and are summed through their `members`."""
-        return self.design.n_classes >= MANY_CLASSES
+        return len(self.design.compared) >= MANY_CLASSES
 
     @cached_property
     def members(self) -> list[Ints]:
@@ -122,7 +121,7 @@ class Labelings:
     def single_squares(self, sums: "FeatureSums") -> Floats:
         """Return the squares on the scale of one z^2, for any number of classes."""
         df, squares = (
-            self.design.n_classes - 1,
+            self.design.n_free,
             self.design.unbounded(self.squares(sums)),
         )
         return squares if df == 1 else chi2_as_square(squares, df)

@@ -227,6 +227,10 @@ class Binning:
         return np.minimum.accumulate(edges[:, :0:-1], axis=1)[:, ::-1]
 
 
+# Percentiles stand in for ranks, because they are quicker and nearly as fine.
+FINE_BINS = Binning(100, "quantile")
+
+
 def _bin_categories(cells: Floats, column: int, weights: Floats | None) -> Binned:
     """Give each common category a bin, commonest first, and pool the rare ones."""
     mass = count_codes(cells, weights)

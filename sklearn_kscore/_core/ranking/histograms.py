@@ -161,6 +161,22 @@ class Labelled:
         """What is compared."""
         return Comparisons(self.totals, self.is_ordered)
 
+    @property
+    def halves(self) -> Ints:
+        """The classes or, of ordered ones, whether each row is in the upper half."""
+        if not self.is_ordered:
+            return self.labels
+        cut = np.abs(self.totals.cumsum()[:-1] - self.totals.sum() / 2).argmin()
+        return np.asarray(self.labels > cut, np.intp)
+
+    def rows(self, chosen: Ints) -> "Labelled":
+        """Return some of the rows, which hold every class."""
+        by_row = "values", "labels", "weights", "numbers", "strata"
+        given = {name: getattr(self, name) for name in by_row}
+        return replace(
+            self, **{k: v[chosen] for k, v in given.items() if v is not None}
+        )
+
     def binned(self, binning: Binning, most_columns: int = 2**14) -> Iterator[Binned]:
         """Bin all columns by the rows' weights, a block at a time."""
         return binning.blocks(self.values, self.categorical, self.weights, most_columns)

@@ -39,16 +39,20 @@ class ColumnScores(NamedTuple):
 
 
 def score_columns(
-    data: Labelled, binning: Binning, risk: HistogramRisk
+    data: Labelled, binning: Binning, risk: HistogramRisk, terms: Floats | None = None
 ) -> ColumnScores:
-    """Score every column on its own. Without smoothing, only the histogram counts."""
+    """Score every column on its own. Without smoothing, only the histogram counts.
+
+    What the strata and some `terms` tell of the classes does not count.
+    """
+    expected = _expected_classes(data, terms)
     found, chance = np.zeros((2, data.values.shape[1]))
     is_constant = np.zeros(len(found), dtype=bool)
     # The polynomial is fitted to half bins, which follow the ranks more closely.
     binning = replace(binning, bins=2 * binning.bins) if risk.smoothing else binning
     most_columns = max(1, 2**15 // (binning.bins * min(len(data.totals), 50)))
     for block in data.binned(binning, most_columns):
-        counts = _count(block, data)
+        counts = _count(block, data, expected)
         is_smooth = risk.smoothing and block.columns[0] not in data.categorical
         estimate = _smoothly if is_smooth else HistogramRisk.divergences
         parts = [estimate(risk, counts, data.sides)]
@@ -66,17 +70,30 @@ def _sizes(counts: Floats) -> Floats:
     return counts @ np.ones(counts.shape[-1])
 
 
-def _count(block: Binned, data: Labelled) -> Floats:
-    """Return the weight by column, bin and class, less what the strata account for."""
-    totals = data.totals
+def _expected_classes(data: Labelled, terms: Floats | None) -> Floats | None:
+    """Return each row's probabilities of the classes, by linear regression."""
+    if data.strata is None and terms is None:
+        return None
+    strata = 0 * data.labels if data.strata is None else data.strata
+    by_stratum = membership(strata, strata.max() + 1, np.float64, data.weights)
+    sizes = np.maximum(by_stratum.sum(axis=1), 1e-300)[:, None]
+    indicators = np.eye(len(data.totals))[data.labels]
+    expected = (by_stratum @ indicators / sizes)[strata]
+    if terms is not None:
+        terms = terms - (by_stratum @ terms / sizes)[strata]
+        weighted = terms.T * (1 if data.weights is None else data.weights)
+        slopes = np.linalg.lstsq(weighted @ terms, weighted @ indicators, 1e-12)[0]
+        expected += terms @ slopes
+    return np.asarray(expected)
+
+
+def _count(block: Binned, data: Labelled, expected: Floats | None) -> Floats:
+    """Return the weight by column, bin and class, less what was `expected` by row."""
+    totals, rows = data.totals, np.arange(len(data.labels))
     counts = block.count_classes(data.labels, data.weights, totals)
-    if data.strata is None:
+    if expected is None:
         return counts
-    n_strata = int(data.strata.max()) + 1
-    classes = membership(data.labels, len(totals), np.float64, data.weights)
-    shares = (membership(data.strata, n_strata) @ classes.T).toarray()
-    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
-    stored = block.by_unit(data.strata, n_strata, data.weights) @ shares
+    stored = block.by_unit(rows, len(rows), data.weights) @ expected
     overall = _sizes(counts)[..., None] * totals / totals.sum()
     return np.asarray(counts - block.with_zeros(stored, totals) + overall).clip(0)
 

@@ -1,5 +1,6 @@
 """Read what a supervised `fit` is given, and how its columns are to be scored."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,21 +44,27 @@ def read_labelled(
     values, classes = read_supervision(table, y, owner, target, weights)
     rows = np.flatnonzero(weights)
     weights = weights[rows]
-    labels, numbers, is_dominant = values[rows], None, None
+    cells = table.values[rows] if len(rows) < len(table) else table.values
+    labels = np.unique(values[rows], return_inverse=True)[1]
+    counts = as_counts(weights, 0 * labels if classes is None else labels)
+    data = Labelled(cells, table.schema.levels, labels, counts)
     if classes is None:
-        numbers = labels.astype(np.float64)
-        labels, is_dominant = _cut(numbers, weights)
-    present, labels = np.unique(labels, return_inverse=True)
-    if len(present) < 2:
+        data = with_numbers(data, values[rows].astype(np.float64))
+    if len(data.totals) < 2:
         raise ValueError(
             "y has only 1 class or value among the rows with any sample_weight "
             f"(n_samples={len(rows)}); 2 are needed."
         )
-    counts = as_counts(weights, 0 * labels if classes is None else labels)
-    cells = table.values[rows] if len(rows) < len(table) else table.values
+    return data, rows, classes
+
+
+def with_numbers(data: Labelled, numbers: Floats) -> Labelled:
+    """Return the rows with a continuous target, cut into ordered classes."""
+    weights = np.ones(len(numbers)) if data.weights is None else data.weights
+    labels, is_dominant = _cut(numbers, weights)
+    labels = np.unique(labels, return_inverse=True)[1]
     dominant = None if is_dominant is None else int(labels[is_dominant][0])
-    labelled = Labelled(cells, table.schema.levels, labels, counts, numbers, dominant)
-    return labelled, rows, classes
+    return replace(data, labels=labels, numbers=numbers, dominant=dominant)
 
 
 def _cut(numbers: Floats, weights: Floats) -> tuple[Ints, Bools | None]:

@@ -123,6 +123,12 @@ def select_columns(
     return Table(table.values[:, list(columns)], selected)
 
 
+def dense_columns(table: Table, columns: Sequence[int]) -> Table:
+    """Return some columns in double precision, under the names that they have."""
+    part = select_columns(table, columns, tuple(map(table.schema.name, columns)))
+    return Table(dense(part.values).astype(np.float64, copy=False), part.schema)
+
+
 def read_pooled(data: object) -> Table:
     """Read one table that holds all the rows there are."""
     return data if isinstance(data, Table) else align_tables([read_table(data)])[0]

@@ -82,6 +82,13 @@ def draw_bars(ax: Any, names: Sequence[Any], lengths: Floats, marked: Bools) -> 
     return bars
 
 
+def label_bars(ax: Any, bars: Any, texts: Sequence[str]) -> None:
+    """Put users' text at the ends of bars."""
+    ax.bar_label(
+        bars, list(map(_shorten, texts)), padding=3, fontsize="small", **_LITERAL
+    )
+
+
 def draw_legend(
     ax: Any, handles: Sequence[Any], names: Sequence[Any], **style: Any
 ) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
-from ..._format import format_pvalue
+from ..._format import format_pvalue, format_some
 from ..._typing import Bools, Floats
 from .axes import (
     MARKED,
@@ -20,6 +20,7 @@ from .axes import (
     draw_bars,
     draw_legend,
     label_axes,
+    label_bars,
     name_samples,
     scale_shares,
     set_ticks,
@@ -28,6 +29,8 @@ from .axes import (
 
 # The rows' scores are drawn by their order, in tenths if the rows are enough.
 _PARTS = 10
+# An approximate p-value is not to be trusted to more digits.
+_MOST_DIGITS = 8
 # More bars, names of samples, rows of a map or names of windows could not be read.
 _MOST_BARS, _MOST_NAMED, _MOST_MAPPED, _MOST_TICKS = 10, 25, 15, 7
 
@@ -83,6 +86,28 @@ def draw_columns(
     ax.set_xlim(0, 1.3 * max(scores.max(initial=0), 0.01))
     ax.set(xlabel="Divergence of the column (0 to 0.5)")
     set_title(ax, "Which columns?")
+
+
+def draw_discoveries(
+    ax: Any,
+    names: Sequence[str],
+    pvalues: Floats,
+    selected: Bools,
+    stand_ins: Sequence[Sequence[str]],
+    alpha: float,
+) -> None:
+    """Draw the evidence for each column, and name its stand-ins beside it."""
+    lengths = -np.log10(np.maximum(pvalues, 10.0**-_MOST_DIGITS))
+    bars = draw_bars(ax, names, lengths, selected)
+    listed = [f"or {format_some(others, 3)}" if others else "" for others in stand_ins]
+    label_bars(ax, bars, listed)
+    ax.axvline(-np.log10(alpha), color="black", linestyle=":", linewidth=1)
+    ticks = np.arange(0, _MOST_DIGITS + 1, 2)
+    texts = [f"{10.0**-tick:g}" for tick in ticks]
+    ax.set_xticks(ticks, [*texts[:-1], f"≤ {texts[-1]}"])
+    ax.set(xlim=(0, 1.25 * _MOST_DIGITS), xlabel=f"Adjusted p-value; dotted: {alpha:g}")
+    what = "Columns that matter" if selected.any() else "No column was shown to matter"
+    set_title(ax, f"{what}, given all the others")
 
 
 def draw_histograms(ax: Any, projections: Mapping[str, Floats], xlabel: str) -> None:

@@ -1,7 +1,8 @@
 """Permutation p-values for columns, from their location, spread and histogram."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,17 +10,19 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.parallel import Parallel, delayed
 
-from ..._typing import Floats, Ints, Matrix
-from ..matrices import is_sparse
-from ..permutation.labelings import UnitDesign, membership, pool_units
-from ..permutation.sums import FeatureSums, Labelings, chi2_as_z
-from .binning import Binned, Binning
-from .histograms import NEGLIGIBLE, HistogramRisk, Labelled, trends
+from .._core.matrices import is_sparse
+from .._core.permutation.labelings import membership, pool_units
+from .._core.permutation.sums import Labelings, chi2_as_z
+from .._core.ranking.binning import FINE_BINS, Binned, Binning
+from .._core.ranking.histograms import NEGLIGIBLE, HistogramRisk, Labelled, trends
+from .._design.design import Design, weighted_bins
+from .._design.resampling import resampler_of
+from .._typing import Floats, Ints, Matrix
 
 # The most cells in a temporary array, a memory budget.
 _CELLS = 2**22
-# Percentiles stand in for ranks, because they are quicker and nearly as fine.
-FINE_BINS = Binning(100, "quantile")
+# More weighted rows than this are summed in bins, a time budget.
+_UNBINNED = 4000
 # The prior weights of a change in location, in spread and in the histogram. They are
 # empirical, and favour shifts as the commonest change.
 _PRIORS = np.array([0.76, 0.16, 0.08])
@@ -39,35 +42,73 @@ class ColumnPvalues(NamedTuple):
     family_wise: Floats
 
 
-@dataclass(frozen=True)
 class _ColumnTest:
-    """The test of all columns, in which row i belongs to unit ``units[i]``.
+    """The test of all columns, on the same draws."""
 
-    To save memory, the labelings are packed into `planes`, one for each bit of a label.
-    """
-
-    data: Labelled
-    design: UnitDesign
-    units: Ints
-    risk: HistogramRisk
-    planes: list[list[NDArray[np.uint8]]]
+    def __init__(
+        self,
+        data: Labelled,
+        rows: Design,
+        risk: HistogramRisk,
+        n_resamples: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.data, self.risk, self._n_resamples = data, risk, n_resamples
+        design, units, weighting = rows.design, rows.units, rows.weighting
+        if weighting is None:
+            design, pools = pool_units(design, rng)
+            units = pools[units]
+        else:
+            if len(units) > _UNBINNED:
+                weighting, design, units = weighted_bins(rows, rng)
+            design = weighting.summed(units, design)
+        if data.is_ordered:
+            totals = np.bincount(design.labels, design.sizes) * 1.0
+            design = replace(design, scores=trends(totals, data.dominant))
+        self.design, self.units = design, units[rows.kept]
+        self.resampler = resampler_of(design)
+        self._weights = weighting and weighting.weights[rows.kept]
+        n_cells = len(design.labels) * len(design.compared)
+        self._size = int(np.clip(_CELLS // n_cells, 8, 128))
+        if weighting:
+            self._seed = rng.integers(2**63)
+            return
+        # To save memory, labelings are packed into planes, one for each bit of a label.
+        bits = range((design.n_classes - 1).bit_length())
+        batches = design.batches(n_resamples, rng, self._size)
+        self._planes = [[np.packbits(b.T >> i & 1, 1) for i in bits] for b in batches]
 
     def _batches(self) -> Iterator[Labelings]:
+        if self._weights is not None:
+            rng = np.random.default_rng(self._seed)
+            yield from self.resampler.batches(self._n_resamples, rng, self._size)
+            return
         n, kind = len(self.design.labels), np.min_scalar_type(self.design.n_classes)
-        for planes in self.planes:
+        for planes in self._planes:
             bits = (np.unpackbits(plane, axis=1, count=n) for plane in planes)
             labels = sum(bit.astype(kind) << i for i, bit in enumerate(bits))
             yield Labelings(self.design, np.ascontiguousarray(np.transpose(labels)))
 
     def surprisals(self, block: Binned, fine: Binned) -> Floats:
         """Return an approximate surprisal, -log p, by column and labeling."""
-        by_unit = membership(self.units, len(self.design.labels), np.float64)
-        sums = FeatureSums(self.design, by_unit @ fine.normal_scores(), np.float64)
-        counts = block.by_unit(self.units, len(self.design.labels))
+        n_units, df = len(self.design.labels), self.design.n_free
+        standardise = partial(self.resampler.standardise, dtype=float, pooled=False)
+        by_unit = membership(self.units, n_units, np.float64, self._weights)
+        sums = standardise(by_unit @ fine.normal_scores())
+        counts = block.by_unit(self.units, n_units, self._weights)
+        # The bootstrap has no labels to count, so it takes chi-squared for the risk.
+        of_bins = None if self._weights is None else standardise(counts.T)
         ranks, gains = [], []
         for batch in self._batches():
-            ranks.append(self._of_ranks(sums, batch))
-            gains.append(self._gains(block, counts, batch))
+            squares = batch.squares(sums)
+            ranks.append(
+                squares / 2 if df == 1 else _signed_square(chi2_as_z(squares, df))
+            )
+            if of_bins is None:
+                gains.append(self._gains(block, counts, batch))
+            else:
+                by_bin = batch.squares(of_bins).reshape(-1, block.n_bins, len(batch))
+                gains.append(by_bin.sum(axis=1))
         # The cube root makes the tails alike for columns with few bins and with many.
         roots = np.cbrt(np.hstack(gains))
         roots -= roots.mean(axis=1, keepdims=True)
@@ -85,22 +126,6 @@ class _ColumnTest:
         is_fixed = np.ptp(surprisals, axis=1) < 1e-7
         surprisals[is_fixed] = -np.inf
         return surprisals
-
-    def _of_ranks(self, sums: FeatureSums, batch: Labelings) -> Floats:
-        design, df = self.design, self.design.n_classes - 1
-        if df == 1:
-            return batch.squares(sums) / 2
-        if not self.data.is_ordered:
-            return _signed_square(chi2_as_z(batch.squares(sums), df))
-        totals = design.counts.sum(axis=0) * 1.0
-        impurity = 1 - totals @ totals / totals.sum() ** 2
-        variances = sums.variances.sum(axis=0) / impurity
-        halves = [
-            sums.deviations(design.contrasts(scores[batch.labels])) ** 2
-            / np.where(variances > 0, 2 * variances, np.inf)[:, None]
-            for scores in trends(totals, self.data.dominant).T
-        ]
-        return np.asarray(np.max(halves, axis=0))
 
     def _gains(self, block: Binned, counts: Matrix, batch: Labelings) -> Floats:
         labels, n_rows = batch.labels, len(self.units)
@@ -139,8 +164,7 @@ def _signed_square(z: Floats) -> Floats:
 
 def column_pvalues(
     data: Labelled,
-    design: UnitDesign,
-    units: Ints,
+    rows: Design,
     binning: Binning,
     risk: HistogramRisk,
     n_resamples: int,
@@ -153,16 +177,12 @@ def column_pvalues(
     from those of all columns together. It is then valid on average over the columns,
     which is what the control of error rates needs.
     """
-    design, pools = pool_units(design, rng)
-    units, n_units = pools[units], len(design.labels)
-    batch_size = int(np.clip(_CELLS // n_units // len(design.compared), 8, 128))
-    bits = range((design.n_classes - 1).bit_length())
-    batches = design.batches(n_resamples, rng, batch_size)
-    planes = [[np.packbits(b.T >> i & 1, axis=1) for i in bits] for b in batches]
-    test = _ColumnTest(data, design, units, risk, planes)
-    n_draws = design.n_draws(n_resamples)
+    test = _ColumnTest(data, rows, risk, n_resamples, rng)
+    n_draws = test.resampler.n_draws(n_resamples)
     most_columns = max(1, _CELLS // (n_resamples + 1) // binning.bins)
-    tested, values = _without_empty_columns(data.values)
+    tested, values = _without_empty_columns(
+        data.values if rows.kept.all() else data.values[rows.kept]
+    )
     coarse = binning.blocks(values, data.categorical, None, most_columns)
     fine = FINE_BINS.blocks(values, data.categorical, None, most_columns)
     tasks = map(delayed(test.summarise), coarse, fine)

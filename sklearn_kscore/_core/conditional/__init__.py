@@ -1,0 +1,1 @@
+"""The mathematics of testing each column of a table given all the others."""

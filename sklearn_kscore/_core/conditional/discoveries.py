@@ -1,0 +1,230 @@
+"""Find the columns that matter given all the others.
+
+A discovery passes two tests. One of its terms must add to the rest of the model, at a
+level that allows for all the columns and terms that were searched. And that term must
+fit better than it would with another column in its place, or with the column's
+prediction from all the others. Rivals that it cannot beat become its stand-ins.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+from scipy.stats import false_discovery_control
+
+from ... import _limits as limits
+from ..._typing import Bools, Floats
+from .regression import Regression
+from .search import Model
+from .terms import Term, tensor
+
+# A column is predicted until a round of terms leaves this share of what the last left.
+# Of a category, so many functions are predicted. Both are time budgets.
+_STALLED, _PREDICTED = 0.9, 4
+# With more terms than this, the errors of their ranks add up. It is a rule of thumb.
+_MANY = 10
+# A claim is clear if it passes both tests at this share of their level. No claim stands
+# against its rivals with a larger p-value than the second figure. Both are conventions.
+_CLEAR, _MOST_DOUBT = 0.01, 0.25
+# A second way to beat a rival gets one part in so many of the level, a convention.
+_SECOND_TRY = 10
+
+
+class Discovery(NamedTuple):
+    """The claim that a `column` or one of its `stand_ins` matters.
+
+    `adding` is the p-value of the first test, and `leading` that of the second.
+    """
+
+    column: int
+    stand_ins: list[int]
+    adding: float
+    leading: float
+
+
+class Control(NamedTuple):
+    """An error rate of `alpha` among `n_columns`: family-wise, or false discoveries."""
+
+    alpha: float
+    n_columns: int
+    is_family_wise: bool
+
+    def cutoff(self, n_claims: int) -> float:
+        """Return the largest p-value that can pass, if so many columns do."""
+        return (
+            self.alpha
+            * (1 if self.is_family_wise else max(n_claims, 1))
+            / self.n_columns
+        )
+
+    def adjust(self, pvalues: list[float]) -> Floats:
+        """Adjust the p-values of some columns. Those of the others count as 1."""
+        every = np.r_[pvalues, np.ones(self.n_columns - len(pvalues))]
+        if self.is_family_wise:
+            return np.minimum(np.multiply(pvalues, self.n_columns), 1)
+        return np.asarray(false_discovery_control(every))[: len(pvalues)]
+
+
+class Judge:
+    """Tests the columns of a searched model. Each test is computed only once."""
+
+    def __init__(self, model: Model, is_tested: Bools, control: Control) -> None:
+        self._model, self._is_tested, self._control = model, is_tested, control
+        self._rest = lru_cache(1)(self._without)
+        self._adding, self._chances = cache(self._test), cache(self._against_columns)
+        self._twin = cache(self._against_prediction)
+
+    def clear(self, known: list[Discovery]) -> list[Discovery]:
+        """Add to some claims the columns that clearly matter by themselves."""
+        level = _CLEAR * self._control.alpha
+        return self._more(known, level / self._control.n_columns, level, 0)
+
+    def discoveries(self, known: list[Discovery]) -> list[tuple[Discovery, float]]:
+        """Add all that can be claimed, and give each claim its adjusted p-value."""
+        claims, control = self.clear(known), self._control
+        tested = {j for j in self._model.columns if self._is_tested[j]}
+        n_doubtful = len(tested - {claim.column for claim in claims})
+        cutoff = control.cutoff(len(claims) + n_doubtful)
+        # Each doubtful claim may be false, and so may one that the model left out.
+        level = min(cutoff * control.n_columns / (n_doubtful + 1), _MOST_DOUBT)
+        for most_stand_ins in 0, limits.STAND_INS:
+            claims = self._more(claims, cutoff, level, most_stand_ins)
+        factor = control.alpha / level
+        adjusted = self._control.adjust([claim.adding for claim in claims])
+        pairs = zip(claims, adjusted, strict=True)
+        return [(claim, min(p + factor * claim.leading, 1)) for claim, p in pairs]
+
+    def _more(
+        self, claims: list[Discovery], cutoff: float, level: float, most_stand_ins: int
+    ) -> list[Discovery]:
+        """Add the columns that pass one test at `cutoff` and the other at `level`.
+
+        What the first test uses up of its level is lost to the second.
+        """
+        tests = [(term, j) for term in self._model.terms for j in term.columns]
+        is_open, claimed = self._is_tested.copy(), set[int]()
+        for claim in claims:
+            is_open[claim.column] = False
+        tests = [test for test in tests if is_open[test[1]]]
+        if most_stand_ins:
+            tests.sort(key=lambda test: self._adding(*test))
+        for term, j in tests:
+            if j in claimed:
+                continue
+            left = level * (1 - self._adding(term, j) / cutoff)
+            tries = self._contests(term, j, left, is_open) if left > 0 else ()
+            for stand_ins, leading in islice(tries, 1 + most_stand_ins):
+                if leading <= left:
+                    claim = Discovery(
+                        j, list(stand_ins), self._adding(term, j), leading
+                    )
+                    claims, is_open[j] = [*claims, claim], False
+                    claimed |= {j, *stand_ins}
+                    break
+        return claims
+
+    def _contests(
+        self, term: Term, j: int, level: float, is_open: Bools
+    ) -> Iterator[tuple[tuple[int, ...], float]]:
+        """Yield ever more stand-ins, and a p-value against the other rivals."""
+        chances, stand_ins = self._chances(term, j), tuple[int, ...]()
+        while True:
+            rivals = sorted(chances.keys() - stand_ins, key=lambda k: -chances[k])
+            pvalue = sum(chances[k] for k in rivals)
+            if pvalue <= level:
+                of_twin, sources = self._twin(term, j, stand_ins)
+                close = [k for k in rivals if chances[k] > _CLEAR * level]
+                rivals = [k for k in close + sources if is_open[k]]
+                pvalue = max(pvalue, of_twin)
+            yield stand_ins, pvalue
+            if not (rivals and is_open[rivals[0]]):
+                return
+            stand_ins += (rivals[0],)
+
+    def _without(self, term: Term) -> Model:
+        return self._model.with_only([t for t in self._model.terms if t != term])
+
+    def _test(self, term: Term, j: int) -> float:
+        largest = self._model.dictionary.largest(term.columns)
+        return float(np.exp(-max(self._rest(term).evidence(largest, j)[0], 0)))
+
+    def _beats(
+        self, term: Term, j: int, rival: Floats, bound: Callable[[float], float]
+    ) -> float:
+        """Return a p-value for the hypothesis that a rival matters instead.
+
+        It is the `bound` for the term's log likelihood ratio against the rival. If that
+        is not clear, as when both matter, the term may also show that it adds to it.
+        """
+        rest, features = self._rest(term), self._model.dictionary.features(term)[0]
+        with_rival = rest.linked.plus(rival)
+        pvalue = bound(max(rest.linked.lead(features, with_rival), 0))
+        if pvalue > _CLEAR**2:
+            evidence = rest.evidence(term, j, with_rival)[0]
+            pvalue = min(pvalue, _SECOND_TRY * np.exp(-evidence))
+        return float(pvalue)
+
+    def _at_its_best(self, term: Term, columns: tuple[int, ...]) -> Floats:
+        """Return the features of some columns in the size that best replaces a term."""
+        dictionary = self._model.dictionary
+        best = self._rest(term).evidence(dictionary.largest(columns))[1]
+        return dictionary.features(best)[0]
+
+    def _against_columns(self, term: Term, j: int) -> dict[int, float]:
+        """Return a p-value against each column that resembles `j`."""
+        dictionary, chances = self._model.dictionary, {}
+        for k in dictionary.neighbours(j):
+            swapped = dictionary.swapped(term, j, k)
+            p = self._beats(term, j, dictionary.features(swapped)[0], _of_many)
+            if p > _CLEAR**5:
+                # A rival may take another size, and pays for that as in Akaike's rule.
+                best = self._at_its_best(term, swapped.columns)
+                p = max(p, self._beats(term, j, best, lambda d: _of_many(d + 1)))
+            chances[k] = p
+        return chances
+
+    def _against_prediction(
+        self, term: Term, j: int, stand_ins: tuple[int, ...]
+    ) -> tuple[float, list[int]]:
+        """Return a p-value against the column's prediction, and the columns in that."""
+        if not (twin := _predicted(self._model, j, stand_ins)).terms:
+            return 0.0, []
+        functions = self._model.dictionary.functions
+        others = [functions(k, term.size) for k in term.columns if k != j]
+        rivals = [tensor([twin.curves(term.size), *others])[0]]
+        # A column that is the product of two others may stand for just that.
+        if not others and len(twin.terms[0].columns) > 1:
+            rivals.append(self._at_its_best(term, twin.terms[0].columns))
+        return max(self._beats(term, j, r, _of_one) for r in rivals), twin.columns
+
+
+def _of_one(ratio: float) -> float:
+    """Bound the chance of a log likelihood ratio against the right one of two models.
+
+    The ratio is about normal, with a mean of minus half its variance. This is the most
+    that any variance gives.
+    """
+    return float(ndtr(-np.sqrt(2 * ratio)))
+
+
+def _of_many(ratio: float) -> float:
+    """Give a looser bound, for a model that was the best of several on these rows."""
+    return float(np.exp(-ratio) / 2)
+
+
+def _predicted(model: Model, j: int, stand_ins: tuple[int, ...]) -> Model:
+    """Return a model of a column by all the others but its stand-ins."""
+    dictionary, empty = model.dictionary, model.empty
+    outputs = dictionary.functions(j, _PREDICTED if j in dictionary.levels else 1)
+    fit = Regression.of(outputs, np.ones(len(outputs)), empty.strata, empty.units)
+    allowed = ~np.isin(np.arange(dictionary.n_columns), [j, *stand_ins])
+    twin, before = replace(Model.of(dictionary, fit), allowed=allowed), np.inf
+    while (left := twin.fit.variances.sum()) < _STALLED * before:
+        twin, before = twin.grown(1), left
+    # A total adds up values, which ranks miss by too little for the search to see.
+    values = [Term((k,), 3) for k in twin.columns if k not in dictionary.levels]
+    return twin.plus(values if len(values) > _MANY else [])
