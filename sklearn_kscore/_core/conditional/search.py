@@ -32,8 +32,9 @@ _ROUNDS, _TRIED, _PASSES, _SWAPS = 30, 8, 3, 5
 _MOST_PRODUCTS = 2e10, 1e9
 # The model has at most one feature for this many rows, and this many cells.
 _ROWS_PER_FEATURE, _MOST_CELLS = 3, 2**25
-# Beyond this many features, it takes only terms with a new column: a time budget.
-_REFINED = 128
+# Beyond this many features, a term without a new column needs so much evidence for each
+# row, which is a thousandth of the variance. Both are time budgets.
+_REFINED, _LEAST_BY_ROW = 128, 0.0005
 # The most functions of the fitted values, and the rows that each needs. They let a sum
 # of terms bend as a link function does. Both are rules of thumb.
 _LINK, _ROWS_PER_LINK = 6, 25
@@ -191,13 +192,13 @@ class Model:
         dictionary, fit, added = self.dictionary, self.linked, list[Term]()
         n_rows, tried = dictionary.n_rows, self._promising(is_thorough)
         room = min(n_rows // _ROWS_PER_FEATURE, _MOST_CELLS // n_rows)
-        if self.fit.size > _REFINED:
-            tried = [c for c in tried if not set(self.columns).issuperset(c)]
         scored = [self.evidence(dictionary.largest(columns)) for columns in tried]
         for evidence, term in sorted(scored, reverse=True):
-            if evidence > 0 and added:
+            is_new = not set(self.columns).issuperset(term.columns)
+            least = 0 if is_new or fit.size < _REFINED else _LEAST_BY_ROW * n_rows
+            if evidence > least and added:
                 evidence, term = self.evidence(term, fit=fit)
-            if evidence > 0 and fit.size + term.size ** len(term.columns) <= room:
+            if evidence > least and fit.size + term.size ** len(term.columns) <= room:
                 fit = fit.plus(dictionary.features(term)[0])
                 added.append(term)
         return added
