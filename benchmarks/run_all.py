@@ -25,6 +25,7 @@ RUNS = {
     "impact": "impact.py --data {data}",
     "selection": "selection.py --data {data}",
     "discoveries": "discoveries.py --data {data}",
+    "experiments": "experiments.py",
     "learned": "learned.py --data {data} --xrfm",
     "prediction": "prediction.py --data {data}",
     "pipelines": "pipelines.py",

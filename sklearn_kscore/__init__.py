@@ -5,6 +5,8 @@ from ._classifier import ShrinkingBandwidthClassifier
 from ._closeness.function import closeness_test
 from ._closeness.result import ClosenessResult
 from ._divergence import KernelDivergence
+from ._experiments.independence import IndependenceResult, independence_test
+from ._experiments.planning import SampleSizeResult, sample_size
 from ._impact.function import shift_impact
 from ._impact.result import ImpactResult
 from ._impact.weights import importance_weights
@@ -30,21 +32,25 @@ __all__ = [
     "DriftReport",
     "Finding",
     "ImpactResult",
+    "IndependenceResult",
     "KSampleResult",
     "KernelDivergence",
     "KernelProjection",
     "LearnedKernelClassifier",
     "LearnedKernelRegressor",
     "MinimumRiskSelector",
+    "SampleSizeResult",
     "ShrinkingBandwidthClassifier",
     "TwoSampleResult",
     "TwoSampleTest",
     "closeness_test",
     "exceptions",
     "importance_weights",
+    "independence_test",
     "k_sample_test",
     "metrics",
     "risks",
+    "sample_size",
     "shift_impact",
     "two_sample_test",
 ]

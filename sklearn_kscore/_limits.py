@@ -74,6 +74,14 @@ CONDITIONAL_CELLS = 10_000_000
 # The stand-ins of one discovery.
 STAND_INS = 50
 
+# Experiments
+# -----------
+# The rows and the cells of a simulated sample.
+SIMULATED_ROWS = 100_000
+SIMULATED_CELLS = 1_000_000
+# Each target takes most of a test's time.
+TARGETS = 50
+
 # Closeness
 # ---------
 # Time and memory grow as the square of the columns, since all pairs are searched.

@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
 EXAMPLES = {
     "balance": r"(?s)weighting: p = (0.[1-9]|1).*is higher.*1. pressure is lower",
     "biomarkers": r"(?s) p29 age\n.*age: p0 .* p7\n.*'p1': \[\].*'p[02]': \['p[02]'",
+    "experiment": r"(?s)^\d+ rows per sample.*differ.*to recovery.*dose",
     "generators": r"(?s)^copier\n.*are copies.*mixture\n.*not close",
     "monitor": r"(?s)2025-05-09 .*price above.*2025-05-22 .*carrier = drone",
     "daily_job": r"(?s)status: 0.*no rows arrived.*status: 1.*-13 to .*-14.*status: 1",

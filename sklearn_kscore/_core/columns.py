@@ -30,6 +30,16 @@ def normal_scores(values: Floats) -> Floats:
     return np.asarray(ndtri(np.where(filled, shares, 0.5)))
 
 
+def scores_within(values: Floats, strata: Ints | None) -> Floats:
+    """Return the normal scores of columns without empty cells, within each stratum."""
+    if strata is None:
+        return normal_scores(values)
+    sizes = np.bincount(strata)[strata, None]
+    starts = (np.bincount(strata).cumsum()[strata, None]) - sizes
+    keys = rankdata(values, axis=0) + strata[:, None] * (len(strata) + 1.0)
+    return np.asarray(ndtri((rankdata(keys, axis=0) - starts - 0.5) / sizes))
+
+
 def scores_of_shares(shares: Floats) -> Floats:
     """Return the normal score of each of some ordered groups, given their shares.
 

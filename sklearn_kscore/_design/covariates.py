@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.tree import DecisionTreeRegressor
 
 from .._core.columns import normal_scores
 from .._core.conditional.regression import Regression
@@ -27,6 +28,8 @@ _LEAST_IN_CELLS = 0.9
 # By convention, an overlap below this share gets a warning. The test is refused if the
 # propensity model puts fewer than this many rows in a sample other than their own.
 _POOR_OVERLAP, _FEWEST_OVERLAPPING = 0.25, 5
+# The most steps in a quantity that follows the covariates, a time budget.
+_MOST_LEAVES = 16
 
 
 def find_covariates(adjust_for: Any, schema: Schema) -> list[int]:
@@ -122,10 +125,12 @@ def net_of(
     """
     dictionary = Dictionary(covariates.values, covariates.schema.levels)
 
+    points = dictionary.first[0].T
+
     def fitted(output: Floats) -> Regression:
         scaled = output[None] / (output.std() or 1)
         empty = Regression.of(scaled, np.ones(1), strata, units)
-        return Model.of(dictionary, empty).searched().linked
+        return Model.of(dictionary, empty.plus(_steps(points, empty))).searched().linked
 
     of_mean = fitted(normal_scores(numbers))
     sizes = np.abs(residuals := of_mean.residuals[0])
@@ -137,6 +142,17 @@ def net_of(
     return residuals, np.column_stack(
         [terms, *(a.T * len(halves) ** 0.5 for a in of_mean.axes)]
     )
+
+
+def _steps(points: Floats, fit: Regression) -> Floats:
+    """Return a small tree's leaves, since smooth terms cannot follow a sharp step."""
+    # A cut must gain more than the best of all cuts would by chance.
+    least = 2 * np.log(points.size) * fit.variances[0] / len(points)
+    tree = DecisionTreeRegressor(
+        max_leaf_nodes=_MOST_LEAVES, min_impurity_decrease=least, random_state=0
+    )
+    leaves = tree.fit(points, fit.residuals[0]).apply(points)
+    return np.asarray(leaves == np.unique(leaves)[:, None], np.float64)
 
 
 def _listed(covariates: Table) -> str:

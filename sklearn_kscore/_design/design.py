@@ -1,7 +1,7 @@
 """One design: each row's unit, stratum, weight and covariates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -302,6 +302,13 @@ def weighted_design(
     )
 
 
+def relabelled(rows: Design, labels: Ints, scores: Floats | None = None) -> Design:
+    """Return a design with other `labels` by row, which agree within each unit."""
+    by_unit = np.empty(len(rows.design.labels), np.intp)
+    by_unit[rows.units] = labels
+    return replace(rows, design=replace(rows.design, labels=by_unit, scores=scores))
+
+
 def weighted_bins(
     rows: Design, rng: np.random.Generator
 ) -> tuple[Weighting, UnitDesign, Ints]:
@@ -318,7 +325,7 @@ def weighted_bins(
         codes[:] = rng.permutation(codes.max() + 1)[codes] % min(most, _BINS_PER_SAMPLE)
         cells = pair_codes(cells, codes[rows.kept])
     # Few groups are cut into several bins, so that the regression has enough of those.
-    per_cell = max(_BINS_PER_SAMPLE * rows.design.n_classes // (cells.max() + 1), 1)
+    per_cell = max(_BINS_PER_SAMPLE * (rows.design.n_free + 1) // (cells.max() + 1), 1)
     bins = np.zeros(len(rows.kept), np.intp)
     bins[rows.kept] = used = pair_codes(cells, ranks_within(cells, rng) % per_cell)
     of_bins = np.empty(used.max() + 1, np.intp)

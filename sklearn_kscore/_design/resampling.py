@@ -81,6 +81,9 @@ class _Contrasts(Labelings):
         super().__init__(design, np.broadcast_to(design.labels[:, None], shape))
         self._contrasts = contrasts
 
+    def _for(self, design: UnitDesign, c: int) -> Labelings:
+        return _Contrasts(design, [self._contrasts[c]])
+
     @property
     def is_by_members(self) -> bool:
         return False

@@ -147,7 +147,7 @@ def _likeness_of_courses(tables: Sequence[Table], columns: Ints) -> float:
             return 1.0
     courses = [_course(normal_scores(values)).ravel() for values in cells]
     courses = [course / (np.linalg.norm(course) or 1) for course in courses]
-    return float(min(first @ second for first, second in pairwise(courses)))
+    return float(min((a @ b for a, b in pairwise(courses)), default=0))
 
 
 def _sorts(cells: Floats, is_category: bool) -> bool:

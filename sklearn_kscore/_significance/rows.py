@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import _limits as limits
-from .._core.columns import normal_scores
+from .._core.columns import normal_scores, scores_within
 from .._core.conditional.regression import Regression
 from .._core.conditional.search import Model
 from .._core.conditional.terms import Dictionary
@@ -13,7 +13,7 @@ from .._core.permutation.labelings import ranks_within
 from .._core.permutation.sums import chi2_as_z
 from .._core.ranking.histograms import Labelled, trends
 from .._design.covariates import adjust, exact_cells, net_of
-from .._design.design import Design, design_of, weighted_design
+from .._design.design import Design, is_nested, read_design, relabelled, weighted_design
 from .._design.interpolated import interpolated_rows
 from .._design.subjects import find_subjects, likely_ids, number_subjects
 from .._design.units import RowUnits, Target, find_units, pair_codes
@@ -121,10 +121,10 @@ class TestedRows:
     def adjusted(self, columns: list[int]) -> "TestedRows":
         """Match the rows exactly in some covariates, or else regress those out."""
         if not columns:
-            return self
+            return self._within_strata()
         data, covariates = self.data, dense_columns(self.table, columns)
         if (cells := exact_cells(covariates, data.halves, data.strata)) is not None:
-            return replace(self, data=replace(data, strata=cells))
+            return replace(self, data=replace(data, strata=cells))._within_strata()
         if data.numbers is not None:
             residuals, terms = net_of(data.numbers, covariates, data.strata, self.units)
             return replace(self, data=with_numbers(data, residuals), terms=terms)
@@ -135,14 +135,34 @@ class TestedRows:
             raise ValueError(f"The classes cannot be compared: {doubt}")
         return replace(self, terms=terms, balancing=weights)
 
+    def _within_strata(self) -> "TestedRows":
+        """Rank a quantity within its strata, if it cannot be permuted within them."""
+        data = self.data
+        if data.numbers is None or data.strata is None or self._is_permuted:
+            return self
+        scores = scores_within(data.numbers[:, None], data.strata)[:, 0]
+        return replace(self, data=with_numbers(data, scores)) if scores.any() else self
+
     def design(self, rng: np.random.Generator) -> Design:
         """Return the design of a test."""
-        labels, strata = self.data.labels, self.data.strata
-        if self.terms is None:
-            return design_of(labels, self.units, strata, rng)
-        weights = np.ones(len(labels)) if self.balancing is None else self.balancing
+        data = self.data
+        if self._is_permuted:
+            return read_design(data.labels, self.units, data.strata, rng)
+        weights = (
+            np.ones(len(data.labels)) if self.balancing is None else self.balancing
+        )
+        terms = np.empty((len(weights), 0)) if self.terms is None else self.terms
         groupings = [] if self.units is None else [self.units]
-        return weighted_design(labels, weights, self.terms, strata, groupings)
+        rows = weighted_design(data.halves, weights, terms, data.strata, groupings)
+        return relabelled(rows, data.labels)
+
+    @property
+    def _is_permuted(self) -> bool:
+        labels, strata = self.data.labels, self.data.strata
+        cells = labels if strata is None else pair_codes(strata, labels)
+        return self.terms is None and (
+            self.units is None or is_nested(self.units, cells)
+        )
 
 
 def target_outputs(data: Labelled, rng: np.random.Generator) -> tuple[Floats, Floats]:

@@ -30,8 +30,14 @@ from .options import IGNORED, Found, Options
 _ROWS = 10_000
 
 
-def detect(samples: Samples, options: Options) -> tuple[Samples, Options]:
-    """Return the samples and options that an expert would pass for these tables."""
+def detect(
+    samples: Samples, options: Options, *, is_outcome: bool = False
+) -> tuple[Samples, Options]:
+    """Return the samples and options that an expert would pass for these tables.
+
+    If the samples are the halves of an outcome, a subject's rows keep to them less
+    strictly, and they are no stretches of a series.
+    """
     samples, ignored = _without_ignored(samples, options)
     options = replace(options, found=Found(dict.fromkeys(ignored, IGNORED)))
     if not options.finds_design or options.is_pairwise:
@@ -44,7 +50,7 @@ def detect(samples: Samples, options: Options) -> tuple[Samples, Options]:
     covariates = []
     if options.adjust_for is not None:
         covariates = find_covariates(options.adjust_for, schema)
-    found = _keys_and_subjects(samples, *_pilot(samples, covariates))
+    found = _keys_and_subjects(samples, *_pilot(samples, covariates), not is_outcome)
     reasons, subject = found.set_aside, found.groups
     if subject is not None:
         cells = samples.columns([subject]).values[:, 0]
@@ -55,7 +61,7 @@ def detect(samples: Samples, options: Options) -> tuple[Samples, Options]:
     samples = set_aside(samples, aside, options)
 
     found = replace(found, set_aside=reasons | options.found.set_aside)
-    if not options.ordered and (
+    if not (options.ordered or is_outcome) and (
         times is not None or samples.groups is samples.strata is None
     ):
         rows = rows_in_order(labels, times)
@@ -74,7 +80,11 @@ def detect(samples: Samples, options: Options) -> tuple[Samples, Options]:
 
 
 def _keys_and_subjects(
-    samples: Samples, pilot: Table, labels: Ints, columns: list[int]
+    samples: Samples,
+    pilot: Table,
+    labels: Ints,
+    columns: list[int],
+    is_strict: bool = True,
 ) -> Found:
     """Search a `pilot`, which holds some rows and `columns` of the samples."""
     keys = find_keys(pilot, labels, range(len(columns)))
@@ -86,7 +96,7 @@ def _keys_and_subjects(
     suspects = [i for i, reason in keys.items() if reason == RUNNING] + others
     subject = None
     if samples.groups is None:
-        subject = find_subjects(pilot, labels, suspects, others)
+        subject = find_subjects(pilot, labels, suspects, others, is_strict=is_strict)
     others = [i for i in others if i != subject]
     apart = [columns[i] for i in separating(pilot, labels, others)]
     return Found(

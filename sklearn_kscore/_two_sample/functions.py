@@ -21,8 +21,10 @@ from .._sources.samples import Samples
 from .._typing import Seed, TableLike
 from .answers import answer_for_two
 from .detection import detect
+from .engine import run
 from .options import Options, read_options
 from .pairs import k_sample_result
+from .plan import Planner
 from .result import KSampleResult, TwoSampleResult
 from .second_look import R, looked_at_again
 
@@ -61,6 +63,16 @@ def _read_arguments(
     return samples, replace(settled, found=replace(settled.found, groups=None))
 
 
+def rejects(tables: Sequence[TableLike], given: dict[str, Any]) -> bool:
+    """Return the verdict of `two_sample_test`, without the time for its report."""
+    samples, options = _read_arguments(tables, ("a", "b"), given)
+    if options.tolerance or options.found.slow:
+        result = answer_for_two(samples, options, [])
+        return looked_at_again(result, samples, options, answer_for_two).reject
+    plan = Planner(samples, options).plan()
+    return run(plan, options).pvalue <= options.alpha and not plan.doubt
+
+
 def _split(
     table: TableLike, given: dict[str, Any]
 ) -> tuple[SplitTable, dict[str, Any]]:
@@ -73,7 +85,7 @@ def _shared(given: dict[str, Any]) -> dict[str, Any]:
     return {name: given[name] for name in ("by", *_OPTIONS, *BY_ROW)}
 
 
-def _with_settings(result: R, call: str, arguments: dict[str, Any], n_rows: int) -> R:
+def with_settings(result: R, call: str, arguments: dict[str, Any], n_rows: int) -> R:
     """Add the call to a result, and to its design the column that `groups` named."""
     design = result.design
     if isinstance(arguments["groups"], str):
@@ -238,7 +250,7 @@ def two_sample_test(
         )
     call = "two_sample_test(a, b,{})" if by is None else "two_sample_test(table,{})"
     parameters = parameters | {"names": samples.names}
-    return _with_settings(result, call, parameters, sum(samples.sizes))
+    return with_settings(result, call, parameters, sum(samples.sizes))
 
 
 def k_sample_test(
@@ -328,4 +340,4 @@ def k_sample_test(
         data, options = _read_arguments(samples, spoken, given)
         answer = partial(k_sample_result, names=names or tuple(range(len(samples))))
         result = looked_at_again(answer(data, options, notes), data, options, answer)
-    return _with_settings(result, call, parameters, sum(data.sizes))
+    return with_settings(result, call, parameters, sum(data.sizes))

@@ -44,7 +44,7 @@ from .explain.effect import (
 )
 from .fitting import Trainer, is_search, last_step
 from .options import Options, is_refitted
-from .scheme import choose_scheme
+from .scheme import Scheme, choose_scheme
 from .statistics.base import Statistic
 from .statistics.binned_divergence import binned_divergences, with_landmarks
 from .statistics.classifier import HeldOut
@@ -117,16 +117,20 @@ class Plan:
 
 @dataclass
 class Planner:
-    """Makes the plan. `members` and `resample` override the panel and resampler."""
+    """Makes the plan. `members`, `resample` and `scheme` override what it chooses.
+
+    Of a scheme with several scores, it plans for the first.
+    """
 
     samples: Samples
     options: Options
     with_columns: bool = False
     members: Sequence[Member] = MEMBERS
     resample: Callable[[UnitDesign], Resampler] | None = None
+    scheme: Scheme | None = None
 
     def __post_init__(self) -> None:
-        self._scheme = choose_scheme(self.samples, self.options)
+        self._scheme = self.scheme or choose_scheme(self.samples, self.options)
         self.samples, self._rows = self._scheme.samples, self._scheme.rows
         self._columns: ColumnTable | None = None
         self.resample_design = self.resample or partial(
@@ -371,6 +375,8 @@ class Planner:
         if samples.groups is not None:
             ids = samples.ids_at(samples.groups, layout.positions)
             layout = replace(layout, groups=read_ids(ids, len(ids), "groups")[0])
+        if scheme.rows and (scores := scheme.rows.design.scores) is not None:
+            return replace(layout, design=replace(layout.design, scores=scores[:, :1]))
         if self.with_columns and len(samples.sizes) == 2 and not options.is_pairwise:
             self._columns = ColumnTable(
                 samples, layout, options.ordered, scheme.covariates
@@ -407,7 +413,7 @@ class Planner:
         )
         counts = rows.design.counts
         is_compared = counts[np.count_nonzero(counts, axis=1) > 1].any(axis=0)
-        if len(is_compared) > 2 and not is_compared.all():
+        if len(samples.sizes) > 2 and not is_compared.all():
             raise ValueError(
                 f"Sample {is_compared.argmin()} shares no stratum with another sample, "
                 "so it cannot be compared. Leave it out."

@@ -22,7 +22,9 @@ _COLUMNS_DRAWN, _FINDINGS_DRAWN, _MOST_NAMED = 12, 4, 5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _Result(Report):
+class Result(Report):
+    """What the results of all permutation tests share."""
+
     statistic: float
     pvalue: float
     reject: bool
@@ -60,7 +62,7 @@ class _Result(Report):
         )
         return [verdict, *(Section("Design", note) for note in self._design_notes)]
 
-    def _verdict(self) -> Section:
+    def _pvalue_in_words(self) -> str:
         p, n_others = (
             f"p = {format_pvalue(self.pvalue, self.alpha)}",
             len(self.null_distribution),
@@ -71,6 +73,10 @@ class _Result(Report):
             p += f", from all {n_others + 1:,} possible labelings"
         elif self.pvalue * (n_others + 1) < 1.5:
             p += f", the smallest that {n_others:,} resamples allow"
+        return p
+
+    def _verdict(self) -> Section:
+        p = self._pvalue_in_words()
         if self._tolerance:
             beyond = f"in more than {100 * self._tolerance:g}% of their rows"
             claim = "differ" if self.reject else "were not shown to differ"
@@ -105,7 +111,7 @@ class _Result(Report):
 
 @stored("TwoSampleResult")
 @dataclass(frozen=True, eq=False, kw_only=True)
-class TwoSampleResult(_Result):
+class TwoSampleResult(Result):
     """Whether two samples differ, by how much, and where. Print it for a summary.
 
     Results come from :func:`two_sample_test`; do not build one yourself.
@@ -311,7 +317,7 @@ def _without_graph(scores: Any) -> Any:
 
 @stored("KSampleResult")
 @dataclass(frozen=True, eq=False, kw_only=True)
-class KSampleResult(_Result):
+class KSampleResult(Result):
     """Whether several samples differ, and which pairs do. Print it for a summary.
 
     Results come from :func:`k_sample_test`; do not build one yourself.

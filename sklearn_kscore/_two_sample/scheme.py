@@ -66,7 +66,6 @@ def choose_scheme(samples: Samples, options: Options) -> Scheme:
     Units are permuted if they can be: without weights or terms to regress out, and if
     each lies in one sample and one stratum. Any other design is bootstrapped.
     """
-    samples = _with_checked_weights(samples)
     asked = {
         "ordered": options.ordered,
         "adjust_for": options.adjust_for is not None,
@@ -80,25 +79,14 @@ def choose_scheme(samples: Samples, options: Options) -> Scheme:
         return Scheme(samples)
 
     labels = samples.row_labels()
-    groups, strata = (
-        ids if ids is None else read_ids(ids, len(labels), role)[0]
-        for role, ids in [("groups", samples.groups), ("strata", samples.strata)]
-    )
+    samples, groups, strata, weights = read_rows(samples)
     if groups is not None and _are_pairs(groups, labels, strata):
         samples = replace(samples, groups=None, strata=samples.groups)
         groups, strata = None, groups
-    weights: Floats = np.ones(len(labels))
-    if samples.weights is not None:
-        weights = normalised(samples.weights, labels)
-        _report_weights(weights, labels, groups)
-
-    covariates, doubt = None, ""
     basis: Floats = np.empty((len(labels), 0))
-    if asked["adjust_for"]:
-        _refuse_reading_covariates(options)
-        columns = find_covariates(options.adjust_for, samples.tables[0].schema)
-        covariates = table, _ = _covariates_of(samples, columns), columns
-        samples = samples.blanked(columns)
+    (samples, covariates), doubt = covariates_of(samples, options), ""
+    if covariates:
+        table = covariates[0]
         if (cells := exact_cells(table, labels, strata)) is not None:
             samples, strata = replace(samples, strata=cells), cells
         else:
@@ -128,10 +116,31 @@ def choose_scheme(samples: Samples, options: Options) -> Scheme:
     return Scheme(samples, rows, covariates, doubt)
 
 
-def _covariates_of(samples: Samples, columns: list[int]) -> Table:
-    """Return some columns of all rows, with their names."""
+def read_rows(samples: Samples) -> tuple[Samples, Ints | None, Ints | None, Floats]:
+    """Return the samples with checked weights, and the groups, strata and weights."""
+    samples, labels = _with_checked_weights(samples), samples.row_labels()
+    groups, strata = (
+        ids if ids is None else read_ids(ids, len(labels), role)[0]
+        for role, ids in [("groups", samples.groups), ("strata", samples.strata)]
+    )
+    if samples.weights is None:
+        return samples, groups, strata, np.ones(len(labels))
+    weights = normalised(samples.weights, labels)
+    _report_weights(weights, labels, groups)
+    return samples, groups, strata, weights
+
+
+def covariates_of(
+    samples: Samples, options: Options
+) -> tuple[Samples, tuple[Table, list[int]] | None]:
+    """Take the columns of `adjust_for` out, and return them with their positions."""
+    if options.adjust_for is None:
+        return samples, None
+    _refuse_reading_covariates(options)
+    columns = find_covariates(options.adjust_for, samples.tables[0].schema)
     table = samples.columns(columns)
-    return Table(equalise(table.values, samples.source.single[columns]), table.schema)
+    values = equalise(table.values, samples.source.single[columns])
+    return samples.blanked(columns), (Table(values, table.schema), columns)
 
 
 def _are_pairs(groups: Ints, labels: Ints, strata: Ints | None) -> bool:
@@ -142,7 +151,7 @@ def _are_pairs(groups: Ints, labels: Ints, strata: Ints | None) -> bool:
 
 
 def _with_checked_weights(samples: Samples) -> Samples:
-    if samples.weights is None or not samples.source.is_local:
+    if samples.weights is None:
         return samples
     labels = samples.row_labels()
     weights = check_sample_weight(samples.weights, len(labels))

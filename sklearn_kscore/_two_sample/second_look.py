@@ -14,9 +14,9 @@ from .detection import set_aside
 from .engine import run
 from .options import Options
 from .plan import Planner
-from .result import KSampleResult, TwoSampleResult
+from .result import KSampleResult, Result, TwoSampleResult
 
-R = TypeVar("R", TwoSampleResult, KSampleResult)
+R = TypeVar("R", bound=Result)
 _MOST_NAMED = 4
 
 
@@ -44,7 +44,7 @@ def looked_at_again(
             f"{_listed(samples, found.slow)}."
         )
         if rest.reject and not rest._doubt:
-            result = _judged_by(rest, _voided(result, found.slow))
+            result = _judged_by(rest, voided(result, found.slow))
             line = f"The p-value comes from the other columns, since {doubt}"
         else:
             result = replace(result, _doubt=doubt)
@@ -65,7 +65,7 @@ def looked_at_again(
     if result._doubt:
         line = result._undecided()
         warn_user(line)
-        return replace(_voided(result, everything), notes=(*result.notes, line))
+        return replace(voided(result, everything), notes=(*result.notes, line))
     if not line:
         return result
     add_note(line)
@@ -79,7 +79,7 @@ def _listed(samples: Samples, columns: tuple[int, ...]) -> str:
     return format_some([repr(name(j)) for j in columns], _MOST_NAMED)
 
 
-def _voided(result: R, columns: Iterable[int]) -> R:
+def voided(result: R, columns: Iterable[int]) -> R:
     """Remove the p-values of the verdict, of some columns and of their findings."""
     table, positions = result.feature_table, list(columns)
     table["pvalue"][positions] = np.nan
@@ -88,7 +88,9 @@ def _voided(result: R, columns: Iterable[int]) -> R:
         f if valid and valid.issuperset(f.columns) else replace(f, pvalue=np.nan)
         for f in result.findings
     )
-    changed: dict[str, Any] = {"feature_pvalues": table["pvalue"]}
+    changed: dict[str, Any] = {}
+    if isinstance(result, TwoSampleResult):
+        changed = {"feature_pvalues": table["pvalue"]}
     if isinstance(result, KSampleResult):
         changed = {"pair_pvalues": dict.fromkeys(result.pair_pvalues, np.nan)}
     members = dict.fromkeys(result.member_pvalues, np.nan)

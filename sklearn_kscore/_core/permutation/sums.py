@@ -1,6 +1,7 @@
 """Squared z-scores of summed features, for many labelings at once."""
 
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar, cast
 
@@ -39,6 +40,14 @@ class Labelings:
     def take(self, cut: slice) -> "Labelings":
         """Return some of the labelings."""
         return Labelings(self.design, self.labels[:, cut])
+
+    def only(self, c: int) -> "Labelings":
+        """Return the batch for one column of the design's scores."""
+        scores = self.design.coding[:, [c]]
+        return self.once(c, lambda: self._for(replace(self.design, scores=scores), c))
+
+    def _for(self, design: UnitDesign, c: int) -> "Labelings":
+        return Labelings(design, self.labels)
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Return what several statistics need of this batch, computing it once."""

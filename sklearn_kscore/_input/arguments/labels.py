@@ -46,9 +46,8 @@ def read_classes(
     if kind not in ("binary", "multiclass"):
         raise ValueError(
             f"Unknown label type: {kind}. {owner} needs classes in y, such as whole "
-            "numbers or strings. Cut a continuous target into classes first, or use "
-            "LearnedKernelRegressor, MinimumRiskSelector or "
-            "KernelProjection('learned')."
+            "numbers or strings. For a continuous target, use independence_test to "
+            "test it, LearnedKernelRegressor to predict it, or MinimumRiskSelector."
         )
     classes, codes = sorted_classes(target, "y")
     if len(classes) < 2:
@@ -59,7 +58,8 @@ def read_classes(
     if binary and len(classes) > 2:
         raise ValueError(
             f"Only binary classification is supported. y has {len(classes)} classes: "
-            f"{classes[:10].tolist()}. To compare them all, use k_sample_test."
+            f"{classes[:10].tolist()}. To compare them all, use k_sample_test. If y "
+            "is a quantity, use independence_test."
         )
     n_alone = np.count_nonzero(np.bincount(codes) == 1)
     if len(classes) > FEW_CLASSES and 2 * n_alone > n_rows:

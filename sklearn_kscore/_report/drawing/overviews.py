@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
 from ..._format import format_pvalue, format_some
-from ..._typing import Bools, Floats
+from ..._typing import Bools, Floats, Ints
 from .axes import (
     MARKED,
     PLAIN,
@@ -108,6 +108,32 @@ def draw_discoveries(
     ax.set(xlim=(0, 1.25 * _MOST_DIGITS), xlabel=f"Adjusted p-value; dotted: {alpha:g}")
     what = "Columns that matter" if selected.any() else "No column was shown to matter"
     set_title(ax, f"{what}, given all the others")
+
+
+def draw_power(
+    ax: Any,
+    curve: tuple[Ints, Floats],
+    runs: Ints,
+    power: float,
+    interval: tuple[float, float],
+    unit: str,
+) -> None:
+    """Draw a curve of power. `runs` has each test's size, and whether it rejected."""
+    sizes, rejected = runs[:, runs[0] >= curve[0][0]]
+    parts = np.unique(np.round(5 * np.log(sizes)), return_inverse=True)[1]
+    counts = np.bincount(parts)
+    points = (np.bincount(parts, values) / counts for values in (sizes, rejected))
+    handles = [
+        *ax.plot(*curve, color=MARKED),
+        ax.scatter(*points, 6 * counts**0.7, SAMPLES[0], alpha=0.6, clip_on=False),
+    ]
+    if np.isfinite(interval[1]):
+        handles.append(ax.axvspan(*interval, color=PLAIN, alpha=0.25, linewidth=0))
+    names = ["Fitted curve", "Simulations, by number", "Interval of the answer"]
+    draw_legend(ax, handles, names[: len(handles)], fontsize="small", loc="best")
+    ax.axhline(power, color="black", linestyle=":", linewidth=1)
+    ax.set(xlabel=f"{unit.capitalize()}s per sample", ylabel="Power")
+    scale_shares(ax, 1)
 
 
 def draw_histograms(ax: Any, projections: Mapping[str, Floats], xlabel: str) -> None:

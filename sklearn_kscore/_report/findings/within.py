@@ -14,7 +14,7 @@ from ..._features.context import Context, Within
 from ..._features.rules import Rule
 from ..._features.slices.base import Slice
 from ..._features.slices.segments import Segment
-from ..._features.slices.tails import coarse_tails
+from ..._features.slices.tails import Tail, coarse_tails
 from ..._features.slices.values import rows_like
 from ..._features.tallies import FEWEST_ROWS
 from ..._sources.chunks import LocalSource
@@ -57,7 +57,7 @@ def by_layout(
     return groups
 
 
-def _values(
+def value_slices(
     j: int, rows: ComparedRows, most: int, among: Bools | slice = slice(None)
 ) -> list[Slice]:
     """Return the slices of a column's commonest values `among` some rows, in order."""
@@ -69,9 +69,10 @@ def _values(
     return [rows_like(rows.cells, j, value) for value in common]
 
 
-def _tails(
+def tail_slices(
     columns: Sequence[int], rows: ComparedRows, shares: Sequence[float]
-) -> list[Slice]:
+) -> list[Tail]:
+    """Return the tails of some columns that hold about these shares of the rows."""
     schema = rows.cells.schema
     numbers = {j: rows.tally(j) for j in columns if j not in schema.levels}
     return list(coarse_tails(numbers, schema, shares).values())
@@ -81,7 +82,8 @@ def as_segment(rule: Within, rows: ComparedRows) -> Segment:
     """Pair the cell with the condition on the column that differs most within it."""
     j, cells, inside = rule.columns[-1], rows.cells, rule.cell.rows(rows.cells)
     # Of two values, the higher one is named, so that a flag reads as true.
-    conditions = _values(j, rows, _MOST_VALUES)[::-1] + _tails([j], rows, _WIDE_TAILS)
+    conditions = value_slices(j, rows, _MOST_VALUES)[::-1]
+    conditions += tail_slices([j], rows, _WIDE_TAILS)
     conditions = conditions or [rows_like(cells, j, np.nan)]
     sides = rows.sides * inside
     sides /= np.maximum(sides.sum(axis=1, keepdims=True), 1e-300)
@@ -110,8 +112,8 @@ def narrowed(rule: Rule, rows: ComparedRows, moved: Collection[int]) -> Rule:
     rest = rows.sides[side] * ~inside  # nor may the sample's other rows meet it
     columns = range(min(rows.cells.schema.n_columns, _MOST_COLUMNS))
     free = [j for j in columns if j not in rule.columns and j not in moved]
-    conditions = [value for j in free for value in _values(j, rows, 1, members)]
-    conditions += _tails(free, rows, _ALL_TAILS)
+    conditions = [value for j in free for value in value_slices(j, rows, 1, members)]
+    conditions += tail_slices(free, rows, _ALL_TAILS)
     best, least = rule, np.log(_BY_CHANCE / max(len(conditions), 1))
     for condition in conditions:
         meets = condition.rows(rows.cells)

@@ -46,6 +46,7 @@ class TableView(NamedTuple):
     names: Sequence[str] = ("a", "b")
     covariates: Collection[int] = ()
     about: str = ""
+    tested: str = "change in"
 
     def to_html(self) -> str:
         """Return the table, with the columns that differ most clearly at the top."""
@@ -105,8 +106,8 @@ class TableView(NamedTuple):
             "its column alone.",
             "psi": "PSI is the population stability index.",
             "score": "The score is the column's divergence, from 0 to 0.5.",
-            "pvalue": "p is for any change in the column, and allows for the number of "
-            f"columns. It is at most {alpha:g} in {n_moved:,} of {n:,}"
+            "pvalue": f"p is for any {self.tested} the column, and allows for the "
+            f"number of columns. It is at most {alpha:g} in {n_moved:,} of {n:,}"
             f"{', which are in bold' if n_moved else ''}.",
         }
         legend = [self.about, *(sentences[key] for key in sentences if key in table)]

@@ -74,12 +74,14 @@ class _SliceCounts:
             else counts.sizes / design.sizes.sum()
         )
         self._share = counts.n_rows / design.sizes.sum()
-        rows = np.bincount(design.labels, design.sizes)
+        shares = np.bincount(design.labels, design.sizes) / design.sizes.sum()
+        if design.scores is not None:  # they vary as much as two equal samples do
+            shares = np.full(design.n_free, 0.5)
         variances = self.sums.variances + design.unseen_variance * (
             self.sums.variances > 0
         )
         self._evidence = [
-            BayesFactors(counts.sizes, of_class, counts.n_rows, rows[c] / rows.sum())
+            BayesFactors(counts.sizes, of_class, counts.n_rows, shares[c])
             for c, of_class in zip(design.compared, variances, strict=True)
         ]
         variances = np.where(variances > 0, variances, np.inf)
@@ -207,7 +209,7 @@ class Scan(Statistic):
         found = [Hits(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))]
         found += [hits for block in self.blocks for hits in block.hits(batch)]
         for at, sums in self.levels.items():
-            df = np.count_nonzero(sums.variances[0]) * (batch.design.n_classes - 1)
+            df = np.count_nonzero(sums.variances[0]) * batch.design.n_free
             chi2 = batch.squares(sums).sum(axis=0, dtype=np.float64)
             scale = self._dispersions[at]
             squares = chi2_as_square(chi2 / scale, max(df / scale, 1))

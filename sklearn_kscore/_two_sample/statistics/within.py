@@ -81,7 +81,7 @@ class CellContrasts:
         self._starts = np.cumsum([0, *(len(s.cells) for s in self._splits[:-1])])
         varies = self.totals.sums.variances.any(axis=0).reshape(-1, width)
         n_varying = np.add.reduceat(varies * 1.0, self._starts)
-        self._df = np.maximum(n_varying, 1) * (layout.design.n_classes - 1)
+        self._df = np.maximum(n_varying, 1) * layout.design.n_free
         self._log_prior = float(np.log(_WEIGHT / varies.size))
 
     def _centred(self, split: Split) -> Floats:
