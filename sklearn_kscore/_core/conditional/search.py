@@ -142,22 +142,35 @@ class Model:
         fit, first = self.linked, self.dictionary.first[:size]
         residuals = (fit.residuals / np.sqrt(fit.variances)[:, None]).astype(np.float32)
         parents: Ints = np.array(list(combinations(columns, order)))
-        others, found = first.reshape(-1, first.shape[2]), {}
-        for cut in slices(len(parents), max(others.shape) * size, 2**22):
+        n_columns, n_rows = first.shape[1:]
+        squares, found = first**2, {}
+        shares = np.where(self.allowed, self._log_shares, -np.inf)
+        is_all = size == 1 and np.isin(np.flatnonzero(self.allowed), parents).all()
+        for cut in slices(len(parents), max(n_columns * size, n_rows) * size, 2**21):
             chosen = parents[cut]
-            features = first[:, chosen].prod(axis=2).reshape(-1, first.shape[2])
-            variances = np.maximum(features**2 @ others.T**2, first.shape[2] / 4)
-            logs = np.full((len(chosen), first.shape[1]), -np.inf)
+            start = chosen.min() if is_all else 0  # the earlier products are known
+            features = first[:, chosen].prod(axis=2).reshape(-1, n_rows)
+            others, sizes = (v[:, start:].reshape(-1, n_rows) for v in (first, squares))
+            variances = np.maximum(2 * features**2 @ sizes.T, n_rows / 2)
+            logs = np.full_like(variances, -np.inf)
             for r, prior in zip(residuals, fit.priors, strict=True):
-                z2 = ((features * r) @ others.T) ** 2 / variances
-                z2 = z2.reshape(size, len(chosen), size, -1).max(axis=(0, 2))
-                logs = np.maximum(logs, z2 / 2 + np.log(prior * _ORDERS[order]))
-            logs += np.where(self.allowed, self._log_shares, -np.inf)
-            logs += self._log_shares[chosen].sum(axis=1, keepdims=True)
-            np.put_along_axis(logs, chosen, -np.inf, axis=1)
+                ratios = (features * r) @ others.T
+                ratios *= ratios  # in place, since wide tables spend their time here
+                ratios /= variances
+                ratios += float(np.log(prior * _ORDERS[order]))
+                np.maximum(logs, ratios, out=logs)
+            if size > 1:
+                logs = logs.reshape(size, len(chosen), size, -1).max(axis=(0, 2))
+            logs += shares[start:].astype(logs.dtype)
+            logs += self._log_shares[chosen].sum(
+                axis=1, keepdims=True, dtype=logs.dtype
+            )
+            np.put_along_axis(logs, chosen - start, -np.inf, axis=1)
             for at in commonest(logs.max(axis=1), _TRIED, _PROMISES):
                 for j in commonest(logs[at], 2, _PROMISES).tolist():
-                    found[tuple(sorted([*chosen[at].tolist(), j]))] = logs[at, j]
+                    found[tuple(sorted([*chosen[at].tolist(), int(start + j)]))] = logs[
+                        at, j
+                    ]
         return found
 
     def _promising(self, is_thorough: bool) -> list[tuple[int, ...]]:

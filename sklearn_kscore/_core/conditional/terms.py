@@ -45,6 +45,8 @@ def functions_of_numbers(cells: Floats, size: int) -> Floats:
     cosines of the rank.
     """
     scores, is_empty = normal_scores(cells).T, np.isnan(cells).T
+    if size == 1:
+        return _orthonormal(scores[:, None])
     filled = np.where(is_empty, np.nan_to_num(np.fmin.reduce(cells))[:, None], cells.T)
     filled /= np.maximum(np.abs(filled).max(axis=1, keepdims=True), 1e-300)
     low, high = np.quantile(filled, [0.05, 0.95], axis=1, keepdims=True)
