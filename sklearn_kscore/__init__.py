@@ -11,7 +11,9 @@ from ._impact.function import shift_impact
 from ._impact.result import ImpactResult
 from ._impact.weights import importance_weights
 from ._level_set import DensityLevelSet
+from ._monitor.changes import Change
 from ._monitor.estimator import DriftMonitor
+from ._monitor.incidents import Incident
 from ._monitor.report import DriftReport
 from ._prediction import LearnedKernelClassifier, LearnedKernelRegressor
 from ._projection import KernelProjection
@@ -26,12 +28,14 @@ _compat.paths.register()
 __version__ = "0.4.0.dev0"
 
 __all__ = [
+    "Change",
     "ClosenessResult",
     "DensityLevelSet",
     "DriftMonitor",
     "DriftReport",
     "Finding",
     "ImpactResult",
+    "Incident",
     "IndependenceResult",
     "KSampleResult",
     "KernelDivergence",

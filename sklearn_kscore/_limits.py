@@ -101,6 +101,9 @@ MONITOR_CORRELATED_COLUMNS = 20
 MONITOR_LEVELS_WITHIN = 1000
 # The categories that appear after the fit, and whose shares are then watched.
 MONITOR_NEW_CATEGORIES = 32
+# The segments of `by`, and the shares of empty cells and categories within them.
+MONITOR_SEGMENTS = 200
+MONITOR_SHARES_WITHIN = 1000
 
 # A model under shift
 # -------------------

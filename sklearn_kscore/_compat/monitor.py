@@ -83,6 +83,11 @@ def monitor_to_0_4(state: State) -> State:
     return state | {"_history": history}
 
 
+@migrates("DriftMonitor")
+def monitor_with_segments(state: State) -> State:
+    return {"by": None, "ignore": None} | state
+
+
 def _phases(season: Any) -> Ints:
     day = np.arange(season.period)
     if not season.splits_weekend:
@@ -111,7 +116,8 @@ def _incidents(
     runs, found = Runs(), []
     for i, some in enumerate(findings):
         size = max((float(np.ptp(f.shares)) for f in some if f.shares), default=0)
-        runs.advance(Event(i, some, size) if alarms[i] else None, None)
+        event = Event(i, some, size) if alarms[i] else None
+        runs.touch(runs.advance(i, event, np.empty(0)))
     for run in runs.touched:
         first, last = run["start"], run["key"]
         span = format_span((names[first], names[last]))

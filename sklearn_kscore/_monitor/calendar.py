@@ -36,8 +36,13 @@ _FIRST, _LAST = -62_104_060_800, 253_370_764_799
 # so that the longest history of hourly windows supports the hours of the week.
 _FEWEST_CYCLES = 2.9
 # Windows without rows are usual in a phase that lacked this share of them, or in all
-# phases if the whole history lacked the second share. Both are conventions.
+# phases if the second share of all windows began a gap. Both are conventions.
 _OFTEN_EMPTY, _GENERALLY_EMPTY = 0.25, 0.1
+# The memory of a fitted monitor is bounded by this many windows. With fewer than the
+# second number, no variance can be estimated.
+MOST_WINDOWS, FEWEST_WINDOWS = 500, 6
+# A change has lasted after this many windows.
+LASTING = 7
 
 # A season gives a phase to each window of a cycle. For days, [0, 0, 0, 0, 0, 1, 1] sets
 # the weekend apart. Seasons are listed by the words for the windows that are alike.
@@ -221,11 +226,11 @@ class Clock:
         return 0 if self.length % _WEEK else _FIRST_MONDAY
 
     def keys(self, times: Floats, n_before: int = 0) -> Ints:
-        """Return each row's window. Windows of rows are counted on from `n_before`."""
+        """Return each row's window. Windows of rows go on from `n_before` rows."""
         if not self.is_dated:
             places = np.empty(len(times), np.int64)
             places[np.argsort(times, kind="stable")] = np.arange(len(times))
-            return n_before + places // self.length
+            return (n_before + places) // self.length
         dates = np.floor(times).astype(np.int64).astype("M8[s]").astype(self._dtype)
         return (dates.astype(np.int64) - self._origin) // self.length
 
@@ -348,20 +353,27 @@ def _is_supported(season: Ints, clock: Clock, keys: Ints) -> bool:
     return bool(n_phases > 1 and min(len(keys) / n_phases, n_rarest) >= _FEWEST_CYCLES)
 
 
-def span_of(keys: Ints) -> Ints:
-    """Return all keys from the first to the last, but at most 100 for each one."""
-    return np.arange(max(keys[0], keys[-1] - 100 * len(keys)), keys[-1] + 1)
-
-
 def due_windows(clock: Clock, keys: Ints) -> Bools:
     """Mark the windows that should have rows, in the finest cycle that `keys` span."""
-    span = span_of(keys)
-    spanned = [s for s in clock.seasons().values() if len(span) >= 2 * (s.max() + 1)]
-    season = spanned[-1] if spanned else NO_SEASON[""]
+    season, span = NO_SEASON[""], _span(keys, 1)
+    for cycle in clock.seasons().values():
+        if len(its_span := _span(keys, len(cycle))) >= 2 * (cycle.max() + 1):
+            season, span = cycle, its_span
     phases, is_empty = clock.phases(season, span), ~np.isin(span, keys)
     n_empty = np.bincount(phases, is_empty, len(season))
     n_all = np.bincount(phases, None, len(season))
-    is_often_empty = (n_empty >= 2) & (n_empty >= _OFTEN_EMPTY * n_all)
+    # Two outages may meet in a phase by chance.
+    is_often_empty = (n_empty >= np.clip(n_all / 2, 2, 3)) & (
+        n_empty >= _OFTEN_EMPTY * n_all
+    )
     others = is_empty[~is_often_empty[phases]]
-    is_patchy = others.sum() > max(_GENERALLY_EMPTY * len(others), 1)
+    n_gaps = np.count_nonzero(others[1:] & ~others[:-1])
+    is_patchy = n_gaps > max(_GENERALLY_EMPTY * len(others), 2)
     return np.asarray(~(is_often_empty | is_patchy)[season])
+
+
+def _span(keys: Ints, cycle: int) -> Ints:
+    """Return all keys from the first to the last, but for outages beyond a cycle."""
+    longest = min(max(cycle, LASTING), 100 * len(keys))
+    stretches = np.split(keys, np.flatnonzero(np.diff(keys) > longest) + 1)
+    return np.concatenate([np.arange(some[0], some[-1] + 1) for some in stretches])

@@ -13,23 +13,27 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.special import stdtr
 
+from .._features.rules import LocationChange
 from .._input.reading.tables import Table
 from .._report.findings.finding import Finding, largest
 from .._storage import stored
-from .._typing import Floats, Ints
-from .calendar import Clock
+from .._typing import Bools, Floats, Ints
+from .calendar import LASTING, Clock
 from .explain import Explainer, whole_window
 from .forecast import Series, deviations
 from .summaries import Size, Summaries
+from .timed import Timed
 
-# A change is lasting, and becomes the new normal, after this many windows.
-LASTING = 7
 # A step is reported at this level. It is strict because the bootstrap is approximate.
 _LEVEL = 0.02
 # These bound the time: the steps that are tried at first, and the bootstrap's draws.
 _MOST_STEPS, _DRAWS = 40, 399
 # The bootstrap gives its signs to about this many blocks.
 _BLOCKS = 12
+# A step must fit its summary better than a polynomial of this degree does.
+_SMOOTH_DEGREE = 6
+# A column rises steadily if it moves this many standard deviations in the history.
+_RISE = 1
 # A window that lies this many robust deviations from its neighbours is pulled in.
 _FARTHEST = 3
 # This much evidence shows a fault. It is empirical, from benchmarks/monitor.py.
@@ -84,6 +88,10 @@ def describe(
         before, after = (f"{size:,.0f}" for size in sizes)
         text = f"a window has {after} rows on average, against {before} before"
         findings += (whole_window(text, "size", pvalue, 1 - min(sizes) / max(sizes)),)
+    if isinstance(best := summaries.rules[evidence.argmax()], Timed) and not findings:
+        schema = summaries.reference.schema
+        text, name = f"{best.measure_name(schema)} changed", schema.name(best.subject)
+        findings = (whole_window(text, best.kind, pvalue, columns=(name,)),)
     return largest(findings)
 
 
@@ -109,7 +117,7 @@ def find_steps(
     # On this scale, chance gives a window of the mean size a variance of 1.
     roots = np.sqrt(sizes / sizes.mean())[:, None]
     y = deviations(series.values, sizes, means, n_counts) / roots
-    y = _without_bursts(y, phases)
+    y = _without_bursts(y, phases) * ~_bent_by_trends(summaries, series)
 
     def split(first: int, stop: int) -> Iterator[Step]:
         if stop - first >= 2 * LASTING:
@@ -122,6 +130,22 @@ def find_steps(
                 yield from split(first + at, stop)
 
     return list(split(0, len(y)))
+
+
+def _bent_by_trends(summaries: Summaries, series: Series) -> Bools:
+    """Mark the summaries that a column's steady rise moves by fits and starts."""
+    rules, n = summaries.rules, len(series.keys)
+    levels = [i for i, rule in enumerate(rules) if type(rule) is LocationChange]
+    rises = series.values[LASTING:, levels] - series.values[:-LASTING, levels]
+    # A step is in few of these differences, so their median ignores it.
+    totals = (
+        np.median(rises, axis=0) * n / LASTING if len(rises) else np.zeros(len(levels))
+    )
+    rising = [
+        rules[i].subject for i, t in zip(levels, totals, strict=True) if abs(t) > _RISE
+    ]
+    is_plain = [rule.is_point or type(rule) is LocationChange for rule in rules]
+    return np.asarray(summaries.naming(rising) & ~np.array(is_plain))
 
 
 def _without_bursts(y: Floats, phases: Ints) -> Floats:
@@ -154,6 +178,11 @@ def _best_step(
     lag = ((rest[1:] * rest[:-1]).sum(axis=0) / (squares + 1e-12)).clip(0, 0.9)
     df = n - basis.shape[1] - 1
     errors = np.sqrt(np.maximum(squares / df, 1) * (1 + lag) / (1 - lag))
+    # A steady rise bends a summary, such as a tail's share. That is no step.
+    degree = min(_SMOOTH_DEGREE, n // LASTING)
+    curves = np.linspace(-1, 1, n)[:, None] ** np.arange(1, max(degree, 2) + 1)
+    smooth = np.linalg.qr(np.hstack([groups, curves]) * roots)[0]
+    effects *= squares < ((y - smooth @ (smooth.T @ y)) ** 2).sum(axis=0)
     evidence = (effects / errors) ** 2 / 2 + log_priors
     at, leader = np.unravel_index(evidence.argmax(), evidence.shape)
 

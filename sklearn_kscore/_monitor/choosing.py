@@ -1,6 +1,6 @@
 """Choose what to measure in every window, from a history."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations, cycle
@@ -9,19 +9,20 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _limits as limits
-from .._core.columns import quantile_grid
+from .._core.columns import commonest, quantile_grid
 from .._core.equality import equalise, hash_rows, single_precision_columns
 from .._features.bank import choose_slices
 from .._features.cells import Cells
 from .._features.rules import Correlation, LocationChange, Moment, Rule, SpreadChange
-from .._features.slices.base import prior_weights
+from .._features.slices.base import Slice, prior_weights
 from .._features.slices.copies import Copies
 from .._features.slices.relations import Relation, refitted
+from .._features.slices.segments import Segment
 from .._features.slices.tails import Tail, round_between
 from .._features.slices.values import Empty, Value
-from .._features.tallies import FEWEST_ROWS, Tallied
-from .._input.audit.keys import moves_on
-from .._input.notes import note_left_out, warn_user
+from .._features.tallies import FEWEST_ROWS, Tallied, Tally
+from .._input.audit.keys import could_name_rows, moves_on
+from .._input.notes import add_note, note_left_out
 from .._input.reading.alignment import align_tables, drop_unused_levels, stack_tables
 from .._input.reading.tables import Table
 from .._typing import Bools, Floats, Ints
@@ -32,13 +33,16 @@ from .summaries import (
     MOST_KNOWN,
     SPARE,
     LevelWithin,
+    LoneGap,
     Size,
     Sketches,
+    SmallSegments,
     Summaries,
     Ties,
     Unseen,
 )
-from .windows import Windows
+from .timed import Stuck, Timed, course, trend_rules
+from .windows import Window, Windows, find_time
 
 # The size of the pilot, a budget of memory.
 _PILOT_CELLS, _PILOT_ROWS = 2**21, 20_000
@@ -55,29 +59,40 @@ _Group: TypeAlias = tuple[Sequence[Any], Floats]
 
 
 def choose_summaries(
-    windows: Windows, keys: list[int], seed: int
+    windows: Windows, keys: list[int], seed: int, by: int | None
 ) -> tuple[Summaries, Series, Sketches]:
     """Return the summaries, their values in each window, and the windows' sketches."""
     pilot, single, owners = pilot_of(windows, keys, seed)
     reference = drop_unused_levels(pilot.take(slice(KEPT_ROWS)))
     reader = Summaries(reference, single, np.empty(0))
-    *ends, levels = zip(*windows.map(partial(_outline, reader), keys), strict=True)
+    *ends, levels, n_times = zip(
+        *windows.map(partial(_outline, reader), keys), strict=True
+    )
     lows, highs = map(np.array, ends)
     ignored = _clocks(pilot.take(np.argsort(owners, kind="stable")), highs)
+    timed = _trends(windows, keys, reader, pilot, ignored)
     for values in pilot.values, reference.values, lows, highs:
         values[:, ignored] *= 0
     grid = quantile_grid(np.sort(pilot.values.T), GRID)
     grid[list(pilot.schema.levels)] = np.nan
-    reader = Summaries(reference, single, grid, ignored)
+    reader = Summaries(reference, single, grid, ignored, by=by)
     tallied = Tallied.of(pilot)
     listed = choose_slices(replace(tallied, with_absent=True), without=[Empty])
     unseen, once = _unseen_rules(levels)
-    common = _common_categories(tallied)
+    common = [rule for rule in _common_categories(tallied) if rule.subject != by]
+    segments = _segments(tallied, by, np.mean([windows.sizes[key] for key in keys]))
+    if np.median(n_times) > _FEWEST_VALUES:
+        timed += [
+            Stuck((j,)) for j in tallied.numbers if len(tallied.tallies[j].values) > 2
+        ]
     spare = unseen[:1] * limits.MONITOR_NEW_CATEGORIES
     # The groups' weights come from benchmarks/monitor.py.
     counts = [
         _group([entry.rule for entry in listed], 1, prior_weights(listed)),
         _group(common, 0.4),
+        _group(segments, 1),
+        _group(_within_segments(tallied, segments, common), 0.5),
+        _group(_lone_gaps(tallied.cells), 0.2),
         _group(_beyond(lows, highs, tallied.cells), 0.5),
         _group([Empty((j,)) for j in range(pilot.schema.n_columns)], 0.3),
         _group(unseen, 0.3),
@@ -85,7 +100,12 @@ def choose_summaries(
         _group([Copies.choose(tallied)[0].rule], 0.1),
     ]
     size = _group([Size(())] if windows.clock.is_dated else [], 0.5)
-    groups = [*counts, *_means(reader, tallied, common), size]
+    groups = [
+        *counts,
+        *_means(reader, tallied, common, segments),
+        _group(timed, 0.2),
+        size,
+    ]
     tallied.covered("columns for new categories", len(unseen), len(levels[0]))
     note_left_out(tallied.left_out)
     rules = [rule for members, _ in groups for rule in members]
@@ -130,7 +150,100 @@ def _common_categories(pilot: Tallied) -> list[Value]:
     return sorted(counts, key=lambda rule: -counts[rule])
 
 
-def _measure(by_key: dict[int, Summaries], key: int, window: Table) -> Any:
+def _segments(pilot: Tallied, by: int | None, size: float) -> list[Slice]:
+    """Return the segments that windows of this `size` show, and the rest as one."""
+    if by is None:
+        return []
+    tally = pilot.tallies.get(by) or Tally.of(pilot.cells, by)
+    least = max(FEWEST_ROWS * len(pilot.cells) / size, 2 * FEWEST_ROWS)
+    large = tally.values[
+        commonest(tally.counts, limits.MONITOR_SEGMENTS, least)
+    ].tolist()
+    name = pilot.cells.schema.name(by)
+    if not large:
+        raise ValueError(
+            f"by={name!r} has no value with {FEWEST_ROWS} rows in a usual window. Name "
+            "a column of categories, or choose a longer window."
+        )
+    segments: list[Slice] = [Value((by,), value) for value in large]
+    if n_small := len(tally.values) - len(large):
+        add_note(pooling_note(name, len(large)))
+    return segments + [SmallSegments((by,), tuple(large))] * bool(n_small)
+
+
+def pooling_note(name: str, n_large: int) -> str:
+    """Say that the small segments are watched as one."""
+    return (
+        f"The {n_large:,} largest segments of {name!r} are watched one by one, and the "
+        "smaller ones together."
+    )
+
+
+def _within_segments(
+    pilot: Tallied, segments: list[Slice], common: list[Value]
+) -> list[Segment]:
+    """Return each segment's empty cells, and its rows in the commonest categories."""
+    if not segments:
+        return []
+    columns = set(range(pilot.cells.schema.n_columns)) - {segments[0].subject}
+    conditions = [*(Empty((j,)) for j in sorted(columns)), *common]
+    most = limits.MONITOR_SHARES_WITHIN // len(segments)
+    pilot.covered("shares within segments", most, len(conditions))
+    return [Segment.of(one, other) for one in segments for other in conditions[:most]]
+
+
+def _lone_gaps(cells: Cells) -> list[LoneGap]:
+    """Pair columns with the one that was empty wherever they were, and least else."""
+    is_empty = np.isnan(cells.table.values)
+    sizes = is_empty.sum(axis=0)
+    columns = np.flatnonzero((sizes >= FEWEST_ROWS) & (sizes < len(cells)))
+    flags = is_empty[:, columns].astype(np.float32)
+    is_partner = (flags.T @ flags == sizes[columns, None]) & ~np.eye(
+        len(columns), dtype=bool
+    )
+    costs = np.where(is_partner, sizes[columns], np.inf)
+    return [
+        LoneGap((j,), int(columns[row.argmin()]))
+        for j, row in zip(columns.tolist(), costs, strict=True)
+        if np.isfinite(row).any()
+    ]
+
+
+def _trends(
+    windows: Windows,
+    keys: list[int],
+    reader: Summaries,
+    pilot: Table,
+    rising: Sequence[int],
+) -> list[Timed]:
+    """Return the rules of the columns that keep rising."""
+    if not rising:
+        return []
+    schema, clock, rules = pilot.schema, windows.clock, list[Timed]()
+    time = windows.names[find_time(clock.time, windows.names)] if clock.is_dated else ""
+    origins = {j: time * (j in schema.dates) for j in rising}
+    courses = np.array(windows.map(partial(_courses, reader, origins), keys))
+    for i, (j, since) in enumerate(origins.items()):
+        filled = pilot.values[~np.isnan(pilot.values[:, j]), j]
+        # How fast an ID runs is a matter of the number of rows, which is watched.
+        is_id = not since and could_name_rows(np.unique(filled), len(filled))
+        rules += trend_rules(j, courses[:, i], since, clock.is_dated and not is_id)
+        how = f"by its distance from {since!r}" if since else "around its trend"
+        how = how if clock.is_dated and not is_id else "for empty and far-off values"
+        add_note(
+            f"Column {schema.name(j)!r} keeps rising or falling, and is watched {how}."
+        )
+    return rules
+
+
+def _courses(reader: Summaries, origins: dict[int, str], _: int, window: Window) -> Any:
+    rows = reader.matched(window)
+    return [
+        course(rows.values[:, j], rows.times, since) for j, since in origins.items()
+    ]
+
+
+def _measure(by_key: dict[int, Summaries], key: int, window: Window) -> Any:
     return by_key[key].measure(window)
 
 
@@ -145,15 +258,12 @@ def _clocks(rows: Table, highs: Floats) -> tuple[int, ...]:
         quarters = (np.array_split(course[~np.isnan(course)], 4) for course in courses)
         if any(len(parts[-1]) and moves_on(parts) for parts in quarters):
             found.append(j)
-            warn_user(
-                f"Column {schema.name(j)!r} moves one way all through the history, "
-                "like a time or an ID, so only its empty cells are watched. To watch a "
-                "time, pass its distance from the monitor's own."
-            )
     return tuple(found)
 
 
-def _means(reader: Summaries, pilot: Tallied, common: list[Value]) -> list[_Group]:
+def _means(
+    reader: Summaries, pilot: Tallied, common: list[Value], segments: list[Slice]
+) -> list[_Group]:
     """Return the summaries that are means of normal scores, and the spikes of ties."""
     cells, tallies = pilot.cells, pilot.tallies
     scores, most = reader.scores(cells.table), limits.MONITOR_CORRELATED_COLUMNS
@@ -172,19 +282,29 @@ def _means(reader: Summaries, pilot: Tallied, common: list[Value]) -> list[_Grou
     ]
     # Where one value fills half a column, a few rows would decide a category's level.
     spread = {j for j, t in tallies.items() if t.counts.max(initial=0) < len(cells) / 2}
-    within, numbers = [], sorted(spread & set(graded))[:most]
+    numbers = sorted(spread & set(graded))[:most]
     n_categories = limits.MONITOR_LEVELS_WITHIN // max(len(numbers), 1)
     pilot.covered("categories for levels", n_categories, len(common))
-    for category in common[:n_categories]:
-        rows = category.rows(cells)
-        for j in numbers:
-            if len(inside := scores[j, rows & ~np.isnan(cells[j])]) >= FEWEST_ROWS:
-                scale = inside.std() * np.sqrt(len(inside) / len(cells))
-                columns = category.subject, j
-                within.append(LevelWithin(columns, category, inside.mean(), scale))
+
+    def levels_within(categories: Sequence[Slice]) -> Iterator[LevelWithin]:
+        for category in categories:
+            rows = category.rows(cells)
+            for j in (j for j in numbers if j != category.subject):
+                inside = scores[j, rows & ~np.isnan(cells[j])]
+                scale = (
+                    np.sqrt(np.sum((inside - inside.mean()) ** 2) / len(cells))
+                    if len(inside) >= FEWEST_ROWS
+                    else 0
+                )
+                if scale > 0.01:
+                    yield LevelWithin(
+                        (category.subject, j), category, inside.mean(), scale
+                    )
+
     return [
         # `Summaries.measure` expects these first.
-        _group([rule for rule in within if rule.scale > 0.01], 0.6),
+        _group(list(levels_within(common[:n_categories])), 0.6),
+        _group(list(levels_within(segments)), 1),
         _group([scaled(LocationChange((j,))) for j in graded], 0.4),
         _group([scaled(SpreadChange((j,))) for j in graded], 0.15),
         _group([scaled(Correlation(p)) for p in combinations(graded[:most], 2)], 0.15),
@@ -221,12 +341,17 @@ def _some_rows(n_windows: int, seed: int, key: int, window: Table) -> Table:
     return drop_unused_levels(window.take(rows[:most]))
 
 
-def _outline(reader: Summaries, _: int, window: Table) -> Any:
-    """Return each column's least and largest value, and its categories' checksums."""
+def _outline(reader: Summaries, _: int, window: Window) -> Any:
+    """Return the columns' ends and categories' checksums, and the number of times."""
     table = reader.read(window)
     cells, texts = Cells(table), reader.reference.schema.levels
     levels = {j: np.unique(cells.checksums(j))[: MOST_KNOWN + 1] for j in texts}
-    return np.fmin.reduce(table.values), np.fmax.reduce(table.values), levels
+    return (
+        np.fmin.reduce(table.values),
+        np.fmax.reduce(table.values),
+        levels,
+        len(np.unique(window.times)),
+    )
 
 
 def _unseen_rules(levels: Sequence[dict[int, Ints]]) -> tuple[list[Unseen], Any]:

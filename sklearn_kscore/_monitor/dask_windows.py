@@ -10,13 +10,22 @@ import numpy as np
 from dask.base import compute
 from dask.delayed import delayed
 
-from .._input.reading.tables import Table, read_table
+from .._input.reading.tables import read_table
 from .calendar import Clock
-from .windows import LocalWindows, T, Times, find_time, read_times, with_time_as_column
+from .windows import (
+    LocalWindows,
+    T,
+    Times,
+    Window,
+    find_time,
+    read_times,
+    with_time_as_column,
+)
 
 # A cluster shuffles only columns whose names are text, so the user's travel under their
-# positions. These go with them: a row's window, its place in the input, and its time.
-_KEY, _PLACE, _TIME = "key", "place", "time"
+# positions. These go with them: a row's window, its place in the input, its time if
+# that only orders the rows, and its time if the windows have a duration.
+_KEY, _PLACE, _TIME, _MOMENT = "key", "place", "time", "moment"
 
 
 class DaskWindows:
@@ -28,6 +37,7 @@ class DaskWindows:
         parts, meta = frame.to_delayed(), with_time_as_column(frame._meta, clock.time)
         names = [str(name) if is_frame else f"x{name}" for name in meta.columns]
         j = None if clock.time is None else find_time(clock.time, names)
+        self.names = names
         self._names = [n for i, n in enumerate(names) if i != j] if is_frame else None
 
         surveys = compute(*map(delayed(partial(_survey, clock, j)), parts))
@@ -45,7 +55,7 @@ class DaskWindows:
         self.sizes = dict(sorted(rows[_KEY].value_counts().compute().to_dict().items()))
         self._parts = rows.shuffle(_KEY).to_delayed()
 
-    def map(self, function: Callable[[int, Table], T], keys: list[int]) -> list[T]:
+    def map(self, function: Callable[[int, Window], T], keys: list[int]) -> list[T]:
         visit = partial(_visit, function, set(keys), self._names)
         found = dict(chain(*compute(*map(delayed(visit, traverse=False), self._parts))))
         return [found[key] for key in keys]
@@ -76,32 +86,36 @@ def _survey(clock: Clock, j: int | None, part: Any) -> tuple[int, Any, bool]:
 def _marked(clock: Clock, j: int | None, is_long: bool, part: Any, start: int) -> Any:
     """Replace the column of times by what decides each row's window and order."""
     part = with_time_as_column(part, clock.time).reset_index(drop=True)
-    times = clock.shown(_times(clock, j, part).values)
+    times = _times(clock, j, part).values
     rows = part.set_axis(list(map(str, range(part.shape[1]))), axis=1)
     rows = rows.assign(**{_PLACE: start + np.arange(len(rows))})
     if j is None:
         return _counted_off(clock, rows, start)
     column = rows.pop(str(j))
     if clock.is_dated:
-        return rows.assign(**{_KEY: clock.keys(times)})
+        return rows.assign(**{_KEY: clock.keys(clock.shown(times)), _MOMENT: times})
     # Ranks hold only within a partition, so long whole numbers are sorted as they are.
     return rows.assign(**{_TIME: column if is_long else times})
 
 
 def _counted_off(clock: Clock, part: Any, start: int) -> Any:
     keys = (start + np.arange(len(part))) // clock.length
-    return part.drop(columns=_TIME, errors="ignore").assign(**{_KEY: keys})
+    places = {_KEY: keys, _PLACE: start + np.arange(len(part))}
+    return part.drop(columns=_TIME, errors="ignore").assign(**places)
 
 
 def _visit(
-    function: Callable[[int, Table], T],
+    function: Callable[[int, Window], T],
     wanted: set[int],
     names: list[str] | None,
     part: Any,
 ) -> list[tuple[int, T]]:
     part = part.sort_values(_PLACE)
-    rows = part.drop(columns=[_KEY, _PLACE])
+    rows = part.drop(columns=[_KEY, _PLACE, _MOMENT], errors="ignore")
+    times = part[_MOMENT].to_numpy() if _MOMENT in part else None
     rows = rows.to_numpy() if names is None else rows.set_axis(names, axis=1)
-    windows = LocalWindows(rows, Clock(1, "rows", None), keys=part[_KEY].to_numpy())
+    windows = LocalWindows(
+        rows, Clock(1, "rows", None), placed=(part[_KEY].to_numpy(), times)
+    )
     keys = [key for key in windows.sizes if key in wanted]
     return list(zip(keys, windows.map(function, keys), strict=True))

@@ -1,6 +1,7 @@
 """The monitor as a scikit-learn estimator."""
 
 import math
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._format import format_some, format_span
+from .._format import format_count, format_some, format_span
 from .._input.arguments.parameters import (
     all_or_nothing,
     check_fraction,
@@ -24,20 +25,17 @@ from .._report.settings import settings_of
 from .._report.table.figures import named_columns
 from .._storage import stored
 from .._typing import Seed, TableLike
-from .calendar import Clock, span_of
+from .calendar import FEWEST_WINDOWS, MOST_WINDOWS, Clock
 from .changes import Change
-from .history import (
-    FEWEST_WINDOWS,
-    MOST_NAMED,
-    MOST_WINDOWS,
-    SINGLE_SHARE,
-    History,
-    extend,
-    learn,
-)
+from .choosing import pooling_note
+from .extending import accept, extend
+from .history import MOST_NAMED, SINGLE_SHARE, History, learn
+from .incidents import Incident
+from .intake import blanked, stray_keys
 from .report import DriftReport
-from .scanning import Scanner
-from .windows import LocalWindows, Windows
+from .scanning import COMPLETE, Scanner
+from .summaries import SmallSegments
+from .windows import Edited, LocalWindows, Windows, watched_columns
 
 # A history that is this many times too short for `alpha` gets a warning.
 _FAR_TOO_SHORT = 5
@@ -70,6 +68,12 @@ class DriftMonitor(BaseEstimator):
     tolerance : float, default=0.0
         Incidents that touch a smaller share of the rows are left out of the report.
         Its ``alarms`` are not affected.
+    by : name or position, default=None
+        A column of segments, such as stores. Each segment's share of the rows and its
+        columns are watched too, and `alpha` holds for all together. Segments with only
+        a few rows in a window are pooled.
+    ignore : name, position or list of them, default=None
+        Columns that are not watched. New rows need not have them.
 
     Attributes
     ----------
@@ -78,8 +82,8 @@ class DriftMonitor(BaseEstimator):
     unusual_windows_ : ndarray
         Those of them that were set aside as far from ordinary.
     changes_ : tuple
-        The lasting changes within the history, in their order. Each has ``start``, its
-        first window, an approximate ``pvalue``, and ``findings``.
+        The lasting changes that ``fit`` found, and then those that were accepted. Each
+        is a :class:`Change`.
     notes_ : tuple of str
         All that the last ``fit`` or ``partial_fit`` warned of or did to the input.
     n_features_in_ : int
@@ -93,7 +97,8 @@ class DriftMonitor(BaseEstimator):
 
     Notes
     -----
-    A fitted monitor holds up to 2,000 rows of its history, to describe alarms.
+    A fitted monitor holds up to 2,000 rows of its history, to describe alarms, and
+    up to 2 MB of the latest rows, to which more may be added.
 
     Examples
     --------
@@ -115,6 +120,8 @@ class DriftMonitor(BaseEstimator):
         random_state: Seed = None,
         season: Any = "auto",
         tolerance: float = 0.0,
+        by: Any = None,
+        ignore: Any = None,
     ) -> None:
         self.window = window
         self.time = time
@@ -122,6 +129,8 @@ class DriftMonitor(BaseEstimator):
         self.random_state = random_state
         self.season = season
         self.tolerance = tolerance
+        self.by = by
+        self.ignore = ignore
 
     @all_or_nothing
     def fit(self, X: TableLike, y: object = None) -> Self:
@@ -143,6 +152,14 @@ class DriftMonitor(BaseEstimator):
         seed = int(make_generator(self.random_state).integers(2**63))
         with collect_notes() as notes:
             windows = self._read_history(X, Clock.of(self.window, self.time))
+            ignored = watched_columns(windows, "ignore", self.ignore)
+            if len(by := watched_columns(windows, "by", self.by)) > 1:
+                raise ValueError(f"by must be one column; got {self.by!r}. Join them.")
+            if set(by) & set(ignored):
+                raise ValueError(f"by={self.by!r} is also among the columns to ignore.")
+            if len(ignored) + (self.time is not None) == len(windows.names):
+                raise ValueError("ignore leaves no column to watch.")
+            windows = Edited(windows, partial(blanked, ignored))
             if len(keys := _complete(windows)) < FEWEST_WINDOWS:
                 raise ValueError(
                     f"The history has {len(keys)} whole windows of {self.window!r} "
@@ -150,9 +167,18 @@ class DriftMonitor(BaseEstimator):
                     f"{FEWEST_WINDOWS} are needed, and {1.2 / alpha:,.0f} are advised "
                     f"at alpha={alpha:g}."
                 )
-            history, changes = learn(windows, keys, self.season, seed)
-            if len(missing := np.setdiff1d(span_of(history.keys), keys)):
-                add_note(_name_gaps(history.clock, missing))
+            history, changes = learn(windows, keys, self.season, seed, *by or [None])
+            history.unwatched = tuple(ignored)
+            if not history.clock.is_dated and keys[-1] + 1 in windows.sizes:
+                (rest,) = windows.map(lambda _, rows: rows, [keys[-1] + 1])
+                history.waiting = rest.take(slice(None))
+            at = np.flatnonzero(np.diff(keys) > 1)
+            if len(at):
+                add_note(
+                    _name_gaps(
+                        history.clock, history.keys[at] + 1, history.keys[at + 1] - 1
+                    )
+                )
             _note_model(history, changes, is_auto(self.season))
             self._keep(history, tuple(changes))
         self.notes_ = tuple(notes)
@@ -160,16 +186,16 @@ class DriftMonitor(BaseEstimator):
 
     @all_or_nothing
     def partial_fit(self, X: TableLike, y: object = None) -> Self:
-        """Add windows to the history. A period that it has is replaced.
+        """Add rows to the history, in any batches. Rows that it has count once.
 
-        A broken window is set aside, so that it does not hide the next one. A change
-        that lasts for seven windows in a row becomes the new normal. New categories are
-        added to what is measured, which otherwise stays as ``fit`` chose it.
+        A broken window is set aside, so that it does not hide the next one. A fault
+        never becomes normal, unless you :meth:`accept` it. New categories are added to
+        what is measured, which otherwise stays as ``fit`` chose it.
 
         Parameters
         ----------
         X : array, data frame or sparse matrix of shape (n_samples, n_features)
-            The rows of whole windows. The first call is a ``fit``.
+            Any rows, also late ones. The first call is a ``fit``.
         y : None
             Ignored.
 
@@ -182,12 +208,93 @@ class DriftMonitor(BaseEstimator):
             return self.fit(X)
         alpha, past = self._check_parameters(), self._history
         with collect_notes() as notes:
-            windows = self._read_new(X, int(past.keys[-1]) + 1)
-            if keys := _complete(windows):
-                history, changes = extend(past, windows, keys, alpha)
-                self._keep(history, (*self.changes_, *changes))
+            n_waiting = 0 if past.waiting is None else len(past.waiting)
+            windows = self._read_new(X, int(past.keys[-1]) + 1, n_waiting)
+            keys, faults = self._in_time(windows, [])
+            for text, _ in faults:
+                warn_user(f"Some rows were not learned: {text}.")
+            if keys:
+                self._keep(extend(past, windows, keys, alpha), self.changes_)
         self.notes_ = tuple(notes)
         return self
+
+    @all_or_nothing
+    def accept(self, incident: Incident) -> Self:
+        """Close an incident, and take what it shows for the new normal.
+
+        What it moved is learned anew from its start, and is judged again once seven
+        windows show it. Other incidents go on.
+
+        Parameters
+        ----------
+        incident : Incident
+            One of the ``incidents`` in a report of this monitor.
+
+        Returns
+        -------
+        self
+            The monitor. Save it again.
+        """
+        check_is_fitted(self)
+        history = self._history
+        if not isinstance(incident, Incident):
+            raise TypeError(
+                f"accept takes one of report.incidents; got {incident!r:.60}."
+            )
+        if any(finding.kind in ("time", "replay") for finding in incident.findings[:1]):
+            raise ValueError(
+                "Rows that repeat, or whose time is wrong, cannot become normal. The "
+                "incident ends when they stop coming."
+            )
+        if incident._seed != history.seed:
+            raise ValueError(
+                "The incident must be from a report of this monitor, made since its "
+                "last fit. Scan the rows again."
+            )
+        if incident._identity not in history.accepted:
+            pvalue = min((finding.pvalue for finding in incident.findings), default=1)
+            change = Change.at(
+                history.clock, incident._places[0], pvalue, incident.findings
+            )
+            history = accept(history, incident, self._check_parameters())
+            with collect_notes():
+                self._keep(history, (*self.changes_, change))
+        return self
+
+    def _in_time(
+        self, windows: LocalWindows, due: list[int] | None
+    ) -> tuple[list[int], list[tuple[str, float]]]:
+        """Return the windows whose times are credible, and say which rows have none.
+
+        `due` has further windows that were due, or is None if any may be.
+        """
+        history, sizes, (n_untimed, fault) = (
+            self._history,
+            windows.sizes,
+            windows.untimed,
+        )
+        total, usual = sum(sizes.values()) + n_untimed, history.forecast.size
+        known = int(history.keys[0]), max([int(history.keys[-1]), *(due or [])]), usual
+        is_free = due is None and total >= usual / 2
+        strays, faults = (
+            stray_keys(history.clock, sizes, None if is_free else known),
+            [],
+        )
+        if n_untimed:
+            faults.append(
+                (
+                    f"{format_count(n_untimed, 'row')} without a time, since {fault}",
+                    n_untimed / total,
+                )
+            )
+        if strays:
+            faults.append(
+                (
+                    _name_strays(windows, strays),
+                    sum(map(sizes.__getitem__, strays)) / total,
+                )
+            )
+        return sorted(set(sizes) - set(strays)), faults
 
     def _check_parameters(self) -> float:
         """Check those that may be set anew after `fit`, and return `alpha`."""
@@ -208,11 +315,12 @@ class DriftMonitor(BaseEstimator):
         validate_data(self, empty, skip_check_array=True)
         return DaskWindows(X, clock)
 
-    def _read_new(self, X: TableLike, n_before: int) -> LocalWindows:
-        # Frames are matched by name, in any order, with errors that name the column.
-        if as_narwhals(X) is None:
+    def _read_new(self, X: TableLike, key: int, n_waiting: int = 0) -> LocalWindows:
+        # Frames are matched by name, in any order, whichever columns they have.
+        clock = self._history.clock
+        if as_narwhals(X) is None and getattr(X, "shape", [1])[0]:
             X = check_features(self, X, reset=False)
-        return LocalWindows(X, self._history.clock, n_before, is_new=True)
+        return LocalWindows(X, clock, key * clock.length + n_waiting, is_new=True)
 
     def _keep(self, history: History, changes: tuple[Change, ...]) -> None:
         reference = history.summaries.reference
@@ -221,7 +329,7 @@ class DriftMonitor(BaseEstimator):
         self._history: History = history
         self.changes_: tuple[Change, ...] = changes
         self.windows_ = history.clock.starts(history.keys)
-        self.unusual_windows_ = self.windows_[~history.is_used]
+        self.unusual_windows_ = self.windows_[~history.is_used | (history.leads != 0)]
 
     def scan(
         self, X: TableLike, *, after: DriftReport | None = None, until: Any = None
@@ -231,13 +339,15 @@ class DriftMonitor(BaseEstimator):
         Parameters
         ----------
         X : array, data frame or sparse matrix of shape (n_samples, n_features)
-            The rows of whole windows. With `until`, there may be none.
+            Any rows. They are added to those of their windows that came earlier. With
+            `until`, there may be none.
         after : DriftReport, default=None
             The report on the windows just before. Slight changes, incidents and gaps
             then carry on across scans, as they do within one.
         until : datetime, date or ISO text, default=None
             The time up to which rows should have arrived. A window that ended by then
-            and has no rows is an incident, unless such windows are usual.
+            and has no rows is an incident, unless such windows are usual. A later one
+            is judged when it has ended, or has most of its rows.
 
         Returns
         -------
@@ -258,47 +368,57 @@ class DriftMonitor(BaseEstimator):
         last = scanner.last
         with collect_notes() as notes:
             windows = self._read_new(X, 0 if last is None else last + 1)
-            if not (keys := list(windows.sizes)) and stop is None:
+            if not (windows.sizes or windows.untimed[0]) and stop is None:
                 raise ValueError(
                     "X has no rows, so there is no window to scan. If rows were due, "
                     "pass the time as `until` to report that they are missing."
                 )
-            if keys and last is not None and keys[0] <= last:
-                raise ValueError(
-                    f"X begins in {clock.name(keys[0])}, but `after` has already "
-                    f"covered {clock.name(last)}. Scan whole windows, in order."
-                )
-            if not keys and last is None:
-                scanner.last = int(history.keys[-1])
-            results = windows.map(scanner.judge, keys)
-            if stop is not None:
-                scanner.pass_to(stop)
+            due = [key for key in (last, stop) if key is not None]
+            keys, faults = self._in_time(windows, due or None)
+            scanner.scan(windows, keys, stop)
+            for fault in faults:
+                scanner.add_fault(*fault)
             if scanner.missing:
-                warn_user(_name_gaps(clock, scanner.missing))
-            if keys:
-                _warn_if_cut_short(windows, history.like(keys[-1]).sizes.mean())
+                missing = np.array(scanner.missing)
+                runs = np.split(missing, np.flatnonzero(np.diff(missing) > 1) + 1)
+                warn_user(
+                    _name_gaps(clock, *np.transpose([run[[0, -1]] for run in runs]))
+                )
+            keys = sorted(scanner.judged)
+            sizes = np.array([scanner.judged[key][0] for key in keys], np.int64)
+            if keys and stop is None and keys[-1] == max(windows.sizes, default=None):
+                _warn_if_cut_short(
+                    windows, sizes[-1], history.like(keys[-1]).sizes.mean()
+                )
             _note_length(history, alpha, may_warn=False)
+            for rule in history.summaries.rules:
+                if isinstance(rule, SmallSegments):
+                    add_note(pooling_note(schema.name(rule.subject), len(rule.large)))
+        results = [scanner.judged[key][1] for key in keys]
         pvalues = np.array([result.pvalue for result in results])
         columns = (*map(schema.name, range(schema.n_columns)), "(whole rows)")
         by_column = np.reshape([r.column_pvalues for r in results], (-1, len(columns)))
         least = by_column[:, :-1].min(axis=0, initial=1)
+        table = named_columns(schema) | {"pvalue": least}
         given = {"X": X, "after=report": after, "until=until": until}
         arguments = ", ".join(k for k, value in given.items() if value is not None)
         call = f"DriftMonitor({{}}).fit(history).scan({arguments})"
         return DriftReport(
             windows=clock.starts(np.array(keys, np.int64)),
-            sizes=np.array(list(windows.sizes.values()), np.int64),
+            sizes=sizes,
             incidents=scanner.incidents(self.tolerance),
             _names=tuple(map(clock.name, keys)),
             pvalues=pvalues,
             alarms=pvalues <= alpha,
-            findings=tuple(result.findings for result in results),
+            findings=tuple(r.event.findings if r.event else () for r in results),
             alpha=alpha,
             notes=tuple(notes),
-            state=scanner.state() | {"monitor": token},
+            state=scanner.state | {"monitor": token},
             _columns=columns,
             _column_pvalues=by_column.astype(np.float32),
-            _table=named_columns(schema) | {"pvalue": least},
+            _table={k: np.delete(v, history.unwatched) for k, v in table.items()}
+            if history.unwatched
+            else table,
             _settings=settings_of(call, self.get_params()),  # type: ignore[no-untyped-call]
         )
 
@@ -312,12 +432,13 @@ class DriftMonitor(BaseEstimator):
 def _complete(windows: Windows) -> list[int]:
     """Return the keys of the windows to learn from."""
     keys, clock = list(windows.sizes), windows.clock
+    if strays := stray_keys(clock, windows.sizes):
+        warn_user(f"Some rows were not learned: {_name_strays(windows, strays)}.")
+        keys = sorted(set(keys) - set(strays))
     if not clock.is_dated and (left := sum(windows.sizes.values()) % clock.length):
         keys.pop()
-        (add_note if keys else warn_user)(
-            f"The last {left:,} rows fill no window, and were left out."
-            if left > 1
-            else "The last row fills no window, and was left out."
+        add_note(
+            f"The next window has {format_count(left, 'row')}, and waits for more."
         )
     if len(keys) > MOST_WINDOWS:
         add_note(f"Only the latest {MOST_WINDOWS} of {len(keys):,} windows are used.")
@@ -348,20 +469,27 @@ def _note_model(history: History, changes: list[Change], is_chosen: bool) -> Non
         add_note(f"The history has lasting changes, from {starts}. See `changes_`.")
 
 
-def _name_gaps(clock: Clock, missing: Any) -> str:
-    runs = np.split(missing, np.flatnonzero(np.diff(missing) > 1) + 1)
-    gaps = [format_span(map(clock.name, run[[0, -1]])) for run in runs]
+def _name_strays(windows: Windows, strays: list[int]) -> str:
+    count = format_count(sum(windows.sizes[key] for key in strays), "row")
+    dates = format_some(list(map(windows.clock.name, strays)), MOST_NAMED, "; ")
+    return f"{count} with a time far from all others, in {dates}"
+
+
+def _name_gaps(clock: Clock, firsts: Any, lasts: Any) -> str:
+    gaps = [
+        format_span(map(clock.name, run)) for run in zip(firsts, lasts, strict=True)
+    ]
     return f"No rows are in these periods: {format_some(gaps, MOST_NAMED, '; ')}."
 
 
-def _warn_if_cut_short(windows: LocalWindows, usual_size: float) -> None:
+def _warn_if_cut_short(windows: LocalWindows, size: int, usual_size: float) -> None:
     """Say so if the last window seems to have ended early."""
-    clock, (key, size) = windows.clock, max(windows.sizes.items())
+    clock, key = windows.clock, max(windows.sizes)
     is_cut = size < clock.length
     if clock.is_dated:
         start, end = clock.edges(np.array([key, key + 1]))
         reached = (windows.times.max() - start) / (end - start)
-        is_cut = max(size / usual_size, reached) < 0.8
+        is_cut = max(size / usual_size, reached) < COMPLETE
     if is_cut:
         warn_user(
             f"The last window, {clock.name(key)}, may be incomplete: it has {size:,} "

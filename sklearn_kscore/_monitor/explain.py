@@ -10,7 +10,7 @@ from .._features.context import Within
 from .._features.rules import Rule, ShapeChange
 from .._features.slices.base import Slice
 from .._features.slices.tails import Tail
-from .._features.slices.values import rows_like
+from .._features.slices.values import Empty, rows_like
 from .._features.tallies import FEWEST_ROWS
 from .._format import format_share, format_span
 from .._input.reading.alignment import stack_tables
@@ -23,16 +23,23 @@ from .._report.findings.within import as_segment
 from .._typing import Floats
 from .forecast import Series
 from .summaries import Size, Summaries, Ties, Unseen
+from .timed import Timed
 
 _NAMES = "the history", "this window"
 # The usual range lies between these quantiles of the past windows.
 USUAL = (0.05, 0.95)
 
 
-def whole_window(text: str, kind: str, pvalue: float, size: float = 0.0) -> Finding:
-    """Return a finding that is about no column."""
+def whole_window(
+    text: str,
+    kind: str,
+    pvalue: float,
+    size: float = 0.0,
+    columns: tuple[str, ...] = (),
+) -> Finding:
+    """Return a finding that names no set of rows."""
     return Finding(
-        description=text, kind=kind, columns=(), shares=None, pvalue=pvalue,
+        description=text, kind=kind, columns=columns, shares=None, pvalue=pvalue,
         _rule=Size(()), _picture={}, _schema=Schema(0), _single=(), _size=size,
     )  # fmt: skip
 
@@ -42,6 +49,7 @@ class Explainer:
 
     def __init__(self, summaries: Summaries, earlier: Table, later: Table) -> None:
         self._summaries, self._later = summaries, Cells(later)
+        self._earlier = Cells(earlier)
         self._labels = np.repeat([0, 1], [len(earlier), len(later)])
         both = stack_tables([earlier, later])
         subjects, weights = subjects_in(both, self._labels), np.ones(len(both))
@@ -53,7 +61,12 @@ class Explainer:
         self, evidence: Floats, strengths: Floats, least: float, most: int
     ) -> list[Candidate]:
         """Choose among the summaries with the `least` evidence, by their strengths."""
-        wanted = np.flatnonzero(evidence >= least).tolist()
+        rules = self._summaries.rules
+        wanted = [
+            i
+            for i in np.flatnonzero(evidence >= least).tolist()
+            if not isinstance(rules[i], Timed)
+        ]
         candidates = shortlist(self._candidate(i, strengths[i]) for i in wanted)
         for i, candidate in enumerate(candidates):
             if isinstance(rule := candidate.rule, Within):
@@ -81,6 +94,9 @@ class Explainer:
             rule = rows_like(cells, rule.subject, value)
             if np.count_nonzero(rule.rows(cells)) < FEWEST_ROWS:  # too few to quote
                 rule = ShapeChange(rule.columns)
+        for j in [] if isinstance(rule, Slice) else rule.columns:
+            if np.isnan(cells[j]).all() or np.isnan(self._earlier[j]).all():
+                rule = Empty((j,))  # no values are left to compare
         if rule.columns and not self._rows.can_quote(rule):
             rule = ShapeChange(rule.columns[:1])
         if not is_spike:
@@ -94,8 +110,13 @@ class Explainer:
         rows, single = self._rows, self._summaries.single
         return describe_rows(rules, [pvalue] * len(rules), rows, names, single)
 
-    def against_usual(self, rule: Rule, pvalue: float, like: Series) -> Finding:
-        """Put a rule into words, with the range of its share in `like` past windows."""
+    def against_usual(
+        self, rule: Rule, pvalue: float, like: Series, now: Series
+    ) -> Finding:
+        """Put a rule into words, with the range of its share in `like` past windows.
+
+        `now` has the window's sums, which may cover more rows than are at hand.
+        """
         (finding,) = self.findings([rule], pvalue, _NAMES)
         if finding.shares is None or not isinstance(rule, Slice):
             return finding
@@ -103,6 +124,8 @@ class Explainer:
         span = [usual]
         if rule in self._counted:
             counts = like.values[:, self._counted[rule]]
+            if now.sizes[0] > len(self._later):
+                share = float(now.values[0, self._counted[rule]] / now.sizes[0])
             usual = float(counts.sum() / like.sizes.sum())
             span = np.quantile(counts / like.sizes, USUAL).tolist()
         words = format_span(map(format_share, span))

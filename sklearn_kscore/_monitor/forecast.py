@@ -17,7 +17,7 @@ from scipy.special import logsumexp, xlogy
 
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
-from .calendar import Clock, Seasons
+from .calendar import LASTING, Clock, Seasons
 from .summaries import Size, Summaries
 
 # The recent level is a weighted mean of earlier windows, with one of these half-lives.
@@ -26,6 +26,8 @@ _HALF_LIVES = (6.0, 1.5)
 # chance does about once in a hundred. A summary within this factor of its sampling
 # variance has nothing left to explain.
 _PENALTY, _STEADY = 6.0, 1.15
+# After a lasting change, a model is chosen anew if its squared errors grew this much.
+_MISFIT = 3
 # An error follows a t distribution, whose degrees of freedom fall as its variance grows
 # beyond chance. The number of rows always does vary more, and gets fixed ones. These
 # figures are empirical, from benchmarks/monitor.py.
@@ -82,12 +84,14 @@ class Models(NamedTuple):
     """The ways to forecast the summaries: each season with each level.
 
     `cuts` are the keys at which lasting changes began. No level reaches across one.
+    The `muted` summaries are not judged, since their new normal is still being learned.
     """
 
     summaries: Summaries
     clock: Clock
     seasons: Seasons
     cuts: tuple[int, ...] = ()
+    muted: tuple[int, ...] = ()
 
     def forecasts(
         self, past: Series, keys: Ints, columns: Ints
@@ -168,6 +172,7 @@ class Models(NamedTuple):
             spreads[:, -1] = np.sqrt(1 + excess[..., -1] * due)
             df[..., -1] = min(_SIZE_DF, n_others)
         z = gaps / spreads
+        z[:, list(self.muted)] = 0
         evidence = (df + 1) / 2 * np.log1p(z**2 / df) + self.summaries.log_priors
         return ForecastErrors(expected, gaps, z, evidence)
 
@@ -234,6 +239,28 @@ class Forecast:
             for kept, new in zip(best, tried, strict=True):
                 old = kept[:, unsteady]
                 kept[:, unsteady] = np.where(is_better[: len(new)], new, old)
+        for cut in models.cuts:
+            # A change may also end a season, and then the older windows chose wrongly.
+            is_new, is_old = (
+                is_used & (series.keys >= cut),
+                is_used & (series.keys < cut),
+            )
+            if is_new.sum() < LASTING or not is_old.any():
+                continue
+            misfit, usual = (
+                (gaps[rows] ** 2).mean(axis=0) for rows in (is_new, is_old)
+            )
+            lost = np.flatnonzero(misfit > _MISFIT * np.maximum(usual, 1))
+            for i, (_, forecast) in enumerate(
+                models.forecasts(past, series.keys, lost)
+            ):
+                loss = (models.gaps(series, forecast, lost)[is_new] ** 2).mean(axis=0)
+                at = lost[is_better := loss < misfit[lost]]
+                choice[at], misfit[at] = i, loss[is_better]
+                expected[np.ix_(series.keys >= cut, at)] = forecast[series.keys >= cut][
+                    :, is_better
+                ]
+            expected, gaps, centres, variances = left_out(expected, every)
         size = float(past.sizes.mean())
         errors = models.standardised(
             series.sizes, size, expected, gaps - centres[:-1], variances[:-1], n - 1

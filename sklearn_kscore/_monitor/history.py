@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 
 from .._format import format_some
-from .._input.notes import add_note, warn_user
+from .._input.notes import warn_user
 from .._input.reading.alignment import drop_unused_levels
 from .._input.reading.tables import Table
+from .._report.findings.finding import Finding
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
-from .calendar import Clock, Seasons, due_windows, read_season
-from .changes import CLEAR_EVIDENCE, LASTING, Change, describe, find_steps
+from .calendar import FEWEST_WINDOWS, LASTING, Clock, Seasons, due_windows, read_season
+from .changes import CLEAR_EVIDENCE, Change, describe, find_steps
 from .choosing import choose_summaries, pilot_of
 from .forecast import Forecast, ForecastErrors, Models, MovingSums, Series
-from .summaries import KEPT_ROWS, Sketches, Summaries, Unseen, overlaps
-from .windows import Windows
+from .intake import conformed
+from .pieces import ROW_BYTES, SUMMED, Received, add_piece, within_budget
+from .summaries import KEPT_ROWS, Sketches, Summaries, overlaps
+from .windows import Window, Windows
 
-# The memory of a fitted monitor is bounded by this many windows. With fewer than the
-# second number, no variance can be estimated.
-MOST_WINDOWS, FEWEST_WINDOWS = 500, 6
 # The share of alpha that goes to single windows. Moving sums get the rest.
 SINGLE_SHARE = 0.85
 # A note names at most so many windows.
@@ -37,8 +37,6 @@ _TRIMMED_VARIANCE = 0.62
 _REPLAYED, _USUALLY = 0.75, 0.25
 # A change is described by the rows of at most four weeks of days on each side.
 _DESCRIBED = 28
-# A summary has kept its change in a window if its z-score is this large, the same way.
-_STILL_CHANGED = 2
 
 
 @stored("History")
@@ -48,6 +46,18 @@ class History:
 
     The first four fields are those of `Models`. `is_due` marks the windows of a cycle
     that should have rows.
+
+    Attributes
+    ----------
+    fitted : the last window that `learn` saw.
+    leads : for each later window that is broken, 1 + the position of its main summary,
+        with the sign of its error; otherwise 0.
+    received : what arrived in the latest windows. `values` may have stand-ins.
+    waiting, batches : the rows that fill no window yet, and the latest batches' prints.
+    unwatched : the columns to ignore.
+    accepted, muted, excused : for the incidents that were accepted, the last window by
+        identity, the summaries that moved by their first window, and the findings on
+        columns that came, went or changed type.
     """
 
     summaries: Summaries
@@ -61,15 +71,31 @@ class History:
     is_used: Bools
     is_due: Bools
     seed: int
+    fitted: int = None  # type: ignore[assignment]
+    leads: Ints = None  # type: ignore[assignment]
+    received: dict[int, Received] = field(default_factory=dict)
+    waiting: Table | None = None
+    batches: tuple[int, ...] = ()
+    unwatched: tuple[int, ...] = ()
+    accepted: dict[tuple[int, str], int] = field(default_factory=dict)
+    muted: dict[int, Ints] = field(default_factory=dict)
+    excused: frozenset[tuple[str, ...]] = frozenset()
     forecast: Forecast = field(init=False)
     moving_sums: MovingSums = field(init=False)
+
+    def __post_init__(self) -> None:
+        if self.leads is None:
+            self.fitted, self.leads = (
+                int(self.keys[-1]),
+                np.zeros(len(self.keys), np.intp),
+            )
 
     @classmethod
     def of(cls, models: Models, series: Series, sketches: Sketches, seed: int) -> Any:
         """Set the broken windows aside. The result is not fitted yet."""
         is_used = ~_broken(models, series)
         is_due = due_windows(models.clock, series.keys)
-        return cls(*models, *series, sketches, is_used, is_due, seed)
+        return cls(*models[:4], *series, sketches, is_used, is_due, seed)
 
     def fit(self) -> ForecastErrors:
         """Learn the forecast and the moving sums. Return the past windows' errors."""
@@ -82,7 +108,31 @@ class History:
     @property
     def models(self) -> Models:
         """The ways to forecast."""
-        return Models(self.summaries, self.clock, self.seasons, self.cuts)
+        young = [
+            v for cut, v in self.muted.items() if (self.keys >= cut).sum() < LASTING
+        ]
+        muted = tuple(i for some in young for i in some.tolist())
+        return Models(self.summaries, self.clock, self.seasons, self.cuts, muted)
+
+    def take(self, at: Any) -> "History":
+        """Return the history of some windows. It is not fitted."""
+        parts = {
+            name: getattr(self, name)[at] for name in ("sketches", "is_used", "leads")
+        }
+        return replace(self, **self.series.take(at)._asdict(), **parts)
+
+    def record(self, key: int) -> Received | None:
+        """Return what has arrived of a window."""
+        if key in self.received or key not in self.keys:
+            return self.received.get(key)
+        i = np.searchsorted(self.keys, key)
+        return Received(int(self.sizes[i]), self.values[i].copy(), self.sketches[i])
+
+    def conformed(self, window: Window) -> tuple[Window, list[Finding]]:
+        """Return a window with the history's columns, and findings on what differs."""
+        schema = self.summaries.reference.schema
+        window, found = conformed(window, schema, self.unwatched)
+        return window, [f for f in found if excuse(f) not in self.excused]
 
     @property
     def series(self) -> Series:
@@ -121,6 +171,12 @@ class History:
         return past
 
 
+def excuse(finding: Finding) -> tuple[str, ...]:
+    """Return what a finding on a column says, without the figures that vary."""
+    fault = finding.description.removeprefix(f"the column {finding.columns[0]}")
+    return finding.columns[0], *fault.split()[:2]
+
+
 class Replays:
     """Recognises a window whose rows were all, or nearly all, delivered before."""
 
@@ -145,12 +201,12 @@ class Replays:
 
 
 def learn(
-    windows: Windows, keys: list[int], season: Any, seed: int
+    windows: Windows, keys: list[int], season: Any, seed: int, by: int | None
 ) -> tuple[History, list[Change]]:
     """Choose the summaries, find the lasting changes, and set broken windows aside."""
     clock = windows.clock
     seasons = read_season(season, clock, np.array(keys))
-    summaries, series, sketches = choose_summaries(windows, keys, seed)
+    summaries, series, sketches = choose_summaries(windows, keys, seed, by)
     phases = clock.phases(list(seasons.values())[-1], series.keys)
     steps = find_steps(summaries, series, phases, np.random.default_rng(seed))
 
@@ -166,11 +222,29 @@ def learn(
         findings = describe(summaries, rows, sizes, evidence, pvalue)
         changes.append(Change.at(clock, keys[at], pvalue, findings))
     if steps:
-        summaries = _with_reference(summaries, rows_of(slice(steps[-1].at, None)))
+        summaries = with_reference(summaries, rows_of(slice(steps[-1].at, None)))
     models = Models(summaries, clock, seasons, tuple(keys[step.at] for step in steps))
     history = History.of(models, series, sketches, seed)
-    _warn_of_broken(history, history.fit(), keys)
+    warn_of_broken(history, history.fit(), keys)
+    history.received = _latest_records(history, windows)
     return history, changes
+
+
+def _latest_records(history: History, windows: Windows) -> dict[int, Received]:
+    """Return what arrived in the latest windows, to which rows may yet be added."""
+    summaries, keys = history.summaries, history.keys[-SUMMED:].tolist()
+    records: dict[int, Any] = {key: history.record(key) for key in keys}
+    most = ROW_BYTES / 8 / summaries.reference.schema.n_columns * history.clock.is_dated
+    small = [key for key in keys[-LASTING:] if records[key].size < most]
+    pieces: Any = windows.map(lambda _, rows: add_piece(summaries, None, rows), small)
+    for key, (rows, prints) in zip(small, pieces, strict=True):
+        table = rows.take(slice(None))
+        records[key] = replace(
+            records[key], prints=prints, rows=table, times=rows.times
+        )
+    for key, stretch in zip(keys, history.clock.stretch(np.array(keys)), strict=True):
+        records[key].values[-1] += np.log(max(stretch, 0.01))
+    return within_budget(records)
 
 
 def _broken(models: Models, series: Series) -> Bools:
@@ -192,7 +266,7 @@ def _broken(models: Models, series: Series) -> Bools:
     return np.asarray(scores > max(CLEAR_EVIDENCE, scores[~is_suspect].max() + 3))
 
 
-def _warn_of_broken(history: History, errors: ForecastErrors, new: list[int]) -> None:
+def warn_of_broken(history: History, errors: ForecastErrors, new: list[int]) -> None:
     """Name the `new` windows that were set aside, each with its worst summary."""
     texts, summaries = [], history.summaries
     for i in np.flatnonzero(~history.is_used & np.isin(history.keys, new)):
@@ -206,80 +280,6 @@ def _warn_of_broken(history: History, errors: ForecastErrors, new: list[int]) ->
         )
 
 
-def _with_reference(summaries: Summaries, rows: Table) -> Summaries:
+def with_reference(summaries: Summaries, rows: Table) -> Summaries:
+    """Return the summaries with other rows to describe alarms by."""
     return replace(summaries, reference=drop_unused_levels(rows.take(slice(KEPT_ROWS))))
-
-
-def extend(
-    history: History, windows: Windows, keys: list[int], alpha: float
-) -> tuple[History, list[Change]]:
-    """Add windows. Broken ones are set aside, unless their change has lasted."""
-    summaries, series, replays = history.summaries, history.series, Replays(history)
-    is_used, since = history.is_used.tolist(), series.take(slice(0))
-    # An alarm alone is not enough: leaving out every ordinary window that alarms would
-    # make the later false alarms ever more frequent.
-    level = min(alpha, 0.5 / (len(history.forecast.scores) + 1))
-
-    def take_in(key: int, window: Table) -> None:
-        nonlocal summaries, series, since
-        summaries = summaries.watching(window, series.values)
-        values, sketch = summaries.measure(window)
-        latest = Series.of(history.clock, [key], [len(window)], [values])
-        pvalue = history.pvalue(history.errors(latest, since).scores)
-        is_used.append(pvalue > level and not replays.find(sketch, key))
-        if is_used[-1] and key > history.keys[-1]:
-            since = since.then(latest)
-        replays.add(key, sketch)
-        summaries, series = summaries.having_seen(window), series.then(latest)
-
-    windows.map(take_in, keys)
-    # Keep the latest windows, and of two with one key the one that was given later.
-    from_end = np.unique(series.keys[::-1], return_index=True)[1]
-    kept = len(series.keys) - 1 - from_end[-MOST_WINDOWS:]
-    new = replace(
-        history,
-        summaries=summaries,
-        sketches=replays.sketches[kept],
-        is_used=np.array(is_used)[kept],
-        **series.take(kept)._asdict(),
-    )
-    errors, changes = new.fit(), []
-    if n_lasted := _lasted(new, errors.z):
-        (rows,) = windows.map(lambda _, window: summaries.read(window), keys[-1:])
-        changes.append(_accept(new, n_lasted, errors, rows))
-        errors = new.fit()
-    _warn_of_broken(new, errors, keys)
-    return new, changes
-
-
-def _lasted(history: History, z: Floats) -> int:
-    """Return for how many windows a change has lasted; 0 if for too few.
-
-    It must begin with a broken window, and have broken most windows since.
-    """
-    is_recent = history.keys > max(history.cuts, default=-np.inf)
-    is_changed = (z * np.sign(z[-1]) > _STILL_CHANGED) & is_recent[:, None]
-    longest = int(is_changed[::-1].cumprod(axis=0).sum(axis=0).max())
-    is_broken = ~history.is_used[len(z) - longest :]
-    n_lasted = longest - int(is_broken.argmax()) if is_broken.any() else 0
-    return n_lasted if n_lasted >= LASTING and is_broken.sum() > n_lasted / 2 else 0
-
-
-def _accept(history: History, n: int, errors: ForecastErrors, rows: Table) -> Change:
-    """Make the last `n` windows the new normal. `rows` are those of the last one."""
-    summaries, key = history.summaries, int(history.keys[-n])
-    pvalue = history.pvalue(errors.scores[-n:].max())
-    sizes = history.sizes[:-n][-_DESCRIBED:].mean(), history.sizes[-n:].mean()
-    both = summaries.reference, rows
-    findings = describe(summaries, both, sizes, errors.evidence[-1], pvalue)
-    change = Change.at(history.clock, key, pvalue, findings)
-    add_note(
-        f"A change has lasted for {n} windows, and is now the new normal. {change}."
-    )
-    history.cuts += (key,)
-    history.is_used[-n:] = True
-    # A category was new only once, and its own share is watched from here on.
-    history.values[-n:, [isinstance(rule, Unseen) for rule in summaries.rules]] = 0
-    order = np.random.default_rng(history.seed).permutation(len(rows))
-    history.summaries = _with_reference(summaries, rows.take(order))
-    return change

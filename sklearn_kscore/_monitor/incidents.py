@@ -10,8 +10,9 @@ from .._typing import Floats
 
 # Rows do not repeat or vanish by chance, so this stands in for a p-value of 0.
 CERTAIN = 1e-12
-# Between two alarms, a cause persists while its z-score stays this far out.
-_PERSISTS = 1
+# Between two alarms, a cause persists while its z-score stays this far out. At the
+# second figure, a cause that has lasted is still reported.
+_PERSISTS, STILL_OUT = 1, 2
 
 
 @stored("Incident")
@@ -30,6 +31,8 @@ class Incident:
         ordinary. It is 1 for an outage.
     findings : tuple of Finding
         What was unusual in the window that showed it most clearly.
+    segment : str, number or None
+        The value of the monitor's ``by`` column that it is about, if there is one.
     """
 
     start: Any
@@ -40,6 +43,13 @@ class Incident:
     _span: str = field(repr=False)
     # What `draw_incident` needs, if anything is known of the incident's course.
     _picture: dict[str, Any] = field(repr=False, default_factory=dict)
+    segment: Any = None
+    # What `accept` needs: the monitor's seed, the run's identity, its first and last
+    # window in the history's count, and the summaries that it moved.
+    _seed: int | None = field(repr=False, default=None)
+    _identity: tuple[int, str] = field(repr=False, default=(0, ""))
+    _places: tuple[int, int] = field(repr=False, default=(0, 0))
+    _moved: tuple[int, ...] = field(repr=False, default=())
 
     def __str__(self) -> str:
         return f"{self._span}: {'; '.join(map(str, self.findings))}"
@@ -52,68 +62,130 @@ class Incident:
             "end": plain(self.end),
             "is_ongoing": self.is_ongoing,
             "size": None if self.size != self.size else self.size,
+            "segment": self.segment,
             "findings": [finding.to_dict() for finding in self.findings],
         }
 
 
 class Event(NamedTuple):
-    """An alarm or a missing window. `lead` is the position of its main summary."""
+    """An alarm or a missing window. `lead` is the position of its main summary.
+
+    `each` has the size, lead and direction of each finding, and its segment. `moved`
+    lists the summaries that are out.
+    """
 
     key: int
     findings: tuple[Finding, ...]
     size: float
     lead: int | None = None
     is_up: bool = False
+    each: tuple[tuple[float, int | None, bool, Any], ...] = ()
+    moved: tuple[int, ...] = ()
+
+    def causes(self) -> list[set[str]]:
+        """Return each finding's columns, within its segment if it has one."""
+        segments = [part[-1] for part in self.each] or [None] * len(self.findings)
+        return [
+            {
+                cause if segment is None else f"{cause} in {segment}"
+                for cause in f.columns or [f"({f.kind})"]
+            }
+            for f, segment in zip(self.findings, segments, strict=True)
+        ]
+
+    def part(self, at: list[int]) -> "Event":
+        """Return the event of some of its findings."""
+        if not (self.each and at):
+            return self._replace(findings=tuple(self.findings[i] for i in at))
+        findings, each = (tuple(v[i] for i in at) for v in (self.findings, self.each))
+        size, (_, lead, is_up, _) = max(part[0] for part in each), each[0]
+        return Event(self.key, findings, size, lead, is_up, each, self.moved)
 
 
 # A run of events, as plain data for a report's state. It has the fields of its clearest
-# `Event`, but the last `key` and the largest `size`, and also its `start` and `causes`.
+# `Event`, but the last `key` and the largest `size`. It also has its `start`, its
+# `causes`, the `first` of these, and the causes that began `along` with them.
 Run: TypeAlias = dict[str, Any]
 
 
+def identity(run: Run) -> tuple[int, str]:
+    """Tell a run from all others."""
+    return run["start"], run.get("first", "")
+
+
 class Runs:
-    """Follows the events in their order. `touched` has the runs that had one here."""
+    """Follows the events in their order. `touched` has the runs that had one here.
 
-    def __init__(self, carried: Iterable[Run] = ()) -> None:
-        self.open = [dict(run) for run in carried]
+    `accepted` has the last window of each run that was accepted.
+    """
+
+    def __init__(
+        self, carried: Iterable[Run] = (), accepted: dict[Any, int] | None = None
+    ) -> None:
+        self.open = [{"each": (), "moved": (), "along": set()} | r for r in carried]
         self.touched: list[Run] = []
+        self._accepted = accepted or {}
 
-    def advance(self, event: Event | None, z: Floats | None) -> None:
-        """Take in one window, with its z-scores if it had rows."""
-        causes = _causes(event.findings) if event else set()
-        self.open = [r for r in self.open if r["causes"] & causes or _persists(r, z)]
-        if event is None:
-            return
-        main = _causes(event.findings[:1])
-        joined = [run for run in self.open if run["causes"] & causes or not causes]
-        known = {cause for run in joined for cause in run["causes"]}
-        if not joined or (main and not main & known):
-            rest = tuple(f for f in event.findings if not _causes([f]) & known)
-            start = {"findings": rest, "causes": main, "start": event.key}
-            joined.append(event._asdict() | start)
+    def advance(self, key: int, event: Event | None, z: Floats | None) -> list[Run]:
+        """Take in one window, with its z-scores if it had rows. Return its runs."""
+        each = event.causes() if event else []
+        causes = set[str]().union(*each)
+        self.open = [
+            run
+            for run in self.open
+            if run["causes"] & causes or _is_out(run, z, _PERSISTS)
+            if key <= self._accepted.get(identity(run), key)
+        ]
+        joined = [r for r in self.open if r["causes"] & causes or (event and not each)]
+        known = {cause for run in joined for cause in run["causes"] | run["along"]}
+        for run in joined if event else ():
+            own = [i for i, some in enumerate(each) if some & run["causes"]]
+            along = [i for i, c in enumerate(each) if c & run["along"] and i not in own]
+            part = event.part(own + along)  # type: ignore[union-attr]
+            size = max(run["size"], part.size) if own else run["size"]
+            if _pvalue(part.findings) < _pvalue(run["findings"]):
+                run |= part._asdict()
+            run["size"] = size
+            run["causes"] = run["causes"].union(*(each[i] for i in own))
+        fresh = [i for i, some in enumerate(each) if not some & known]
+        while event and (fresh or not joined):
+            # What begins together is one incident, but each segment has its own.
+            segments = [event.each[i][-1] if event.each else None for i in fresh]
+            at = [
+                i
+                for i, s in zip(fresh, segments, strict=True)
+                if s in (None, segments[0])
+            ]
+            main, others = each[at[0]] if at else set(), (each[i] for i in at)
+            start = {"start": key, "causes": main, "first": min(main, default="")}
+            joined.append(
+                event.part(at)._asdict() | start | {"along": set().union(*others)}
+            )
             self.open.append(joined[-1])
+            fresh = [i for i in fresh if i not in at]
+        # What has lasted goes on while its main summary is out, even without an alarm.
+        lasting = [
+            r for r in self.open if z is not None and r["start"] < r["key"] == key - 1
+        ]
+        joined += [run for run in lasting if _is_out(run, z, STILL_OUT)]
         for run in joined:
-            related = [f for f in event.findings if _causes([f]) & run["causes"]]
-            if main & run["causes"]:
-                size = max(run["size"], event.size)
-                if _pvalue(event.findings) < _pvalue(run["findings"]):
-                    run |= event._asdict()
-                run["size"] = size
-            run["causes"], run["key"] = run["causes"] | _causes(related), event.key
-            if not any(run is other for other in self.touched):
+            run["key"] = key
+        return joined
+
+    def touch(self, runs: Iterable[Run]) -> None:
+        """Have some runs reported, unless they were accepted."""
+        for run in runs:
+            is_known = any(run is other for other in self.touched)
+            if not is_known and identity(run) not in self._accepted:
                 self.touched.append(run)
-
-
-def _causes(findings: Iterable[Finding]) -> set[str]:
-    return {cause for f in findings for cause in f.columns or [f"({f.kind})"]}
 
 
 def _pvalue(findings: Iterable[Finding]) -> float:
     return min((finding.pvalue for finding in findings), default=1)
 
 
-def _persists(run: Run, z: Floats | None) -> bool:
+def _is_out(run: Run, z: Floats | None, least: float) -> bool:
     """Tell whether a run's main summary may still be out, with or without an alarm."""
     if run["lead"] is None:
-        return False
-    return z is None or bool(z[run["lead"]] * (1 if run["is_up"] else -1) > _PERSISTS)
+        return z is None and "(replay)" not in run["causes"]
+    return z is None or bool(z[run["lead"]] * (1 if run["is_up"] else -1) > least)

@@ -1,233 +1,267 @@
-"""Judge new windows one after the other, and follow their incidents."""
+"""Judge new windows one after the other, and follow their incidents.
 
-from typing import Any, NamedTuple
+Rows may still be added to the latest windows. A report's state therefore describes the
+time before those, and has a `log` of them, which each scan goes through again.
+"""
+
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
+from .._features.slices.tails import Tail
+from .._features.slices.values import Empty
 from .._format import format_count, format_span
-from .._input.reading.tables import Table
-from .._report.findings.finding import Finding, largest, reworded
-from .._typing import Floats, Ints
-from .explain import USUAL, Explainer, whole_window
-from .forecast import ForecastErrors, Series
-from .history import MOST_WINDOWS, SINGLE_SHARE, History, Replays
-from .incidents import CERTAIN, Event, Incident, Run, Runs
-from .summaries import Size
+from .._input.notes import add_note
+from .._report.findings.finding import Finding
+from .._typing import Ints
+from .calendar import LASTING, MOST_WINDOWS
+from .explain import whole_window
+from .history import History
+from .incidents import CERTAIN, Event, Incident, Run, Runs, identity
+from .judging import CARRIED, Judge, Verdict
+from .pieces import Received, add_piece, measured
+from .summaries import Size, Ties, Unseen
+from .windows import LocalWindows, Window
 
-# The recent level is taken from at most so many windows since the history ended, which
-# is five of its longer half-lives. A picture shows as many before an incident's scan.
-_CARRIED = 30
 # A picture's usual band lies between these quantiles.
 _BAND = (0.025, 0.975)
-# A reader takes in only a few findings on one window.
-_FINDINGS = 4
-
-
-class WindowResult(NamedTuple):
-    """One window's p-value and findings, and the p-value of each column."""
-
-    pvalue: float
-    findings: tuple[Finding, ...]
-    column_pvalues: list[float]
+# A window with this share of its usual rows counts as complete.
+COMPLETE = 0.8
+# A summary counts gross faults if it usually has less than this share of the rows.
+_RARE = 0.01
+# Of a long outage, only so many windows at each end are looked at.
+_ENDS = 20_000
 
 
 class Scanner:
     """Goes on from the `state` of an earlier report, which may be empty.
 
-    Scans count windows of rows from 0, while the history's keys go on. A window's
-    `place` is its key in the history's count.
+    Attributes
+    ----------
+    last : the last window that was due.
+    judged : the size and the verdict of each window of this scan.
+    missing : the windows that this scan found to have no rows.
     """
 
     def __init__(self, history: History, alpha: float, state: dict[str, Any]) -> None:
         self._history, self._clock, self._alpha = history, history.clock, alpha
-        self.last: int | None = state.get("last")
-        self.missing: list[int] = []
+        self._is_chained, self._log = bool(state), dict(state.get("log", {}))
+        self._reached: int | None = state.get("last")
+        self.last: int | None = state.get("end", self._reached)
         after_history = int(history.keys[-1]) - state.get("last", -1)
         offset = max(state.get("offset", 0), after_history)
         self._offset = 0 if history.clock.is_dated else offset
-        width = len(history.moving_sums.followed)
-        self._recent = np.reshape(state.get("recent", ()), (-1, width))
-        self._runs, self._replays = Runs(state.get("runs", ())), Replays(history)
-        if "sketches" in state:
-            self._replays.add(*state["sketches"])
-        self._seen = history.series.take(slice(0))
-        since = Series(*state.get("since", self._seen))
-        self._since = since.take(since.keys > history.keys[-1])
+        self._judge = Judge(history, alpha, state, self._offset)
+        accepted = {run: end - self._offset for run, end in history.accepted.items()}
+        self._runs = Runs(state.get("runs", ()), accepted)
+        self._seen, self._all_missing = history.series.take(slice(0)), list[int]()
+        self._others: list[Incident] = []
+        self.judged: dict[int, tuple[int, Verdict]] = {}
+        self.missing: list[int] = []
+        self.state: dict[str, Any] = {}
 
-    def state(self) -> dict[str, Any]:
-        """Return what the next scan needs."""
-        n, known = len(self._history.keys), (self._replays.keys, self._replays.sketches)
-        state = {
-            "offset": self._offset,
-            "recent": self._recent.tolist(),
-            "runs": self._runs.open,
-            "since": tuple(self._since),
-            "sketches": tuple(part[n:][-MOST_WINDOWS:] for part in known),
-        }
-        return state if self.last is None else state | {"last": self.last}
+    def scan(self, windows: LocalWindows, keys: list[int], stop: int | None) -> None:
+        """Judge some of the `windows`, and look for gaps before the window `stop`."""
+        history, is_dated = self._history, self._clock.is_dated
+        if self._reached is not None:
+            for key in (key for key in keys if key <= self._reached):
+                self._scan_late(windows, key)
+            keys = [key for key in keys if key > self._reached]
+        elif (
+            is_dated and not self._log and min(keys, default=np.inf) > history.keys[-1]
+        ):
+            self._reached = int(history.keys[-1])
+        order, base = sorted({*self._log, *keys}), None
+        ended = max([*keys, self.last or -np.inf]) + 1 if stop is None else stop
+        for i, key in enumerate(order):
+            if is_dated and len(order) - i <= LASTING:
+                base = base or self._snapshot()
+            entry, rows = self._log.get(key), None
+            if key in windows.sizes:
+                entry, rows = self._received(key, entry, windows.window(key))
+            self._log[key] = self._take_in(
+                key, entry, rows, key >= ended, key in windows.sizes
+            )
+            if base is None:
+                del self._log[key]
+        base = base or self._snapshot()
+        self._pass_to(
+            max(stop or -np.inf, -np.inf if self.last is None else self.last + 1)
+        )
+        self.last = self._reached
+        self._runs.touch(run for run in self._runs.open if run["key"] == self.last)
+        self.state = base | {"log": self._log, "end": self.last}
 
-    def pass_to(self, stop: int) -> None:
-        """Take the windows between the last one and `stop` to have had no rows."""
-        if self.last is None or stop <= self.last + 1:
-            return
-        keys, history = np.arange(self.last + 1, stop), self._history
-        keys = keys[self._clock.stretch(keys) > 0]  # the clocks may have skipped some
-        for key in keys[self._clock.phases(history.is_due, keys)].tolist():
-            # One finding is enough for a long outage.
-            if key - 1 not in self.missing[-1:]:
-                findings = (self._of_size(key, 0, CERTAIN),)
-            lead = len(history.summaries.rules) - 1
-            self._runs.advance(Event(key, findings, 1.0, lead), None)
-            self.missing.append(key)
-        self.last = stop - 1
+    def _snapshot(self) -> dict[str, Any]:
+        state = self._judge.state() | {"runs": [dict(run) for run in self._runs.open]}
+        return state if self._reached is None else state | {"last": self._reached}
 
-    def judge(self, key: int, window: Table) -> WindowResult:
-        """Test a window alone, and together with the recent ones."""
-        self.pass_to(key)
-        history, place = self._history, key + self._offset
-        values, sketch = history.summaries.measure(window)
-        latest = Series.of(self._clock, [place], [len(window)], [values])
-        errors = history.errors(latest, self._since)
-        alone = history.pvalue(errors.scores)
-        recent = history.moving_sums.extended(self._recent, errors.z)
-        in_sum, lead, length, is_up = history.moving_sums.judge(recent)
-        in_sum /= 1 - SINGLE_SHARE
-
-        by_column = np.full(window.schema.n_columns + 1, -np.inf)
-        subjects = [rule.subject for rule in history.summaries.rules]
-        np.maximum.at(by_column, subjects, errors.evidence)
-        columns = list(map(history.pvalue, by_column))
-        columns[subjects[lead]] = min(columns[subjects[lead]], in_sum)
-
-        pvalue, event = min(alone, in_sum), None
-        # Scanning the history itself is no replay.
-        if replay := self._replays.find(sketch, key, place):
-            pvalue = columns[-1] = CERTAIN
-            event = Event(key, (self._of_replay(*replay),), replay[1])
-        elif alone <= self._alpha:
-            event = self._explained(key, window, latest, errors, alone)
-        elif in_sum <= self._alpha:
-            rule, like = history.summaries.rules[lead], history.like(place)
-            now = self._explainer(window).against_usual(rule, in_sum, like)
-            what, side = rule.measure_name(window.schema), "high" if is_up else "low"
-            (claim, figures), *others = now._clauses
-            lasting = f"{what} has been {side} for {length} windows", ""
-            finding = reworded(now, lasting, (f"now {claim}", figures), *others)
-            size = self._moved(lead, latest, errors)
-            event = Event(key, (finding,), size, lead, is_up)
-        self._runs.advance(event, errors.z)
-        self._replays.add(place, sketch)
-        self.last, self._seen = key, self._seen.then(latest)
-        self._recent = recent[:0] if event else recent
-        if not event and place > history.keys[-1]:
-            self._since = self._since.then(latest).take(slice(-_CARRIED, None))
-        return WindowResult(pvalue, event.findings if event else (), columns)
-
-    def _explainer(self, window: Table) -> Explainer:
-        summaries = self._history.summaries
-        return Explainer(summaries, summaries.reference, summaries.read(window))
-
-    def _of_replay(self, key: int, share: float) -> Finding:
-        name = self._clock.name(key) if self._clock.is_dated else "an earlier window"
-        text = f"{'the' if share == 1 else 'most'} rows repeat those of {name}"
-        return whole_window(text, "replay", CERTAIN)
-
-    def _of_size(self, key: int, n_rows: int, pvalue: float) -> Finding:
-        """Say ``60 rows, usually 2,400 to 2,600``."""
-        keys, i = np.array([key]), len(self._history.summaries.rules) - 1
-        low, high = self._band(i, keys, np.ones(1), USUAL)[:, 0]
-        what = format_count(n_rows, "row") if n_rows else "no rows arrived"
-        text = f"{what}, usually {format_span((f'{low:,.0f}', f'{high:,.0f}'))}"
-        fewer, more = sorted((n_rows, float(np.clip(n_rows, low, high))))
-        return whole_window(text, "size", pvalue, 1 - fewer / more)
-
-    def _explained(
-        self, key: int, rows: Table, latest: Series, errors: ForecastErrors, p: float
-    ) -> Event:
-        """Describe a window that alarms by itself, with the p-value `p`."""
-        history, explainer = self._history, self._explainer(rows)
-        scores, like = history.forecast.scores, history.like(key + self._offset)
-        least = scores[-max(int(self._alpha * SINGLE_SHARE * (len(scores) + 1)), 1)]
-        least = min(least, errors.evidence.max())
-        # A summary that often varies has less evidence, and may still be the plainest
-        # account. So the candidates are compared by their errors in units of sampling.
-        by_sampling = errors.gaps**2 / 2 + history.summaries.log_priors
-        strengths = np.maximum(by_sampling, errors.evidence)
-        found: dict[Finding, int] = {}
-        for candidate in explainer.choose(errors.evidence, strengths, least, _FINDINGS):
-            rule = candidate.rule
-            if found:
-                # It has the evidence of the best summary that names its column.
-                named = (other.columns or [-1] for other in history.summaries.rules)
-                is_alike = [rule.subject in columns for columns in named]
-                p = history.pvalue(errors.evidence[is_alike].max())
-            if isinstance(rule, Size):
-                finding = self._of_size(key, len(rows), p)
-            else:
-                finding = explainer.against_usual(rule, p, like)
-            if p <= self._alpha and (not finding.shares or np.ptp(finding.shares) > 0):
-                found[finding] = candidate.position or 0
-        findings = largest(found)
-        lead = found[findings[0]] if findings else int(errors.evidence.argmax())
-        sizes = [
-            np.ptp(f.shares) if f.shares else self._moved(found[f], latest, errors)
-            for f in findings
-        ]
-        size = float(max(sizes, default=self._moved(lead, latest, errors)))
-        return Event(key, findings, size, lead, bool(errors.z[lead] > 0))
-
-    def _moved(self, i: int, latest: Series, errors: ForecastErrors) -> float:
-        """Return the share of the rows that would have to change to mend a summary."""
-        summaries = self._history.summaries
-        value, due = latest.values[0, i], errors.expected[i]
-        if i < summaries.n_counts:
-            return float(abs(value / latest.sizes[0] - due))
-        if isinstance(summaries.rules[i], Size):
-            return float(-np.expm1(-abs(value - due)))
-        # This is the total variation between two normal distributions that far apart.
-        return float(2 * ndtr(abs(value - due) / 2) - 1)
-
-    def _band(self, i: int, places: Ints, sizes: Floats, quantiles: Any) -> Floats:
-        """Return the usual share, mean or number of rows, by quantile and window."""
-        history, forecast = self._history, self._history.forecast
-        past = history.ordinary.then(self._since)
-        due = forecast.expect(history.models, past, places, np.array([i]))[:, 0]
-        is_size = isinstance(history.summaries.rules[i], Size)
-        excess = max(forecast.variances[i] - 1, 0) / forecast.size
-        if is_size:  # unlike a share, it may vary less than chance would have it
-            n_due, usual = np.exp(due), forecast.size
-            variances = forecast.variances[i] / np.maximum(n_due, usual)
-            variances += np.maximum(1 / n_due - 1 / usual, 0)
+    def _received(
+        self, key: int, entry: dict[str, Any] | None, piece: Window
+    ) -> tuple[dict[str, Any], Window | None]:
+        """Add a piece to a window's entry in the log. Also return the rows at hand."""
+        summaries, (piece, notices) = (
+            self._history.summaries,
+            self._history.conformed(piece),
+        )
+        old = self._history.record(key) if self._clock.is_dated else None
+        if entry and not (old and entry["record"].prints <= old.prints):
+            old = entry["record"]
+        elif (
+            old
+            and not self._is_chained
+            and self._is_complete(key, min(old.size, len(piece)))
+        ):
+            old = None  # a whole window that is scanned by itself stands for itself
+        if new := add_piece(summaries, old, piece):
+            record, rows = measured(summaries, old, *new), new[0]
         else:
-            variances = 1 / sizes + excess
-        reach = np.outer(ndtri(quantiles), np.sqrt(variances))
-        if i < history.summaries.n_counts:
-            return np.asarray(due + reach * np.sqrt(due * (1 - due))).clip(0, 1)
-        band: Floats = due + reach
-        return np.exp(band) * self._clock.stretch(places) if is_size else band
+            record, rows = old, old.window or summaries.matched(piece)  # type: ignore[assignment, union-attr]
+        if entry and record.size == entry["record"].size and "verdict" in entry:
+            return entry, rows
+        earlier = {f.columns: f for f in entry["notices"]} if entry else {}
+        notices = list((earlier | {f.columns: f for f in notices}).values())
+        return {"record": record.sums, "notices": notices}, rows
+
+    def _is_complete(self, key: int, size: int) -> bool:
+        return bool(
+            size >= COMPLETE * self._history.like(key + self._offset).sizes.mean()
+        )
+
+    def _take_in(
+        self, key: int, entry: Any, rows: Window | None, is_open: bool, is_given: bool
+    ) -> dict[str, Any]:
+        """Judge a window unless it is known, or is still filling. Return its entry."""
+        record: Received = entry["record"]
+        is_news = is_given or "verdict" not in entry
+        if "verdict" in entry:
+            *parts, event = entry["verdict"]
+            verdict = Verdict(*parts, event and Event(*event))  # type: ignore[call-arg]
+        elif is_open and not self._is_complete(key, record.size):
+            add_note(
+                f"{self._clock.name(key)} has not ended. Its "
+                f"{format_count(record.size, 'row')} will be judged with the rest."
+            )
+            return dict(entry)
+        else:
+            kept = self._history.received.get(key)
+            rows = rows or (kept.window if kept else None)
+            verdict = self._judge(key, record, rows, entry["notices"])
+        self._pass_to(key)
+        runs = self._runs.advance(key, verdict.event, verdict.z)
+        self._judge.remember(key, record, verdict)
+        self._reached, self._seen = (
+            key,
+            self._seen.then(self._judge.series(key, record)),
+        )
+        if is_news:
+            self._runs.touch(runs)
+            self.judged[key] = record.size, verdict
+        return dict(
+            entry, verdict=(*verdict[:-1], verdict.event and tuple(verdict.event))
+        )
+
+    def _scan_late(self, windows: LocalWindows, key: int) -> None:
+        """Judge rows by themselves whose window lies before the log, if they are new."""
+        history = self._history
+        piece = history.conformed(windows.window(key))[0]
+        if add_piece(history.summaries, history.record(key), piece):
+            alone = Scanner(history, self._alpha, {"last": key - 1})
+            alone.scan(windows, [key], None)
+            alone.last = None
+            self.judged |= alone.judged
+            self._others += alone.incidents(0)
+        else:
+            add_note("Earlier windows whose rows are known were not judged again.")
+
+    def _pass_to(self, stop: Any) -> None:
+        """Take the windows between the last one and `stop` to have had no rows."""
+        if self._reached is None or stop <= self._reached + 1:
+            return
+        history, first = self._history, self._reached + 1
+        ends = np.r_[first : min(first + _ENDS, stop), max(stop - _ENDS, first) : stop]
+        keys: Ints = np.setdiff1d(ends, history.keys)
+        keys = keys[self._clock.stretch(keys) > 0]  # the clocks may have skipped some
+        keys = keys[self._clock.phases(history.is_due, keys)]
+        is_news = keys > (-np.inf if self.last is None else self.last)
+        self._all_missing += keys.tolist()
+        self.missing += keys[is_news].tolist()
+        lead = len(history.summaries.rules) - 1
+        # An outage is told by its ends, and by where it was accepted.
+        marks = [*keys[:1], *keys[-1:], *(end + 1 for end in history.accepted.values())]
+        for key in np.intersect1d(keys, marks).tolist():
+            event = Event(key, (self._judge.of_size(key, 0, CERTAIN),), 1.0, lead)
+            runs = self._runs.advance(key, event, None)
+            self._runs.touch(runs if is_news.any() else ())
+        self._reached = stop - 1
+
+    def add_fault(self, text: str, share: float) -> None:
+        """Report some rows that belong to no window."""
+        key = (
+            int(self._history.keys[-1]) - self._offset
+            if self.last is None
+            else self.last
+        )
+        (start,), findings = (
+            self._clock.starts(np.array([key])),
+            (whole_window(text, "time", CERTAIN, share),),
+        )
+        self._others.append(
+            Incident(start, start, False, share, findings, "Rows left out")
+        )
 
     def incidents(self, tolerance: float) -> tuple[Incident, ...]:
         """Return the incidents that this scan saw, unless they are too small."""
-        runs = [run for run in self._runs.touched if run["size"] >= tolerance]
-        return tuple(map(self._incident, runs))
+        found = [*map(self._incident, self._runs.touched), *self._others]
+        return tuple(incident for incident in found if incident.size >= tolerance)
 
     def _incident(self, run: Run) -> Incident:
-        keys = run["start"], run["key"]
+        keys, summaries = (run["start"], run["key"]), self._history.summaries
         start, end = self._clock.starts(np.array(keys))
         span = format_span(map(self._clock.name, keys))
         facts = run["key"] == self.last, run["size"], run["findings"]
-        return Incident(start, end, *facts, span, self._picture(run))
+        # Accepting it must not accept what other incidents are about.
+        others = [r for r in self._runs.open if r is not run and r["key"] >= run["key"]]
+        is_theirs = summaries.naming(self._columns(others) - self._columns([run]))
+        is_theirs[
+            [r["lead"] for r in others if r["lead"] not in (None, run["lead"])]
+        ] = True
+        # Its columns are learned anew, but gross faults in them stay watched.
+        is_rare = self._history.forecast.means < _RARE
+        is_gross = [
+            isinstance(rule, Ties) or (isinstance(rule, Empty | Tail | Unseen) and rare)
+            for rule, rare in zip(summaries.rules, is_rare, strict=True)
+        ]
+        is_moved = summaries.naming(self._columns([run])) & ~np.array(is_gross)
+        is_moved[list(run["moved"])] = True
+        return Incident(
+            start,
+            end,
+            *facts,
+            span,
+            self._picture(run) if run["lead"] is not None else {},
+            run["each"][0][-1] if run["each"] else None,
+            self._history.seed,
+            identity(run),
+            (keys[0] + self._offset, keys[1] + self._offset),
+            tuple(np.flatnonzero(is_moved & ~is_theirs).tolist()),
+        )
+
+    def _columns(self, runs: list[Run]) -> set[int]:
+        schema = self._history.summaries.reference.schema
+        findings: list[Finding] = [f for run in runs for f in run["findings"]]
+        names = {name for finding in findings for name in finding.columns}
+        return {j for j in range(schema.n_columns) if schema.name(j) in names}
 
     def _picture(self, run: Run) -> dict[str, Any]:
         """Return the incident's main summary over time, with its usual band."""
         history, summaries = self._history, self._history.summaries
-        i = len(summaries.rules) - 1 if run["lead"] is None else run["lead"]
+        i = run["lead"]
         rule, is_share = summaries.rules[i], i < summaries.n_counts
         start, end = run["start"] + self._offset, run["key"] + self._offset
-        missing = self.missing[-MOST_WINDOWS:] if isinstance(rule, Size) else []
+        missing = self._all_missing[-MOST_WINDOWS:] if isinstance(rule, Size) else []
         first = min([*self._seen.keys[:1], *missing[:1], end])
-        earlier = history.series.take(np.flatnonzero(history.keys < first)[-_CARRIED:])
+        earlier = history.series.take(np.flatnonzero(history.keys < first)[-CARRIED:])
         shown, zeros = earlier.then(self._seen), np.zeros(len(missing))
         places = np.array([*shown.keys, *missing])
         sizes, values = np.r_[shown.sizes, zeros], np.r_[shown.values[:, i], zeros]
@@ -239,6 +273,6 @@ class Scanner:
             "is_share": is_share,
             "names": [self._clock.name(key) for key in places - self._offset],
             "values": (sizes if isinstance(rule, Size) else values)[order],
-            "band": self._band(i, places, sizes[order], _BAND),
+            "band": self._judge.band(i, places, sizes[order], _BAND),
             "is_marked": (places >= start) & (places <= end),
         }

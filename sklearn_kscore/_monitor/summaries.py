@@ -3,7 +3,7 @@
 The rules here are those that only a monitor has, since they compare with a history.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -19,13 +19,15 @@ from .._features.cells import Cells, find_sorted
 from .._features.context import Within
 from .._features.rules import Rule
 from .._features.slices.base import Slice, Units
-from .._features.slices.values import NEIGHBOURS, rows_like
+from .._features.slices.values import NEIGHBOURS, Value, rows_like
 from .._features.tallies import FEWEST_ROWS
 from .._input.notes import add_note
 from .._input.reading.alignment import match_columns
 from .._input.reading.tables import Schema, Table
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
+from .timed import Timed
+from .windows import Window
 
 # These are budgets of memory: the rows that a monitor stores, the quantiles of each
 # column, and the categories that are remembered.
@@ -54,6 +56,45 @@ class Unseen(Slice):
 
     def name(self, schema: Schema) -> str:
         return f"{schema.name(self.subject)} has a new value"
+
+
+@stored("SmallSegments")
+@dataclass(frozen=True, eq=False)
+class SmallSegments(Slice):
+    """The rows that are in none of the `large` segments."""
+
+    large: tuple[Any, ...]
+
+    kind = "value"
+
+    def rows(self, cells: Cells) -> Bools:
+        if self.subject in cells.schema.levels:
+            return np.asarray(
+                cells.places(self.subject, dict.fromkeys(self.large, 0)) < 0
+            )
+        return np.asarray(~np.isin(cells[self.subject], self.large))
+
+    def name(self, schema: Schema) -> str:
+        return f"{schema.name(self.subject)} is one of the small segments"
+
+
+@stored("LoneGap")
+@dataclass(frozen=True, eq=False)
+class LoneGap(Slice):
+    """The empty cells beside which the `partner`, unlike in the past, is filled."""
+
+    partner: int
+
+    kind, is_point, is_local = "empty", True, False
+
+    def rows(self, cells: Cells) -> Bools:
+        return np.asarray(
+            np.isnan(cells[self.subject]) & ~np.isnan(cells[self.partner])
+        )
+
+    def name(self, schema: Schema) -> str:
+        name, other = schema.name(self.subject), schema.name(self.partner)
+        return f"{name} is empty though {other} is filled"
 
 
 @stored("Ties")
@@ -135,8 +176,8 @@ class Summaries:
     The others are means, scaled so that chance moves them by 1 / sqrt(rows).
     `reference` is a sample of the history's rows, and `grid` has its quantiles. A tail
     of an overdispersed column may look steady in a short history, so `leaders` gives
-    the position of that column's level. Of the `ignored` columns, only the empty
-    cells are watched.
+    the position of that column's level. The `ignored` columns keep rising, so the bank
+    sees only their empty cells. `by` is the column of the segments.
     """
 
     reference: Table
@@ -147,6 +188,7 @@ class Summaries:
     n_counts: int = 0
     log_priors: Any = None
     leaders: Any = None
+    by: int | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_bank"}
@@ -155,15 +197,51 @@ class Summaries:
     def _bank(self) -> Bank:
         return Bank(self.rules[: self.n_counts - 1])  # the last count is of copies
 
-    def read(self, window: Table) -> Table:
+    def matched(self, window: Any) -> Window:
         """Return a window with the history's columns, read as they were there."""
         schema = self.reference.schema
         table = match_columns(window, schema)
         levels = dict.fromkeys(schema.levels, ()) | table.schema.levels
-        values = equalise(table.values, self.single)
-        if self.ignored:
-            values = values * ~np.isin(np.arange(schema.n_columns), self.ignored)
-        return Table(values, replace(schema, levels=levels, empty=frozenset()))
+        schema = replace(schema, levels=levels, empty=frozenset())
+        times: Any = getattr(window, "times", None)
+        return Window(equalise(table.values, self.single), schema, times)
+
+    def read(self, window: Table) -> Table:
+        """Return a window as the bank sees it."""
+        return self._for_bank(self.matched(window))
+
+    def _for_bank(self, table: Table) -> Table:
+        is_kept = ~np.isin(np.arange(table.schema.n_columns), self.ignored)
+        return Table(
+            table.values * is_kept if self.ignored else table.values, table.schema
+        )
+
+    def hashes(self, window: Table) -> NDArray[np.uint64]:
+        """Return the hashes of a window's rows that its sketch is made of."""
+        return np.asarray(
+            self.rules[self.n_counts - 1].hashes(Cells(self.read(window)))
+        )
+
+    def naming(self, columns: Collection[int]) -> Bools:
+        """Mark the summaries that depend on some columns."""
+        wanted = set(columns) - {-1}
+        return np.array(
+            [
+                bool(wanted and rule.is_relation)
+                or not wanted.isdisjoint([*rule.columns, getattr(rule, "partner", -1)])
+                for rule in self.rules
+            ]
+        )
+
+    def segment(self, rule: Rule) -> Any:
+        """Return the segment that a rule is about, or None."""
+        for part in [rule.cell] if isinstance(rule, Within) else rule.parts:
+            if part.columns == (self.by,) and isinstance(part, SmallSegments):
+                return "(small segments)"
+            if part.columns == (self.by,) and isinstance(part, Value):
+                is_whole = not isinstance(part.value, str) and not part.value % 1
+                return int(part.value) if is_whole else part.value
+        return None
 
     def scores(self, table: Table) -> Floats:
         """Return normal scores among past values, by column; 0 for text or NaN."""
@@ -173,9 +251,9 @@ class Summaries:
         scores[np.isnan(values) | np.isnan(self.grid[:, :1])] = 0
         return np.asarray(scores)
 
-    def measure(self, window: Table) -> tuple[Floats, Sketches]:
+    def measure(self, window: Window) -> tuple[Floats, Sketches]:
         """Return a window's summaries and its sketch."""
-        table = self.read(window)
+        table = self._for_bank(window := self.matched(window))
         cells, scores = Cells(table), self.scores(table)
         copies, *means = self.rules[self.n_counts - 1 :]
         hashes = copies.hashes(cells)
@@ -185,7 +263,12 @@ class Summaries:
             self._bank.totals(table, Units.single(len(table)))[0],
             times[times > 1].sum(),
             _levels_within(within, cells, scores) if within else [],
-            [rule.mean(cells, scores.__getitem__) for rule in means[len(within) :]],
+            [
+                rule.of(window.values[:, rule.subject], window.times)
+                if isinstance(rule, Timed)
+                else rule.mean(cells, scores.__getitem__)
+                for rule in means[len(within) :]
+            ],
         ]
         return values.astype(np.float32), sketch_of(hashes)
 
@@ -217,14 +300,16 @@ class Summaries:
 
         def extended(rule: Unseen) -> Ints:
             known = np.union1d(rule.known, cells.checksums(rule.subject))
-            return known if len(known) <= 2 * MOST_KNOWN else rule.known
+            is_new = len(rule.known) < len(known) <= 2 * MOST_KNOWN
+            return known if is_new else rule.known
 
         return self.knowing(extended)
 
     def knowing(self, known: Callable[[Unseen], Ints]) -> "Summaries":
         """Replace the categories that each column knows."""
         unseen = [(i, r) for i, r in enumerate(self.rules) if isinstance(r, Unseen)]
-        return self.with_rules({i: replace(r, known=known(r)) for i, r in unseen})
+        new = [(i, r, v) for i, r in unseen if (v := known(r)) is not r.known]
+        return self.with_rules({i: replace(r, known=v) for i, r, v in new})
 
 
 def sketch_of(hashes: NDArray[np.uint64]) -> Sketches:

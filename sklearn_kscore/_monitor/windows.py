@@ -2,16 +2,18 @@
 
 import datetime as dt
 from collections.abc import Callable, Sequence, Sized
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from .. import _limits as limits
+from .._core.columns import integer_codes
 from .._core.matrices import dense
 from .._format import format_count, quote
 from .._input.reading.alignment import align_tables, drop_unused_levels, select_columns
-from .._input.reading.cells import fits_python, read_text
+from .._input.reading.cells import EMPTY, fits_python, read_text
 from .._input.reading.columns import LONG, as_narwhals, as_times
 from .._input.reading.headers import read_columns
 from .._input.reading.tables import Schema, Table, read_table
@@ -22,20 +24,49 @@ T = TypeVar("T")
 _MOST_SHOWN = 7
 
 
+@dataclass(frozen=True)
+class Window(Table):
+    """Rows in the order of their `times`. Windows of so many rows just number them."""
+
+    times: Floats
+
+    @classmethod
+    def in_order(cls, table: Table) -> "Window":
+        """Number a table's rows."""
+        return cls(table.values, table.schema, np.arange(len(table)) * 1.0)
+
+
 class Windows(Protocol):
-    """Windows that can be visited as often as needed. `sizes` is by key, in order."""
+    """Windows that can be visited as often as needed. `sizes` is by key, in order.
+
+    `names` are those of the input's columns, with that of the times.
+    """
 
     clock: Clock
     sizes: dict[int, int]
+    names: list[str]
 
-    def map(self, function: Callable[[int, Table], T], keys: list[int]) -> list[T]:
+    def map(self, function: Callable[[int, Window], T], keys: list[int]) -> list[T]:
         """Return a function of each of some windows' key and rows."""
 
 
-class LocalWindows:
-    """Rows in memory. `keys` has their windows, if the rows alone do not tell.
+class Edited:
+    """Other `Windows`, each of which passes through a function first."""
 
-    With `is_new`, a history will decide whether long whole numbers are codes.
+    def __init__(self, windows: Windows, edit: Callable[[Window], Window]) -> None:
+        self._windows, self._edit = windows, edit
+        self.clock, self.sizes, self.names = windows.clock, windows.sizes, windows.names
+
+    def map(self, function: Callable[[int, Window], T], keys: list[int]) -> list[T]:
+        edit = self._edit
+        return self._windows.map(lambda key, rows: function(key, edit(rows)), keys)
+
+
+class LocalWindows:
+    """Rows in memory. `placed` has their windows and times, if the rows do not tell.
+
+    With `is_new`, a history will decide whether long whole numbers are codes, and rows
+    without a time are no error. They are left out, and `untimed` says how many and why.
     """
 
     def __init__(
@@ -43,49 +74,78 @@ class LocalWindows:
         X: TableLike,
         clock: Clock,
         n_before: int = 0,
-        keys: Ints | None = None,
+        placed: tuple[Ints, Floats | None] | None = None,
         *,
         is_new: bool = False,
     ) -> None:
-        self._table, self.times, self.clock = _read(X, clock, is_new)
-        keys = self.clock.keys(self.times, n_before) if keys is None else keys
-        order = np.argsort(keys, kind="stable")
+        self.clock, self.names, self.untimed = clock, list[str](), (0, "")
+        self._table, moments = self._read(X, is_new)
+        timed = np.flatnonzero(np.isfinite(moments))
+        if len(timed) < len(moments):
+            fault = self.untimed[1] or f"{clock.time} is empty, or is no time"
+            self.untimed = len(moments) - len(timed), fault
+        self.times = self.clock.shown(moments[timed])
+        keys, given = placed or (self.clock.keys(self.times, n_before), None)
+        self._moments = moments if clock.is_dated else given
+        order = np.lexsort(((moments if given is None else given)[timed], keys))
         distinct, starts = np.unique(keys[order], return_index=True)
-        rows = np.split(order, starts)[1:]
+        rows = np.split(timed[order], starts)[1:]
         self._rows = dict(zip(distinct.tolist(), rows, strict=True))
         self.sizes = {key: len(rows) for key, rows in self._rows.items()}
 
-    def map(self, function: Callable[[int, Table], T], keys: list[int]) -> list[T]:
-        return [function(key, self._window(key)) for key in keys]
+    def map(self, function: Callable[[int, Window], T], keys: list[int]) -> list[T]:
+        return [function(key, self.window(key)) for key in keys]
 
-    def _window(self, key: int) -> Table:
-        table = drop_unused_levels(self._table.take(self._rows[key]))
-        return Table(dense(table.values).astype(np.float64), table.schema)
-
-
-def _read(X: TableLike, clock: Clock, is_new: bool) -> tuple[Table, Floats, Clock]:
-    """Return the watched columns, the rows' times, and the clock with their zone."""
-    shape = X.shape if hasattr(X, "shape") else [len(X)] if isinstance(X, Sized) else []
-    if 0 in shape[:1]:
-        return Table(np.empty((0, 0)), Schema(0)), np.empty(0), clock
-    X = with_time_as_column(X, clock.time)
-    table = read_table(X)
-    schema, times = table.schema, np.arange(len(table)) * 1.0
-    if schema.n_columns > limits.MONITOR_COLUMNS:
-        raise ValueError(
-            f"DriftMonitor takes at most {limits.MONITOR_COLUMNS:,} columns; got "
-            f"{schema.n_columns:,}. Reduce them in a Pipeline."
+    def window(self, key: int) -> Window:
+        """Return one window's rows."""
+        table = drop_unused_levels(self._table.take(rows := self._rows[key]))
+        times = (
+            np.arange(len(rows)) * 1.0 if self._moments is None else self._moments[rows]
         )
-    if clock.time is not None:
-        names = list(map(schema.name, range(schema.n_columns)))
-        j = find_time(clock.time, names)
-        found = read_times(X, table, j, clock)
-        clock = clock.set_to(found.zones)
-        times = clock.shown(found.values)
-        rest = [i for i in range(len(names)) if i != j]
-        kept = schema.names and tuple(names[i] for i in rest)
-        table = select_columns(table, rest, kept)
-    return align_tables([table], keeps_long=is_new)[0], times, clock
+        return Window(dense(table.values).astype(np.float64), table.schema, times)
+
+    def _read(self, X: TableLike, is_new: bool) -> tuple[Table, Floats]:
+        """Return the watched columns and the rows' times, and set the clock's zone."""
+        shape = (
+            X.shape if hasattr(X, "shape") else [len(X)] if isinstance(X, Sized) else []
+        )
+        if 0 in shape[:1]:
+            return Table(np.empty((0, 0)), Schema(0)), np.empty(0)
+        X = with_time_as_column(X, time := self.clock.time)
+        table = read_table(X, finite=not is_new)
+        schema, moments = table.schema, np.arange(len(table)) * 1.0
+        if schema.n_columns > limits.MONITOR_COLUMNS:
+            raise ValueError(
+                f"DriftMonitor takes at most {limits.MONITOR_COLUMNS:,} columns; got "
+                f"{schema.n_columns:,}. Reduce them in a Pipeline."
+            )
+        self.names = names = list(map(schema.name, range(schema.n_columns)))
+        if time is not None:
+            try:
+                j = find_time(time, names)
+                found = read_times(X, table, j, self.clock, is_strict=not is_new)
+                self.clock, moments = self.clock.set_to(found.zones), found.values
+            except ValueError as error:
+                if not is_new:
+                    raise
+                self.untimed = len(table), str(error).removesuffix(".")
+                return table, np.full(len(table), np.nan)
+            rest = [i for i in range(len(names)) if i != j]
+            kept = schema.names and tuple(names[i] for i in rest)
+            table = select_columns(table, rest, kept)
+        return align_tables([table], keeps_long=is_new)[0], moments
+
+
+def watched_columns(windows: Windows, parameter: str, given: Any) -> list[int]:
+    """Return the positions that some of the input's columns have in a window."""
+    names, time = windows.names, windows.clock.time
+    found = read_columns(parameter, given, names, len(names))
+    j = len(names) if time is None else find_time(time, names)
+    if j in found:
+        raise ValueError(
+            f"{parameter} names {names[j]!r}, which is the monitor's time."
+        )
+    return [i - (i > j) for i in found]
 
 
 class Times(NamedTuple):
@@ -115,11 +175,17 @@ def find_time(time: Any, names: Sequence[str]) -> int:
     return found[0]
 
 
-def read_times(X: TableLike, table: Table, j: int, clock: Clock) -> Times:
-    """Read column `j` of `table`, which is what `read_table` made of `X`."""
+def read_times(
+    X: TableLike, table: Table, j: int, clock: Clock, *, is_strict: bool = True
+) -> Times:
+    """Read column `j` of `table`, which is what `read_table` made of `X`.
+
+    Unless it `is_strict`, some of the cells may be no times, and give NaN.
+    """
     schema, style = table.schema, table.schema.styles.get(j)
     values: Floats = dense(table.values[:, [j]])[:, 0].astype(np.float64)
-    if n_empty := int(np.isnan(values).sum()):
+    n_empty = int(np.isnan(values).sum())
+    if n_empty and (is_strict or n_empty == len(values)):
         raise ValueError(
             f"time={clock.time!r} is empty in {format_count(n_empty, 'row')}. "
             "Fill or drop them."
@@ -127,12 +193,12 @@ def read_times(X: TableLike, table: Table, j: int, clock: Clock) -> Times:
     if clock.is_dated and (style == LONG or schema.kind(j) == "number"):
         raise _not_dates(clock, "got numbers. Convert it")
     if j in schema.levels:
-        levels, codes = schema.levels[j], values.astype(np.intp)
+        levels, codes = schema.levels[j], integer_codes(values)
         if style == LONG:
             ranks = np.argsort(np.argsort(np.array([*map(int, levels)], dtype=object)))
-            return Times(ranks[codes] * 1.0, {"": 0.0}, is_ranked=True)
-        values = _values_of_text(levels, codes, clock)
-    zones = _zones(X, j, values) if style == "zoned" else {"": values.max()}
+            return Times(np.r_[ranks, np.nan][codes], {"": 0.0}, is_ranked=True)
+        values = _values_of_text(levels, codes, clock, is_strict)
+    zones = _zones(X, j, values) if style == "zoned" else {"": np.nanmax(values)}
     return Times(values, zones)
 
 
@@ -143,14 +209,18 @@ def _not_dates(clock: Clock, fault: str) -> ValueError:
     )
 
 
-def _values_of_text(levels: Sequence[str], codes: Ints, clock: Clock) -> Floats:
+def _values_of_text(
+    levels: Sequence[str], codes: Ints, clock: Clock, is_strict: bool
+) -> Floats:
     """Read categories as times, or show the cells that are none."""
-    cells = [read_text(level) for level in levels]
+    cells = [read_text(level) for level in levels] + [EMPTY]
     kinds = np.array([cell.kind for cell in cells])[codes]
     is_counted = not clock.is_dated and np.mean(kinds == "number") > 0.5
-    bad = codes[kinds != ("number" if is_counted else "date")]
-    if not len(bad):
-        return np.array([cell.value for cell in cells])[codes]
+    is_time = kinds == ("number" if is_counted else "date")
+    if is_time.all() or (is_time.any() and not is_strict):
+        values = np.array([cell.value for cell in cells], np.float64)
+        return np.where(is_time, values[codes], np.nan)
+    bad = codes[~is_time & (codes >= 0)]
     shown = [quote(levels[i][:40]) for i in list(dict.fromkeys(bad))[:_MOST_SHOWN]]
     raise _not_dates(
         clock,
@@ -162,24 +232,27 @@ def _values_of_text(levels: Sequence[str], codes: Ints, clock: Clock) -> Floats:
 def _zones(X: TableLike, j: int, moments: Floats) -> dict[str, float]:
     """Return the latest moment in each time zone of a column."""
     if isinstance(X, Table):
-        return {"UTC": moments.max()}
+        return {"UTC": np.nanmax(moments)}
     if (frame := as_narwhals(X)) is None:
         array = np.asarray(X, None if hasattr(X, "dtype") else object)
         cells = array[array.dtype.names[j]] if array.dtype.names else array[:, j]
     else:
         if (series := frame[:, j]).dtype == nw.Datetime:
-            if (times := as_times(series)) is not None and not fits_python(times):
+            if (times := as_times(series.drop_nulls())) is not None and not fits_python(
+                times
+            ):
                 raise ValueError(
                     f"time={series.name!r} holds dates at or beyond the years 1 and "
                     "9999, for which a time zone has no local time. Drop those rows."
                 )
             # The type has one zone, but only a cell tells it alike in every library.
-            first = series.head(1).to_list()[0]
+            first = series.drop_nulls().head(1).to_list()[0]
             zone, is_fixed = zone_of(first), first.tzinfo.utcoffset(None) is not None
             if is_fixed or not is_offset(zone):
-                return {zone.removesuffix("+00:00"): moments.max()}
+                return {zone.removesuffix("+00:00"): np.nanmax(moments)}
         cells = series.to_list()
-    return {_zone_of_cell(cells[i]): moments[i] for i in np.argsort(moments).tolist()}
+    order = np.argsort(moments)[: np.count_nonzero(~np.isnan(moments))].tolist()
+    return {_zone_of_cell(cells[i]): moments[i] for i in order}
 
 
 def _zone_of_cell(cell: Any) -> str:

@@ -156,8 +156,7 @@ def test_scanning_in_pieces_from_a_pickle_equals_scanning_at_once(monitor, rng):
     assert_array_equal(whole.pvalues, pvalues)
     assert whole.alarms.any()
     assert pickle.dumps(monitor) == stored
-    with pytest.raises(ValueError, match="already covered"):
-        monitor.scan(new, after=report)
+    assert_array_equal(monitor.scan(new, after=report).pvalues[-7:], pvalues[-7:])
 
 
 def test_order_container_and_dask_change_nothing(monitor, history, rng):
@@ -193,8 +192,7 @@ def test_days_begin_at_midnight_in_the_historys_zone(history, rng):
         model.scan(in_utc).sizes.tolist()
         == new.groupby(new.time.dt.date).size().tolist()
     )
-    with pytest.raises(ValueError, match="had Asia/Tokyo in the history"):
-        model.scan(new)
+    assert "had Asia/Tokyo in the history" in str(model.scan(new).incidents[0])
 
 
 def test_bad_past_windows_are_named_and_do_not_blind_it(history, rng):
@@ -212,13 +210,13 @@ def test_bad_past_windows_are_named_and_do_not_blind_it(history, rng):
 def test_partial_fit_is_bounded_and_a_failed_call_changes_nothing(
     history, rng, monkeypatch
 ):
-    monkeypatch.setattr("sklearn_kscore._monitor.history.MOST_WINDOWS", 62)
-    model = fitted(history).partial_fit(days(rng, 60, 5))
+    monkeypatch.setattr("sklearn_kscore._monitor.extending.MOST_WINDOWS", 62)
+    model = fitted(history).partial_fit(days(rng, 60, 9))
     stored = pickle.dumps(model)
-    with pytest.raises(ValueError, match="price"):
-        model.partial_fit(days(rng, 65, 1).drop(columns="price"))
+    with pytest.raises(ValueError, match="features"):
+        model.partial_fit(np.ones((5, 2)))
     assert pickle.dumps(model) == stored
-    model.partial_fit(days(rng, 65, 30))
+    model.partial_fit(days(rng, 69, 26))
     assert (len(model.windows_), model.windows_[-1]) == (
         62,
         np.datetime64("2024-04-04"),
@@ -233,9 +231,8 @@ def test_gaps_short_windows_and_short_histories_are_named(monitor, history, rng)
         monitor.scan(days(rng, 60, 1).loc[lambda t: t.time.dt.hour < 12])
     with pytest.warns(DataWarning, match="1,176 are needed"):
         fitted(history, alpha=0.001)
-    with pytest.warns(DataWarning) as caught:
-        fitted(history.assign(id=history.index))
-    assert "'id' moves one way" in str(caught[-1].message)
+    notes = " ".join(fitted(history.assign(id=history.index)).notes_)
+    assert "'id' keeps rising or falling, and is watched for empty and far-off" in notes
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,6 @@ from numpy.testing import assert_allclose
 from sklearn_kscore import DriftMonitor
 from sklearn_kscore._monitor.calendar import NO_SEASON, Clock
 from sklearn_kscore._monitor.forecast import Models, Series
-from sklearn_kscore.exceptions import DataWarning
 
 from .shop import date, fitted, orders
 
@@ -112,8 +111,8 @@ def test_long_season_needs_a_long_history(history):
 def test_second_timestamp_is_told_and_blames_no_column(rng):
     rows = orders(rng, 0, 45)
     rows["paid"] = rows.date + pd.to_timedelta(rng.exponential(5, len(rows)), "h")
-    with pytest.warns(DataWarning, match="'paid' moves one way"):
-        model = fitted(rows[rows.date < date(35)], alpha=0.01)
+    model = fitted(rows[rows.date < date(35)], alpha=0.01)
+    assert any("by its distance from 'date'" in note for note in model.notes_)
     assert not model.scan(rows[rows.date >= date(35)]).alarms.any()
     unpaid = rows[rows.date == date(35)].assign(
         paid=lambda t: t.paid.mask(t.amount > 30)
@@ -125,7 +124,7 @@ def test_date_that_reaches_up_to_today_is_a_clock_and_a_rising_number_is_none(rn
     rows = orders(rng, 0, 40, growth=0.03, sizes=(100, 100))
     rows["joined"] = rows.date - pd.to_timedelta(rng.uniform(0, 300, len(rows)), "D")
     notes = " ".join(fitted(rows).notes_)
-    assert "'joined' moves one way" in notes and "'amount' moves" not in notes
+    assert "'joined' keeps rising" in notes and "'amount' keeps" not in notes
 
 
 def test_season_may_be_a_duration_of_numpy(history):

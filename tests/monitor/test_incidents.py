@@ -52,7 +52,7 @@ def test_no_rows_at_all_need_until(monitor, history):
 
 def test_closed_weekends_are_no_outage(history, rng):
     model = fitted(history[history.date.dt.day_of_week < 5], alpha=0.005)
-    report = model.scan(pd.concat([orders(rng, 74), orders(rng, 78)]))
+    report = model.scan(pd.concat([orders(rng, 70, 5), orders(rng, 78)]))
     assert spans(report) == [(date(77), date(77), False)]
 
 

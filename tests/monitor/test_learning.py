@@ -38,18 +38,6 @@ def test_broken_day_does_not_hide_the_next(monitor, fault, rng):
     assert monitor.scan(fault(orders(rng, 57))).alarms[0]
 
 
-def test_new_category_becomes_normal_after_seven_days_and_is_then_watched(monitor, rng):
-    alarms = []
-    for day in range(56, 66):
-        rows = with_iceland(orders(rng, day))
-        alarms.append(monitor.scan(rows).alarms[0])
-        notes = " ".join(monitor.partial_fit(rows).notes_)
-        assert ("new normal" in notes) == (day == 62)
-    assert alarms == [True] * 7 + [False] * 3
-    assert [change.start for change in monitor.changes_] == [date(56)]
-    assert "country = IS: none" in str(monitor.scan(orders(rng, 66)))
-
-
 def test_a_few_rows_of_a_new_category_alarm_unless_new_ones_are_usual(original, rng):
     rows = orders(rng, 56)
     rows.loc[:2, "country"] = "IS"

@@ -16,7 +16,7 @@ from .columns import CATEGORY, LONG, as_categories, has_long
 from .headers import loosely, order_of
 from .tables import Schema, Table, read_table
 
-_KIND_WORDS = {"number": "numbers", "date": "dates", "text": "text or categories"}
+KIND_WORDS = {"number": "numbers", "date": "dates", "text": "text or categories"}
 # By rules of thumb, a column with more distinct numbers than the first limit holds
 # measurements and not codes. Up to the second limit, its words, such as "n/a" or
 # "<0.1", then count as empty cells, so that the numbers keep their order.
@@ -69,17 +69,24 @@ def pick_columns(table: Table, wanted: Schema) -> Table:
     return match_columns(table, wanted)
 
 
-def _values_of_levels(j: int, schema: Schema, wanted: Schema) -> Floats:
-    """Read a column's levels as the kind that is wanted. The last value is NaN."""
+def readable_levels(j: int, schema: Schema, wanted: Schema) -> list[float]:
+    """Read a column's levels as the kind that is wanted, or else as infinity."""
     kind, blanks = wanted.kind(j), wanted.blanks.get(j, ())
     levels = schema.levels.get(j, ())
     values = [np.nan if v in blanks else _exact_value(v, kind) for v in levels]
-    if j not in schema.levels or None in values:
+    return [math.inf if value is None else value for value in values]
+
+
+def _values_of_levels(j: int, schema: Schema, wanted: Schema) -> Floats:
+    """Read a column's levels as the kind that is wanted. The last value is NaN."""
+    kind, levels = wanted.kind(j), schema.levels.get(j, ())
+    values = readable_levels(j, schema, wanted)
+    if j not in schema.levels or math.inf in values:
         first, second = sorted([schema.kind(j), kind])
-        example = f", such as {levels[values.index(None)]!r}" if levels else ""
+        example = f", such as {levels[values.index(math.inf)]!r}" if levels else ""
         raise ValueError(
             f"Column {(wanted if wanted.names else schema).name(j)!r} holds "
-            f"{_KIND_WORDS[first]} in one table and {_KIND_WORDS[second]} in another"
+            f"{KIND_WORDS[first]} in one table and {KIND_WORDS[second]} in another"
             f"{example}. Give it one type in both."
         )
     return np.array([*values, np.nan], np.float64)

@@ -20,6 +20,8 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 _NOTHING = ("", "nan", "NaN")
 # A double holds every whole number of up to 15 digits. Longer ones may be IDs.
 _LONG = re.compile(r"-?[0-9]{16,}")
+# A duration as Python and pandas write it, and as Dask converts it.
+_DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
 # From here on, a double cannot hold every whole number.
 FIRST_LONG = 2**53
 # Microseconds in 64 bits reach a little further from 1970 than this many seconds.
@@ -101,7 +103,7 @@ def with_fixed_offsets(cells: list[Any]) -> list[Any]:
 
 
 def read_text(text: str) -> Cell:
-    """Read a plain number, true or false, or an ISO date or time. Others are text."""
+    """Read a plain number, true or false, an ISO date or time, or a duration."""
     text = text.strip()
     if text in _NOTHING:
         return EMPTY
@@ -114,6 +116,13 @@ def read_text(text: str) -> Cell:
             return read_cell(dt.datetime.fromisoformat(text))
         if text[2:3] == ":":
             return read_cell(dt.time.fromisoformat(text))
+        if ":" in text and (found := _DURATION.fullmatch(text)):
+            parts = [float(part or 0) for part in found.groups()]
+            return Cell(
+                "number",
+                round(float(np.dot(parts, [86400, 3600, 60, 1])), 6),
+                "duration",
+            )
         is_id = "_" in text or is_long(text)
         if not is_id and math.isfinite(value := float(text)):
             is_padded = text[0] == "0" and len(text) > 1 and text.isdigit()

@@ -62,12 +62,8 @@ def read_columns(parameter: str, given: Any, names: Sequence[str], n: int) -> li
     return list(dict.fromkeys(positions))
 
 
-def order_of(
-    wanted: Sequence[str],
-    names: Sequence[str],
-    owners: tuple[str, str] = ("the first table", "another"),
-) -> list[int]:
-    """Find each `wanted` column among `names`. Case and spaces may differ."""
+def find_names(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Find each `wanted` column among `names`, or -1. Case and spaces may differ."""
     position = {name: j for j, name in enumerate(names)}
     spare: dict[str, list[int]] = {}
     for name in position.keys() - set(wanted):
@@ -76,6 +72,16 @@ def order_of(
     for name in wanted:
         alike = [position[name]] if name in position else spare.pop(loosely(name), [])
         order.append(alike[0] if len(alike) == 1 else -1)
+    return order
+
+
+def order_of(
+    wanted: Sequence[str],
+    names: Sequence[str],
+    owners: tuple[str, str] = ("the first table", "another"),
+) -> list[int]:
+    """Do as `find_names`, but raise unless both have the same columns."""
+    order = find_names(wanted, names)
     missing = [name for name, j in zip(wanted, order, strict=True) if j < 0]
     extra = [names[j] for j in sorted(set(range(len(names))) - set(order))]
     if missing or extra:

@@ -97,10 +97,11 @@ class Table:
         return Table(values[rows], self.schema)
 
 
-def read_table(data: TableLike, *, literal: bool = False) -> Table:
+def read_table(data: TableLike, *, literal: bool = False, finite: bool = True) -> Table:
     """Read a frame, Series, list, array or sparse matrix. A vector is one column.
 
     With `literal`, text is taken as it stands, and never as a number or a date.
+    Infinity is refused if the cells must be `finite`.
     """
     if isinstance(data, Table):
         return data
@@ -110,7 +111,8 @@ def read_table(data: TableLike, *, literal: bool = False) -> Table:
             f"Found a table with 0 feature(s) (shape={table.values.shape}) while a "
             "minimum of 1 is required."
         )
-    _refuse_infinity(table)
+    if finite:
+        _refuse_infinity(table)
     return table
 
 

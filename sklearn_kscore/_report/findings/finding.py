@@ -73,7 +73,8 @@ class Finding:
         ``"location"``, ``"spread"``, ``"shape"``, ``"correlation"`` or ``"levels"``.
         The closeness test adds ``"set"``, for a set of values, and ``"region"``, for
         the rows that a classifier picks.
-        A monitor adds ``"unseen"``, for new categories, ``"size"`` and ``"replay"``.
+        A monitor adds ``"unseen"``, for new categories, ``"size"``, ``"replay"``,
+        ``"stuck"``, ``"trend"``, ``"column"`` and ``"time"``.
         :func:`shift_impact` adds ``"error"``, for rows where the model got worse.
         Later releases may add kinds.
     columns : tuple of str
