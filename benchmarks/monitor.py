@@ -1,5 +1,7 @@
 """The monitor on days of flights and weeks of electricity, beside two simple rules."""
 
+import pickle
+import time
 import warnings
 from functools import partial
 
@@ -135,6 +137,45 @@ def lasting_shift(shift, rng):
     return alarms.any(), alarms.mean()
 
 
+def stores(rng, first, count):
+    """Days of about 2,000 sales in 50 stores, with a daily swing in the amounts."""
+    day = np.repeat(np.arange(count), rng.poisson(2000, count))
+    store = rng.integers(50, size=len(day))
+    level = np.cos(store) / 2 + rng.normal(0, 0.03, count)[day]
+    columns = {
+        "date": np.datetime64("2025-01-01") + first + day,
+        "store": np.char.add("s", store.astype(str)),
+        "amount": rng.lognormal(3 + level, 0.5),
+        "items": rng.poisson(2, len(day)),
+        "payment": rng.choice(["card", "cash", "app"], len(day)),
+    }
+    return pd.DataFrame(columns)
+
+
+def with_segments(by, rng):
+    """Return the rates of false incidents and of named faults, and the seconds."""
+    history, new = stores(rng, 0, 90), stores(rng, 90, 50)
+    start = time.process_time()
+    monitor = DriftMonitor("1D", time="date", alpha=0.02, by=by, random_state=rng)
+    report = monitor.fit(history).scan(new)
+    seconds, named = time.process_time() - start, []
+    spans = [
+        (i.start <= report.windows) & (report.windows <= i.end)
+        for i in report.incidents
+    ]
+    for store in rng.choice(new.store.unique(), 10):
+        day = stores(rng, 90, 1)
+        doubled = day.assign(amount=day.amount * (1 + (day.store == store)))
+        for rows in day[day.store != store], doubled:
+            named.append(f"store = {store}" in str(monitor.scan(rows)))
+    return (
+        np.sum(np.any(spans, axis=0)) / 50,
+        np.mean(named[::2]),
+        np.mean(named[1::2]),
+        seconds,
+    )
+
+
 def in_true_order(name, table, n_past, **params):
     """Scan against a fixed history, and against one that takes in every window."""
     key = table.date if "time" in params else np.arange(len(table)) // params["window"]
@@ -143,6 +184,7 @@ def in_true_order(name, table, n_past, **params):
         pd.concat(windows[:n_past])
     )
     fixed, report, rolling = monitor.scan(pd.concat(windows[n_past:])), None, []
+    start = time.process_time()
     for window in windows[n_past:]:
         report = monitor.scan(window, after=report)
         rolling.append(report)
@@ -153,6 +195,9 @@ def in_true_order(name, table, n_past, **params):
         len(rolling),
         fixed.alarms.sum(),
         sum(r.alarms[0] for r in rolling),
+        len({i._identity for r in rolling for i in r.incidents}),
+        f"{(time.process_time() - start) / len(rolling):.2f}",
+        f"{len(pickle.dumps((monitor, report))) / 1e6:.1f}",
     )
     return sorted(rolling, key=lambda report: report.pvalues[0])[:4]
 
@@ -171,6 +216,9 @@ def main():
     width, n = (4, 2) if args.quick else (100, 51)
     header(f"{width} correlated columns, alpha=0.05, {n} runs", "False alarms")
     row(*cells(repeat(partial(short_and_wide, width), n)))
+    header("50 segments", "by", "False incidents", "Vanished", "Doubled", "Seconds")
+    for by in [] if args.quick else [None, "store"]:
+        row(by, *cells(repeat(partial(with_segments, by), 10)))
     if not args.data:
         return
     on_streams(args.data, 1 if args.quick else 3)
@@ -192,7 +240,17 @@ def main():
         row(f"scan of {name} day", f"{best_time(partial(monitor.scan, day[1]), 5):.3f}")
     row("default test", f"{best_time(partial(two_sample_test, a, b), 5):.3f}")
 
-    header("True order", "Data", "Past", "New", "Alarms, fixed", "With partial_fit")
+    header(
+        "True order",
+        "Data",
+        "Past",
+        "New",
+        "Alarms, fixed",
+        "With partial_fit",
+        "Incidents",
+        "Seconds per window",
+        "MB",
+    )
     power = incidents.load(args.data, "electricity")
     strongest = in_true_order("flights", flights, 60, window="1D", time="date")
     strongest += in_true_order(

@@ -32,20 +32,28 @@ ROWS = {
     "Near copies": "NEAR_COPY_COLUMNS NEAR_COPIES",
     "Columns that `strategy": "JOINT_COLUMNS",
     "Candidates": "JOINT_PAIRED_COLUMNS",
-    "Copies under": "JOINT_COPIED_COLUMNS",
+    "Discoveries": "CONDITIONAL_ROWS CONDITIONAL_CELLS",
+    "Stand-ins": "STAND_INS",
+    "`sample_size`": "SIMULATED_ROWS SIMULATED_CELLS",
+    "`independence_test`": "TARGETS",
     "`DriftMonitor`": "CLOSENESS_COLUMNS MONITOR_COLUMNS",
     "Pairs in": "CLOSENESS_CONDITIONS",
     "Classifiers in": "TREE_COLUMNS",
     "Copying in": "COPYING_ROWS",
     "Summaries": "MONITOR_CORRELATED_COLUMNS MONITOR_LEVELS_WITHIN "
-    "MONITOR_NEW_CATEGORIES",
+    "MONITOR_NEW_CATEGORIES MONITOR_SEGMENTS MONITOR_SHARES_WITHIN",
     "Their columns": "MATCHED_COLUMNS MATCHED_CORRELATED_COLUMNS",
     "Rows of `shift_impact`": "MATCHED_TRAINING_ROWS",
     "Blame": "BLAMED_COLUMNS BLAMED_ROWS",
     "`DensityLevelSet`": "LEVEL_SET_ROWS",
     "`Shrinking": "CLASSIFIER_ROWS",
 }
-IN_WORDS = {80_000_000: "80 million", 10**9: "10⁹"}
+IN_WORDS = {
+    10**6: "a million",
+    10**7: "10 million",
+    80_000_000: "80 million",
+    10**9: "10⁹",
+}
 
 
 @pytest.mark.parametrize("name", [n for n in vars(_limits) if n.isupper()])

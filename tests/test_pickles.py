@@ -121,7 +121,9 @@ def check(entries):
             is_lazy = hasattr(getattr(thing, "sample_scores", None), "compute")
             scores = released.pop("sample_scores", [])
             assert_allclose(plain.get("sample_scores", []), scores, 0, 1e-4 * is_lazy)
-            assert plain.items() >= released.items()
+            for incident in released.get("incidents", ()):
+            incident["segment"] = None  # those releases had no segments
+        assert plain.items() >= released.items()
         else:
             assert answer(thing, rows) == expected
 

@@ -28,8 +28,6 @@ from .population import Population
 # batches only find the range, with one test each. The runs give a power to about 0.03.
 _BATCH, _N_SCOUTS, _N_BATCHES = np.array([0.65, 1, 1, 1, 1, 1, 1.2, 1.4]), 24, 30
 _SMALLEST, _FIRST_SIZE = 4, 5000
-# From this size on, the pilot moves the answer by less than a fifth.
-_STEADY = 200
 # On a probit scale, power rises with the log of the size. For a z-test the slope is 1.4
 # at a power of 0.8, and it is steeper for a test that looks for many things.
 _SLOPES = np.geomspace(0.5, 6, 25)
@@ -49,7 +47,7 @@ class SampleSizeResult(Report):
         The rows per sample, or the subjects if there are `groups`. It is None if no
         size that can be simulated has the power.
     n_rows_interval : tuple of float
-        Its 95% interval, for the error of the simulation. That of the pilot adds to it.
+        Its 95% interval, for the errors of the simulation and of the pilot's variances.
     sizes, powers : ndarray of shape (n_sizes,)
         The fitted curve of power, over the sizes that were simulated near the answer.
     power, alpha : float
@@ -84,8 +82,7 @@ class SampleSizeResult(Report):
         else:
             verdict = headline(
                 f"{format_count(self.n_rows, self._unit)} per sample",
-                f"that gives {aim}. The simulation's 95% interval is {low:,.0f} to "
-                f"{high:,.0f}.",
+                f"that gives {aim}. The 95% interval is {low:,.0f} to {high:,.0f}.",
             )
         caption = f"Power in {self._runs.shape[1]} simulated tests"
         return [verdict, Section(items=[picture(caption, self._draw)])]
@@ -227,12 +224,11 @@ def sample_size(
             int
         )
     )
-    if answer and population.n_units < _STEADY:
-        error = 2 * np.sqrt(2 / population.n_units)
-        notes.append(
-            f"The pilot has only {format_count(population.n_units, population.unit)}. "
-            f"Another one could give an answer that differs by {error:.0%}."
-        )
+    if answer:
+        # The size is proportional to a variance, which the pilot only estimates.
+        error = 1.96 * np.sqrt(2 / population.n_units)
+        below, above = np.hypot(np.log([low / answer, high / answer]), error)
+        low, high = int(answer / np.exp(below)), float(np.ceil(answer * np.exp(above)))
     return SampleSizeResult(
         n_rows=answer,
         n_rows_interval=(low, high),

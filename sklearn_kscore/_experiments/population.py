@@ -300,7 +300,10 @@ def _quantile_function(cells: Floats) -> Callable[[Floats], Floats]:
         found = curve(z - beyond) + beyond * np.where(beyond < 0, low, high)
         return np.asarray(np.maximum(found, least))
 
-    return value_of
+    # A few quantiles tell the spread less precisely than all the rows do.
+    smooth = value_of(normal_scores(filled))
+    spreads = [np.abs(values - values.mean()).mean() for values in (filled, smooth)]
+    return lambda z: value_of(z * spreads[0] / max(spreads[1], 1e-300))
 
 
 def _rebuilt(

@@ -80,7 +80,9 @@ def choose_summaries(
     listed = choose_slices(replace(tallied, with_absent=True), without=[Empty])
     unseen, once = _unseen_rules(levels)
     common = [rule for rule in _common_categories(tallied) if rule.subject != by]
-    segments = _segments(tallied, by, np.mean([windows.sizes[key] for key in keys]))
+    segments = _segments(
+        tallied, by, sum(windows.sizes[key] for key in keys) / len(keys)
+    )
     if np.median(n_times) > _FEWEST_VALUES:
         timed += [
             Stuck((j,)) for j in tallied.numbers if len(tallied.tallies[j].values) > 2

@@ -19,7 +19,7 @@ from .._input.arguments.parameters import (
 )
 from .._input.audit.text import audit_text
 from .._input.notes import add_note, collect_notes, warn_user
-from .._input.reading.columns import as_narwhals, is_dask
+from .._input.reading.columns import is_dask
 from .._input.reading.tables import check_features
 from .._report.settings import settings_of
 from .._report.table.figures import named_columns
@@ -31,7 +31,7 @@ from .choosing import pooling_note
 from .extending import accept, extend
 from .history import MOST_NAMED, SINGLE_SHARE, History, learn
 from .incidents import Incident
-from .intake import blanked, stray_keys
+from .intake import blanked, flattened, stray_keys
 from .report import DriftReport
 from .scanning import COMPLETE, Scanner
 from .summaries import SmallSegments
@@ -167,7 +167,9 @@ class DriftMonitor(BaseEstimator):
                     f"{FEWEST_WINDOWS} are needed, and {1.2 / alpha:,.0f} are advised "
                     f"at alpha={alpha:g}."
                 )
-            history, changes = learn(windows, keys, self.season, seed, *by or [None])
+            history, changes = learn(
+                windows, keys, self.season, seed, by[0] if by else None
+            )
             history.unwatched = tuple(ignored)
             if not history.clock.is_dated and keys[-1] + 1 in windows.sizes:
                 (rest,) = windows.map(lambda _, rows: rows, [keys[-1] + 1])
@@ -316,11 +318,17 @@ class DriftMonitor(BaseEstimator):
         return DaskWindows(X, clock)
 
     def _read_new(self, X: TableLike, key: int, n_waiting: int = 0) -> LocalWindows:
-        # Frames are matched by name, in any order, whichever columns they have.
-        clock = self._history.clock
-        if as_narwhals(X) is None and getattr(X, "shape", [1])[0]:
-            X = check_features(self, X, reset=False)
-        return LocalWindows(X, clock, key * clock.length + n_waiting, is_new=True)
+        clock, n_rows = self._history.clock, getattr(X, "shape", [1])[0]
+        n_before = key * clock.length + n_waiting
+        if not hasattr(X, "columns") or is_dask(X):
+            X = check_features(self, X, reset=False) if is_dask(X) or n_rows else X
+            return LocalWindows(X, clock, n_before, is_new=True)
+        try:  # frames are matched by name, whichever columns they have
+            return LocalWindows(flattened(X), clock, n_before, is_new=True)
+        except (TypeError, ValueError) as error:
+            windows = LocalWindows([], clock)
+            windows.untimed = n_rows, f"the table cannot be read. {error}".rstrip(".")
+            return windows
 
     def _keep(self, history: History, changes: tuple[Change, ...]) -> None:
         reference = history.summaries.reference

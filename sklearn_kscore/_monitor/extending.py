@@ -3,8 +3,8 @@
 Each decision is a function of the windows before it, so batches make no difference.
 
 A broken window is set aside. Once a fault has lasted, the forecast needs the newer
-windows. They are then used, but with an earlier window's values in the summaries that
-the fault touches. Those keep alarming, until the data return or a person accepts them.
+windows. They are then used, but with stand-ins for the summaries that the fault
+touches. Those keep alarming, until the data return or a person accepts them.
 """
 
 from dataclasses import replace
@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._input.notes import add_note
-from .._typing import Bools, Floats
+from .._typing import Bools, Floats, Ints
 from .calendar import FEWEST_WINDOWS, LASTING, MOST_WINDOWS
 from .changes import CLEAR_EVIDENCE
 from .forecast import Forecast, ForecastErrors, Series
@@ -123,8 +123,10 @@ def _decided(history: History, changed: dict[int, Received], alpha: float) -> Hi
         key, record = int(keys[i]), history.received[int(keys[i])]
         history.is_used[i] = False
         # The forecast is learned anew every few windows, to bound the time.
-        stop = np.searchsorted(keys, max(key // LASTING * LASTING, history.fitted + 1))
-        if (stop := max(int(stop), FEWEST_WINDOWS)) != end or i < stop:
+        anchor = max(key // LASTING * LASTING, history.fitted + 1)
+        if (
+            stop := max(int(np.searchsorted(keys, anchor)), FEWEST_WINDOWS)
+        ) != end or i < stop:
             past, end = (
                 history.take(slice(max(stop + SUMMED - MOST_WINDOWS, 0), stop)),
                 stop,
@@ -151,7 +153,7 @@ def _decided(history: History, changed: dict[int, Received], alpha: float) -> Hi
     return replace(latest_ones, received=within_budget(history.received))
 
 
-def _lead(past: History, errors: ForecastErrors, earlier: Floats, alpha: float) -> int:
+def _lead(past: History, errors: ForecastErrors, earlier: Ints, alpha: float) -> int:
     """Return a broken window's entry in `History.leads`, or 0."""
     if len(earlier) > 1 and earlier[-2:].all():
         lead = int(earlier[-1])
@@ -176,12 +178,20 @@ def _touched(past: History, errors: ForecastErrors, lead: int) -> Bools:
 
 
 def _stand_in(past: History, key: int, size: int) -> Floats:
-    """Return the values of one of the latest like windows, for so many rows."""
-    like = past.like(key).take(slice(-LASTING, None))
-    values, at = like.values[key % len(like.keys)].copy(), key % len(like.keys)
-    n = past.summaries.n_counts
-    values[:n] = np.minimum(values[:n] * size / like.sizes[at], size)
-    return np.asarray(values)
+    """Draw a window's summaries as they were in the last ordinary windows like it."""
+    like, n = past.like(key), past.summaries.n_counts
+    real = np.flatnonzero(np.isin(like.keys, past.keys[past.leads == 0]))
+    like = like.take(real[-2 * LASTING :]) if len(real) >= LASTING else like
+    rng, variances = (
+        np.random.default_rng([past.seed, abs(key)]),
+        past.forecast.variances,
+    )
+    noise = rng.normal(size=len(variances)) / np.sqrt(size)
+    shares = like.values[:, :n].sum(axis=0, dtype=np.float64) / like.sizes.sum()
+    excess = np.maximum(variances[:n] - 1, 0) * (shares * (1 - shares)).clip(0)
+    counts = rng.binomial(size, np.clip(shares + noise[:n] * np.sqrt(excess), 0, 1))
+    means = like.values[:, n:].mean(axis=0) + noise[n:] * np.sqrt(variances[n:])
+    return np.asarray(np.r_[counts, means])
 
 
 def accept(history: History, incident: Incident, alpha: float) -> History:

@@ -109,7 +109,9 @@ class History:
     def models(self) -> Models:
         """The ways to forecast."""
         young = [
-            v for cut, v in self.muted.items() if (self.keys >= cut).sum() < LASTING
+            v
+            for cut, v in self.muted.items()
+            if self.is_used[self.keys >= cut].sum() < LASTING
         ]
         muted = tuple(i for some in young for i in some.tolist())
         return Models(self.summaries, self.clock, self.seasons, self.cuts, muted)

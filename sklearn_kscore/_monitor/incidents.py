@@ -95,9 +95,10 @@ class Event(NamedTuple):
 
     def part(self, at: list[int]) -> "Event":
         """Return the event of some of its findings."""
+        findings = tuple(self.findings[i] for i in at)
         if not (self.each and at):
-            return self._replace(findings=tuple(self.findings[i] for i in at))
-        findings, each = (tuple(v[i] for i in at) for v in (self.findings, self.each))
+            return self._replace(findings=findings)
+        each = tuple(self.each[i] for i in at)
         size, (_, lead, is_up, _) = max(part[0] for part in each), each[0]
         return Event(self.key, findings, size, lead, is_up, each, self.moved)
 
@@ -122,7 +123,8 @@ class Runs:
     def __init__(
         self, carried: Iterable[Run] = (), accepted: dict[Any, int] | None = None
     ) -> None:
-        self.open = [{"each": (), "moved": (), "along": set()} | r for r in carried]
+        older: Run = {"each": (), "moved": (), "along": set()}
+        self.open = [older | run for run in carried]
         self.touched: list[Run] = []
         self._accepted = accepted or {}
 

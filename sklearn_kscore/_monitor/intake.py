@@ -3,14 +3,17 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._core.columns import integer_codes
 from .._format import format_share, quote
 from .._input.reading.alignment import KIND_WORDS, readable_levels, select_columns
+from .._input.reading.columns import as_narwhals
 from .._input.reading.headers import find_names
 from .._input.reading.tables import Schema
 from .._report.findings.finding import Finding
+from .._typing import TableLike
 from .calendar import FEWEST_WINDOWS, LASTING, Clock
 from .explain import whole_window
 from .incidents import CERTAIN
@@ -43,6 +46,23 @@ def stray_keys(
         if distance > LASTING and (is_far or total < _FEW * usual):
             found += stretch.tolist()
     return found
+
+
+def flattened(X: TableLike) -> TableLike:
+    """Turn a frame's cells that hold several values, such as lists, into text."""
+    if not isinstance(frame := as_narwhals(X), nw.DataFrame):
+        return X
+    backend, texts = nw.get_native_namespace(frame), []
+    for name, dtype in frame.schema.items():
+        cells = (
+            frame.get_column(name).to_list()
+            if dtype.is_nested() or dtype == nw.Object
+            else []
+        )
+        if any(isinstance(cell, list | dict) for cell in cells):
+            words = [cell if cell is None else str(cell) for cell in cells]
+            texts.append(nw.new_series(name, words, backend=backend))
+    return frame.with_columns(*texts).to_native() if texts else X
 
 
 def blanked(columns: Collection[int], window: Window) -> Window:

@@ -162,7 +162,7 @@ class Scanner:
         )
 
     def _scan_late(self, windows: LocalWindows, key: int) -> None:
-        """Judge rows by themselves whose window lies before the log, if they are new."""
+        """Judge a window that lies before the log by itself, if its rows are new."""
         history = self._history
         piece = history.conformed(windows.window(key))[0]
         if add_piece(history.summaries, history.record(key), piece):

@@ -121,7 +121,7 @@ class OffTrend(_Rising):
     scale: float
 
     def _both(self, column: Floats, times: Floats) -> Floats:
-        due = np.polyval(self.line, times.mean())
+        due = float(np.polyval(self.line, times.mean()))
         return np.array([_median(self.read(column, times), due), due])
 
     def of(self, column: Floats, times: Floats) -> float:

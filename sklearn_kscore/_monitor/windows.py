@@ -198,7 +198,7 @@ def read_times(
             ranks = np.argsort(np.argsort(np.array([*map(int, levels)], dtype=object)))
             return Times(np.r_[ranks, np.nan][codes], {"": 0.0}, is_ranked=True)
         values = _values_of_text(levels, codes, clock, is_strict)
-    zones = _zones(X, j, values) if style == "zoned" else {"": np.nanmax(values)}
+    zones = _zones(X, j, values) if style == "zoned" else {"": float(np.nanmax(values))}
     return Times(values, zones)
 
 
@@ -232,7 +232,7 @@ def _values_of_text(
 def _zones(X: TableLike, j: int, moments: Floats) -> dict[str, float]:
     """Return the latest moment in each time zone of a column."""
     if isinstance(X, Table):
-        return {"UTC": np.nanmax(moments)}
+        return {"UTC": float(np.nanmax(moments))}
     if (frame := as_narwhals(X)) is None:
         array = np.asarray(X, None if hasattr(X, "dtype") else object)
         cells = array[array.dtype.names[j]] if array.dtype.names else array[:, j]
@@ -249,7 +249,7 @@ def _zones(X: TableLike, j: int, moments: Floats) -> dict[str, float]:
             first = series.drop_nulls().head(1).to_list()[0]
             zone, is_fixed = zone_of(first), first.tzinfo.utcoffset(None) is not None
             if is_fixed or not is_offset(zone):
-                return {zone.removesuffix("+00:00"): np.nanmax(moments)}
+                return {zone.removesuffix("+00:00"): float(np.nanmax(moments))}
         cells = series.to_list()
     order = np.argsort(moments)[: np.count_nonzero(~np.isnan(moments))].tolist()
     return {_zone_of_cell(cells[i]): moments[i] for i in order}

@@ -134,6 +134,7 @@ FAULTS = {
         date=t.date.astype(str).mask(t.index < 2, "?")
     ),
     "the column coupon is new": lambda t: t.assign(coupon="x"),
+    "the column tags is new": lambda t: t.assign(tags=[["a"]] * len(t)),
     "the column items is missing": lambda t: pl.from_pandas(t.drop(columns="items")),
     "items has text such as": lambda t: t.assign(items=t["items"].astype(str) + " pcs"),
     "items has dates in all": lambda t: t.assign(items=t.date),
@@ -158,6 +159,7 @@ def test_fault_of_the_feed_is_an_incident_and_the_rest_is_judged(original, words
     "fault",
     [
         lambda t: t.drop(columns="date"),
+        lambda t: pd.concat([t, t.amount], axis=1),
         lambda t: t.assign(date=t.date.dt.tz_localize("UTC")),
         lambda t: t.assign(date=t.date + pd.Timedelta(days=9000)),
     ],
@@ -217,6 +219,15 @@ def test_accepted_incident_is_the_new_normal(original, name, n_days, rng):
     for day in range(56 + n_days, 72):
         assert not job(LASTING[name](orders(rng, day)), day + 1)
     assert bool(job(orders(rng, 72), 73)) == (name != "added")
+
+
+def test_fault_that_outlasts_the_whole_memory_stays_one(rng, monkeypatch):
+    monkeypatch.setattr("sklearn_kscore._monitor.extending.MOST_WINDOWS", 100)
+    X = rng.normal(size=(310 * 30, 2))
+    broken = X[3000:-300] + np.array([4, 0])
+    monitor = DriftMonitor(30, random_state=0).fit(X[:3000]).partial_fit(broken)
+    assert monitor.scan(X[-300:] + np.array([4, 0])).alarms.all()
+    assert monitor.scan(X[-300:]).alarms.sum() <= 1
 
 
 def test_accepting_one_incident_leaves_the_other(original, history, rng):
