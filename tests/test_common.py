@@ -1,5 +1,6 @@
 """scikit-learn's own checks, on every estimator."""
 
+import pyarrow as pa
 import pytest
 from sklearn import __version__
 from sklearn.linear_model import LogisticRegression
@@ -77,6 +78,13 @@ def test_common_checks(estimator, check):
 @pytest.mark.parametrize("estimator", DEFAULTS, ids=repr)
 def test_column_names(estimator):
     checks.check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+
+
+def test_record_batch_is_not_read_by_position(rng):
+    a, b = rng.normal(size=(2, 50))
+    selector = MinimumRiskSelector(1).fit(pa.record_batch({"a": a, "b": b}), a > 0)
+    with pytest.raises(ValueError, match="feature names should match"):
+        selector.transform(pa.record_batch({"b": b, "a": a}))
 
 
 @pytest.mark.parametrize("transformer", [KernelProjection(), MinimumRiskSelector(k=2)])

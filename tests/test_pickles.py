@@ -122,8 +122,8 @@ def check(entries):
             scores = released.pop("sample_scores", [])
             assert_allclose(plain.get("sample_scores", []), scores, 0, 1e-4 * is_lazy)
             for incident in released.get("incidents", ()):
-            incident["segment"] = None  # those releases had no segments
-        assert plain.items() >= released.items()
+                incident["segment"] = None  # those releases had no segments
+            assert plain.items() >= released.items()
         else:
             assert answer(thing, rows) == expected
 

@@ -1,6 +1,8 @@
 """Undo each change in the new rows, and measure how far the model's output moves."""
 
+import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -56,9 +58,15 @@ class Blame:
     """
 
     def __init__(
-        self, outputs: Outputs, table: Table, others: StackedRows, changes: Changes
+        self,
+        outputs: Outputs,
+        joined: TableLike,
+        table: Table,
+        others: StackedRows,
+        changes: Changes,
     ) -> None:
-        """`others` has the columns that may predict another."""
+        """`joined` has both tables' cells, and `others` the columns that predict."""
+        self._joined = joined
         self._outputs, self._others, self._cells = outputs, others, Cells(table)
         self._rng = rng = others.rng
         old, new = outputs.parts
@@ -138,7 +146,7 @@ class Blame:
                 at = (np.arange(len(after)) + 0.5) / max(len(after), 1) * len(before)
                 in_order = before[np.argsort(cells[before])][at.astype(np.intp)]
                 donors[after[np.argsort(cells[after], kind="stable")]] = in_order
-        X = _with_donors(self._outputs.X, self._rows, j, donors[self._rows])
+        X = _with_donors(self._outputs, self._joined, self._rows, j, donors[self._rows])
         who = f"X_new with {self._cells.schema.name(j)!r} as in X"
         outputs = self._outputs
         methods = dict.fromkeys([outputs.finest, "predict"])
@@ -173,12 +181,25 @@ def _fewest_moves(levels: Ints, old: Ints, new: Ints, rng: np.random.Generator) 
     return donors
 
 
-def _with_donors(X: TableLike, rows: Ints, j: int, donors: Ints) -> TableLike:
-    """Return some of the user's rows, with column `j` taken from other rows."""
-    edited, given = take_rows(X, rows), take_rows(X, donors)
+def _with_donors(
+    outputs: Outputs, X: TableLike, rows: Ints, j: int, donors: Ints
+) -> TableLike:
+    """Return some new rows, with column `j` taken from other rows of the joined `X`."""
+    own, given = outputs.take(rows), take_rows(X, donors)
+    is_frame = isinstance(as_narwhals(own), nw.DataFrame)
+    edited = own if is_frame and type(own) is type(given) else take_rows(X, rows)
     if isinstance(frame := as_narwhals(edited), nw.DataFrame):
-        column = nw.maybe_reset_index(as_narwhals(given)[:, j])
-        return nw.maybe_reset_index(frame).with_columns(column).to_native()
+        column, reference = as_narwhals(given)[:, j], outputs.tables[0]
+        if nw.dependencies.is_pandas_dataframe(reference):
+            # The reference's type, with its codes, comes back if it holds the cells.
+            with (
+                suppress(TypeError, ValueError),
+                warnings.catch_warnings(action="ignore"),
+            ):
+                cells = column.to_native().astype(reference.dtypes.iloc[j])
+                if cells.dropna().tolist() == column.drop_nulls().to_list():
+                    column = as_narwhals(cells)
+        return frame.with_columns(column.alias(frame.columns[j])).to_native()
     if is_sparse(X):
         edited, given = edited.tocsc(), given.tocsc()
         return type(X)(

@@ -10,17 +10,26 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.optimize import nnls
+from scipy.special import ndtri, stdtr, stdtrit
+from scipy.stats import rankdata
 
+from .._core.permutation.labelings import membership
 from .._typing import Bools, Floats, Ints
 from .model import Outputs, Scorer
 from .outcomes import Outcomes
+from .rows import StackedRows
 
 # The number of labelings, between these limits, is a budget of rows that are scored.
 _FEWEST_DRAWS, _MOST_DRAWS, _MOST_ROWS = 30, 100, 3_000_000
 # The full weights count once they move the estimate by more than their noise. The
 # factor is the price of a parameter in Akaike's criterion.
 _PRICE = 2
+# The classes' shares may have changed if the outputs moved by so many standard errors,
+# unless the new rows refute that at this level. Both are conventions.
+_MOVED, _REFUTED = 3, 0.001
+# So many Bayesian bootstraps give that score's standard error.
+_BOOTSTRAPS = 20
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,8 @@ class Estimate:
     """The expected `score` and its standard `error`, with `df` degrees of freedom.
 
     The interval is around `reach`: the estimate with the full weights, and wherever
-    unfamiliar rows could move that. No score is beyond `limits`.
+    unfamiliar rows could move that. No score is beyond `limits`. It also covers the
+    `others`, which are draws of the score under another reading of the new rows.
     """
 
     score: float
@@ -36,11 +46,17 @@ class Estimate:
     df: int
     reach: tuple[float, float]
     limits: tuple[float, float]
+    others: tuple[float, ...] = ()
 
     def interval(self, alpha: float) -> tuple[float, float]:
         """Return where the new rows' score will lie."""
         margin = stdtrit(self.df, 1 - alpha / 2) * self.error
-        low, high = np.clip(np.add(self.reach, [-margin, margin]), *self.limits)
+        ends = [self.reach[0] - margin, self.reach[1] + margin]
+        if self.others:
+            error = np.hypot(np.std(self.others, ddof=1), self.error)
+            margin = stdtrit(len(self.others) - 1, 1 - alpha / 2) * error
+            ends += [np.mean(self.others) + side * margin for side in (-1, 1)]
+        low, high = np.clip([min(ends), max(ends)], *self.limits)
         return min(float(low), self.score), max(float(high), self.score)
 
     def is_below(self, score: float, other: float, alpha: float) -> bool:
@@ -112,6 +128,61 @@ def estimate(
     return Estimate(score, float(error), len(usable) - 1, reach, limits)
 
 
+def scores_under_label_shift(
+    scorer: Scorer,
+    outputs: Outputs,
+    rows: StackedRows,
+    y: Ints,
+    rng: np.random.Generator,
+) -> tuple[float, ...]:
+    """Return draws of the score if only the classes' shares changed.
+
+    The shares are those that best give the model's outputs in the new rows. There are
+    none if they did not move, or if the columns show that more has changed.
+    """
+    n, n_new, margins = len(y), len(outputs.parts[1]), outputs.margins
+    classes, y_at, sizes = np.unique(y, return_inverse=True, return_counts=True)
+    ranks = rankdata(margins[:, classes], axis=0) / len(margins)
+    marks = np.c_[outputs.predicted[:, None] == classes, ranks]
+    members = membership(y_at, len(classes))
+
+    def gaps(features: Floats, shares: Floats) -> Floats:
+        """Return how far the new rows' means are from those that the shares give."""
+        old, new = features[:n], features[n:]
+        means = members @ old / sizes[:, None]
+        within = (members @ old**2 / sizes[:, None] - means**2).clip(0)
+        variances = shares**2 / sizes @ within + (new.var(axis=0) + 1 / n) / n_new
+        return np.asarray(
+            np.abs(new.mean(axis=0) - shares @ means) / np.sqrt(variances)
+        )
+
+    before = sizes / n
+    if gaps(marks, before).max() < _MOVED:
+        return ()
+
+    def shares_of(weights: Floats) -> Floats:
+        """Match the outputs of the weighted rows. The shares must add up to 1."""
+        means = (
+            members @ (marks[:n] * weights[:n, None]) / (members @ weights[:n])[:, None]
+        )
+        wanted = np.r_[np.average(marks[n:], 0, weights[n:]), 10]
+        found = nnls(np.c_[means, np.full(len(classes), 10)].T, wanted)[0]
+        return np.asarray(found / found.sum())
+
+    after = shares_of(np.ones(n + n_new))
+    quantiles = (ranks[:, -1:] * 10).astype(np.intp) == np.arange(10)
+    shown = np.c_[marks, quantiles, rows.regressors].astype(np.float64)
+    if gaps(shown, after).max() > -ndtri(_REFUTED / 2 / shown.shape[1]):
+        return ()
+    scores = []
+    for _ in range(_BOOTSTRAPS):
+        weights = rng.exponential(size=n + n_new)
+        shares, weights = shares_of(weights).clip(0.5 / n_new), weights[:n]
+        weights *= (shares / (members @ weights))[y_at]
+        scores.append(_ScoreBias(scorer, y, weights, n_new, rng).real())
+    return tuple(scores) if np.isfinite(scores).all() else ()
+
+
 def _stratified(
     n_rows: int, n_draws: int, rng: np.random.Generator
 ) -> Iterator[Floats]:
@@ -143,6 +214,11 @@ class _ScoreBias:
 
     def _use(self, score: Callable[[Any], float]) -> None:
         self._score, self._real = score, score(self._y[self._rows])
+
+    def real(self) -> float:
+        """Return the score under the real labels."""
+        self()
+        return self._real
 
     def __call__(self, *labelings: Any) -> list[float]:
         if not self._scorer.takes_weights:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from .._format import format_list
 from .._input.arguments.labels import places_among, read_target
 from .._input.arguments.parameters import as_numbers, check_fraction, make_generator
 from .._input.notes import add_note, collect_notes, warn_user
@@ -17,7 +16,7 @@ from .._two_sample.changes import Changes
 from .._typing import Seed, TableLike
 from .blame import Blame
 from .errors import LEAST_INFORMATION, ErrorScan
-from .estimate import estimate
+from .estimate import estimate, scores_under_label_shift
 from .matching import match
 from .model import Outputs, Scorer, check_model
 from .outcomes import ClassOutcomes, NumericOutcomes, Outcomes
@@ -54,41 +53,14 @@ def read_samples(given: dict[str, TableLike], names: tuple[str, str]) -> Samples
     return samples
 
 
-def check_types(outputs: Outputs, X: TableLike, X_new: TableLike) -> None:
-    """Tell where giving both tables the same types changes what the model says."""
-    frames = [as_narwhals(table) for table in (X, X_new)]
-    if not all(hasattr(frame, "columns") for frame in frames):
-        return
-    old, new = (frame.schema for frame in frames)
-    differing = [
-        repr(name)
-        for name in old
-        if name in new
-        and old[name] != new[name]
-        and not (old[name].is_numeric() and new[name].is_numeric())
-    ]
-    if not differing:
-        return
-    cause = f"X and X_new hold {format_list(differing[:5])} in different types"
-    said = [outputs["predict"][rows] for rows in outputs.parts]
-    if not _agree(outputs.ask("predict", X, "X"), said[0]):
-        raise ValueError(
-            f"{cause}, and the model tells them apart. Use one type in both."
-        )
-    try:
-        is_same = _agree(outputs.ask("predict", X_new[list(old)], "X_new"), said[1])
-    except (ValueError, KeyError, TypeError):
-        is_same = False
-    if not is_same:
-        warn_user(
-            f"{cause}. The result is for X_new after conversion. As it stands, the "
-            "model refuses it or predicts otherwise, so convert it before you predict."
-        )
-
-
-def _agree(one: Any, other: Any) -> bool:
-    return bool(
-        np.allclose(one, other) if one.dtype.kind == "f" else (one == other).all()
+def in_order_of(X: TableLike, X_new: TableLike) -> TableLike:
+    """Put a frame's columns in the order that the model knows. Nothing else changes."""
+    old, new = (list(getattr(as_narwhals(t), "columns", ())) for t in (X, X_new))
+    is_shuffled = old != new and set(old) == set(new)
+    return (
+        as_narwhals(X_new)[:, [*map(new.index, old)]].to_native()
+        if is_shuffled
+        else X_new
     )
 
 
@@ -132,9 +104,11 @@ def shift_impact(
 ) -> ImpactResult:
     """Estimate a model's score on new rows, and find which change is to blame.
 
-    The estimate assumes that the outcome follows from the columns as it did. Only new
-    labels can show that it does not. With them, the change in score is split into the
-    part that was expected and the rest, which is tested. Rows must be independent.
+    The estimate assumes that the outcome follows from the columns as it did. Where
+    other shares of the classes would explain the new rows too, the interval also covers
+    that. Only new labels can show which holds. With them, the change in score is split
+    into the part that was expected and the rest, which is tested. Rows must be
+    independent.
 
     Parameters
     ----------
@@ -191,8 +165,7 @@ def shift_impact(
     with collect_notes() as notes:
         samples = read_samples({"X": X, "X_new": X_new}, NAMES)
         n, table = samples.sizes[0], equalised(samples.table(), samples.source.single)
-        outputs = Outputs(model, samples.joined(), n, len(table))
-        check_types(outputs, X, X_new)
+        outputs = Outputs(model, (X, in_order_of(X, X_new)), n, len(table))
         old = read_outcomes(y, "y", 0, outputs)
         new = None if y_new is None else read_outcomes(y_new, "y_new", 1, outputs)
         check_reference(old, outputs)
@@ -203,7 +176,8 @@ def shift_impact(
         blame_rng = np.random.default_rng(rng.integers(2**63))
         changes = Changes(samples, alpha, blame_rng)
         rows = StackedRows(table, matched_columns(table, n, add_note), n, blame_rng)
-        blame, summary = Blame(outputs, table, rows, changes), outputs.summary()
+        blame = Blame(outputs, samples.joined(), table, rows, changes)
+        summary = outputs.summary()
         is_idle = blame.by_column <= blame.least
         kept = without_keys(rows, is_idle.item, _IGNORED, may_be_all=True)
         rows = StackedRows(table, kept, n, rng, summary)
@@ -218,6 +192,9 @@ def shift_impact(
         few_ratios = match(few, np.zeros(few.shape[1], bool), n, is_familiar)
         weights = few_ratios[:n], ratios[:n]
         expected = estimate(scorer, outputs, outcomes, old, weights, ~is_familiar, rng)
+        if is_rate:
+            others = scores_under_label_shift(scorer, outputs, rows, old, rng)
+            expected = replace(expected, others=others)
 
         n_moving = sum(move.size > blame.least for _, move in blame.ranked)
         findings = with_moves(blame.ranked[:n_moving], outputs.finest)

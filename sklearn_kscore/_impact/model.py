@@ -1,7 +1,7 @@
 """Ask the user's model for its outputs once, and score any labels against them."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, wraps
 from typing import Any
 
@@ -20,6 +20,8 @@ _METHODS = "predict_proba", "decision_function", "predict"
 _LEAST_CHANCE = 1e-6
 # The fits see the margins of so many classes, a budget of time.
 _MOST_MARGINS = 10
+# Scores by class have their top at the predicted class in this share of the rows.
+_MOSTLY = 0.9
 # So many rows show whether two ways of scoring agree.
 _TRIAL_ROWS = 301
 
@@ -44,13 +46,16 @@ class Outputs:
 
     Attributes
     ----------
+    tables : the user's two tables, which the model is given as they are.
     classes : those of a classifier; None for a regressor.
     predicted : each row's prediction, as a number or as a position among `classes`.
     finest : the method whose output says most.
     """
 
-    def __init__(self, model: Any, X: TableLike, n_reference: int, n_rows: int) -> None:
-        self.model, self.X = model, X
+    def __init__(
+        self, model: Any, tables: Sequence[TableLike], n_reference: int, n_rows: int
+    ) -> None:
+        self.model, self.tables = model, tables
         self.parts = np.split(np.arange(n_rows), [n_reference])
         self._known: dict[str, Any] = {}
         predicted = self["predict"]
@@ -73,11 +78,18 @@ class Outputs:
 
     def __getitem__(self, method: str) -> Any:
         if method not in self._known:
-            names = zip(self.parts, ("X", "X_new"), strict=True)
+            names = zip(self.tables, ("X", "X_new"), strict=True)
             self._known[method] = np.concatenate(
-                [self.ask(method, take_rows(self.X, rows), who) for rows, who in names]
+                [self.ask(method, *pair) for pair in names]
             )
         return self._known[method]
+
+    def take(self, rows: Ints) -> TableLike:
+        """Return some rows, which are all in one of the tables."""
+        part = int(rows[0] >= len(self.parts[0]))
+        if np.array_equal(rows, self.parts[part]):
+            return self.tables[part]
+        return take_rows(self.tables[part], rows - self.parts[part][0])
 
     def ask(self, method: str, X: TableLike, who: str) -> Any:
         """Call one of the model's methods on rows that messages call `who`."""
@@ -101,9 +113,12 @@ class Outputs:
             scores = np.log(np.maximum(self["predict_proba"], _LEAST_CHANCE))
         elif self.finest == "decision_function":
             found = self["decision_function"]
-            found = np.column_stack([0 * found, found]) if found.ndim == 1 else found
-            # A decision between each pair of classes has another shape.
-            scores = found if found.shape == scores.shape else scores
+            if found.ndim == 1:
+                scores = np.column_stack([0 * found, found])
+            # Decisions between pairs of classes do not peak at the predicted one.
+            elif found.shape == scores.shape:
+                is_top = found.argmax(axis=1) == self.predicted
+                scores = found if is_top.mean() > _MOSTLY else scores
         second, first = np.sort(scores)[:, -2:].T[:, :, None]
         return np.asarray(scores - np.where(scores == first, second, first), np.float64)
 
@@ -126,7 +141,10 @@ class _Replay:
 
     def __init__(self, outputs: Outputs, rows: Ints) -> None:
         self._outputs, self._rows = outputs, rows
-        self.X = take_rows(outputs.X, rows)
+        self.X = outputs.take(rows)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
 
     def __getattr__(self, name: str) -> Any:
         attribute = getattr(self._outputs.model, name)
@@ -161,6 +179,7 @@ class Scorer:
             )
         self._outputs, self._scorer = outputs, check_scoring(outputs.model, scoring)
         self.name = scoring if isinstance(scoring, str) else "score"
+        self.takes_weights = True  # until it is seen not to
         self.reference = self.real(0, y)
         # Unequal classes and wrong labels tell apart the scores that often coincide.
         rng = np.random.default_rng(0)
@@ -191,10 +210,10 @@ class Scorer:
 
     def real(self, part: int, y: Any) -> float:
         """Return the score of one table under its own labels."""
-        replay = _Replay(self._outputs, self._outputs.parts[part])
+        rows = self._outputs.parts[part]
         try:
-            score = float(self._scorer(replay, replay.X, self._outputs.labels(y)))
-        except (AttributeError, ValueError) as error:
+            score = self._score(_Replay(self._outputs, rows), rows, y, None)
+        except (AttributeError, TypeError, ValueError) as error:
             cause = str(error).replace(_Replay.__name__, "The model")
             raise ValueError(f"The {self.name} cannot be computed: {cause}") from error
         if not np.isfinite(score):
@@ -204,22 +223,37 @@ class Scorer:
             )
         return score
 
+    def _score(self, replay: _Replay, rows: Ints, y: Any, weights: Any) -> float:
+        outputs = self._outputs
+        options = {} if weights is None else {"sample_weight": weights}
+        try:
+            return float(self._scorer(replay, replay.X, outputs.labels(y), **options))
+        except ValueError:
+            n_classes = 0 if outputs.classes is None else len(outputs.classes)
+            absent = np.setdiff1d(np.arange(n_classes), y)
+            if not (len(absent) and self.takes_weights):
+                raise
+        # A score such as the log loss wants every class, if only in rows of no weight.
+        rows, weights = (
+            np.r_[rows, 0 * absent + rows[0]],
+            np.r_[np.ones(len(y)) if weights is None else weights, 0 * absent],
+        )
+        return self._score(_Replay(outputs, rows), rows, np.r_[y, absent], weights)
+
     def on(self, rows: Ints, weights: Floats | None = None) -> Callable[[Any], float]:
         """Return the score of some rows as a function of their labels.
 
         Made-up labels may lack a class. The score is then NaN.
         """
-        replay, scorer = _Replay(self._outputs, rows), self._scorer
-        options = {} if weights is None else {"sample_weight": weights}
+        replay = _Replay(self._outputs, rows)
 
         def score(y: Any) -> float:
-            labels = self._outputs.labels(y)
             with (
                 warnings.catch_warnings(action="ignore"),
                 config_context(skip_parameter_validation=True),
             ):
                 try:
-                    return float(scorer(replay, replay.X, labels, **options))
+                    return self._score(replay, rows, y, weights)
                 except ValueError:
                     return np.nan
 

@@ -146,7 +146,8 @@ class ImpactResult(Report):
     _is_hurt: bool = field(default=False, repr=False)
 
     def _number(self, value: float, sign: str = "") -> str:
-        """Round a score finely enough to show the interval."""
+        """Round a score finely enough to show the interval. An error is positive."""
+        value *= -1 if self._metric.startswith("neg_") else 1
         low, high = self.expected_interval
         size = min(high - low, 2 * abs(self.reference_score) or np.inf) or 1
         digits = int(np.ceil(-np.log10(size / 4)))
@@ -175,10 +176,12 @@ class ImpactResult(Report):
         ]
 
     def _scores(self) -> list[Section]:
-        low, high = map(self._number, self.expected_interval)
+        name = self._metric.removeprefix("neg_")
+        ends = self.expected_interval[:: 1 if name == self._metric else -1]
+        low, high = map(self._number, ends)
         expected = f"{self._number(self.expected_score)} ({low} to {high})"
         against = f"against {self._number(self.reference_score)} on the reference."
-        where = f"{self._metric} on the new rows"
+        where = f"{name} on the new rows"
         if self.score is None:
             return [
                 headline(f"Expected {where}", f"{expected}, {against}"),
@@ -202,6 +205,12 @@ class ImpactResult(Report):
         low, high = self.expected_interval
         if self.reject and self._losses and self.score >= low:
             return headline("The model does worse than expected in some rows", f"{p}.")
+        if self.reject and low <= self.score <= high:
+            why = (
+                f"{p}. The score is within its interval, but the errors are not those "
+                "that the mix of rows would give."
+            )
+            return headline("The outcome follows from the columns in another way", why)
         if self.reject:
             how = "better" if self.score > high else "worse"
             return headline(f"The model does {how} than expected", f"{p}.")
@@ -246,7 +255,11 @@ class ImpactResult(Report):
 
     def _draw_scores(self, ax: Any) -> None:
         scores = self.reference_score, self.expected_score, self.score
-        draw_scores(ax, self._metric, scores, self.expected_interval)
+        name = self._metric.removeprefix("neg_")
+        sign = 1 if name == self._metric else -1
+        shown: Any = tuple(score and sign * score for score in scores)
+        interval: Any = tuple(sign * end for end in self.expected_interval[::sign])
+        draw_scores(ax, name, shown, interval)
 
     def _draw_losses(self, ax: Any) -> None:
         draw_losses(ax, self._losses, loss_name(self._is_rate), self._is_rate)

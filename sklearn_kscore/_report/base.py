@@ -92,7 +92,9 @@ class Report:
             if name not in left_out
         }
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+    def to_html(
+        self, path: str | os.PathLike[str] | None = None, *, title: str | None = None
+    ) -> str:
         """Return one page that needs no network, to send to a colleague.
 
         It has the verdict, each finding with its picture, the table of columns, the
@@ -102,6 +104,8 @@ class Report:
         ----------
         path : str or path-like, default=None
             A file to write the page to, in UTF-8. An existing file is replaced.
+        title : str, default=None
+            A title for the page, above the verdict.
 
         Returns
         -------
@@ -114,7 +118,7 @@ class Report:
                 "file, use file.write(result.to_html())."
             )
         sections = self._sections()
-        text = as_page(sections, self._unsaid(sections), self._settings)
+        text = as_page(sections, self._unsaid(sections), self._settings, title)
         if path is not None:
             Path(path).write_text(text, encoding="utf-8", newline="")
         return text

@@ -20,10 +20,11 @@ _SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "page", "svg.image_inline":
 _STYLE = """
 body { font: 16px/1.45 system-ui, sans-serif; color: #1f2328; background: #fff;
   max-width: 72rem; margin: 0 auto; padding: 1rem; overflow-wrap: anywhere }
+header { font-size: 1.2rem; color: #57606a }
 h1 { font-size: 1.7rem; margin: .5rem 0 }
 h2 { font-size: 1.2rem; margin: 2rem 0 .6rem; border-bottom: 1px solid #d0d7de }
 p { margin: .4rem 0 }
-figcaption { white-space: pre-line }
+figcaption { white-space: pre-wrap }
 .aside { color: #57606a; font-size: .875rem }
 .items { display: grid; gap: 1.2rem 2rem;
   grid-template-columns: repeat(auto-fill, minmax(min(24rem, 100%), 1fr)) }
@@ -55,11 +56,16 @@ pre { background: #f6f8fa; padding: .7rem; font-size: .85rem; white-space: pre-w
 
 
 def as_page(
-    sections: Sequence[Section], notes: Iterable[str], settings: Settings | None
+    sections: Sequence[Section],
+    notes: Iterable[str],
+    settings: Settings | None,
+    title: str | None = None,
 ) -> str:
     """Lay out the sections, of which the first is the verdict, and then the rest."""
     verdict, *others = (s for s in sections if s.text or s.items or s.table)
     parts = [html_tag("h1", verdict.heading), html_tag("p", verdict.text)]
+    if title is not None:
+        parts.insert(0, html_tag("header", str(title)))
     parts += _body(others)
     if listed := "".join(html_tag("li", note) for note in notes):
         parts += [html_tag("h2", "Notes"), f"<ul>{listed}</ul>"]
@@ -69,7 +75,7 @@ def as_page(
     head = (
         '<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"{html_tag('title', verdict.heading)}\n<style>{_STYLE}</style>"
+        f"{html_tag('title', str(title or verdict.heading))}\n<style>{_STYLE}</style>"
     )
     body = "\n".join(parts)
     return (

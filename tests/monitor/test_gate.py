@@ -149,7 +149,7 @@ def test_fault_of_the_feed_is_an_incident_and_the_rest_is_judged(original, words
     job = Job(original)
     (incident,) = job(FAULTS[words](orders(rng, 56)), 57)
     assert words in str(incident) and len(incident.findings) == 1
-    assert "<html" in job.report.to_html()
+    assert "<title>Orders &lt;EU&gt;" in job.report.to_html(title="Orders <EU>")
     said = " ".join(map(str, job(FAULTS[words](zeroed(orders(rng, 57))), 58)))
     assert words in said and "amount = 0" in said
     assert not job(orders(rng, 58), 59)

@@ -143,6 +143,8 @@ def take_rows(data: TableLike, rows: Ints) -> TableLike:
 def validate(estimator: Any, X: TableLike, *, reset: bool = True, **checks: Any) -> Any:
     """Do as `validate_data`, which misses polars 2's names before scikit-learn 1.9."""
     is_named = reset or hasattr(estimator, "feature_names_in_")
+    if is_named and type(X).__name__ == "RecordBatch":  # it misses those too
+        return validate(estimator, as_narwhals(X).to_native(), reset=reset, **checks)
     if not (is_named and nw.dependencies.is_polars_dataframe(X)):
         return validate_data(estimator, X, reset=reset, **checks)
     if reset:
