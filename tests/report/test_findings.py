@@ -295,3 +295,9 @@ def test_effect_size_keeps_up_with_boosted_trees(rng):
     y = np.arange(3000) >= 1500
     accuracy = cross_val_score(HistGradientBoostingClassifier(), table, y).mean()
     assert compare(table[~y], table[y]).effect_size > 2 * accuracy - 1 - 0.04
+
+
+def test_whole_numbers_that_passed_through_single_precision_are_named(rng):
+    a, b = rng.integers(2**29, 2**30, (2, 300, 1))
+    result = two_sample_test(a, b.astype(np.float32).astype(int), random_state=0)
+    assert result.findings[0].description.startswith("x0 is a multiple of 64: all of b")

@@ -245,6 +245,12 @@ def _roundings_of(j: int, tally: Tally, is_date: bool) -> Iterator[Listed]:
     # Below this, any value would pass for a multiple.
     finest = 1e4 * error * max(abs(low), abs(high))
     total, found = tally.weights.sum(), {}
+    # Large whole numbers that pass through single precision become multiples of this.
+    gap = float(np.spacing(np.float32(np.median(np.abs(values)))))
+    if gap >= 2 and not (is_date or is_single or (values % 1).any()):
+        size = tally.weights[values % gap == 0].sum()
+        if min(size, total - size) >= FEWEST_ROWS:
+            yield Listed(Rounding((j,), gap, 0.0, True), _ROUND)
     for step in DATE_STEPS[::-1] if is_date else [s for s in steps if s > finest]:
         tally = tally.take(_is_multiple(tally.values, step, error))
         if len(tally.values) < 2 or tally.counts.sum() < FEWEST_ROWS:
