@@ -117,7 +117,7 @@ def test_level_holds_on_weighted_rows(options, rng):
 @pytest.mark.filterwarnings("ignore:Rows are weighted")
 def test_level_holds_on_weighted_bins(rng, monkeypatch):
     monkeypatch.setattr("sklearn_kscore._limits.PILOT_ROWS", (100, 100))
-    monkeypatch.setattr("sklearn_kscore._sources.designs._BINS_PER_SAMPLE", 100)
+    monkeypatch.setattr("sklearn_kscore._design.design._BINS_PER_SAMPLE", 100)
     assert_level(null_pvalues(rng, 300, estimator=MMD, n_landmarks=8))
 
 

@@ -145,7 +145,9 @@ def test_result_repeats_prints_plots_and_pickles(t_test, rng, capsys):
     assert "Simulations" in capsys.readouterr().err
     assert (pilot == before).all()
     assert result.n_rows == sample_size(pilot, change, random_state=0).n_rows
-    assert "only 50 rows" in str(result) and "<img" in result.to_html()
+    # The variance of 50 rows is uncertain by a factor of exp(1.96 √(2 / 50)).
+    assert result.n_rows_interval[1] >= 1.48 * result.n_rows
+    assert "<img" in result.to_html()
     again = pickle.loads(pickle.dumps(result))
     assert json.dumps(again.to_dict()) == json.dumps(result.to_dict())
 

@@ -91,3 +91,17 @@ def test_released_monitor_goes_on_from_its_report_and_learns():
     assert old.scan(rows[:60], after=report).incidents[0].start == len(report.windows)
     assert len(old.partial_fit(rows[-120:]).windows_) == 22
     assert old.scan(rows[:60]).alarms[0]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_monitors_of_the_last_release_go_on_and_accept():
+    with gzip.open(FOLDER / "0.3.0-extras.pickle.gz") as file:
+        entries = [e for e in Unpickler(file).load() if isinstance(e[0], DriftMonitor)]
+    assert entries
+    for old, rows, _ in entries:
+        report = old.scan(rows)
+        windows = old.partial_fit(rows).windows_
+        assert len(old.partial_fit(rows).windows_) == len(windows)
+        n_changes, incident = len(old.changes_), report.incidents[0]
+        assert len(old.accept(incident).changes_) == n_changes + 1
+        assert old.scan(rows, after=report).alpha == old.alpha

@@ -47,7 +47,8 @@ def read_classes(
         raise ValueError(
             f"Unknown label type: {kind}. {owner} needs classes in y, such as whole "
             "numbers or strings. For a continuous target, use independence_test to "
-            "test it, LearnedKernelRegressor to predict it, or MinimumRiskSelector."
+            "test it, LearnedKernelRegressor to predict it, or MinimumRiskSelector "
+            "and KernelProjection('learned') for its features."
         )
     classes, codes = sorted_classes(target, "y")
     if len(classes) < 2:
