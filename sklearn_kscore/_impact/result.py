@@ -145,9 +145,15 @@ class ImpactResult(Report):
     # Whether the score fell by more than chance, and only unfamiliar rows explain that.
     _is_hurt: bool = field(default=False, repr=False)
 
+    @property
+    def _shown(self) -> tuple[str, int]:
+        """The score's name and sign in words and pictures. An error is positive."""
+        name = self._metric.removeprefix("neg_")
+        return name, 1 if name == self._metric else -1
+
     def _number(self, value: float, sign: str = "") -> str:
-        """Round a score finely enough to show the interval. An error is positive."""
-        value *= -1 if self._metric.startswith("neg_") else 1
+        """Round a score finely enough to show the interval."""
+        value *= self._shown[1]
         low, high = self.expected_interval
         size = min(high - low, 2 * abs(self.reference_score) or np.inf) or 1
         digits = int(np.ceil(-np.log10(size / 4)))
@@ -176,9 +182,8 @@ class ImpactResult(Report):
         ]
 
     def _scores(self) -> list[Section]:
-        name = self._metric.removeprefix("neg_")
-        ends = self.expected_interval[:: 1 if name == self._metric else -1]
-        low, high = map(self._number, ends)
+        name, sign = self._shown
+        low, high = map(self._number, self.expected_interval[::sign])
         expected = f"{self._number(self.expected_score)} ({low} to {high})"
         against = f"against {self._number(self.reference_score)} on the reference."
         where = f"{name} on the new rows"
@@ -255,8 +260,7 @@ class ImpactResult(Report):
 
     def _draw_scores(self, ax: Any) -> None:
         scores = self.reference_score, self.expected_score, self.score
-        name = self._metric.removeprefix("neg_")
-        sign = 1 if name == self._metric else -1
+        name, sign = self._shown
         shown: Any = tuple(score and sign * score for score in scores)
         interval: Any = tuple(sign * end for end in self.expected_interval[::sign])
         draw_scores(ax, name, shown, interval)

@@ -375,5 +375,10 @@ def due_windows(clock: Clock, keys: Ints) -> Bools:
 def _span(keys: Ints, cycle: int) -> Ints:
     """Return all keys from the first to the last, but for outages beyond a cycle."""
     longest = min(max(cycle, LASTING), 100 * len(keys))
-    stretches = np.split(keys, np.flatnonzero(np.diff(keys) > longest) + 1)
-    return np.concatenate([np.arange(some[0], some[-1] + 1) for some in stretches])
+    parts = stretches(keys, longest)
+    return np.concatenate([np.arange(some[0], some[-1] + 1) for some in parts])
+
+
+def stretches(keys: Any, longest: int = 1) -> list[Ints]:
+    """Cut sorted keys wherever two lie more than `longest` apart."""
+    return np.split(np.asarray(keys), np.flatnonzero(np.diff(keys) > longest) + 1)

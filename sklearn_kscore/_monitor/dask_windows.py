@@ -99,8 +99,8 @@ def _marked(clock: Clock, j: int | None, is_long: bool, part: Any, start: int) -
 
 
 def _counted_off(clock: Clock, part: Any, start: int) -> Any:
-    keys = (start + np.arange(len(part))) // clock.length
-    places = {_KEY: keys, _PLACE: start + np.arange(len(part))}
+    rows = start + np.arange(len(part))
+    places = {_KEY: rows // clock.length, _PLACE: rows}
     return part.drop(columns=_TIME, errors="ignore").assign(**places)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -25,12 +26,12 @@ from .._report.settings import settings_of
 from .._report.table.figures import named_columns
 from .._storage import stored
 from .._typing import Seed, TableLike
-from .calendar import FEWEST_WINDOWS, MOST_WINDOWS, Clock
+from .calendar import FEWEST_WINDOWS, MOST_WINDOWS, Clock, stretches
 from .changes import Change
 from .choosing import pooling_note
 from .extending import accept, extend
 from .history import MOST_NAMED, SINGLE_SHARE, History, learn
-from .incidents import Incident
+from .incidents import Incident, least_pvalue
 from .intake import blanked, flattened, stray_keys
 from .report import DriftReport
 from .scanning import COMPLETE, Scanner
@@ -174,13 +175,9 @@ class DriftMonitor(BaseEstimator):
             if not history.clock.is_dated and keys[-1] + 1 in windows.sizes:
                 (rest,) = windows.map(lambda _, rows: rows, [keys[-1] + 1])
                 history.waiting = rest.take(slice(None))
-            at = np.flatnonzero(np.diff(keys) > 1)
-            if len(at):
-                add_note(
-                    _name_gaps(
-                        history.clock, history.keys[at] + 1, history.keys[at + 1] - 1
-                    )
-                )
+            gaps = [(a[-1] + 1, b[0] - 1) for a, b in pairwise(stretches(keys))]
+            if gaps:
+                add_note(_name_gaps(history.clock, gaps))
             _note_model(history, changes, is_auto(self.season))
             self._keep(history, tuple(changes))
         self.notes_ = tuple(notes)
@@ -254,7 +251,7 @@ class DriftMonitor(BaseEstimator):
                 "last fit. Scan the rows again."
             )
         if incident._identity not in history.accepted:
-            pvalue = min((finding.pvalue for finding in incident.findings), default=1)
+            pvalue = least_pvalue(incident.findings)
             change = Change.at(
                 history.clock, incident._places[0], pvalue, incident.findings
             )
@@ -270,32 +267,19 @@ class DriftMonitor(BaseEstimator):
 
         `due` has further windows that were due, or is None if any may be.
         """
-        history, sizes, (n_untimed, fault) = (
-            self._history,
-            windows.sizes,
-            windows.untimed,
-        )
+        history, sizes = self._history, windows.sizes
+        n_untimed, fault = windows.untimed
         total, usual = sum(sizes.values()) + n_untimed, history.forecast.size
         known = int(history.keys[0]), max([int(history.keys[-1]), *(due or [])]), usual
         is_free = due is None and total >= usual / 2
-        strays, faults = (
-            stray_keys(history.clock, sizes, None if is_free else known),
-            [],
-        )
+        strays = stray_keys(history.clock, sizes, None if is_free else known)
+        faults = []
         if n_untimed:
-            faults.append(
-                (
-                    f"{format_count(n_untimed, 'row')} without a time, since {fault}",
-                    n_untimed / total,
-                )
-            )
+            text = f"{format_count(n_untimed, 'row')} without a time, since {fault}"
+            faults.append((text, n_untimed / total))
         if strays:
-            faults.append(
-                (
-                    _name_strays(windows, strays),
-                    sum(map(sizes.__getitem__, strays)) / total,
-                )
-            )
+            n_stray = sum(sizes[key] for key in strays)
+            faults.append((_name_strays(windows, strays), n_stray / total))
         return sorted(set(sizes) - set(strays)), faults
 
     def _check_parameters(self) -> float:
@@ -387,11 +371,8 @@ class DriftMonitor(BaseEstimator):
             for fault in faults:
                 scanner.add_fault(*fault)
             if scanner.missing:
-                missing = np.array(scanner.missing)
-                runs = np.split(missing, np.flatnonzero(np.diff(missing) > 1) + 1)
-                warn_user(
-                    _name_gaps(clock, *np.transpose([run[[0, -1]] for run in runs]))
-                )
+                gaps = [run[[0, -1]] for run in stretches(scanner.missing)]
+                warn_user(_name_gaps(clock, gaps))
             keys = sorted(scanner.judged)
             sizes = np.array([scanner.judged[key][0] for key in keys], np.int64)
             if keys and stop is None and keys[-1] == max(windows.sizes, default=None):
@@ -483,10 +464,8 @@ def _name_strays(windows: Windows, strays: list[int]) -> str:
     return f"{count} with a time far from all others, in {dates}"
 
 
-def _name_gaps(clock: Clock, firsts: Any, lasts: Any) -> str:
-    gaps = [
-        format_span(map(clock.name, run)) for run in zip(firsts, lasts, strict=True)
-    ]
+def _name_gaps(clock: Clock, ends: list[Any]) -> str:
+    gaps = [format_span(map(clock.name, pair)) for pair in ends]
     return f"No rows are in these periods: {format_some(gaps, MOST_NAMED, '; ')}."
 
 

@@ -15,7 +15,7 @@ from .._input.notes import add_note
 from .._typing import Bools, Floats, Ints
 from .calendar import FEWEST_WINDOWS, LASTING, MOST_WINDOWS
 from .changes import CLEAR_EVIDENCE
-from .forecast import Forecast, ForecastErrors, Series
+from .forecast import ForecastErrors, Series
 from .history import History, Replays, excuse, warn_of_broken, with_reference
 from .incidents import STILL_OUT, Incident
 from .pieces import (
@@ -124,15 +124,11 @@ def _decided(history: History, changed: dict[int, Received], alpha: float) -> Hi
         history.is_used[i] = False
         # The forecast is learned anew every few windows, to bound the time.
         anchor = max(key // LASTING * LASTING, history.fitted + 1)
-        if (
-            stop := max(int(np.searchsorted(keys, anchor)), FEWEST_WINDOWS)
-        ) != end or i < stop:
-            past, end = (
-                history.take(slice(max(stop + SUMMED - MOST_WINDOWS, 0), stop)),
-                stop,
-            )
-            past.is_used = past.is_used | (past.is_used.sum() < FEWEST_WINDOWS - 1)
-            past.forecast = Forecast.of(past.models, past.series, past.is_used)[0]
+        stop = max(int(np.searchsorted(keys, anchor)), FEWEST_WINDOWS)
+        if stop != end or i < stop:
+            end = stop
+            past = history.take(slice(max(stop + SUMMED - MOST_WINDOWS, 0), stop))
+            past.fit_forecast()
             replays = Replays(past)
         latest = Series.of(history.clock, [key], [record.size], [record.values])
         between = history.take(slice(stop, i))

@@ -97,10 +97,15 @@ class History:
         is_due = due_windows(models.clock, series.keys)
         return cls(*models[:4], *series, sketches, is_used, is_due, seed)
 
-    def fit(self) -> ForecastErrors:
-        """Learn the forecast and the moving sums. Return the past windows' errors."""
+    def fit_forecast(self) -> ForecastErrors:
+        """Learn the forecast alone. Return the past windows' errors."""
         self.is_used = self.is_used | (self.is_used.sum() < FEWEST_WINDOWS - 1)
         self.forecast, errors = Forecast.of(self.models, self.series, self.is_used)
+        return errors
+
+    def fit(self) -> ForecastErrors:
+        """Learn the forecast and the moving sums. Return the past windows' errors."""
+        errors = self.fit_forecast()
         z = errors.z[self.is_used]
         self.moving_sums = MovingSums.of(self.summaries, z, self.seed)
         return errors

@@ -145,7 +145,7 @@ class Runs:
             along = [i for i, c in enumerate(each) if c & run["along"] and i not in own]
             part = event.part(own + along)  # type: ignore[union-attr]
             size = max(run["size"], part.size) if own else run["size"]
-            if _pvalue(part.findings) < _pvalue(run["findings"]):
+            if least_pvalue(part.findings) < least_pvalue(run["findings"]):
                 run |= part._asdict()
             run["size"] = size
             run["causes"] = run["causes"].union(*(each[i] for i in own))
@@ -182,7 +182,8 @@ class Runs:
                 self.touched.append(run)
 
 
-def _pvalue(findings: Iterable[Finding]) -> float:
+def least_pvalue(findings: Iterable[Finding]) -> float:
+    """Return the smallest p-value of some findings, or 1."""
     return min((finding.pvalue for finding in findings), default=1)
 
 

@@ -14,7 +14,7 @@ from .._input.reading.headers import find_names
 from .._input.reading.tables import Schema
 from .._report.findings.finding import Finding
 from .._typing import TableLike
-from .calendar import FEWEST_WINDOWS, LASTING, Clock
+from .calendar import FEWEST_WINDOWS, LASTING, Clock, stretches
 from .explain import whole_window
 from .incidents import CERTAIN
 from .windows import Window
@@ -34,13 +34,12 @@ def stray_keys(
     """
     if not (sizes and clock.is_dated):
         return []
-    keys, counts = np.array(list(sizes)), np.array(list(sizes.values()))
-    cuts = np.flatnonzero(np.diff(keys) > LASTING) + 1
-    stretches, totals = np.split(keys, cuts), np.add.reduceat(counts, np.r_[0, cuts])
-    main = stretches[totals.argmax()]
+    parts, counts = stretches(list(sizes), LASTING), np.array(list(sizes.values()))
+    totals = [sum(sizes[key] for key in part.tolist()) for part in parts]
+    main = parts[np.argmax(totals)]
     first, last, usual = known or (main[0], main[-1], counts @ counts / counts.sum())
     year, found = _YEAR / np.diff(clock.edges(np.arange(2)))[0], []
-    for stretch, total in zip(stretches, totals, strict=True):
+    for stretch, total in zip(parts, totals, strict=True):
         distance = max(first - stretch[-1], stretch[0] - last)
         is_far = distance > year and len(stretch) < FEWEST_WINDOWS
         if distance > LASTING and (is_far or total < _FEW * usual):

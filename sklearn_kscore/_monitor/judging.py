@@ -97,16 +97,16 @@ class Judge:
             errors.evidence[self._summaries.naming(unread)] = -np.inf
         alone = history.pvalue(errors.scores)
         recent = history.moving_sums.extended(self._recent, errors.z)
-        in_sum, lead, length, _ = history.moving_sums.judge(recent)
+        in_sum, lead, length, is_up = history.moving_sums.judge(recent)
         in_sum /= 1 - SINGLE_SHARE
         pvalue, found, event = min(alone, in_sum), {}, None
         # Scanning the history itself is no replay.
         if replay := self._replays.find(record.sketch, key, latest.keys[0]):
-            notices = [replace(self._of_replay(*replay), _size=replay[1]), *notices]
+            notices = [self._of_replay(*replay), *notices]
         elif alone <= self._alpha:
             found = dict(self._explained(latest, rows, errors, alone))
         elif in_sum <= self._alpha:
-            found = {self._of_sum(latest, rows, lead, length, errors, in_sum): lead}
+            found = {self._of_sum(latest, rows, lead, length, is_up, in_sum): lead}
         if notices or pvalue <= self._alpha:
             event = self._event(key, notices, found, latest, errors)
 
@@ -183,15 +183,14 @@ class Judge:
         rows: Window | None,
         i: int,
         length: int,
-        errors: ForecastErrors,
+        is_up: bool,
         pvalue: float,
     ) -> Finding:
         """Describe a summary that has been slightly out for some windows."""
         rule, history = self._summaries.rules[i], self._history
         if rows is None:
             return self._of_summary(i, rows, pvalue)
-        recent = history.moving_sums.extended(self._recent, errors.z)
-        side = "high" if history.moving_sums.judge(recent)[-1] else "low"
+        side = "high" if is_up else "low"
         now = self._explainer(rows).against_usual(
             rule, pvalue, history.like(latest.keys[0]), latest
         )
@@ -203,7 +202,7 @@ class Judge:
     def _of_replay(self, key: int, share: float) -> Finding:
         name = self._clock.name(key) if self._clock.is_dated else "an earlier window"
         text = f"{'the' if share == 1 else 'most'} rows repeat those of {name}"
-        return whole_window(text, "replay", CERTAIN)
+        return whole_window(text, "replay", CERTAIN, share)
 
     def of_size(self, key: int, n_rows: int, pvalue: float) -> Finding:
         """Say ``60 rows, usually 2,400 to 2,600``."""
