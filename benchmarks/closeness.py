@@ -26,14 +26,18 @@ def shift_at_margin(rng):
     return closeness_test(a, b, random_state=rng).is_close
 
 
-def set_at_margin(rng):
-    shares = np.full(20, 1 / 20)
-    tilted = shares * np.tile([1 - 2 * MARGIN, 1 + 2 * MARGIN], 10)
+def set_at_margin(rng, n_values=20):
+    shares = np.full(n_values, 1 / n_values)
+    tilted = shares * np.tile([1 - 2 * MARGIN, 1 + 2 * MARGIN], n_values // 2)
     a, b = (
-        np.char.add("id", rng.choice(20, 7500, p=p).astype(str))
+        np.char.add("id", rng.choice(n_values, 7500, p=p).astype(str))
         for p in (shares, tilted)
     )
     return closeness_test(a, b, random_state=rng).is_close
+
+
+def large_set_at_margin(rng):
+    return set_at_margin(rng, 300)
 
 
 def three_columns_at_margin(rng):
@@ -99,6 +103,7 @@ def main():
         (share_at_margin, 300),
         (shift_at_margin, 50),
         (set_at_margin, 100),
+        (large_set_at_margin, 100),
         (three_columns_at_margin, 30),
         (moved_rows_at_tolerance, 300),
         (equal_pairs_beside_an_odd_sample, 300),

@@ -140,6 +140,53 @@ def others(args):
         row(kind, f"`{scoring}`", rows, len(found), *cells(found, 2))
 
 
+def of_classes(rng, n, shares):
+    """Draw rows whose classes each look the same, whatever their `shares`."""
+    y = rng.choice(len(shares), n, p=shares)
+    return rng.normal(size=(n, 4)) + np.eye(4)[y] * 1.2, y
+
+
+def one_label_shift(before, after, scoring, n, rng):
+    model = LogisticRegression().fit(*of_classes(rng, 1000, before))
+    old, new = (of_classes(rng, n, shares) for shares in (before, after))
+    result = shift_impact(model, *old, *new, scoring=scoring, random_state=rng)
+    return covers(result), np.ptp(result.expected_interval)
+
+
+def one_partial(is_logged, rng):
+    """Labels arrive for a third of the new rows, mostly where x2 is high."""
+    model = LogisticRegression().fit(*simulated(rng, 500, 0, "two"))
+    (X, y), (X_new, y_new) = (simulated(rng, 600, s, "two") for s in (0, 1))
+    truth = model.score(X_new, y_new)
+    y_new = np.where(X_new[:, 2] + rng.logistic(size=600) > 1.4, y_new, np.nan)
+    if is_logged:
+        X, X_new = (np.c_[T, model.predict_proba(T)[:, 1]] for T in (X, X_new))
+    result = shift_impact(
+        -1 if is_logged else model, X, y, X_new, y_new, random_state=rng
+    )
+    low, high = result.expected_interval
+    return low <= truth <= high, result.reject
+
+
+def labels(args):
+    names = "Before", "After", "Score", "Rows", "Runs", "Covers", "Width"
+    header("Only the classes' shares change", *names)
+    for i, case in enumerate(
+        [
+            ((0.9, 0.1), (0.5, 0.5), "accuracy", 1000),
+            ((0.9, 0.1), (0.8, 0.2), "accuracy", 500),
+            ((0.5, 0.5), (0.85, 0.15), "f1", 500),
+            ((0.6, 0.3, 0.1), (0.2, 0.3, 0.5), "neg_log_loss", 600),
+        ]
+    ):
+        found = repeat(partial(one_label_shift, *case), 4 * args.draws, 1000 * i)
+        row(*case, len(found), *cells(found, 2))
+    header("A third of the labels", "Model", "Runs", "Covers", "False alarms")
+    for name in "fitted", "logged":
+        found = repeat(partial(one_partial, name == "logged"), 4 * args.draws)
+        row(name, len(found), *cells(found, 2))
+
+
 def plain_weights(model, A, B):
     """Return the odds of a cross-fitted classifier, which is the usual recipe."""
     is_new = np.arange(len(A) + len(B)) >= len(A)
@@ -217,14 +264,15 @@ def large(args):
 
 
 def main():
-    parts = {part.__name__: part for part in (mixes, harms, weights, others, large)}
+    every = mixes, harms, weights, others, labels, large
+    parts = {part.__name__: part for part in every}
     parser = make_parser(__doc__)
     parser.add_argument("--only", choices=parts, nargs="*", default=list(parts))
     parser.add_argument("--draws", type=int, default=13, help="for each setting")
     args = parser.parse_args()
     args.draws = 2 if args.quick else args.draws
     for name in args.only:
-        if args.data or name in ("others", "large"):
+        if args.data or name in ("others", "labels", "large"):
             parts[name](args)
 
 

@@ -1,6 +1,6 @@
 """What every search for a filter provides, and the bounds on a gap in share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -21,7 +21,7 @@ class BestFilters(NamedTuple):
     `ceiling` is an upper confidence bound on the gap of every filter that the search
     stands for, listed or not. `log_tries` is the log of the number of filters that each
     rule was the best of, and `variance` multiplies the binomial variance of its gap.
-    `doubts` say what `ceiling` does not cover.
+    `crowded` has further bounds, for the columns that have very many values.
     """
 
     rules: Sequence[Slice]
@@ -30,7 +30,7 @@ class BestFilters(NamedTuple):
     ceiling: float
     log_tries: Floats | float
     variance: Floats | float = 1.0
-    doubts: Sequence[str] = ()
+    crowded: Mapping[int, float] = {}
 
     def tested(self, alpha: float, n_searches: int) -> Floats:
         """Return the gaps' lower bounds and p-values, with Bonferroni's correction."""

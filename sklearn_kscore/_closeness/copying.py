@@ -19,7 +19,7 @@ from .._core.memory import slices
 from .._core.permutation.labelings import membership
 from .._features.cells import Cells, find_sorted
 from .._features.tallies import FEWEST_ROWS
-from .._input.notes import add_note
+from .._input.notes import add_detail
 from .._input.reading.alignment import select_columns, stack_tables
 from .._input.reading.encoding import TablePreparation
 from .._input.reading.tables import Table
@@ -67,7 +67,7 @@ def measure_copying(
     made = made.take(rng.permutation(n_made)[: limits.COPYING_ROWS])
     near, n_asked = _nearness_loads(real, made, rng)
     if n_asked < n_made:
-        add_note(
+        add_detail(
             f"Of {name}'s {n_made:,} rows, a random {n_asked:,} were searched for "
             f"copies and {len(made):,} for reused values, so a handful could be missed."
         )

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._features.slices.base import Slice
 from .._format import format_shares
+from .._input.reading.tables import Table
 from .._report.findings.choice import choose, shortlist
 from .._report.findings.finding import Finding, with_figures
 from .._report.findings.rows import Candidate, ComparedRows
 from .._report.findings.search import describe
 from .gap import FilterGaps
 from .regions import Region
+from .sets import ValueSet
 
 # As many are usually kept as are printed.
 _USUAL_FINDINGS = 5
@@ -23,8 +26,9 @@ def furthest_off(
 ) -> tuple[Finding, ...]:
     """Return the largest gap, and other large ones that are beyond chance."""
     balance, sizes = gaps.balance, gaps.gaps
-    # A classifier's region explains little, so it may lead but displaces nothing.
-    is_plain = np.array([not isinstance(rule, Region) for rule in gaps.rules])
+    # A classifier's region or a list of numbers explains little, so it may lead but
+    # displaces nothing.
+    is_plain = np.array([_is_plain(rule, balance.layout.pilot) for rule in gaps.rules])
     least, first = _LEAST_SHARE * sizes[is_plain].max(), int(sizes.argmax())
     # What occurs in only one table is a fault, however small it is.
     is_notable = (sizes >= least) | (gaps.shares.min(axis=0) == 0)
@@ -59,6 +63,12 @@ def furthest_off(
         _as_searched(finding, gaps.shares[:, i].tolist(), names)
         for finding, i in zip(findings, at, strict=True)
     )
+
+
+def _is_plain(rule: Slice, table: Table) -> bool:
+    if isinstance(rule, ValueSet) and rule.subject not in table.schema.levels:
+        return len(rule.keys) <= len(rule.examples)
+    return not isinstance(rule, Region)
 
 
 def _as_searched(

@@ -17,17 +17,20 @@ from .._input.arguments.parameters import (
     check_names,
     make_generator,
 )
+from .._input.arguments.splitting import without_ignored
 from .._input.audit.rows import audit_shared_rows
 from .._input.notes import add_note, collect_notes, note_left_out, warn_user
 from .._input.reading.alignment import stack_tables
 from .._input.reading.columns import is_dask
 from .._input.reading.tables import Table
 from .._report.settings import settings_of
+from .._report.table.figures import mark_as_not_compared
 from .._report.table.measure import ColumnTable, column_scores
 from .._sources.audit import audit
 from .._sources.balance import Balance
 from .._sources.chunks import Sums, equalised
 from .._sources.samples import Samples
+from .._two_sample.changes import with_keys_aside
 from .._typing import Floats, Ints, Seed, TableLike
 from .copying import measure_copying
 from .findings import furthest_off
@@ -50,13 +53,15 @@ def closeness_test(
     n_resamples: int = 999,
     random_state: Seed = None,
     names: Sequence[Any] = ("a", "b"),
+    ignore: Any = None,
 ) -> ClosenessResult:
     """Test whether two tables are alike to within a margin, and whether one copies.
 
     The gap is the largest difference in the share of rows that pass a filter. Filters
     are intervals and sets of one column's values, coarse conditions on any two columns,
     relations between columns, repeated rows, and the rows that a cross-fitted
-    classifier picks. Rows must be independent.
+    classifier picks. Keys are set aside, and subjects allowed for, as in
+    :func:`two_sample_test`. Otherwise rows must be independent.
 
     Parameters
     ----------
@@ -77,6 +82,8 @@ def closeness_test(
         Makes the result reproducible.
     names : pair of str, default=("a", "b")
         What the tables are called in sentences, notes, tables and pictures.
+    ignore : name, position or list of them, default=None
+        Columns that are neither compared nor searched for copies.
 
     Returns
     -------
@@ -106,13 +113,13 @@ def closeness_test(
     if holdout is not None and "holdout" in names:
         raise ValueError(f"names must leave 'holdout' to the holdout; got {names!r}.")
     with collect_notes() as notes:
-        if holdout is None:
-            samples = Samples.from_tables([a, b], None, None, 0, names=names)
-        else:
-            three = Samples.from_tables(
-                [a, b, holdout], None, None, 0, names=(*names, "holdout")
-            )
-            samples = three.pair(0, 1)
+        tables, left = without_ignored([a, b, holdout][: 3 - (holdout is None)], ignore)
+        owners = (*names, "holdout")[: len(tables)]
+        three = Samples.from_tables(tables, None, None, 0, names=owners)
+        three, ignored = with_keys_aside(three, left, finds_keys=False)
+        samples, found = with_keys_aside(three.pair(0, 1), None)
+        if sentence := found.sentence(samples.source.schema, can_overrule=False):
+            add_note(sentence)
         source = samples.source
         if (n_columns := len(source.single)) > limits.CLOSENESS_COLUMNS:
             raise ValueError(
@@ -146,12 +153,12 @@ def closeness_test(
                 real, made, unseen, alpha, n_resamples, rng, names[1]
             )
         note_left_out(gaps.left_out)
-        for note in gaps.doubts if gaps.interval[1] < margin else ():
-            add_note(note)
         table = columns.table() | {"score": column_scores(samples, gaps.balance.layout)}
+        mark_as_not_compared(table, ignored.replaced + found.replaced)
     call = f"closeness_test(a, b,{'' if holdout is None else ' holdout=holdout,'}{{}})"
     given: dict[str, Any] = {"margin": margin, "alpha": alpha}
     given |= {"n_resamples": n_resamples, "random_state": random_state, "names": names}
+    given["ignore"] = ignore
     return ClosenessResult(
         is_close=gaps.interval[1] < margin,
         gap=float(gaps.gaps.max()),
@@ -165,6 +172,7 @@ def closeness_test(
         _rows_needed=gaps.rows_needed(margin, samples.sizes),
         _searched=_searched(n_columns, gaps.has_classifier),
         _is_same=is_same,
+        _crowded=gaps.crowded,
         _names=names,
         _table=table,
         _settings=settings_of(call, given),

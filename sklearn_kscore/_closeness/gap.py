@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from .. import _limits as limits
 from .._core.memory import LARGE_CELLS, slices
 from .._design.design import read_design
+from .._design.units import pair_codes
 from .._features.cells import Cells
 from .._features.slices.base import Slice
 from .._features.tallies import Tallied
@@ -37,7 +38,8 @@ class FilterGaps:
     """The best `rules`, their `shares` of shape (2, rules), and their `pvalues`.
 
     Each bound in `interval` fails at most `alpha` of the time. The lower one and the
-    p-values, which are for having no gap, have Bonferroni's correction.
+    p-values, which are for having no gap, have Bonferroni's correction. `crowded` names
+    the columns whose many values alone keep the upper bound above the margin.
     """
 
     balance: Balance
@@ -47,7 +49,7 @@ class FilterGaps:
     interval: tuple[float, float]
     has_classifier: bool
     left_out: list[str]
-    doubts: list[str]
+    crowded: tuple[str, ...]
 
     @classmethod
     def of(
@@ -57,14 +59,23 @@ class FilterGaps:
         limit, rows = pilot_capacity(samples.source.width), None
         if sum(samples.sizes) <= limit:
             rows = read_design(samples.row_labels(), None, None, rng)
-        balance = Balance.of(samples, lay_out(samples.source, rows, limit, rng))
+        layout = lay_out(samples.source, rows, limit, rng)
+        if samples.groups is not None:
+            layout = replace(layout, groups=samples.groups[layout.positions])
+        balance = Balance.of(samples, layout)
         pilot = Tallied.of(balance.layout.pilot, range(len(samples.source.single)))
-        searches = _searches(samples, balance, pilot, margin, rng)
+        searches = _searches(samples, balance, pilot, rng)
         sums = balance.add_up(partial(_count, searches))
         sizes, z = np.array(samples.sizes, np.float64)[:, None], -ndtri(min(alpha, 0.5))
+        inflation = _design_effect(samples)
+        z *= np.sqrt(inflation)
         found = [search.find(sums[i], sizes, z) for i, search in enumerate(searches)]
+        found = [best._replace(variance=best.variance * inflation) for best in found]
         lows, pvalues = np.hstack([best.tested(alpha, len(found)) for best in found])
-        high = min(float(max(best.ceiling for best in found)), 1.0)
+        usual = max(best.ceiling for best in found)
+        by_column = {j: end for best in found for j, end in best.crowded.items()}
+        high = min(float(max([usual, *by_column.values()])), 1.0)
+        crowded = [j for j, end in by_column.items() if usual < margin <= end]
         # The search of sets has the single values that the bank left out.
         left_out = [part for part in pilot.left_out if "single values" not in part]
         return cls(
@@ -75,7 +86,7 @@ class FilterGaps:
             (float(lows.max(initial=0)), high),
             isinstance(searches[-1], RegionSearch),
             left_out,
-            [doubt for best in found for doubt in best.doubts],
+            tuple(map(samples.source.schema.name, crowded)),
         )
 
     @property
@@ -94,12 +105,16 @@ class FilterGaps:
         return int(round(needed, 1 - int(math.log10(needed))))
 
 
+def _design_effect(samples: Samples) -> float:
+    """Return the most by which subjects can multiply the variance of a share."""
+    if samples.groups is None:
+        return 1.0
+    sizes = np.bincount(pair_codes(samples.groups, samples.row_labels()))
+    return float(sizes @ sizes / sizes.sum())
+
+
 def _searches(
-    samples: Samples,
-    balance: Balance,
-    pilot: Tallied,
-    margin: float,
-    rng: np.random.Generator,
+    samples: Samples, balance: Balance, pilot: Tallied, rng: np.random.Generator
 ) -> list[FilterSearch]:
     """Return the searches, with those first whose filters are the easiest to read."""
     layout, seed = balance.layout, int(rng.integers(2**63))
@@ -107,12 +122,13 @@ def _searches(
         ListedSearch(pilot),
         IntervalSearch(pilot),
         PairSearch(pilot),
-        SetSearch(pilot, layout, margin, seed),
+        SetSearch(pilot, layout, seed),
         RepeatSearch(pilot, layout.n_rows, seed),
     ]
     # In a single column with two values, nothing is left for a classifier to find.
     is_rich = len(pilot.tallies) > 1 or len(pilot.tallies[0].values) > 2
-    if is_rich and min(samples.sizes) >= FEWEST_TO_LEARN:
+    # It would tell subjects apart, and not the tables.
+    if is_rich and min(samples.sizes) >= FEWEST_TO_LEARN and samples.groups is None:
         rows = (pilot.cells, balance.labels) if layout.is_whole else _draw(samples, rng)
         searches.append(RegionSearch(*rows, rng))
         n_columns = len(pilot.tallies)

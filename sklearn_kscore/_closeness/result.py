@@ -7,7 +7,7 @@ from .._format import format_pvalue, format_share, format_some
 from .._report.base import Report
 from .._report.drawing.overviews import draw_gap
 from .._report.findings.finding import Finding
-from .._report.sections import Section, finding_items, headline, picture
+from .._report.sections import Item, Section, finding_items, headline, picture
 from .._storage import stored
 
 # More panels or names than these could not be read.
@@ -64,10 +64,12 @@ class ClosenessResult(Report):
     _reused: tuple[tuple[str, float], ...] = field(repr=False)
     _can_find_copies: bool = field(repr=False)
     _holdout_differs: bool = field(repr=False)
+    # The columns whose many values alone leave the verdict open.
+    _crowded: tuple[str, ...] = field(default=(), repr=False)
 
     def _sections(self) -> list[Section]:
         gap, low, high = (
-            f"{100 * x:.2f}" if x < 0.01 else f"{100 * x:.1f}"
+            f"{100 * x:.2f}" if 0 < x < 0.01 else f"{100 * x:.1f}"
             for x in (self.gap, *self.gap_interval)
         )
         copying = self._copying()
@@ -75,12 +77,14 @@ class ClosenessResult(Report):
             "The gap with its bounds, against the margin", self._draw_gap
         )
         findings = finding_items(self.findings, self.alpha, _FINDINGS_DRAWN)
+        if len(self.findings) == 1 and self.findings[0].pvalue > self.alpha:
+            findings = [findings[0]._replace(line=None)]  # chance may have made it
         return [
             # Copying matters more than the gap.
             copying if copying.is_headline else Section(),
             *self._verdicts(),
             Section("Gap", f"{gap} points, between {low} and {high}."),
-            Section("Searched", self._searched),
+            Section(items=[Item(caption=f"Searched: {self._searched}")]),
             Section() if copying.is_headline else copying,
             Section("How close", items=[overview]),
             Section("Furthest off", items=findings),
@@ -101,6 +105,12 @@ class ClosenessResult(Report):
             text = f"some filter is off by more than {margin}."
             return same or [headline("The tables are not close", text)]
         text = f"about {self._rows_needed:,} in each table would decide."
+        if self._crowded:
+            listed = format_some(list(map(repr, self._crowded)), _COLUMNS_NAMED)
+            text += (
+                f" Only the many values of {listed} leave room for a gap. If their mix "
+                "does not matter, pass them as `ignore`."
+            )
         return same or [headline("Too few rows to tell", text)]
 
     def _copying(self) -> Section:

@@ -16,7 +16,7 @@ from .. import _limits as limits
 from .._core.columns import normal_scores
 from .._core.matrices import dense
 from .._format import format_some
-from .._input.notes import add_note
+from .._input.notes import add_detail, add_note
 from .._input.reading.encoding import Encoder
 from .._input.reading.tables import Table
 from .._typing import Floats, Ints
@@ -207,7 +207,7 @@ class PropensityModel:
         """Say how the model is seen to be wrong, if it is. Note the terms left out."""
         usual = [product for product in self._left if not product.is_remote]
         if usual:
-            add_note(
+            add_detail(
                 f"The adjustment has {self.basis.shape[1]} terms, and no room for "
                 f"{format_some([product.name for product in usual], 3)}."
             )
@@ -215,7 +215,7 @@ class PropensityModel:
             sum(not factor.is_remote for factor in self._factors)
             > limits.PAIRED_COVARIATES
         ):
-            add_note(
+            add_detail(
                 f"Products were tried among the first {limits.PAIRED_COVARIATES} "
                 "covariates."
             )

@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import _limits as limits
 from .._core.columns import evenly_spaced, normal_scores
-from .._core.matrices import is_sparse
+from .._core.matrices import dense, is_sparse
 from .._core.permutation.labelings import membership
 from .._input.audit.keys import MOST_PACE, is_even
 from .._input.reading.tables import Schema, Table
@@ -38,8 +38,9 @@ _ERRORS = 4
 _MOST_NEIGHBOURS = 0.25
 # Signs, spaces and leading zeros do not make another code.
 _SPELLING = re.compile(r"[\W_]|(?<!\d)0+")
-# Numbers with such a name need not be evenly spread.
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|number|key|code))$|[a-z]I[dD]$")
+# A column with such a name needs fewer values, and they need not be evenly spread.
+_ID_WORDS = "id|no|nr|number|key|code|subject|patient|participant"
+_ID_NAME = re.compile(rf"(?i:(^|[\W_])({_ID_WORDS}))$|[a-z]I[dD]$")
 
 
 def likely_ids(schema: Schema) -> list[int]:
@@ -84,7 +85,7 @@ def find_subjects(
             continue
         rows, codes = subjects
         is_plain = codes.max() + 1 >= max(len(codes) / _MOST_VISITS, _FEWEST_PLAIN)
-        is_plain |= bool(_ID_NAME.search(table.schema.name(j)))
+        is_plain |= _is_named(table, j)
         is_lenient = is_plain and not is_strict
         if not (agreement := _agreement(codes, labels[rows], is_lenient)):
             continue
@@ -111,6 +112,19 @@ def find_subjects(
     return max(found, key=found.__getitem__, default=None)
 
 
+def _is_named(table: Table, j: int) -> bool:
+    return _ID_NAME.search(table.schema.name(j)) is not None
+
+
+def could_be_codes(table: Table, j: int, least_span: int = 0) -> bool:
+    """Tell whether numbers are whole, and named like an ID or spread evenly and far."""
+    cells = dense(table.values[:, [j]])[:, 0] * 1.0
+    cells = cells[~np.isnan(cells)].clip(-1e300, 1e300)
+    if j in table.schema.dates or (cells % 1).any() or not np.diff(cells).any():
+        return False
+    return _is_named(table, j) or (bool(np.ptp(cells) > least_span) and is_even(cells))
+
+
 def _repeated_values(table: Table, j: int, labels: Ints) -> tuple[Ints, Ints] | None:
     """Return the rows whose value recurs, and its rank; None if it can be no ID."""
     if (table.values[:_FEWEST_SUBJECTS, j] * 1.0 % 1 > 0).any():
@@ -119,7 +133,7 @@ def _repeated_values(table: Table, j: int, labels: Ints) -> tuple[Ints, Ints] | 
     cells = table.values[rows, j] * 1.0
     values, codes, counts = np.unique(cells, return_inverse=True, return_counts=True)
     if (
-        len(values) < _FEWEST_SUBJECTS
+        len(values) < (_FEWEST_REPEATED if _is_named(table, j) else _FEWEST_SUBJECTS)
         or counts.max() > _LARGEST_SHARE * len(rows)
         or np.count_nonzero(counts > 1) < _FEWEST_REPEATED
     ):
@@ -131,7 +145,7 @@ def _repeated_values(table: Table, j: int, labels: Ints) -> tuple[Ints, Ints] | 
         steps = [np.median(np.diff(v / 2)) if len(v) > 1 else 0 for v in by_sample]
         if not 0 < max(steps) <= MOST_PACE * min(steps):
             return None
-        if not (is_even(cells) or _ID_NAME.search(table.schema.name(j))):
+        if not could_be_codes(table, j):
             return None
     is_repeated = counts[codes] > 1
     return rows[is_repeated], np.unique(codes[is_repeated], return_inverse=True)[1]

@@ -93,10 +93,7 @@ class IndependenceResult(Result):
     def _sections(self) -> list[Section]:
         text = ""
         if self._differ and not self.findings:
-            text = (
-                "no single column stands out. The strongest evidence is from: "
-                f"{self._strongest_member}."
-            )
+            text = "no single column stands out."
         items = [Item(caption=f"Rows: {sum(self.sample_sizes):,}.")]
         items += [] if self.findings else [Item(self._draw_null, title="")]
         items += [] if self._doubt else [Item(self._draw_columns, title="")]

@@ -16,7 +16,7 @@ from .._core.matrices import dense, is_sparse
 from .._core.permutation.labelings import UnitDesign
 from .._core.permutation.sums import Labelings
 from .._design.resampling import Resampler
-from .._input.notes import add_note, collect_notes
+from .._input.notes import add_detail, collect_notes
 from .._input.reading.alignment import dense_columns
 from .._input.reading.tables import Schema, Table
 from .._serial.blocks import blocks_of
@@ -127,7 +127,7 @@ def blocks_or_shifts(
     kept = np.zeros(len(order), bool)
     kept[order[evenly_spaced(len(order), _SHIFTED_ROWS)]] = True
     some = "" if kept.all() else f", in {kept.sum():,} evenly spaced rows"
-    add_note(f"The outcome was shifted in time against the table{some}.")
+    add_detail(f"The outcome was shifted in time against the table{some}.")
     return None, kept
 
 

@@ -33,13 +33,13 @@ from .slices.inside import Contains, DateTrait, TextTrait
 from .slices.relations import Relation
 from .slices.segments import Segment
 from .slices.tails import Range, Tail
-from .slices.values import Empty, Indicators, Rounding, Value
+from .slices.values import Empty, Indicators, RareValues, Rounding, Value
 from .tallies import FEWEST_ROWS, Tallied
 
 # Every kind of slice that one row decides. Copies depend on the other rows, so each
 # question counts them in its own way.
 KINDS: list[type[Slice]] = [Tail, Range, Empty, Rounding, Value, Segment, Relation]
-KINDS += [TextTrait, Contains, DateTrait]
+KINDS += [TextTrait, Contains, DateTrait, RareValues]
 # This bounds the memory of the masks.
 _ROWS_AT_ONCE = 2**14
 _LEVELS = Family(0.5, 1.0)

@@ -17,7 +17,7 @@ from .._features.cells import Cells
 from .._features.rules import Rule
 from .._features.slices.base import Slice
 from .._features.slices.values import Empty
-from .._input.notes import add_note
+from .._input.notes import add_detail
 from .._input.reading.columns import as_narwhals, take_rows
 from .._input.reading.tables import Table
 from .._two_sample.changes import Changes
@@ -79,7 +79,7 @@ class Blame:
         stated = [f._rule.subject for f in alone]
         columns = list(dict.fromkeys(stated + changes.moved))
         if len(columns) > limits.BLAMED_COLUMNS:
-            add_note(
+            add_detail(
                 f"Of the {len(columns):,} columns that differ, only the clearest "
                 f"{limits.BLAMED_COLUMNS} were tried on the model."
             )

@@ -236,7 +236,9 @@ def _extreme_labels(
     """Yield labels that agree with the model as well and as badly as they can."""
     predicted = outputs.predicted[rows]
     if outputs.classes is None:
-        low, high = np.quantile(y, [0.05, 0.95])
+        # They vary, since scores such as R² divide by their spread.
+        levels = np.linspace(0.02, 0.08, len(rows))
+        low, high = np.quantile(y, [levels, 1 - levels])
         ranking, worst = predicted, np.where(predicted > (low + high) / 2, low, high)
     else:
         margins = outputs.margins[rows]

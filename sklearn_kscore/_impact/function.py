@@ -1,38 +1,34 @@
 """A model under shift."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .._input.arguments.labels import places_among, read_target
+from .._format import format_count
+from .._input.arguments.labels import places_among, read_target, refuse_missing, unboxed
 from .._input.arguments.parameters import as_numbers, check_fraction, make_generator
-from .._input.notes import add_note, collect_notes, warn_user
-from .._input.reading.columns import as_narwhals, is_dask
+from .._input.notes import add_detail, collect_notes, warn_user
+from .._input.reading.cells import read_cell
+from .._input.reading.columns import as_narwhals, is_dask, take_rows
 from .._report.settings import settings_of
 from .._sources.chunks import equalised
 from .._sources.samples import Samples
 from .._two_sample.changes import Changes
-from .._typing import Seed, TableLike
+from .._typing import Ints, Seed, TableLike
+from .assessment import Assessment
 from .blame import Blame
-from .errors import LEAST_INFORMATION, ErrorScan
-from .estimate import estimate, scores_under_label_shift
-from .matching import match
+from .logged import logged_model
 from .model import Outputs, Scorer, check_model
-from .outcomes import ClassOutcomes, NumericOutcomes, Outcomes
-from .overlap import Overlap, without_keys
-from .result import NAMES, ImpactResult, as_findings, measure_name, with_moves
-from .rows import StackedRows, matched_columns
+from .overlap import without_keys
+from .result import NAMES, ImpactResult, measure_name, with_moves
+from .rows import LEVEL, StackedRows, matched_columns
 
 # Fewer rows could not be cut into folds that teach anything.
 FEWEST_REFERENCE, FEWEST_NEW = 20, 10
 # On this many rows, a model without a single error has probably seen them.
 _SUSPICIOUS_ROWS = 100
-_IGNORED = (
-    "because a time or an ID sets the new rows apart by itself, and this one does not "
-    "move the predictions. The estimate assumes that the outcome does not depend on it "
-    "either."
-)
+_IGNORED = " The estimate assumes that this makes no difference to the outcome."
 
 
 def read_samples(given: dict[str, TableLike], names: tuple[str, str]) -> Samples:
@@ -64,15 +60,40 @@ def in_order_of(X: TableLike, X_new: TableLike) -> TableLike:
     )
 
 
-def read_outcomes(y: Any, name: str, part: int, outputs: Outputs) -> Any:
-    """Return one table's labels as numbers, or as positions among the classes."""
-    if y is None:
-        raise ValueError(f"shift_impact needs the labels of X, but {name} is None.")
-    target = read_target(y, len(outputs.parts[part]), ("X", "X_new")[part], name)
+def read_outcomes(target: Any, name: str, outputs: Outputs) -> Any:
+    """Return labels as numbers, or as positions among the classes."""
     if outputs.classes is None:
         return as_numbers(target, name)
     known = f"the model's classes are {outputs.classes.tolist()!r:.200}"
     return places_among(target, outputs.classes, name, known)
+
+
+def read_arrived(y_new: Any, outputs: Outputs, old: Any) -> tuple[Ints, Any]:
+    """Return the new rows whose labels can be used, and those labels."""
+    n_rows, none = len(outputs.parts[1]), (np.empty(0, np.intp), None)
+    if y_new is None:
+        return none
+    target = read_target(y_new, n_rows, "X_new", "y_new", may_have_gaps=True)
+    rows = np.flatnonzero([not read_cell(cell).is_empty for cell in target.tolist()])
+    if len(rows) < FEWEST_NEW:
+        warn_user(
+            f"y_new has {format_count(len(rows), 'label')}, and was not used. It needs "
+            f"at least {FEWEST_NEW}."
+        )
+        return none
+    refuse_missing(target[rows], "y_new")
+    new = read_outcomes(unboxed(target[rows]), "y_new", outputs)
+    # The model's own predictions show how common one class could be among these rows.
+    usual = max(
+        np.mean(old == new[0]), np.mean(outputs.predicted[len(old) + rows] == new[0])
+    )
+    if len(rows) < n_rows and not np.ptp(new) and usual ** len(rows) < LEVEL:
+        warn_user(
+            f"Every label in y_new is {target[rows[0]]}, so they were not used. If the "
+            "rows without a label have another outcome, fill it in."
+        )
+        return none
+    return rows, new
 
 
 def check_reference(y: Any, outputs: Outputs) -> None:
@@ -112,8 +133,10 @@ def shift_impact(
 
     Parameters
     ----------
-    model : fitted classifier, regressor or Pipeline
-        It has one target, and is never refitted or changed.
+    model : fitted classifier, regressor or Pipeline, or a column's name or position
+        It has one target, and is never refitted or changed. A column of both tables
+        holds its logged predictions: numbers, classes, or the probability of one of
+        two classes. Then no change can be blamed.
     X : array, data frame or sparse matrix of shape (n_rows, n_features)
         At least 20 reference rows that the model was not fitted on, as it takes them.
     y : array-like of shape (n_rows,)
@@ -121,7 +144,7 @@ def shift_impact(
     X_new : array, data frame or sparse matrix of shape (n_new, n_features)
         At least 10 new rows.
     y_new : array-like of shape (n_new,), default=None
-        Their labels, if they are known.
+        Their labels, with empty cells where they have not arrived.
     scoring : str or callable, default=None
         One of scikit-learn's scorers, or its name. None is ``model.score``.
     alpha : float, default=0.05
@@ -161,96 +184,70 @@ def shift_impact(
     ('x0',)
     """
     alpha, rng = check_fraction("alpha", alpha), make_generator(random_state)
-    check_model(model)
+    if not (is_logged := np.isscalar(model)):
+        check_model(model)
+    given = {"scoring": scoring, "alpha": alpha, "random_state": random_state}
+    first, last = repr(model) if is_logged else "model", " y_new," * (y_new is not None)
+    call = f"shift_impact({first.replace('{', '{{').replace('}', '}}')}, X, y, X_new,"
+    if y is None:
+        raise ValueError("shift_impact needs the labels of X, but y is None.")
     with collect_notes() as notes:
         samples = read_samples({"X": X, "X_new": X_new}, NAMES)
         n, table = samples.sizes[0], equalised(samples.table(), samples.source.single)
-        outputs = Outputs(model, (X, in_order_of(X, X_new)), n, len(table))
-        old = read_outcomes(y, "y", 0, outputs)
-        new = None if y_new is None else read_outcomes(y_new, "y_new", 1, outputs)
+        tables: Sequence[TableLike] = X, in_order_of(X, X_new)
+        if is_logged:
+            model, tables = logged_model(model, samples.table(), n, y)
+        outputs = Outputs(model, tables, n, len(table))
+        old = read_outcomes(read_target(y, n), "y", outputs)
         check_reference(old, outputs)
-        scorer, is_rate = Scorer(outputs, scoring, old), outputs.classes is not None
-        score = None if new is None else scorer.real(1, new)
+        labelled, new = read_arrived(y_new, outputs, old)
+        scorer = Scorer(outputs, scoring, old)
 
         # The blame draws apart, so that the estimate does not depend on `alpha`.
         blame_rng = np.random.default_rng(rng.integers(2**63))
         changes = Changes(samples, alpha, blame_rng)
-        rows = StackedRows(table, matched_columns(table, n, add_note), n, blame_rng)
-        blame = Blame(outputs, samples.joined(), table, rows, changes)
-        summary = outputs.summary()
-        is_idle = blame.by_column <= blame.least
+        rows = StackedRows(table, matched_columns(table, n, add_detail), n, blame_rng)
+        findings, n_moving, least = list(changes.findings), None, 0.0
+        moves = np.full(table.schema.n_columns, np.nan)
+        if not is_logged:
+            blame = Blame(outputs, samples.joined(), table, rows, changes)
+            moves, least = blame.by_column, blame.least
+            n_moving = sum(move.size > least for _, move in blame.ranked)
+            findings = with_moves(blame.ranked[:n_moving], outputs.finest)
+            findings += [finding for finding, _ in blame.ranked[n_moving:]]
+        is_idle = (moves <= least) | is_logged
         kept = without_keys(rows, is_idle.item, _IGNORED, may_be_all=True)
-        rows = StackedRows(table, kept, n, rng, summary)
-        overlap = Overlap(rows)
-        outcomes: Outcomes = (
-            ClassOutcomes(rows, old, outputs.predicted, outputs.margins)
-            if is_rate
-            else NumericOutcomes(rows, old, outputs.predicted)
-        )
-        is_familiar, few = ~overlap.is_unfamiliar, np.c_[summary, outcomes.losses]
-        ratios = overlap.ratios(is_familiar, outcomes.losses)
-        few_ratios = match(few, np.zeros(few.shape[1], bool), n, is_familiar)
-        weights = few_ratios[:n], ratios[:n]
-        expected = estimate(scorer, outputs, outcomes, old, weights, ~is_familiar, rng)
-        if is_rate:
-            others = scores_under_label_shift(scorer, outputs, rows, old, rng)
-            expected = replace(expected, others=others)
+        keys = {table.schema.name(j) for j in set(rows.positions) - set(kept)}
+        findings = [f for f in findings if not (f.columns and keys >= {*f.columns})]
+        whole = part = Assessment(outputs, scorer, table, kept, old, rng)
 
-        n_moving = sum(move.size > blame.least for _, move in blame.ranked)
-        findings = with_moves(blame.ranked[:n_moving], outputs.finest)
-        findings += [finding for finding, _ in blame.ranked[n_moving:]]
-        given = {"scoring": scoring, "alpha": alpha, "random_state": random_state}
-        last = "" if new is None else " y_new,"
-        call = f"shift_impact(model, X, y, X_new,{last}{{}})"
-        result = ImpactResult(
-            reference_score=scorer.reference,
-            expected_score=expected.score,
-            expected_interval=expected.interval(alpha),
-            unfamiliar_share=float(overlap.is_unfamiliar.mean()),
-            findings=tuple(findings),
-            alpha=alpha,
-            notes=tuple(notes),
-            _table=changes.table | {"output_change": blame.by_column},
-            _settings=settings_of(call, given),
-            _metric=scorer.name,
-            _measure=measure_name(outputs),
-            _least=blame.least,
-            _n_moving=n_moving,
-            _unfamiliar_columns=overlap.columns,
-            _is_rate=is_rate,
-        )
-        if new is None or score is None:
-            return result
-
-        losses, scan = outcomes.loss(np.r_[old, new]), None
-        if is_familiar.sum() >= LEAST_INFORMATION:
-            at = np.flatnonzero(np.r_[np.ones(n, bool), is_familiar])
-            compared = np.c_[losses, outcomes.losses, outcomes.spreads][at]
-            scan = ErrorScan(table.take(at), at >= n, ratios, compared, rng)
-        # The score and the scan are combined by Simes's rule.
-        pvalues = expected.pvalue(score), scan.pvalue if scan else 1.0
-        pvalue = min(2 * min(pvalues), max(pvalues))
-        worse = scan.worse(alpha) if scan and pvalue <= alpha else []
-        errors = as_findings(worse, table, rows.is_new, samples.source.single, is_rate)
-        is_hurt, unfamiliar_losses = False, None
-        if not is_familiar.all():
-            strange, usual = losses[n:][~is_familiar].mean(), losses[:n].mean()
-            unfamiliar_losses = float(strange), float(usual)
-            is_hurt = strange > usual and expected.is_below(
-                score, scorer.reference, alpha
-            )
-        return replace(
-            result,
-            findings=(*errors, *findings),
-            score=score,
-            mix_effect=expected.score - scorer.reference,
-            relation_effect=score - expected.score,
-            pvalue=pvalue,
-            reject=pvalue <= alpha,
-            notes=tuple(notes),
-            _losses=tuple(
-                (w.rule.name(table.schema), w.loss, w.expected) for w in worse
-            ),
-            _is_hurt=bool(is_hurt),
-            _unfamiliar_losses=unfamiliar_losses,
-        )
+        fields: dict[str, Any] = {}
+        if 0 < len(labelled) < len(table) - n:
+            # The labelled rows are one more mix, with an expected score of their own.
+            some = table.take(np.r_[:n, n + labelled])
+            tables = tables[0], take_rows(tables[1], labelled)
+            of_some = Outputs(model, tables, n, len(some))
+            of_its_own = Scorer(of_some, scoring, old)
+            part = Assessment(of_some, of_its_own, some, kept, old, rng)
+            fields["_labelled_interval"] = part.expected.interval(alpha)
+            fields["_n_labelled"] = len(labelled)
+        if len(labelled):
+            fields |= part.tested(new, alpha, samples.source.single)
+    return ImpactResult(
+        reference_score=scorer.reference,
+        expected_score=whole.expected.score,
+        expected_interval=whole.expected.interval(alpha),
+        unfamiliar_share=float(whole.overlap.is_unfamiliar.mean()),
+        findings=(*fields.pop("findings", ()), *findings),
+        alpha=alpha,
+        notes=tuple(notes),
+        _table=changes.table | {"output_change": moves},
+        _settings=settings_of(f"{call}{last}{{}})", given),
+        _metric=scorer.name,
+        _measure=measure_name(outputs),
+        _least=least,
+        _n_moving=n_moving,
+        _unfamiliar_columns=whole.overlap.columns,
+        _is_rate=outputs.classes is not None,
+        **fields,
+    )

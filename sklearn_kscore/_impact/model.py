@@ -37,7 +37,8 @@ def check_model(model: Any) -> None:
     ):
         raise TypeError(
             "model must be a fitted scikit-learn classifier, regressor or Pipeline, "
-            f"with predict; got {model!r:.80}."
+            f"with predict, or the name of a column of logged predictions; got "
+            f" {model!r:.80}."
         )
 
 

@@ -33,7 +33,7 @@ def without_keys(
     is_apart = _outside(rows).mean(axis=0) > _APART
     keys = find_keys(rows.table, rows.is_new * 1, np.flatnonzero(is_apart).tolist())
     gone = {
-        j: repr(rows.table.schema.name(at))
+        j: f"{rows.table.schema.name(at)!r} ({keys[at]})"
         for at, j in enumerate(rows.positions)
         if at in keys and may_go(j)
     }
@@ -42,7 +42,7 @@ def without_keys(
         return list(gone)
     if gone:
         names = format_list(list(gone.values()), most=_MOST_NAMED)
-        warn_user(f"The rows were not matched in {names}, {why}")
+        warn_user(f"The rows were not matched in {names}.{why}")
     return [j for j in rows.positions if j not in gone]
 
 

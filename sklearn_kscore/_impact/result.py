@@ -28,10 +28,15 @@ _OUTPUTS = {
 }
 # A smaller share of changed classes says little, as when one class is rare.
 _TELLING = 0.005
+# Beyond this share of unfamiliar rows, the expected score says little.
+_MOSTLY = 0.5
+# An approximate p-value is not to be trusted further.
+_LEAST_SHOWN = 1e-6
 NAMES = "reference", "new"
 # More panels or names than these could not be read.
-_PANELS, _MOST_NAMED = 4, 3
+_PANELS, _MOST_NAMED, _MOST_IDLE = 4, 3, 5
 _ASSUMPTION = "This assumes that the outcome follows from the columns as it did."
+_ARRIVAL = "This assumes that a label's arrival does not depend on the outcome."
 
 
 def measure_name(outputs: Outputs) -> str:
@@ -58,21 +63,20 @@ def with_moves(ranked: Sequence[tuple[Finding, Move]], method: str) -> list[Find
 
 def as_findings(
     worse: Sequence[Worse], table: Table, is_new: Bools, single: Bools, is_rate: bool
-) -> list[Finding]:
+) -> dict[Finding, Worse]:
     """Say ``error for tenure above 60: 31%, expected 6%``."""
     subjects = subjects_in(table, is_new * 1)
     rows = ComparedRows(table, is_new, np.ones(len(table)), subjects)
     worse = [w for w in worse if rows.can_quote(w.rule)]
     rules, pvalues = [w.rule for w in worse], [w.pvalue for w in worse]
-    found = []
+    found = {}
     for finding, w in zip(
         describe_rows(rules, pvalues, rows, NAMES, single), worse, strict=True
     ):
         claim = f"{loss_name(is_rate)} for {w.rule.name(table.schema)}"
         loss, expected = (format_loss(x, is_rate) for x in (w.loss, w.expected))
-        found.append(
-            reworded(finding, (claim, f"{loss}, expected {expected}"), kind="error")
-        )
+        clause = claim, f"{loss}, expected {expected}"
+        found[reworded(finding, clause, kind="error")] = w
     return found
 
 
@@ -104,11 +108,12 @@ class ImpactResult(Report):
         As in :class:`TwoSampleResult`. The further key ``output_change`` says how far
         each column's change moves the output, and is NaN for a column without one.
     score : float or None
-        The score on the new rows. It and the next four are None without ``y_new``.
+        The score on the new rows. It and the next four are None without ``y_new``, and
+        are about the labelled rows if that has gaps.
     mix_effect : float or None
-        The change that was expected: `expected_score` less `reference_score`.
+        The change that was expected: their expected score less `reference_score`.
     relation_effect : float or None
-        The rest: `score` less `expected_score`.
+        The rest: `score` less their expected score.
     pvalue : float or None
         The approximate p-value for the model doing as expected, both in its score and
         in the errors of every slice.
@@ -134,7 +139,8 @@ class ImpactResult(Report):
     # What `output_change` measures, and the least of it that counts.
     _measure: str = field(repr=False)
     _least: float = field(repr=False)
-    _n_moving: int = field(repr=False)
+    # The findings that move the output; None if there was no model to ask.
+    _n_moving: int | None = field(repr=False)
     _unfamiliar_columns: tuple[str, ...] = field(repr=False)
     _is_rate: bool = field(repr=False)
     # For each finding of the kind "error": its name, its loss, and the expected.
@@ -144,6 +150,16 @@ class ImpactResult(Report):
 
     # Whether the score fell by more than chance, and only unfamiliar rows explain that.
     _is_hurt: bool = field(default=False, repr=False)
+    # If only some new rows have labels: their number, and their own interval.
+    _n_labelled: int = field(default=0, repr=False)
+    _labelled_interval: tuple[float, float] | None = field(default=None, repr=False)
+
+    @property
+    def _tested(self) -> tuple[float, tuple[float, float]]:
+        """The expected score that `score` is held against, and its interval."""
+        if self._labelled_interval is None or self.mix_effect is None:
+            return self.expected_score, self.expected_interval
+        return self.reference_score + self.mix_effect, self._labelled_interval
 
     @property
     def _shown(self) -> tuple[str, int]:
@@ -175,39 +191,54 @@ class ImpactResult(Report):
         )
         return [
             *self._scores(),
-            Section(text=self._unfamiliar() if self.unfamiliar_share else ""),
             Section("The model", items=pictures),
             *self._changes(_PANELS - len(pictures)),
-            self._columns_section(names=NAMES, about=about),
+            self._columns_section(
+                names=NAMES, about="" if self._n_moving is None else about
+            ),
         ]
 
     def _scores(self) -> list[Section]:
-        name, sign = self._shown
-        low, high = map(self._number, self.expected_interval[::sign])
-        expected = f"{self._number(self.expected_score)} ({low} to {high})"
         against = f"against {self._number(self.reference_score)} on the reference."
-        where = f"{name} on the new rows"
+        name, whole = (
+            self._shown[0],
+            self._span(self.expected_score, self.expected_interval),
+        )
+        unfamiliar = Section(text=self._unfamiliar() if self.unfamiliar_share else "")
         if self.score is None:
-            return [
-                headline(f"Expected {where}", f"{expected}, {against}"),
-                Section(text=_ASSUMPTION),
-            ]
+            expected = headline(
+                f"Expected {name} on the new rows", f"{whole}, {against}"
+            )
+            return [expected, Section(text=_ASSUMPTION), unfamiliar]
         assert self.mix_effect is not None and self.relation_effect is not None
         mix, rest = (
             self._number(x, "+") for x in (self.mix_effect, self.relation_effect)
         )
-        split = f"{mix} comes from the mix of rows, and {rest} does not."
-        return [
-            self._verdict(),
-            headline(f"The {where}", f"{self._number(self.score)}, {against}"),
-            Section("Expected from the mix of rows", f"{expected}."),
-            Section("Of the change", split),
-        ]
+        rows = f"{self._n_labelled:,} labelled rows" if self._n_labelled else "new rows"
+        score = f"{self._number(self.score)}, {against}"
+        sections = [self._verdict(), headline(f"The {name} on the {rows}", score)]
+        sections += [Section(text=_ARRIVAL if self._n_labelled else ""), unfamiliar]
+        if self.reject or self.unfamiliar_share <= _MOSTLY:
+            span = self._span(*self._tested)
+            sections.append(Section("Expected from the mix of rows", f"{span}."))
+        if self.reject:
+            split = f"{mix} comes from the mix of rows, and {rest} does not."
+            sections.append(Section("Of the change", split))
+        if self._n_labelled:
+            heading = "Expected on all new rows, if the outcome follows as it did"
+            sections.append(Section(heading, f"{whole}."))
+        return sections
+
+    def _span(self, score: float, interval: tuple[float, float]) -> str:
+        low, high = map(self._number, interval[:: self._shown[1]])
+        return f"{self._number(score)} ({low} to {high})"
 
     def _verdict(self) -> Section:
         assert self.pvalue is not None and self.score is not None
         p = f"p = {format_pvalue(self.pvalue, self.alpha)}, which is approximate"
-        low, high = self.expected_interval
+        if self.pvalue < min(_LEAST_SHOWN, self.alpha):
+            p = f"p is below {min(_LEAST_SHOWN, self.alpha):g}"
+        low, high = self._tested[1]
         if self.reject and self._losses and self.score >= low:
             return headline("The model does worse than expected in some rows", f"{p}.")
         if self.reject and low <= self.score <= high:
@@ -220,8 +251,11 @@ class ImpactResult(Report):
             how = "better" if self.score > high else "worse"
             return headline(f"The model does {how} than expected", f"{p}.")
         if self._is_hurt:
-            why = f"with them, no change of the relation can be shown ({p})."
-            return headline("The model does worse, and meets unfamiliar rows", why)
+            why = "the mix of rows could explain that, since some are unfamiliar."
+            return headline("The model does worse than on the reference", why)
+        if self.unfamiliar_share > _MOSTLY:
+            why = "most new rows are unlike the reference."
+            return headline("The model's errors cannot be judged", why)
         return headline("No change was found beyond the mix of rows", f"{p}.")
 
     def _unfamiliar(self) -> str:
@@ -230,7 +264,7 @@ class ImpactResult(Report):
         if self._unfamiliar_columns:
             text += f", in {format_list(self._unfamiliar_columns, most=_MOST_NAMED)}"
         text += "."
-        if self.unfamiliar_share > 0.5:
+        if self.unfamiliar_share > _MOSTLY and self.score is None:
             text += " The reference says little about them, so go by the interval."
         if self._unfamiliar_losses:
             loss, usual = (
@@ -244,26 +278,39 @@ class ImpactResult(Report):
         """List the findings in their three groups. The first changes get panels."""
         n_errors, n_moving, alpha = len(self._losses), self._n_moving, self.alpha
         errors, changes = self.findings[:n_errors], self.findings[n_errors:]
+        worse = Section("Where the model got worse", items=finding_items(errors, alpha))
+        if n_moving is None and changes:
+            items = finding_items(changes, alpha, n_panels)
+            return [worse, Section("What changed", items=items)]
+        n_moving = n_moving or 0
         moving = finding_items(changes[:n_moving], alpha, n_panels, "{number}. {text}")
-        idle = finding_items(changes[n_moving:], alpha, n_panels - n_moving, "- {text}")
+        idle = finding_items(changes[n_moving:], alpha, n_panels - n_moving)
         rest = "What does not" if moving else "What does not move the predictions"
-        only = ""
-        if len(idle) == 1:  # it is printed on the line of its heading
-            only = " ".join(changes[-1].description.splitlines())
-            idle = [idle[0]._replace(line=None)]
+        # Only the page describes these changes, since they alter no conclusion.
+        idle = [item._replace(line=None) for item in idle]
+        used = {name for finding in changes[:n_moving] for name in finding.columns}
+        names = [c for f in changes[n_moving:] for c in f.columns or [str(f)]]
+        names = [name for name in dict.fromkeys(names) if name not in used]
+        only = names and f"the change in {format_list(names, most=_MOST_IDLE)}."
         return [
-            Section("Where the model got worse", items=finding_items(errors, alpha)),
+            worse,
             Section("What moves the predictions", items=moving),
-            Section(rest, only, idle),
-            Section(text="" if changes else "No column was found to have changed."),
+            Section(rest, only or "", idle),
+            Section(text="" if changes else "No change in the columns was found."),
         ]
 
     def _draw_scores(self, ax: Any) -> None:
-        scores = self.reference_score, self.expected_score, self.score
+        expected, ends = self._tested
+        scores = self.reference_score, expected, self.score
         name, sign = self._shown
         shown: Any = tuple(score and sign * score for score in scores)
-        interval: Any = tuple(sign * end for end in self.expected_interval[::sign])
-        draw_scores(ax, name, shown, interval)
+        interval: Any = tuple(sign * end for end in ends[::sign])
+        draw_scores(
+            ax,
+            f"{name}; {'higher' if sign > 0 else 'lower'} is better",
+            shown,
+            interval,
+        )
 
     def _draw_losses(self, ax: Any) -> None:
         draw_losses(ax, self._losses, loss_name(self._is_rate), self._is_rate)

@@ -65,9 +65,8 @@ def importance_weights(
     with collect_notes():
         samples = read_samples({"a": a, "b": b}, ("a", "b"))
         n, table = samples.sizes[0], equalised(samples.table(), samples.source.single)
-        why = "because a time or an ID sets b apart from a by itself."
         rows = StackedRows(table, matched_columns(table, n, warn_user), n, rng)
-        kept = without_keys(rows, lambda j: True, why, may_be_all=False)
+        kept = without_keys(rows, lambda j: True, "", may_be_all=False)
         overlap = Overlap(StackedRows(table, kept, n, rng))
         share = float(overlap.is_unfamiliar.mean())
         is_matched = ~overlap.is_unfamiliar | (share <= _FEW_UNFAMILIAR)

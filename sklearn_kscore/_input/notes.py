@@ -15,6 +15,13 @@ _PLACEHOLDERS = ("n/a", "na", "null", "none", "missing", "unknown", "#n/a", "#di
 _NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
+class Detail(str):
+    """A note that changes no reader's conclusion, so a result does not print it."""
+
+    def __reduce_ex__(self, protocol: object) -> tuple[type, tuple[str]]:
+        return str, (str(self),)
+
+
 @contextmanager
 def collect_notes() -> Iterator[list[str]]:
     """Collect the notes and warnings of a block, each only once."""
@@ -35,10 +42,15 @@ def add_note(message: str) -> bool:
     return is_new
 
 
+def add_detail(message: str) -> None:
+    """Record a note that is kept, but not printed."""
+    add_note(Detail(message))
+
+
 def note_left_out(searched: Iterable[str]) -> None:
     """Say which parts of a search met a limit. Each text says what it did cover."""
     if parts := "; ".join(dict.fromkeys(searched)):
-        add_note(
+        add_detail(
             f"The search met its limits, and covered only {parts}. This causes no "
             "false alarms, but a change elsewhere may be missed."
         )

@@ -19,7 +19,7 @@ from .._input.arguments.parameters import (
     make_generator,
 )
 from .._input.audit.text import audit_text
-from .._input.notes import add_note, collect_notes, warn_user
+from .._input.notes import add_detail, add_note, collect_notes, warn_user
 from .._input.reading.columns import is_dask
 from .._input.reading.tables import check_features
 from .._report.settings import settings_of
@@ -438,7 +438,7 @@ def _note_length(history: History, alpha: float, *, may_warn: bool) -> None:
     """Say so if alarms rest on the fitted tail."""
     n, needed = int(history.is_used.sum()), math.ceil(1 / (alpha * SINGLE_SHARE)) - 1
     if n < needed:
-        (warn_user if may_warn and n * _FAR_TOO_SHORT < needed else add_note)(
+        (warn_user if may_warn and n * _FAR_TOO_SHORT < needed else add_detail)(
             f"With {n:,} past windows, p-values below {1 / (n + 1) / SINGLE_SHARE:.2g} "
             "come from a fitted tail, and are only approximate. To avoid that at "
             f"alpha={alpha:g}, {needed:,} are needed."
@@ -449,7 +449,7 @@ def _note_model(history: History, changes: list[Change], is_chosen: bool) -> Non
     """Say which season is used, if any, and which lasting changes were found."""
     given = list(history.seasons)[-1]
     if season := history.forecast.season(history.models) if is_chosen else given:
-        add_note(
+        add_detail(
             f"Each window is compared with those {season}, at the recent level. "
             "The p-values are approximate."
         )

@@ -4,19 +4,20 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .._format import format_count, format_pvalue, format_share
 from .._report.base import Report
-from .._report.drawing.overviews import draw_incident, draw_timeline
+from .._report.drawing.overviews import draw_incident, draw_members, draw_timeline
 from .._report.findings.finding import Finding
 from .._report.sections import Item, Section, finding_items, headline
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
 from .incidents import CERTAIN, Incident
 
-# A reader takes in only so many incidents.
-_MOST_PRINTED, _MOST_DRAWN = 20, 6
+# A reader takes in only so many incidents and columns.
+_MOST_PRINTED, _MOST_DRAWN, _MOST_BARS = 20, 6, 12
 _VAGUE = "It is unusual as a whole, but no one thing stands out."
 
 
@@ -91,7 +92,11 @@ class DriftReport(Report):
             sections.append(
                 Section("More", items=[Item(line=f"{n_more:,} are in `incidents`.")])
             )
-        if n_windows:
+        if n_windows == 1:  # its timeline would be a dot
+            caption = "The most unusual columns, against the dotted alpha."
+            columns = Item(self._draw_columns, caption=caption, title="")
+            sections.append(Section(self._names[0], items=[columns]))
+        elif n_windows:
             caption = "Each window's p-value, and the columns that were unusual in it."
             timeline = Item(
                 self._draw_timeline, caption=caption, title="", is_wide=True
@@ -105,7 +110,7 @@ class DriftReport(Report):
         if p not in (0, CERTAIN):
             facts.append(f"p = {format_pvalue(p, self.alpha)}")
         if incident.size > 0:
-            facts.append(f"{format_share(incident.size)} of the rows")
+            facts.append(f"{format_share(round(incident.size, 6))} of the rows")
         if incident.is_ongoing:
             facts.append("ongoing")
         return incident._span + (f" ({', '.join(facts)})" if facts else "")
@@ -122,6 +127,12 @@ class DriftReport(Report):
             title=f"{incident._span}\n{items[0].line}" if has_panel else None,
         )
         return [course, *items]
+
+    def _draw_columns(self, ax: Any) -> None:
+        pvalues = np.maximum(self._column_pvalues[0], self.alpha / 1e4)
+        shown = {self._columns[j]: pvalues[j] for j in np.argsort(pvalues)[:_MOST_BARS]}
+        title = f"Which columns were unusual in {self._names[0]}?"
+        draw_members(ax, shown, self.alpha, bool(self.alarms[0]), title)
 
     def _draw_timeline(self, ax: Any) -> None:
         by_column = self._columns, self._column_pvalues

@@ -133,7 +133,7 @@ class LocalWindows:
             rest = [i for i in range(len(names)) if i != j]
             kept = schema.names and tuple(names[i] for i in rest)
             table = select_columns(table, rest, kept)
-        return align_tables([table], keeps_long=is_new)[0], moments
+        return align_tables([table], is_partial=is_new)[0], moments
 
 
 def watched_columns(windows: Windows, parameter: str, given: Any) -> list[int]:

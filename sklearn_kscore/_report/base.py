@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from .._input.notes import Detail
 from .drawing.axes import panels, set_heading, set_title, trim
 from .page import as_page
 from .sections import Section, as_notebook_table, as_text
@@ -28,10 +29,16 @@ class Report:
     notes: tuple[str, ...] = field(repr=False)
     _table: dict[str, Any] = field(default_factory=dict, repr=False)
     _settings: Settings | None = field(default=None, repr=False)
+    # The notes that are not printed.
+    _details: tuple[str, ...] = field(default=(), repr=False)
 
     # The public fields that `to_dict` gives only on request, and those that it omits.
     _long_fields: ClassVar[tuple[str, ...]] = ()
     _omitted_fields: ClassVar[tuple[str, ...]] = ()
+
+    def __post_init__(self) -> None:
+        details = (n for n in self.notes if isinstance(n, Detail) or n in self._details)
+        object.__setattr__(self, "_details", tuple(details))
 
     def _sections(self) -> list[Section]:
         """Return what there is to say and to show, beginning with the verdict.
@@ -44,14 +51,15 @@ class Report:
         """Return the table of columns. The `options` are those of `TableView`."""
         return Section("Columns", table=TableView(self._table, self.alpha, **options))
 
-    def _unsaid(self, sections: list[Section]) -> list[str]:
-        """Return the notes that the sections have not given already."""
-        said = {section.text for section in sections}
-        return [note for note in self.notes if note not in said]
-
     def _with_notes(self) -> list[Section]:
+        """Put the notes that bear on the verdict right below it."""
         sections = self._sections()
-        return sections + [Section("Note", note) for note in self._unsaid(sections)]
+        said = {*self._details, *(section.text for section in sections)}
+        notes = [Section("Note", note) for note in self.notes if note not in said]
+        end = next(i for i, s in enumerate(sections) if s.text and s.is_headline)
+        while end < len(sections) and sections[end].leads:
+            end += 1
+        return sections[:end] + notes + sections[end:]
 
     def __str__(self) -> str:
         return as_text(self._with_notes())
@@ -117,8 +125,7 @@ class Report:
                 f"path must be a file's name or None; got {path!r:.80}. For an open "
                 "file, use file.write(result.to_html())."
             )
-        sections = self._sections()
-        text = as_page(sections, self._unsaid(sections), self._settings, title)
+        text = as_page(self._with_notes(), self._details, self._settings, title)
         if path is not None:
             Path(path).write_text(text, encoding="utf-8", newline="")
         return text

@@ -24,7 +24,7 @@ header { font-size: 1.2rem; color: #57606a }
 h1 { font-size: 1.7rem; margin: .5rem 0 }
 h2 { font-size: 1.2rem; margin: 2rem 0 .6rem; border-bottom: 1px solid #d0d7de }
 p { margin: .4rem 0 }
-figcaption { white-space: pre-wrap }
+figcaption, p, li { white-space: pre-wrap }
 .aside { color: #57606a; font-size: .875rem }
 .items { display: grid; gap: 1.2rem 2rem;
   grid-template-columns: repeat(auto-fill, minmax(min(24rem, 100%), 1fr)) }
@@ -68,7 +68,7 @@ def as_page(
         parts.insert(0, html_tag("header", str(title)))
     parts += _body(others)
     if listed := "".join(html_tag("li", note) for note in notes):
-        parts += [html_tag("h2", "Notes"), f"<ul>{listed}</ul>"]
+        parts += [html_tag("h2", "Details"), f"<ul>{listed}</ul>"]
     if settings:
         parts += [html_tag("h2", "Settings"), html_tag("pre", as_call(settings))]
         parts.append(html_tag("p", about_seed(settings), 'class="aside"'))

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from html import escape
 from typing import Any, NamedTuple
 
-from .._format import format_pvalue
+from .._format import format_pvalue, html_tag, writable
 from .drawing.findings import draw_finding
 from .findings.finding import Finding, printed
 from .table.html import TableView
+
+# A finding's p-value is printed unless it is this many times below alpha.
+_BEYOND_DOUBT = 10
 
 
 class Item(NamedTuple):
@@ -38,6 +40,11 @@ class Section(NamedTuple):
     table: TableView | None = None
     is_headline: bool = False
 
+    @property
+    def leads(self) -> bool:
+        """Whether it belongs with the verdict, above any notes."""
+        return self.is_headline or self.heading == "Design"
+
 
 def headline(heading: str, text: str) -> Section:
     """Return a section that gives a verdict."""
@@ -49,17 +56,23 @@ def picture(caption: str, draw: Callable[[Any], object]) -> Item:
     return Item(draw, caption=f"{caption}.", title=caption)
 
 
+def is_doubtful(pvalue: float, alpha: float) -> bool:
+    """Tell whether a p-value is near enough to `alpha` for a reader to need it."""
+    return not pvalue <= alpha / _BEYOND_DOUBT
+
+
 def finding_items(
     findings: Sequence[Finding],
     alpha: float,
     n_panels: int = 0,
-    line: str = "{number}. {text} (p = {p})",
+    line: str = "{number}. {text}{p}",
 ) -> list[Item]:
     """List findings: all on the page, the chief ones in print, the first as panels."""
     chief, items = printed(findings), []
     for number, finding in enumerate(findings, 1):
         text, p = finding.description, format_pvalue(finding.pvalue, alpha)
-        flat = line.format(number=number, text=" ".join(text.splitlines()), p=p)
+        said = f" (p = {p})" if is_doubtful(finding.pvalue, alpha) else ""
+        flat = line.format(number=number, text=" ".join(text.splitlines()), p=said)
         items.append(
             Item(
                 partial(draw_finding, **finding._picture) if finding._picture else None,
@@ -88,16 +101,15 @@ def as_text(sections: Sequence[Section]) -> str:
     for heading, text, lines in _printed(sections):
         rows.append(" ".join(filter(None, [heading and f"{heading}:", text])))
         rows += [f"  {line}" for line in lines]
-    return "\n".join(rows)
+    return writable("\n".join(rows))
 
 
 def as_notebook_table(sections: Sequence[Section]) -> str:
     """Lay out as HTML what `print` shows. Whatever came from the data stays text."""
     rows = ""
     for heading, text, lines in _printed(sections):
-        body = escape("\n".join([text, *lines]).strip())
-        rows += (
-            f'<tr><th style="text-align:left;vertical-align:top">{escape(heading)}</th>'
-            f'<td style="text-align:left;white-space:pre-line">{body}</td></tr>'
-        )
+        body = "\n".join([text, *lines]).strip()
+        cells = html_tag("th", heading, 'style="text-align:left;vertical-align:top"')
+        cells += html_tag("td", body, 'style="text-align:left;white-space:pre-wrap"')
+        rows += f"<tr>{cells}</tr>"
     return f'<table class="sklearn-kscore-result">{rows}</table>'

@@ -12,7 +12,7 @@ import numpy as np
 from .. import _limits as limits
 from .._core.columns import evenly_spaced
 from .._format import format_count
-from .._input.notes import add_note, warn_user
+from .._input.notes import add_detail, warn_user
 from .._input.reading.tables import Table
 from .._sources.samples import Samples
 from .._typing import Bools, Floats, Ints
@@ -83,7 +83,7 @@ def blocks_of(
     doubt = ""
     if is_asked and shortest < TIMES_NEEDED * surest.sure:
         doubt = f"the rows are too few. {_why(surest, shortest)}"
-    elif shortest < TIMES_WANTED * surest.sure:
+    elif is_asked and shortest < TIMES_WANTED * surest.sure:
         warn_user(
             f"The blocks are short, so p may be too small. {_why(surest, shortest)}"
         )
@@ -110,7 +110,7 @@ def blocks_of(
             (places >= 0) & (places < length),
         )
     n_left = int(np.count_nonzero(~kept))
-    add_note(
+    add_detail(
         f"Rows are in order, with an autocorrelation time of about {tau:,.0f}. "
         f"{' + '.join(f'{n:,}' for n in counts)} blocks of "
         f"{format_count(length, 'row')} were resampled, and "
@@ -146,7 +146,7 @@ def _times_of_columns(
     schema = tables[0].schema
     columns = evenly_spaced(schema.n_columns, limits.INTERLEAVED_COLUMNS).tolist()
     if may_interleave and len(columns) < schema.n_columns:
-        add_note(
+        add_detail(
             f"Dependence was measured in all {schema.n_columns:,} columns, but short "
             f"interleaved series were sought in only {len(columns)} of them."
         )

@@ -32,7 +32,7 @@ from .._features.moments import (
 )
 from .._features.slices.base import Units
 from .._features.tallies import Tallied
-from .._input.notes import add_note
+from .._input.notes import add_detail
 from .._input.reading.alignment import stack_tables
 from .._input.reading.tables import Table
 from .._sources.chunks import encoded_width
@@ -137,7 +137,7 @@ def by_codes(tables: Sequence[Table], columns: Sequence[int]) -> list[Interleavi
     )
     found = sorted(filter(None, tried), key=lambda way: way.unevenness)
     if len(found) > _MOST_CODES:
-        add_note(
+        add_detail(
             f"{len(found)} columns could tell interleaved series apart. Only the "
             f"{_MOST_CODES} whose values take turns most regularly were tried."
         )

@@ -43,17 +43,19 @@ _UNEVEN = 6
 # A straight trend moves the mean by 3.5 standard deviations of its course from one
 # stretch to the next, and a random walk seldom further. This many are a change.
 _JUMP = 10
+# Where the blocks are merely short, this many are about three standard errors.
+_SMALL_JUMP = 2
 
 
 @dataclass(frozen=True)
 class Order:
-    """The columns of a series that are too `slow` to judge, and those that `changed`.
+    """The columns of a series that are too `slow` to tell a trend from a change.
 
-    The length of the blocks must follow from the other columns.
+    The length of the blocks must not follow from the `unmeasured` ones.
     """
 
     slow: list[int]
-    changed: list[int]
+    unmeasured: list[int]
 
 
 def find_order(
@@ -93,16 +95,17 @@ def find_order(
             for i in long
         ]
         # The likely time of a slow column is unsteady, and the sure one far too short.
-        is_slow = TIMES_NEEDED * (pooled.likely * pooled.sure) ** 0.5 > min(
-            map(len, thinned)
-        )
+        n_times = min(map(len, thinned)) / max(pooled.likely * pooled.sure, 1) ** 0.5
         is_shared |= all(time for time, _ in alone)
         if any(_UNEVEN * t < pooled.likely and TIMES_WANTED * t < n for t, n in alone):
-            order.changed.append(j)
+            order.unmeasured.append(j)
             continue
         times[j] = pooled.likely
-        if is_slow:
-            (order.changed if _jumps(thinned, j) else order.slow).append(j)
+        if n_times < TIMES_NEEDED:
+            order.unmeasured.append(j)
+        jump = _JUMP if n_times < TIMES_NEEDED else _SMALL_JUMP
+        if n_times < TIMES_WANTED and not _jumps(thinned, j, jump):
+            order.slow.append(j)
     if times and not has_clock:
         slowest = max(times, key=times.__getitem__)
         is_shared &= not _has_steps(thinned, slowest, times[slowest])
@@ -171,8 +174,8 @@ def _sorts(cells: Floats, is_category: bool) -> bool:
     return bool(is_one_way and _course(scores).var() > scores.var() / 4)
 
 
-def _jumps(tables: Sequence[Table], j: int) -> bool:
-    """Tell whether a column differs by far more than its course varies."""
+def _jumps(tables: Sequence[Table], j: int, least: float) -> bool:
+    """Tell whether a column differs by `least` times as much as its course varies."""
     cells = (
         np.concatenate([dense(table.values[:, [j]]).ravel() for table in tables]) * 1.0
     )
@@ -180,7 +183,7 @@ def _jumps(tables: Sequence[Table], j: int) -> bool:
     for form in column_basis(cells, j in tables[0].schema.levels, most_levels=_PARTS):
         courses = np.array([_course(part) for part in np.split(form, ends)])
         gap, spreads = np.ptp(courses.mean(axis=1)), courses.std(axis=1)
-        if gap > _JUMP * np.sqrt(spreads.min() * spreads.max()) + 1e-9:
+        if gap > least * np.sqrt(spreads.min() * spreads.max()) + 1e-9:
             return True
     return False
 

@@ -21,8 +21,12 @@ def audit(
     *,
     is_encoded: bool,
     has_traits: bool = True,
+    are_tables: bool = True,
 ) -> None:
-    """Warn of each problem that the pilot shows. `moved` marks columns that differ."""
+    """Warn of each problem that the pilot shows. `moved` marks columns that differ.
+
+    Unless the samples `are_tables`, they are the halves of an outcome.
+    """
     n_rows = max(LARGE_CELLS // samples.source.width, _FEWEST_ROWS)
     order = np.argsort(layout.positions[:n_rows])
     table, labels = layout.pilot.take(order), layout.design.labels[layout.units[order]]
@@ -30,7 +34,8 @@ def audit(
     tables = names if samples.labels is None else ("X",)
     counts = dict(zip(tables, samples.source.n_empty_rows, strict=True))
     audit_empty_rows(table, layout.n_rows, counts)
-    audit_empty_columns(table, labels, names)
+    if are_tables:
+        audit_empty_columns(table, labels, names)
     audit_text(table, labels, names, is_encoded=is_encoded, has_traits=has_traits)
     audit_keys(table, labels, moved)
     share = len(table) / layout.n_rows

@@ -12,7 +12,7 @@ from .._core.equality import equalise
 from .._core.matrices import is_sparse
 from .._core.memory import slices
 from .._input.audit.rows import count_empty_rows
-from .._input.reading.tables import Table
+from .._input.reading.tables import Schema, Table
 from .._typing import Bools, Floats, Ints, Matrix
 
 T = TypeVar("T")
@@ -41,6 +41,10 @@ class Source(Protocol):
     @property
     def single(self) -> Bools:
         """Which columns are compared in single precision."""
+
+    @property
+    def schema(self) -> Schema:
+        """The columns' names and kinds. It need not list their categories."""
 
     def collect(self, task: Task[T], arguments: Sequence[Any]) -> list[T]:
         """Return the task's result on every chunk."""
@@ -96,7 +100,7 @@ class LocalSource:
         n_columns = tables[0].schema.n_columns
         self.single = np.zeros(n_columns, bool) if single is None else single
         self.n_empty_rows = list(map(count_empty_rows, tables))
-        self.tables, self._verbose = tables, verbose
+        self.tables, self.schema, self._verbose = tables, tables[0].schema, verbose
         self.width = max(map(encoded_width, tables))
         cells = max(self.width, _CHUNK_CELLS // _CHUNK_ROWS)
         self._cuts = [list(slices(len(table), cells, _CHUNK_CELLS)) for table in tables]

@@ -91,8 +91,11 @@ class _Reader:
             table = Table(table.values, replace(table.schema, names=None))
         # Values are rounded first, so that a column that Dask summed in another order
         # does not change how the rows are sorted.
-        rounded = equalised(table, np.zeros(table.schema.n_columns, bool))
-        hashes, places = hash_rows(rounded.values), np.arange(len(table))
+        double = np.zeros(table.schema.n_columns, bool)
+        settled = rounded = equalised(table, double)
+        if table.schema.levels:
+            settled = equalised(align_tables([table])[0], double)
+        hashes, places = hash_rows(settled.values), np.arange(len(table))
         codes = list(map(_in_name_order, ids, self.roles))
         order = places if self.keeps_order else np.lexsort((hashes, *codes))
         is_first = places == 0
@@ -209,6 +212,11 @@ class DaskSource:
     def single(self) -> Bools:
         assert self.reader.single is not None
         return self.reader.single
+
+    @property
+    def schema(self) -> Schema:
+        assert self.reader.schema is not None
+        return self.reader.schema
 
     def sketch(self) -> list[Table]:
         """Return a few rows from each chunk, by sample."""

@@ -9,7 +9,7 @@ from .._input.notes import add_note
 from .._report.findings.finding import Finding, largest
 from .._report.findings.search import describe, find, weighing_of
 from .._report.findings.within import by_layout
-from .._report.table.figures import named_columns
+from .._report.table.figures import mark_as_not_compared, named_columns
 from .._report.table.measure import ColumnTable, column_scores
 from .._sources.audit import audit
 from .._sources.balance import Balance
@@ -60,11 +60,11 @@ def verdict_fields(
     if sentence := options.found.sentence(schema):
         add_note(sentence)
     if not options.is_pairwise:
-        pvalues = _column_pvalues(plan, outcome, pvalue, options.alpha)
+        pvalues = column_pvalues(plan, outcome, pvalue, options.alpha)
         table = feature_table(samples, plan.layout, plan.columns, pvalues)
-        _mark_as_not_compared(table, options.found.replaced)
+        mark_as_not_compared(table, options.found.replaced)
         moved = (
-            _column_pvalues(plan, outcome, outcome.pvalue, options.alpha)
+            column_pvalues(plan, outcome, outcome.pvalue, options.alpha)
             <= options.alpha
         )
         audit(
@@ -73,6 +73,7 @@ def verdict_fields(
             moved,
             is_encoded=plan.encodes_text,
             has_traits=not options.estimators,
+            are_tables=plan.resampler.design.scores is None,
         )
     return {
         "statistic": float(outcome.statistics[0]),
@@ -98,18 +99,8 @@ def verdict_fields(
     }
 
 
-def _mark_as_not_compared(table: dict[str, Any], columns: list[int]) -> None:
-    """Remove the figures of columns whose cells were replaced."""
-    for key, values in table.items():
-        if key == "summary":
-            values[columns] = "not compared"
-        elif key not in ("column", "type", "score", "pvalue"):
-            values[columns] = np.nan
-
-
-def _column_pvalues(
-    plan: Plan, outcome: Outcome, pvalue: float, alpha: float
-) -> Floats:
+def column_pvalues(plan: Plan, outcome: Outcome, pvalue: float, alpha: float) -> Floats:
+    """Return each column's p-value, given the verdict's `pvalue`."""
     n_columns = plan.layout.pilot.schema.n_columns
     if outcome.searched is None:  # then any column may be behind a rejection
         return np.full(n_columns, pvalue)

@@ -1,17 +1,38 @@
 """What changed between two samples, for callers that ask a question of their own."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from .._report.findings.finding import Finding
 from .._report.findings.search import describe, find
+from .._sources.audit import audit
 from .._sources.balance import Balance
 from .._sources.samples import Samples
-from .answers import find_changes, verdict_fields
+from .answers import column_pvalues, feature_table, find_changes
+from .detection import detect
 from .engine import run
-from .options import Options
+from .options import Found, Options
 from .plan import Planner
 
 _N_RESAMPLES = 999
+
+
+def _defaults(alpha: float, rng: np.random.Generator) -> Options:
+    return Options([], "harmonic", _N_RESAMPLES, alpha, None, "auto", None, rng, 0)
+
+
+def with_keys_aside(
+    samples: Samples, ignore: Any, *, finds_keys: bool = True
+) -> tuple[Samples, Found]:
+    """Set aside what is ignored, the keys and the subjects. No order is sought."""
+    options = _defaults(0.05, np.random.default_rng(0))
+    options = replace(options, ignore=ignore, finds_design=finds_keys)
+    samples, options = detect(samples, options, finds_order=False)
+    # On Dask, the column of subjects stays as it is.
+    groups = None if samples.groups is None else options.found.groups
+    return samples, replace(options.found, groups=groups)
 
 
 class Changes:
@@ -24,15 +45,14 @@ class Changes:
         self, samples: Samples, alpha: float, rng: np.random.Generator
     ) -> None:
         self._alpha = alpha = max(alpha, 2 / (1 + _N_RESAMPLES))
-        options = Options(
-            [], "harmonic", _N_RESAMPLES, alpha, None, "auto", None, rng, 0
-        )
+        options = _defaults(alpha, rng)
         self._plan = plan = Planner(samples, options, with_columns=True).plan()
         self._outcome = outcome = run(plan, options)
         self.findings = find_changes(plan, outcome, alpha)[0]
-        self.table = verdict_fields(options, plan, outcome, outcome.pvalue, [])[
-            "_table"
-        ]
+        pvalues = column_pvalues(plan, outcome, outcome.pvalue, alpha)
+        self.table = feature_table(plan.samples, plan.layout, plan.columns, pvalues)
+        # The caller has its own say on keys, so no column counts as having moved.
+        audit(plan.samples, plan.layout, np.zeros(len(pvalues), bool), is_encoded=True)
         order = np.lexsort((-self.table["score"], self.table["pvalue"]))
         self.moved: list[int] = order[self.table["pvalue"][order] <= alpha].tolist()
 

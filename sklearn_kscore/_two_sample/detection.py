@@ -31,7 +31,11 @@ _ROWS = 10_000
 
 
 def detect(
-    samples: Samples, options: Options, *, is_outcome: bool = False
+    samples: Samples,
+    options: Options,
+    *,
+    is_outcome: bool = False,
+    finds_order: bool = True,
 ) -> tuple[Samples, Options]:
     """Return the samples and options that an expert would pass for these tables.
 
@@ -61,18 +65,22 @@ def detect(
     samples = set_aside(samples, aside, options)
 
     found = replace(found, set_aside=reasons | options.found.set_aside)
-    if not (options.ordered or is_outcome) and (
-        times is not None or samples.groups is samples.strata is None
+    is_asked = options.ordered
+    if (
+        finds_order
+        and not is_outcome
+        and (is_asked or times is not None or samples.groups is samples.strata is None)
     ):
-        rows = rows_in_order(labels, times)
-        if order := find_order(*by_sample(samples, rows), times is not None):
+        rows = rows_in_order(labels, None if is_asked else times)
+        if order := find_order(
+            *by_sample(samples, rows), is_asked or times is not None
+        ):
+            slow = tuple(j for j in order.slow if j not in (*covariates, *aside))
+            found = replace(found, slow=slow)
+        if order and not is_asked:
+            unmeasured = tuple(order.unmeasured)
             found = replace(
-                found,
-                ordered=True,
-                clock=clock,
-                times=times,
-                unmeasured=(*order.slow, *order.changed),
-                slow=tuple(j for j in order.slow if j not in (*covariates, *aside)),
+                found, ordered=True, clock=clock, times=times, unmeasured=unmeasured
             )
     return samples, replace(
         options, found=found, ordered=options.ordered or found.ordered

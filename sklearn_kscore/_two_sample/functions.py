@@ -54,7 +54,7 @@ def _read_arguments(
     if samples.source.is_local or (j := settled.found.groups) is None:
         return samples, settled
     # On Dask, subjects are read as groups from the start, and must lie in one sample.
-    if columns := samples.source.sketch()[0].schema.names:  # type: ignore[attr-defined]
+    if columns := samples.source.schema.names:
         grouped = read(groups=columns[j])
         if grouped.has_nested_groups():
             grouped, options = detect(grouped, options)

@@ -66,7 +66,7 @@ class Found:
             "ordered": self.ordered,
         }
 
-    def sentence(self, schema: Schema) -> str:
+    def sentence(self, schema: Schema, *, can_overrule: bool = True) -> str:
         """Say what was found and how to overrule it; nothing if nothing was."""
         parts = []
         for reason in dict.fromkeys(r for r in self.set_aside.values() if r != IGNORED):
@@ -90,9 +90,9 @@ class Found:
             parts.append(
                 f"Neighbouring rows are alike{by}, so they were taken for a series."
             )
-        return (
-            " ".join([*parts, "To overrule this, pass design=None."]) if parts else ""
-        )
+        if parts and can_overrule:
+            parts.append("To overrule this, pass design=None.")
+        return " ".join(parts)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.permutation.pvalues import pooled_step_down
 from .._core.permutation.sums import MANY_CLASSES
-from .._input.notes import add_note, collect_notes
+from .._input.notes import add_detail, collect_notes
 from .._report.findings.finding import Finding, largest
 from .._report.findings.within import by_layout
 from .._sources.chunks import track
@@ -46,7 +46,7 @@ def k_sample_result(
     if k == 2:
         tested = iter([_with_effect(plan, outcome, options)])
     elif k >= MANY_CLASSES and outcome.pvalue > options.alpha:
-        add_note(
+        add_detail(
             f"No difference was found, so the {len(pairs):,} pairs were not compared. "
             "Each has the p-value 1 and the effect size 0."
         )

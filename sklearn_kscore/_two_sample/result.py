@@ -7,13 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._format import format_pvalue, format_some
+from .._format import format_pvalue, format_some, format_value
 from .._input.notes import warn_user
 from .._input.reading.columns import is_dask
 from .._report.base import Report
 from .._report.drawing import overviews
 from .._report.findings.finding import Finding, printed
-from .._report.sections import Item, Section, finding_items, headline, picture
+from .._report.sections import (
+    Item,
+    Section,
+    finding_items,
+    headline,
+    is_doubtful,
+    picture,
+)
 from .._storage import stored
 from .._typing import Bools, Floats
 
@@ -222,9 +229,13 @@ class TwoSampleResult(Result):
         )
         if not is_clear or table["summary"][j] != "mean":
             return ""
+        gap, low, high = (
+            format_value(float(f"{x:.3g}"), "number", "")
+            for x in (table["difference"][j], low, high)
+        )
+        sign = "+" * (table["difference"][j] > 0).item()
         return (
-            f"the mean of {table['column'][j]} changed by "
-            f"{table['difference'][j]:+.3g} ({low:.3g} to {high:.3g})"
+            f"the mean of {table['column'][j]} changed by {sign}{gap} ({low} to {high})"
         )
 
     def _changes(self) -> list[Section]:
@@ -233,9 +244,7 @@ class TwoSampleResult(Result):
             return []
         order = np.lexsort((-self.feature_scores, self.feature_pvalues))
         order = order[self.feature_pvalues[order] <= self.alpha]
-        moved = list(
-            zip(self.feature_names[order], self.feature_pvalues[order], strict=True)
-        )
+        moved = self.feature_names[order].tolist()
         text = ""
         if not self.findings:
             text = "no slice or column stands out; many may have moved a little"
@@ -245,12 +254,9 @@ class TwoSampleResult(Result):
         items = finding_items(self.findings, self.alpha, _FINDINGS_DRAWN)
         sections = [Section("What changed", text, items)]
         named = {name for finding in printed(self.findings) for name in finding.columns}
-        if any(name not in named for name, _ in moved):
-            texts = [
-                f"{name} (p = {format_pvalue(p, self.alpha)})" for name, p in moved
-            ]
-            listed = format_some(texts, _MOST_NAMED)
-            sections.append(Section("Columns that moved", f"{listed}."))
+        if others := [name for name in moved if name not in named]:
+            heading = "Also moved" if named else "Columns that moved"
+            sections.append(Section(heading, f"{format_some(others, _MOST_NAMED)}."))
         return sections
 
     def _overviews(self) -> list[Item]:
@@ -394,7 +400,8 @@ class KSampleResult(Result):
         for i, j in sorted(differ, key=lambda pair: -sizes[pair])[:_MOST_NAMED]:
             size = "" if np.isnan(sizes[i, j]) else f": effect size {sizes[i, j]:.2f}"
             p = format_pvalue(self.pair_pvalues[i, j], self.alpha)
-            lines.append(f"{self.names[i]} and {self.names[j]}{size} (p = {p})")
+            said = f" (p = {p})" * is_doubtful(self.pair_pvalues[i, j], self.alpha)
+            lines.append(f"{self.names[i]} and {self.names[j]}{size}{said}")
         if len(differ) > _MOST_NAMED:
             lines.append(f"and {len(differ) - _MOST_NAMED:,} more.")
         return Section(

@@ -188,6 +188,6 @@ def _report_weights(weights: Floats, labels: Ints, groups: Ints | None) -> None:
         f"{' and '.join(f'{n:,}' for n in counts)} {what}."
     )
     if (effective < np.maximum(_FEW_EFFECTIVE, _LOW_SHARE * counts)).any():
-        warn_user(f"{text} So few {what} carry the weight that p may be too small.")
+        warn_user(f"{text} So few {what} carry the weight that little can be found.")
     else:
         add_note(text)

@@ -99,15 +99,55 @@ def test_values_that_the_tables_do_not_share_are_counted_but_not_quoted(rng, as_
     a, b = (np.char.add("id", x.astype(str)) if as_text else x for x in (a, b))
     result = closeness_test(a, b, random_state=0)
     assert result.gap > 0.95
-    assert result.findings[0].description.startswith("x0 is one of 400 rare values")
+    assert result.findings[0].description.startswith("x0 is one of 400 values")
 
 
-def test_many_equal_categories_are_close_with_a_note(rng):
-    a, b = np.char.add("id", rng.integers(300, size=(2, 3000)).astype(str))
+@pytest.mark.parametrize("n_codes", [300, 3000, 10_000])
+@pytest.mark.parametrize("as_text", [True, False])
+def test_many_codes_that_are_each_a_little_off_are_not_close(rng, n_codes, as_text):
+    tilts = np.ones(n_codes), rng.permutation(np.tile([0.84, 1.16], n_codes // 2))
+    codes = [rng.choice(n_codes, 5000, p=t / n_codes) for t in tilts]  # 8 points apart
+    a, b = (
+        pd.DataFrame({"item": np.char.add("i", c.astype(str)) if as_text else c})
+        for c in codes
+    )
+    result = closeness_test(a, b, margin=0.07, random_state=0)
+    assert result.gap_interval[1] > 0.08
+
+
+def test_the_verdict_names_the_column_whose_values_are_too_many(rng):
+    a, b = (
+        pd.DataFrame({"item": rng.integers(2000, size=4000), "x": rng.random(4000)})
+        for _ in range(2)
+    )
+    result = closeness_test(a, b, margin=0.08, random_state=0)
+    assert "Only the many values of 'item'" in str(result).splitlines()[0]
+    for given, ignore in ((a, b), "item"), ((a.to_numpy(), b.to_numpy()), 0):
+        assert closeness_test(*given, margin=0.08, ignore=ignore).is_close
+
+
+def test_keys_are_set_aside_but_not_their_empty_cells(rng):
+    rows = pd.DataFrame({"order": np.arange(8000.0), "x": rng.random(8000) < 0.3})
+    rows["time"] = pd.Timestamp("2025") + pd.to_timedelta(rows["order"], "h")
+    a, b = rows[:4000], rows[4000:].copy()
     result = closeness_test(a, b, margin=0.08, random_state=0)
     assert result.is_close
-    assert "too few rows per value" in result.notes[-1]
-    assert "Searched: each column's intervals" in str(result)
+    assert "'order' was set aside" in str(result).splitlines()[1]
+    assert result.feature_table["summary"].tolist().count("not compared") == 2
+    b.loc[b.index[::5], "order"] = np.nan
+    assert closeness_test(a, b, random_state=0).gap == pytest.approx(0.2)
+
+
+def test_subjects_widen_the_bounds_and_are_not_told_apart(rng):
+    patients = np.arange(600).repeat(10)
+    rows = pd.DataFrame(rng.normal(size=(600, 3))[patients]).add_prefix("x")
+    rows += 0.05 * rng.normal(size=rows.shape)
+    rows["patient"] = np.char.add("p", rng.permutation(600)[patients].astype(str))
+    result = closeness_test(rows[:3000], rows[3000:], random_state=0)
+    assert "one subject" in str(result)
+    assert result.gap_interval[0] == 0
+    # The bound is at least that on one share of a half, among 300 + 300 subjects.
+    assert result.gap_interval[1] > result.gap + 1.6 * np.sqrt(0.5 / 300) / 2
 
 
 def test_the_bound_on_all_sets_holds_where_a_learned_set_falls_short(rng):

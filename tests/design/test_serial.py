@@ -96,3 +96,16 @@ def test_gaps_between_blocks_do_not_keep_step_with_the_hours(n_rows, rng):
     )
     result = run(np.c_[a, hours[0]], np.c_[b, hours[1]], ordered=True)
     assert result.feature_pvalues[2] > 0.2
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::sklearn_kscore.exceptions.DataWarning")
+@pytest.mark.parametrize("ordered", [False, True])
+def test_series_of_five_autocorrelation_times_is_seldom_said_to_differ(ordered, rng):
+    series = lfilter([1], [1, -0.95], rng.normal(size=(60, 2, 500, 2)), axis=2)
+    rejections = [
+        two_sample_test(a, b, ordered=ordered, n_resamples=39, random_state=0).reject
+        for a, b in series[:, :, 300:]
+    ]
+    # At a level of 0.08, more than 10 of 60 happen once in 140 times.
+    assert sum(rejections) <= 10

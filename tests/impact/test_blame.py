@@ -24,7 +24,7 @@ def test_small_harm_comes_before_a_large_idle_drift():
     # Half of the rows with the code would have had the other class.
     changed = float(result.findings[0].description.split("changes ")[1].split("%")[0])
     assert changed == pytest.approx(5, abs=2)
-    assert "\nWhat does not: idle is " in str(result)
+    assert "\nWhat does not: the change in idle." in str(result)
     assert result.feature_table["output_change"][1] == 0
     assert np.isnan(result.feature_table["output_change"][2])
 

@@ -165,7 +165,11 @@ def test_column_that_one_table_leaves_empty(rng):
 def test_one_stray_spelling_is_told(rng):
     a, b = beside_noise(rng, *rng.choice(["New York", "Paris"], (2, 50)))
     b.loc[7, "it"] = "New\xa0York"
-    told(a, b, r"a has 'New York' where b has text of the form 'Xxx\\xa0Xxxx'")
+    message = r"a has 'New York' where b has text of the form 'Xxx\\xa0Xxxx'"
+    with pytest.warns(DataWarning, match=message):
+        result = two_sample_test(a, b, n_resamples=19, random_state=0)
+    assert "spelled" in result.notes[0]
+    assert "spelled" not in str(result)  # one row changes no conclusion
 
 
 def test_rows_that_are_empty_by_chance_are_not(rng):

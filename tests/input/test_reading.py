@@ -281,3 +281,72 @@ def test_finding_marks_rows_of_a_wider_table_whose_header_is_spelled_otherwise(r
     b.loc[:59, "net_pay"] = np.nan
     wider = b.rename(columns={"net_pay": "Net pay"}).assign(extra=1)
     assert_array_equal(run(a, b).findings[0].mask(wider), np.arange(200) < 60)
+
+
+def zips(rng, n=400):
+    return pd.Series(rng.choice([2134, 2139, 501, 10001, 94110], n))
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+@pytest.mark.parametrize("beside", ["10001", "unknown"])
+def test_codes_that_lost_their_zeros_differ(dtype, beside, rng):
+    a = zips(rng).map("{:05}".format).replace("10001", beside).astype(dtype)
+    b = zips(rng).astype(str).replace("10001", beside).astype(dtype)
+    with pytest.warns(DataWarning, match="has '0(2134|2139|0501)' where .* has '"):
+        result = run(a, b)
+        assert not ks.closeness_test(a, b, margin=0.3, random_state=0).is_close
+        pooled = pd.DataFrame({"zip": np.r_[a, b], "from": np.arange(800) // 400})
+        assert run(pooled, None, by="from").reject
+    assert result.reject
+    # Three of five codes have zeros to lose.
+    assert result.effect_size == pytest.approx(0.6, abs=0.07)
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"), [(["2.0", "beta"], object), (["2.0", "3"], "category")]
+)
+def test_versions_are_names_beside_words_or_as_categories(values, dtype, rng):
+    a, b = (
+        pd.Series(rng.choice([version, *values], 300), dtype=dtype)
+        for version in ("1.1", "1.10")
+    )
+    with pytest.warns(DataWarning, match=r"a has '1\.1' where b has '1\.10'"):
+        result = run(a, b)
+    assert result.findings[0].description.startswith("x0 = 1.1")
+
+
+def test_spelling_survives_in_a_part_that_has_only_numbers(rng):
+    a = pd.DataFrame({"v": rng.choice(["1.1", "1.10", "2"], 300), "z": 0})
+    a.loc[:20, "v"] = "beta"
+    b = a.sample(frac=1, replace=True, random_state=0, ignore_index=True)
+    named = [table.assign(v="v" + table["v"]) for table in (a, b)]
+    expected = run(*named).feature_table["value_a"]
+    result = run(dd.from_pandas(a, 6), b)
+    assert not result.reject
+    assert_allclose(result.feature_table["value_a"], expected)
+    days = pd.concat([b] * 40, ignore_index=True).sample(frac=1, random_state=0)
+    monitor = ks.DriftMonitor(100, alpha=0.05, random_state=0).fit(days)
+    (findings,) = monitor.scan(a[-100:]).findings
+    assert not any("1.1" in finding.description for finding in findings)
+
+
+@pytest.mark.parametrize("spell", ["{:05}".format, "{:.2f}".format])
+def test_text_matches_a_real_number_however_it_is_spelled(spell, rng):
+    a, b = zips(rng), zips(rng)
+    assert_same(run(a.map(spell), b), run(a, b))
+    X, y = a.map(spell).to_frame(), a == 2134
+    model = ks.LearnedKernelClassifier().fit(X, y)
+    assert_allclose(model.predict_proba(a.to_frame()), model.predict_proba(X))
+    b[:200] = 2134
+    finding = run(a.map(spell), b.map(spell)).findings[0]
+    assert_array_equal(finding.mask(b), b == 2134)
+
+
+def test_monitor_sees_codes_lose_their_zeros(rng):
+    history = zips(rng, 6000).map("{:05}".format).to_frame("zip")
+    monitor = ks.DriftMonitor(100, alpha=0.05, random_state=0).fit(history)
+    new = zips(rng, 100).to_frame("zip")
+    assert monitor.scan(new.astype(str)).alarms.all()
+    assert_allclose(
+        monitor.scan(new).pvalues, monitor.scan(new.map("{:05}".format)).pvalues
+    )

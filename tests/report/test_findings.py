@@ -97,7 +97,7 @@ def test_slice_is_named_counted_and_ranked_first(plant, path, rng, request):
     assert len(result.findings) <= 2
     assert_array_equal(first.mask(b), rows)
     assert_allclose(first.shares, [first.mask(a).mean(), np.mean(rows)])
-    assert f"1. {first.description} (p = {first.pvalue:g})" in str(result)
+    assert f"1. {first.description}" in str(result)
     scores = np.asarray(result.sample_scores)[len(a) :]
     assert scores[rows].min() > scores[~rows].max()
     if len(first.columns) == 1:
@@ -158,7 +158,7 @@ def test_shift_of_a_column_and_its_twin_is_one_finding(rng):
     b[["height", "reach"]] += 4
     result = compare(a, b)
     assert [finding.kind for finding in result.findings] == ["location"]
-    assert "Columns that moved: " in str(result)
+    assert "Also moved: reach." in str(result)
 
 
 @pytest.mark.slow
@@ -301,3 +301,40 @@ def test_whole_numbers_that_passed_through_single_precision_are_named(rng):
     a, b = rng.integers(2**29, 2**30, (2, 300, 1))
     result = two_sample_test(a, b.astype(np.float32).astype(int), random_state=0)
     assert result.findings[0].description.startswith("x0 is a multiple of 64: all of b")
+
+
+@pytest.mark.parametrize("as_text", [True, False])
+def test_loss_of_all_rare_values_is_named(rng, as_text):
+    shares = np.r_[np.full(8, 0.98 / 8), np.full(60, 0.02 / 60)]
+    codes = rng.permutation(68)
+    a, b = (
+        pd.DataFrame(
+            {"shop": codes[rng.choice(68, 2000, p=shares)], "x": rng.random(2000)}
+        )
+        for _ in range(2)
+    )
+    b = b[b["shop"].isin(codes[:8])]
+    if as_text:
+        a, b = (t.assign(shop="s" + t["shop"].astype(str)) for t in (a, b))
+    finding = two_sample_test(a, b, random_state=0).findings[0]
+    assert (finding.kind, finding.columns, finding.shares[1]) == ("rare", ("shop",), 0)
+    is_rare = ~a["shop"].isin(b["shop"])
+    assert (finding.mask(a) <= is_rare).all()
+    assert finding.mask(a).sum() > 0.8 * is_rare.sum()
+
+
+def test_renamed_category_shows_both_names(rng):
+    a, b = rng.choice(["North", "South", "East", "West"], (2, 500)).astype(object)
+    b[b == "West"] = "Pacific"
+    text = str(two_sample_test(a, b, random_state=0))
+    assert "= West" in text
+    assert "= Pacific" in text
+
+
+def test_a_few_arbitrary_values_of_many_are_not_listed(rng):
+    a, b = (
+        np.char.add("c", rng.choice(200, 4000, p=p / p.sum()).astype(str))
+        for p in (np.ones(200), rng.permutation(np.tile([1, 3.0], 100)))
+    )
+    (finding, *_) = two_sample_test(a, b, random_state=0).findings
+    assert finding.description.startswith("x0 has another mix of its many values")

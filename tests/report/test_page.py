@@ -180,3 +180,24 @@ def test_new_kind_of_result_needs_only_its_sections():
     (ax,) = result.plot().axes
     assert ax.get_title() == "The power" and ax.lines[0].get_xdata()[1] == 40
     assert result.to_dict()["n_rows"] == 40
+
+
+def test_warnings_follow_the_verdict_and_limits_stay_in_the_notes(rng, monkeypatch):
+    monkeypatch.setattr("sklearn_kscore._limits.SEGMENTS", 3)
+    a = pd.DataFrame(
+        rng.normal(size=(200, 3)), columns=pd.Index(["x", "y  z", "\ud800"], object)
+    )
+    with pytest.warns(UserWarning, match="same rows"):
+        result = ks.two_sample_test(a, a.copy(), random_state=0)
+    for stored in result, pickle.loads(pickle.dumps(result)):
+        assert "same rows" in str(stored).splitlines()[1]
+        assert "met its limits" not in str(stored)
+        assert any("met its limits" in note for note in stored.notes)
+    page = result.to_html()
+    assert (
+        page.index("same rows") < page.index("Effect size") < page.index("its limits")
+    )
+    moved = ks.two_sample_test(a, a + 2, random_state=0)
+    assert "(p =" not in str(moved)
+    assert b"\\ud800 is higher" in moved._repr_html_().encode()
+    assert b"y  z is higher" in str(moved).encode()

@@ -1,4 +1,4 @@
-"""A value, a category, empty cells or round values. Odd ones get more prior."""
+"""A value, all rare ones, empty cells or round values. Odd ones get more prior."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,6 +27,9 @@ _SPIKE, _EMPTY = Family(1.0, 3.0), Family(1.0, 2.0)
 # deviations more. These figures only move prior weight, and are empirical.
 _RARE_SHARE, _RARE_ROWS = 0.025, 25
 _SPIKE_RATIO, _SPIKE_Z, NEIGHBOURS = 1.4, 2.5, 9
+# The rare values hold up to these shares of the rows, and are at least so many. New
+# rows may raise such a share by this part at most. All are rules of thumb.
+_RARE_SLICES, _FEWEST_RARE, _MOST_ADDED = np.array([0.005, 0.015, 0.05, 0.15]), 3, 0.1
 
 
 class Indicators:
@@ -39,14 +42,18 @@ class Indicators:
     def __call__(self, cells: Cells, units: Units) -> Matrix:
         rows, places = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
         for start, (j, lookup) in zip(self.starts, self._lookups.items(), strict=False):
-            is_text = isinstance(lookup, dict)
-            at = cells.places(j, lookup) if is_text else find_sorted(lookup, cells[j])
+            at = _places(cells, j, lookup)
             rows.append(np.flatnonzero(at >= 0))
             places.append(start + at[rows[-1]])
         found, at = units.take(np.concatenate(rows)), np.concatenate(places)
         amounts = np.ones(len(at)) if found.weights is None else found.weights
         entries = amounts.astype(np.float32), (found.of_rows, at)
         return sparse.csc_array(entries, (units.count, self.starts[-1]))
+
+
+def _places(cells: Cells, j: int, lookup: Any) -> Ints:
+    is_text = isinstance(lookup, dict)
+    return cells.places(j, lookup) if is_text else find_sorted(lookup, cells[j])
 
 
 def _lookup(values: Sequence[Any]) -> Any:
@@ -157,6 +164,51 @@ def _spikes(counts: Ints) -> Floats:
     is_spike = (counts > _SPIKE_RATIO * around) & (z > _SPIKE_Z)
     # A tall spike is found anyway, and must not take the others' prior weight.
     return np.where(is_spike, np.minimum(z, 4 * _SPIKE_Z), 0)
+
+
+@stored("RareValues")
+@dataclass(frozen=True, eq=False)
+class RareValues(Slice):
+    """The rows with any value but the sorted `common` ones, which a join may lose."""
+
+    common: tuple[Any, ...]
+
+    kind, is_local = "rare", False
+
+    @classmethod
+    def choose(cls, pilot: Tallied) -> list[Listed]:
+        return [
+            Listed(cls((j,), tuple(tally.values[tally.counts > most].tolist())), _PLAIN)
+            for j, tally in pilot.tallies.items()
+            if j not in pilot.cells.schema.dates
+            for most in _rare_counts(tally, pilot.with_absent)
+        ]
+
+    def rows(self, cells: Cells) -> Bools:
+        is_common = _places(cells, self.subject, _lookup(self.common)) >= 0
+        return np.asarray(~is_common & ~np.isnan(cells[self.subject]))
+
+    def name(self, schema: Schema) -> str:
+        name, n = schema.name(self.subject), len(self.common)
+        return f"{name} has a rare value, which is not among its {n:,} commonest"
+
+
+def _rare_counts(tally: Tally, is_for_new_rows: bool) -> list[int]:
+    """Return the counts up to which values are rare, for slices of several sizes."""
+    if not _FEWEST_RARE < len(tally.values) <= tally.counts.sum() / 2:
+        return []
+    if tally.values.dtype != object and (tally.values % 1).any():
+        return []
+    counts, n_values = np.unique(tally.counts, return_counts=True)
+    rows, n_rare = (counts * n_values).cumsum(), n_values.cumsum()
+    n_common = len(tally.values) - n_rare
+    is_usable = (n_rare >= _FEWEST_RARE) & (rows >= FEWEST_ROWS)
+    is_usable &= (n_common > 1) & (n_common <= limits.SINGLE_CATEGORIES)
+    # By Good and Turing, new rows add those of the next count to the slice's share.
+    added = np.diff(rows) * (np.diff(counts) == 1)
+    is_usable[:-1] &= ~(is_for_new_rows & (added > _MOST_ADDED * rows[:-1]))
+    at = np.searchsorted(rows[is_usable], _RARE_SLICES * rows[-1], "right") - 1
+    return list(counts[is_usable][np.unique(at[at >= 0])].tolist())
 
 
 @stored("Empty")

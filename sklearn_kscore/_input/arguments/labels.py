@@ -11,7 +11,7 @@ from scipy import special
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
-from ..._core.columns import normal_scores
+from ..._core.columns import integer_codes, normal_scores
 from ..._core.equality import round_off
 from ..._core.matrices import dense, is_sparse
 from ..._core.memory import slices
@@ -119,7 +119,12 @@ def places_among(
 
 
 def read_target(
-    y: Any, n_rows: int, beside: str = "X", name: str = "y"
+    y: Any,
+    n_rows: int,
+    beside: str = "X",
+    name: str = "y",
+    *,
+    may_have_gaps: bool = False,
 ) -> NDArray[Any]:
     """Return `y` as a vector with one label for each row of `beside`."""
     series = as_readable(y)
@@ -133,7 +138,8 @@ def read_target(
             f"Found inconsistent numbers of samples: {beside} has {n_rows} rows and "
             f"{name} has {len(target)}."
         )
-    refuse_missing(target, name)
+    if not may_have_gaps:
+        refuse_missing(target, name)
     return target
 
 
@@ -196,6 +202,11 @@ def _read_column(y: Any, n_rows: int) -> tuple[Column, NDArray[Any]]:
         isinstance(cell, Real | Decimal) for cell in cells
     )
     column = read_array(as_numbers(cells, "y") if is_numeric else cells, "y", False)
+    if column.is_spelled and column.levels:
+        read = list(map(read_cell, column.levels))
+        if all(cell.kind == "number" for cell in read):
+            numbers = np.array([*(cell.value for cell in read), np.nan])
+            column = Column(numbers[integer_codes(column.values)], style=column.style)
     if column.kind != "text":
         refuse_missing(column.values, "y")
     return column, cells

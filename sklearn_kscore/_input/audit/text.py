@@ -13,10 +13,11 @@ from contextlib import suppress
 import numpy as np
 
 from ..._core.columns import commonest
+from ..._format import FEWEST_QUOTED
 from ..._typing import Ints
-from ..notes import add_note, likewise, quote_safely, warn_user
+from ..notes import Detail, add_detail, likewise, quote_safely, warn_user
 from ..reading.alignment import MOST_CODES, words_among
-from ..reading.cells import is_long
+from ..reading.cells import is_long, without_spelling
 from ..reading.columns import CATEGORY
 from ..reading.headers import separator_in
 from ..reading.tables import Schema, Table
@@ -67,6 +68,7 @@ def audit_text(
     amounts: dict[str, str] = {}
     distinct: dict[str, str] = {}
     respelled: dict[str, str] = {}
+    is_stray = True  # so few rows have a spelling that no verdict rests on it
     for j in schema.levels:
         counts, name = _level_counts(table, j, labels), schema.name(j)
         pooled = counts.sum(axis=0)
@@ -79,6 +81,7 @@ def audit_text(
         elif is_judged and is_distinct:
             distinct[name] = _example(levels)
         elif owners and (pair := spellings(schema.levels[j], counts)):
+            is_stray &= min(pooled[at] for _, at in pair) < FEWEST_QUOTED
             respelled[name] = " where ".join(
                 f"{owners[c]} has {quote_safely(schema.show(j, at), pooled[at])}"
                 for c, at in pair
@@ -88,17 +91,18 @@ def audit_text(
         _warn_of_unused(distinct, "nearly all its values are distinct text", schema)
     elif distinct:
         first, *rest = distinct
-        add_note(
+        add_detail(
             f"Column {first!r} has mostly distinct texts{likewise(rest)}, so it is "
             "compared by their length, letter case, pattern, characters and words."
         )
     if respelled:
         first, *rest = respelled
-        warn_user(
+        message = (
             f"Column {first!r} may be spelled another way in one table"
             f"{likewise(rest)}: {respelled[first]}. That counts as a difference. If "
             "the values mean the same, write them alike."
         )
+        warn_user(Detail(message) if is_stray else message)
 
 
 def _warn_of_blanks(schema: Schema) -> None:
@@ -183,7 +187,8 @@ def spellings(levels: Sequence[str], counts: Ints) -> list[tuple[int, int]] | No
             pair = _recoded(levels, mine, theirs)
         if pair:
             at, twin = pair
-            return sorted([(sample, at), (int(counts[:, twin].argmax()), twin)])
+            others = np.where(np.arange(len(counts)) == sample, 0, counts[:, twin])
+            return sorted([(sample, at), (int(others.argmax()), twin)])
     return None
 
 
@@ -200,9 +205,10 @@ def _twins(
 
 
 def _gist(level: str) -> str:
-    """Drop what spelling changes: case, spaces, accents and the order of a date."""
+    """Drop what spelling changes: case, spaces, accents, zeros and a date's order."""
     if date := DATE.match(level):
         return str(sorted(int(number[-2:]) for number in date.group(1, 3, 4)))
+    level = without_spelling(level)
     for encoding in "latin-1", "cp1252":
         with suppress(UnicodeError):  # UTF-8 that was read in this encoding
             level = level.encode(encoding).decode()

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..._core.columns import integer_codes
 from ..._core.matrices import dense, stack_rows
-from ..._typing import Floats
-from .cells import Kind, is_long, read_text, value_name
+from ..._typing import Floats, Ints
+from .cells import Kind, is_long, read_text, value_name, without_spelling
 from .columns import CATEGORY, LONG, as_categories, has_long
 from .headers import loosely, order_of
 from .tables import Schema, Table, read_table
@@ -30,29 +30,48 @@ def match_columns(table: Table, wanted: Schema) -> Table:
     """Put `table`'s columns in the order of `wanted`, and read them as its kinds."""
     table = _in_order(table, wanted)
     schema = table.schema
+    respelled = (schema.spelled ^ wanted.spelled) & wanted.levels.keys()
     changed = [
         j
         for j in sorted({*schema.levels, *schema.dates, *wanted.levels, *wanted.dates})
-        if schema.kind(j) != wanted.kind(j) and j not in schema.empty | wanted.empty
+        if (schema.kind(j) != wanted.kind(j) or j in respelled)
+        and j not in schema.empty | wanted.empty
     ]
     if not changed:
         return table
     values, levels = dense(table.values).astype(np.float64), dict(schema.levels)
     for j in changed:
         if j in wanted.levels:
-            distinct, codes = np.unique(values[:, j], return_inverse=True)
-            names = [
-                None if np.isnan(v) else value_name(schema.kind(j), v)
-                for v in distinct.tolist()
-            ]
-            column = as_categories(codes, names)
+            codes, names = _names_of(values[:, j], j, schema)
+            if j in respelled:
+                names = _spelled_as(names, wanted.levels[j])
+            column = as_categories(codes, [*names, None])
             values[:, j], levels[j] = column.values, column.levels
         else:
             lookup = _values_of_levels(j, schema, wanted)
             values[:, j] = lookup[integer_codes(values[:, j])]
             del levels[j]
     dates = (schema.dates - set(changed)) | (wanted.dates & set(changed))
-    return Table(values, replace(schema, levels=levels, dates=dates, is_parsed=True))
+    spelled = schema.spelled - (set(changed) - wanted.spelled)
+    return Table(
+        values,
+        replace(schema, levels=levels, dates=dates, is_parsed=True, spelled=spelled),
+    )
+
+
+def _names_of(cells: Floats, j: int, schema: Schema) -> tuple[Ints, Sequence[str]]:
+    """Return any column as codes and their names. An empty cell has the code -1."""
+    if j in schema.levels:
+        return integer_codes(cells), schema.levels[j]
+    distinct, codes = np.unique(cells, return_inverse=True)
+    names = [value_name(schema.kind(j), v) for v in distinct.tolist() if v == v]
+    return np.where(np.isnan(cells), -1, codes), names
+
+
+def _spelled_as(names: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Match text with real numbers, which have no spelling, by their values."""
+    spellings = {without_spelling(name): name for name in sorted(known, key=len)[::-1]}
+    return [spellings.get(plain, plain) for plain in map(without_spelling, names)]
 
 
 def pick_columns(table: Table, wanted: Schema) -> Table:
@@ -126,6 +145,7 @@ def select_columns(
         {new[j]: style for j, style in schema.styles.items() if j in new},
         {new[j]: words for j, words in schema.blanks.items() if j in new},
         schema.is_parsed,
+        frozenset(new[j] for j in schema.spelled if j in new),
     )
     return Table(table.values[:, list(columns)], selected)
 
@@ -142,12 +162,12 @@ def read_pooled(data: object) -> Table:
 
 
 def align_tables(
-    tables: Sequence[Table], *, is_settled: bool = False, keeps_long: bool = False
+    tables: Sequence[Table], *, is_settled: bool = False, is_partial: bool = False
 ) -> list[Table]:
     """Return the tables with one schema, in the first one's column order.
 
-    `is_settled` says that they are parts of tables whose kinds have been decided. With
-    `keeps_long`, long whole numbers stay text, for `match_columns` to decide.
+    `is_settled` says that they are parts of tables whose kinds have been decided. If
+    `is_partial`, numbers that could be names stay text, for `match_columns` to decide.
     """
     first = next((t.schema for t in tables if t.schema.names), tables[0].schema)
     tables = [_in_order(table, first) for table in tables]
@@ -159,21 +179,26 @@ def align_tables(
         empty=frozenset.intersection(*(schema.empty for schema in schemas)),
         styles=dict(sorted(item for s in schemas for item in s.styles.items())),
         blanks={j: words for s in schemas for j, words in s.blanks.items()},
+        spelled=frozenset.intersection(*(s.spelled | s.empty for s in schemas)),
     )
     dates = {j for schema in schemas for j in schema.dates} - set(common.levels)
     for j in [] if is_settled else list(common.levels):
-        if common.styles.get(j) == CATEGORY:
+        style = common.styles.get(j, "")
+        # Digits with leading zeros are codes, unless another table has real numbers.
+        if style == CATEGORY or (style.isdigit() and j in common.spelled):
             continue
         if (numbers := _long_numbers(tables, j)) is not None:
-            if not keeps_long and _is_measured(tables, j, numbers):
+            if not is_partial and _is_measured(tables, j, numbers):
                 del common.levels[j]
                 common.styles.pop(j, None)
-        elif found := _measurement(tables, j):
+        elif (found := _measurement(tables, j)) and (found[1] or not is_partial):
             del common.levels[j]
-            kind, common.blanks[j] = found
-            if kind == "date":
+            if found[1]:
+                common.blanks[j] = found[1]
+            if found[0] == "date":
                 dates.add(j)
-    common = replace(common, dates=frozenset(dates))
+    parsed = {j for schema in schemas for j in schema.levels} - common.levels.keys()
+    common = replace(common, dates=frozenset(dates), spelled=common.spelled - parsed)
     tables = [match_columns(table, common) for table in tables]
     levels = {
         j: tuple(sorted({v for t in tables for v in t.schema.levels.get(j, ())}))
@@ -235,7 +260,7 @@ def _measurement(
     """If a column is numbers or dates but for a few words, return kind and words."""
     all_levels = [table.schema.levels.get(j, ()) for table in tables]
     words = {levels[i] for levels in all_levels for i in words_among(levels)}
-    if not 0 < len(words) <= MOST_BLANK_WORDS:
+    if len(words) > MOST_BLANK_WORDS:
         return None
     cells = {
         read_text(v)[:2] for levels in all_levels for v in levels if v not in words
@@ -246,7 +271,7 @@ def _measurement(
             some = values[~np.isnan(values)][: MOST_CODES + 1].tolist()
             cells |= {(table.schema.kind(j), value) for value in some}
     kinds = {kind for kind, _ in cells}
-    is_measured = len(kinds) == 1 and len(cells) > MOST_CODES
+    is_measured = len(kinds) == 1 and (len(cells) > MOST_CODES or not words)
     return (kinds.pop(), tuple(sorted(words))) if is_measured else None
 
 

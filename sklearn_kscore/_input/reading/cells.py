@@ -191,6 +191,17 @@ def level_name(cell: Any, read: Cell) -> str:
     return unicodedata.normalize("NFC", str(cell))
 
 
+def is_numeral(cell: Cell) -> bool:
+    """Tell whether a cell is a plain number, and no truth value, time or duration."""
+    return cell.kind == "number" and not (cell.is_empty or cell.style.isalpha())
+
+
+def without_spelling(name: str) -> str:
+    """Turn ``02134`` into ``2134`` and ``1.10`` into ``1.1``. Other names stay."""
+    cell = read_text(name)
+    return value_name("number", cell.value) if is_numeral(cell) else name
+
+
 def shared_name(cell: Any) -> Any:
     """Return the `level_name` of a group or stratum, which any object may label."""
     try:

@@ -13,21 +13,26 @@ from ..._typing import Floats, Ints, TableLike
 from .cells import (
     FIRST_LONG,
     TEXT,
+    Cell,
     Kind,
     fits_python,
     is_missing,
+    is_numeral,
     is_whole,
     level_name,
     literal_name,
     read_cell,
     seconds,
     with_fixed_offsets,
+    without_spelling,
 )
 
 # The style of a column whose type says that its values are categories.
 CATEGORY = "category"
 # The style of whole numbers that are kept as text, because a double would lose digits.
 LONG = "long"
+# Text with more distinct fractions than this holds measurements, however it is spelled.
+_MOST_SPELLED = 1000
 
 
 def is_dask(data: object) -> bool:
@@ -166,6 +171,7 @@ class Column(NamedTuple):
 
     Dates are seconds since 1970. Text is a position in the sorted `levels`. `style` is
     that of `Cell`, `CATEGORY` or `LONG`. `is_parsed` says that values came as text.
+    `is_spelled` says that all did, and that their numbers are named as written.
     """
 
     values: Floats
@@ -173,6 +179,7 @@ class Column(NamedTuple):
     levels: tuple[str, ...] = ()
     style: str = ""
     is_parsed: bool = False
+    is_spelled: bool = False
 
 
 def read_series(series: Any, name: str, literal: bool) -> Column:
@@ -259,15 +266,33 @@ def _read_cells(
     filled = [cell for cell in read if not cell.is_empty]
     kinds = {cell.kind for cell in filled} or {"number"}
     style = max((cell.style for cell in filled), default="")
+    pairs = [(c, r) for c, r in zip(distinct, read, strict=True) if not r.is_empty]
+    is_spelled = not literal and all(isinstance(cell, str) for cell, _ in pairs)
     if len(kinds) == 1 and "text" not in kinds and not (is_category and filled):
-        values = np.array([cell.value for cell in read], np.float64)[codes]
-        is_parsed = any(isinstance(cell, str) for cell in distinct)
-        return Column(values, kinds.pop(), (), style, is_parsed)
+        numerals = [cell.strip() for cell, r in pairs if is_spelled and is_numeral(r)]
+        is_few = len(numerals) <= _MOST_SPELLED
+        is_respelled = style.isdigit() or any(
+            without_spelling(text) != text if is_few else not text.isdigit()
+            for text in numerals
+        )
+        # Only the pooled column shows whether "1.10" is a number or a name.
+        if not (is_spelled and is_respelled and (is_few or style.isdigit())):
+            values = np.array([cell.value for cell in read], np.float64)[codes]
+            is_parsed = any(isinstance(cell, str) for cell in distinct)
+            is_spelled &= not is_respelled
+            return Column(values, kinds.pop(), (), style, is_parsed, is_spelled)
+
+    def name_of(cell: Any, r: Cell) -> str:
+        if literal:
+            return literal_name(cell)
+        return cell.strip() if is_spelled and is_numeral(r) else level_name(cell, r)
+
     names = [
-        None if r.is_empty else literal_name(cell) if literal else level_name(cell, r)
+        None if r.is_empty else name_of(cell, r)
         for cell, r in zip(distinct, read, strict=True)
     ]
-    return as_categories(codes, names, style or (CATEGORY if is_category else ""))
+    column = as_categories(codes, names, style or (CATEGORY if is_category else ""))
+    return column._replace(is_spelled=is_spelled)
 
 
 def _are_long(cells: list[Any]) -> bool:

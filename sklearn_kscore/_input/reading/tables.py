@@ -39,7 +39,8 @@ class Schema:
     or category column, by position. `empty` lists the columns of a frame that hold
     no value, and therefore fit any kind. `styles` has those of `Column`. `blanks` has
     the words, such as "n/a", that count as empty cells among numbers or dates.
-    `is_parsed` says that some numbers came as text.
+    `is_parsed` says that some numbers came as text. The `spelled` columns came wholly
+    as text, so ``02134`` and ``2134`` are two of their categories.
     """
 
     n_columns: int
@@ -50,6 +51,7 @@ class Schema:
     styles: dict[int, str] = field(default_factory=dict)
     blanks: dict[int, tuple[str, ...]] = field(default_factory=dict)
     is_parsed: bool = False
+    spelled: frozenset[int] = frozenset()
 
     def name(self, column: int) -> str:
         """Return a column's name, or scikit-learn's stand-in for one."""
@@ -63,6 +65,7 @@ class Schema:
         level = value if isinstance(value, str) else self.levels[column][int(value)]
         cell = read_text(level)
         is_plain = cell.kind == "text" or style in ("", CATEGORY)
+        is_plain |= column in self.spelled and style.isdigit()
         return level if is_plain else format_value(cell.value, cell.kind, style)
 
     def kind(self, column: int) -> Kind:
@@ -226,6 +229,7 @@ def _assemble(
         empty=_empty_columns(values),
         styles={j: c.style for j, c in enumerate(columns) if c.style},
         is_parsed=any(c.is_parsed for c in columns),
+        spelled=frozenset(j for j, c in enumerate(columns) if c.is_spelled),
     )
     return Table(values, schema)
 

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -121,7 +122,7 @@ def _draw_maps(
             ax.bar(at[i], 1, 1, y[j] - 0.5, color=colours, linewidth=0)
         i, j = np.nonzero(is_inside[sample])
         ax.bar(at[i], 1, 1, y[j] - 0.5, fill=False, edgecolor="black", linewidth=0.7)
-        handles.append(ax.scatter([], [], 60, SAMPLES[sample], marker="s"))
+        handles.append(ax.scatter([], [], s=60, c=SAMPLES[sample], marker="s"))
         marks = _ticks(axes[0], at, used[0], 0 * used[0])
         ticks += marks[:: 2 if "edges" in axes[0] and len(marks) > 3 else 1]
     ax.axvline(left + offset - 1, color="grey", linewidth=0.6)
@@ -164,7 +165,12 @@ def _ticks(
 
 def _set_ticks(along: Any, ticks: list[tuple[float, str]], width: float) -> None:
     ticks = [(at, text.replace(" 00:00:00 UTC", "")) for at, text in ticks]
-    longest = max((len(text) + 2 for _, text in ticks), default=0)
+    pairs = list(pairwise(sorted(ticks)))
+    span = 1 + sum(after[0] - before[0] for before, after in pairs)
+    is_crowded = any(
+        len(one + other) / 2 + 2 > (right - left) / span * width
+        for (left, one), (right, other) in pairs
+    )
     slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
-    style = slant if longest * len(ticks) > width else {}
+    style = slant if is_crowded else {}
     set_ticks(along, [at for at, _ in ticks], [text for _, text in ticks], **style)

@@ -57,9 +57,13 @@ def draw_null(
 
 
 def draw_members(
-    ax: Any, member_pvalues: Mapping[str, float], alpha: float, reject: bool
+    ax: Any,
+    member_pvalues: Mapping[str, float],
+    alpha: float,
+    reject: bool,
+    title: str = "What kind of difference?",
 ) -> None:
-    """Draw each member's own p-value."""
+    """Draw the own p-value of each member, or of each column."""
     names = sorted(member_pvalues, key=member_pvalues.__getitem__)
     pvalues = np.array([member_pvalues[name] for name in names])
     draw_bars(ax, names, -np.log10(pvalues), (pvalues <= alpha) & reject)
@@ -68,7 +72,7 @@ def draw_members(
     ax.set_xticks(ticks, [f"{10**-tick:g}" for tick in ticks])
     ax.tick_params(axis="y", labelsize="small")
     ax.set(xlabel="p-value, not adjusted")
-    set_title(ax, "What kind of difference?")
+    set_title(ax, title)
 
 
 def draw_columns(
@@ -125,7 +129,7 @@ def draw_power(
     points = (np.bincount(parts, values) / counts for values in (sizes, rejected))
     handles = [
         *ax.plot(*curve, color=MARKED),
-        ax.scatter(*points, 6 * counts**0.7, SAMPLES[0], alpha=0.6, clip_on=False),
+        ax.scatter(*points, s=6 * counts**0.7, c=SAMPLES[0], alpha=0.6, clip_on=False),
     ]
     if np.isfinite(interval[1]):
         handles.append(ax.axvspan(*interval, color=PLAIN, alpha=0.25, linewidth=0))
@@ -201,8 +205,8 @@ def draw_pairs(
     ax.scatter(
         [*first, *second],
         [*second, *first],
-        min(24, 150 / len(names)),
-        "white",
+        s=min(24, 150 / len(names)),
+        c="white",
         edgecolors="black",
         linewidths=0.5,
     )
@@ -238,10 +242,10 @@ def draw_scores(
     ax.axvline(known[0], color=PLAIN, linewidth=0.8, linestyle=":")
     ax.plot(interval, [1, 1], color=MARKED, marker="|", markersize=12)
     colours = [SAMPLES[0], MARKED, SAMPLES[1]][: len(known)]
-    ax.scatter(known, range(len(known)), 60, colours, zorder=3)
+    ax.scatter(known, range(len(known)), s=60, c=colours, zorder=3)
     set_ticks(ax.yaxis, range(len(known)), names)
     ax.set_ylim(len(known) - 0.4, -0.6)
-    label_axes(ax, f"{metric}; higher is better", "")
+    label_axes(ax, metric, "")
 
 
 def draw_losses(

@@ -38,6 +38,7 @@ _PLACING = {
     "shape",
     "levels",
     "set",
+    "rare",
     "unseen",
 }
 # Two measures are twins from this correlation on, the usual mark of collinearity.
@@ -253,7 +254,9 @@ def _stands_apart(rule: Rule, rows: ComparedRows) -> bool:
     if rule.subject in rows.cells.schema.levels:
         _, shares, codes = rows.distribution(rule.subject)
         is_unshared = (shares.min(axis=0) == 0) & (np.bincount(codes) >= FEWEST_ROWS)
-        return bool(rows.size(rule) >= NEARLY * shares[:, is_unshared].sum())
+        # A category that was renamed is gone from one sample, and new in the other.
+        unshared = shares[rows.means(rule).argmax(), is_unshared].sum()
+        return bool(rows.size(rule) >= NEARLY * unshared)
     j, tally = rule.subject, rows.tally(rule.subject)
     at = int(np.searchsorted(tally.values, rule.quoted(j)[0]))
     if len(tally.values) <= 2 or at == len(tally.values):

@@ -68,11 +68,11 @@ class Finding:
         Such as ``"age = -999: 1.0% of b, none of a"``.
     kind : str
         For a set of rows: ``"value"``, ``"empty"``, ``"tail"``, ``"range"``,
-        ``"round"``, ``"segment"``, ``"relation"`` or ``"copies"``, and ``"text"`` or
-        ``"date"`` for a trait such as a length, a word or an hour. For a smooth change:
-        ``"location"``, ``"spread"``, ``"shape"``, ``"correlation"`` or ``"levels"``.
-        The closeness test adds ``"set"``, for a set of values, and ``"region"``, for
-        the rows that a classifier picks.
+        ``"round"``, ``"rare"``, ``"segment"``, ``"relation"`` or ``"copies"``, and
+        ``"text"`` or ``"date"`` for a trait such as a length, a word or an hour. For a
+        smooth change: ``"location"``, ``"spread"``, ``"shape"``, ``"correlation"`` or
+        ``"levels"``. The closeness test adds ``"set"``, for a set of values, and
+        ``"region"``, for the rows that a classifier picks.
         A monitor adds ``"unseen"``, for new categories, ``"size"``, ``"replay"``,
         ``"stuck"``, ``"trend"``, ``"column"`` and ``"time"``.
         :func:`shift_impact` adds ``"error"``, for rows where the model got worse.
@@ -105,8 +105,8 @@ class Finding:
     pvalue: float
     _rule: Rule = field(repr=False)
     _picture: dict[str, Any] = field(repr=False)
-    # How the rows were read: the columns without their levels, and those in single
-    # precision.
+    # How the rows were read: the columns with only the levels that it quotes, and those
+    # in single precision.
     _schema: Schema = field(repr=False)
     _single: tuple[int, ...] = field(repr=False)
     # The share of rows that it moves.

@@ -12,6 +12,7 @@ from ..._features.rules import Rule
 from ..._features.slices.base import Slice
 from ..._features.slices.copies import Copies, key_limit
 from ..._features.tallies import FEWEST_ROWS, Tally
+from ..._format import format_share
 from ..._input.reading.tables import Table
 from ..._typing import Bools, Floats, Ints
 from .conversion import conversion_claim
@@ -32,6 +33,8 @@ from .smooth import QuantileSketch, Wording, describe_pair, pair_sums
 _BINS = {1: 24, 2: 14}
 # This bounds the memory: the values of a column that are counted one by one.
 _MOST_COUNTED = 2**14
+# Values that account for less than this share of a column's change are not named.
+_ARBITRARY = 0.2
 
 
 class Survey:
@@ -71,6 +74,7 @@ class Survey:
                 "axes": axes,
                 "shares": drawn.astype("f4"),
             }
+            quoted = {j: tuple(map(str, rule.quoted(j))) for j in schema.levels}
             finding = Finding(
                 description=sentence(clauses),
                 kind=rule.kind,
@@ -80,7 +84,7 @@ class Survey:
                 _clauses=tuple(clauses),
                 _rule=rule,
                 _picture=picture,
-                _schema=replace(schema, levels=dict.fromkeys(schema.levels, ())),
+                _schema=replace(schema, levels=quoted),
                 _single=tuple(np.flatnonzero(single).tolist()),
                 _size=size,
             )
@@ -227,6 +231,10 @@ class _VagueMeasure(_Measure):
         if named is None:
             claim = f"{self.schema.name(j)} has a value that the other sample lacks"
             clause = claim, f"{wording.shares(self._unshared)}{self._in_part}"
+        elif "values" in axis and gap < _ARBITRARY * self._variation:
+            claim = f"{self.schema.name(j)} has another mix of its many values"
+            clause = claim, f"{format_share(self._variation)} of the rows or more moved"
+            marked = _marked(shares, None)
         else:
             what = "range"
             if "values" in axis:

@@ -49,6 +49,15 @@ def named_columns(schema: Schema) -> dict[str, Any]:
     return {"column": names, "type": types}
 
 
+def mark_as_not_compared(table: dict[str, Any], columns: list[int]) -> None:
+    """Remove the figures of columns whose cells were replaced."""
+    for key, values in table.items():
+        if key == "summary":
+            values[columns] = "not compared"
+        elif key not in ("column", "type", "score", "pvalue"):
+            values[columns] = np.nan
+
+
 class Figures:
     """One summary for each column: its mean, or the share of a category.
 

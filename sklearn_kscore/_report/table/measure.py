@@ -14,7 +14,7 @@ from ..._core.ranking.binning import Binning
 from ..._core.ranking.histograms import HistogramRisk, Labelled, as_counts
 from ..._core.ranking.scores import score_columns
 from ..._format import format_some
-from ..._input.notes import add_note
+from ..._input.notes import add_detail
 from ..._input.reading.alignment import select_columns
 from ..._input.reading.tables import Schema, Table
 from ..._sources.balance import Balance
@@ -208,7 +208,7 @@ def _note_gaps(table: dict[str, Any]) -> None:
         if lacks.any():
             listed = format_some(list(map(repr, table["column"][lacks])), _MOST_NAMED)
             which = "any column" if lacks.all() else listed
-            add_note(f"`feature_table` has no {reason.format(which)}.")
+            add_detail(f"`feature_table` has no {reason.format(which)}.")
 
 
 def column_scores(samples: Samples, layout: Layout) -> Floats:
