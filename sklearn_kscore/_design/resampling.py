@@ -8,6 +8,7 @@ contrasts instead of the features, which gives the same sums, so no statistic ne
 know of it.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +18,8 @@ from scipy import sparse
 
 from .._core.matrices import column_dots, row_squares
 from .._core.permutation.labelings import UnitDesign, WeightedUnits, membership
-from .._core.permutation.sums import FeatureSums, Labelings
+from .._core.permutation.orbits import Orbits
+from .._core.permutation.sums import FeatureSums, Labelings, OrbitLabelings
 from .._typing import Floats, Ints, Matrix
 from .folds import folds_of_units
 
@@ -30,6 +32,8 @@ _MOST_LEVERAGE = 0.5
 # empirical. With less than half of this slope, the strong weights of
 # benchmarks/designs.py get twice as many false alarms as they should at alpha = 0.01.
 _INFLATION_SLOPE, _MOST_INFLATION = 90, 6
+# Larger orbits would save no more time.
+_LARGEST_ORBIT = 8
 
 
 @dataclass
@@ -63,6 +67,19 @@ class Resampler:
     def folds(self, rng: np.random.Generator) -> tuple[Ints, int]:
         """Return each unit's fold for cross-fitting, and the number of folds."""
         return folds_of_units(self.design, rng)
+
+
+class OrbitResampler(Resampler):
+    """Permutes two classes of rows that are in random order, as `Orbits` explains."""
+
+    def batches(
+        self, n_resamples: int, rng: np.random.Generator, size: int
+    ) -> Iterator[Labelings]:
+        design, total = self.design, n_resamples + 1
+        orbits = Orbits(len(design.labels), math.gcd(total, _LARGEST_ORBIT))
+        n_orbits, each = total // orbits.size, max(size // orbits.size, 1)
+        for labels in design.batches(n_orbits - 1, rng, each):
+            yield OrbitLabelings(design, orbits.complete(labels), orbits)
 
 
 def resampler_of(design: UnitDesign, is_exchangeable: bool = True) -> Resampler:

@@ -123,6 +123,7 @@ def count_slices(
         pilot.covered("rows for copies", MOST_HASHES, n_rows)
     left_out += pilot.left_out
     del pilot  # the tallies can be large, and the pass needs the memory
+    cells = cells if layout.is_whole else Cells(layout.pilot)
     found = gather(partial(_count, bank, levels, copies, limit, n_units))
 
     blocks = [found["slices", i] for i in range(len(bank.places))]

@@ -19,6 +19,8 @@ F = TypeVar("F", bound="FeatureMap")
 
 # From this many rows on, the speed of single precision is worth its rounding error.
 SINGLE_PRECISION_ROWS = 256
+# Up to this many rows, all their features are held at once.
+_FEW_ROWS = 2000
 # Statistics that are this close, relative to their size, count as tied.
 _TOLERANCES = {np.float32: 2e-5, np.float64: 1e-9}
 
@@ -93,6 +95,17 @@ class Pilot(Rows):
             features.fit(self)
             self._known[kind] = features
         return cast(F, self._known[kind])
+
+    def width(self, features: FeatureMap) -> int:
+        """Return the number of a map's features. One row may be enough to tell."""
+        is_cheap = features in self._features or len(self) <= _FEW_ROWS
+        rows = self if is_cheap else Rows(self.table.take(slice(1)))
+        return int(rows[features].shape[1])
+
+    def is_large(self, features: FeatureMap) -> bool:
+        """Tell whether a map's features are not at hand, and would take much memory."""
+        is_known = features in self._features
+        return not is_known and self.width(features) * len(self) > LARGE_CELLS
 
     def values(self, kind: Callable[[], FeatureMap]) -> Matrix:
         """Return the pilot's own features under the map of a class."""

@@ -6,7 +6,7 @@ sample, and would raise false alarms.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -121,11 +121,9 @@ class Tallied:
             return pilot
         counters = {j: _ValueSketch(j, tally) for j, tally in pilot.tallies.items()}
         found = layout.gather(partial(_count_all, counters))
-        tallies = {
-            j: counters[j].completed(found[j], in_pilot, n_rows)
-            for j, in_pilot in pilot.tallies.items()
-        }
-        return replace(pilot, tallies=tallies)
+        for j, counter in counters.items():  # in place, since they can be large
+            pilot.tallies[j] = counter.completed(found.pop(j), pilot.tallies[j], n_rows)
+        return pilot
 
     @property
     def numbers(self) -> dict[int, Tally]:

@@ -1,6 +1,6 @@
 """Permutation p-values for columns, from their location, spread and histogram."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -67,6 +67,10 @@ class _ColumnTest:
             design = replace(design, scores=trends(totals, data.dominant))
         self.design, self.units = design, units[rows.kept]
         self.resampler = resampler_of(design)
+        # Every labeling then gives each class the same number of rows.
+        self._is_even = len(set(zip(design.strata, design.sizes, strict=True))) == len(
+            design.counts
+        )
         self._weights = weighting and weighting.weights[rows.kept]
         n_cells = len(design.labels) * len(design.compared)
         self._size = int(np.clip(_CELLS // n_cells, 8, 128))
@@ -131,8 +135,11 @@ class _ColumnTest:
         labels, n_rows = batch.labels, len(self.units)
         sizes = block.with_zeros(counts.sum(axis=1), np.array([n_rows * 1.0]))
         filled, total = sizes[..., 0] > 0, 0.0
+        sides: Iterable[Any] = ()
         if self.data.is_ordered:
             sides = (labels <= c for c in range(self.design.n_classes - 1))
+        elif batch.is_by_members and self._is_even:
+            total = self._gains_of_many(block, counts, sizes, labels)  # type: ignore[assignment]
         else:
             sides = (labels == c for c in self.design.compared)
         for side in sides:
@@ -142,6 +149,30 @@ class _ColumnTest:
             total += self.risk.gains(inside, sizes[filled], n_inside, n_rows)  # type: ignore[assignment]
         gains = np.add.reduceat(total, np.r_[0, filled.sum(axis=1).cumsum()[:-1]])
         return np.where(gains > NEGLIGIBLE, gains, 0)
+
+    def _gains_of_many(
+        self, block: Binned, counts: Matrix, sizes: Floats, labels: Ints
+    ) -> Floats:
+        """Count all classes at once, and look up their gains, as totals are fixed."""
+        design, entries, filled = self.design, counts.tocoo(), sizes[..., 0] > 0
+        totals, k = np.bincount(design.labels, design.sizes), design.n_classes
+        distinct, kinds = np.unique(totals.astype(np.intp), return_inverse=True)
+        lengths = np.minimum(distinct, int(sizes.max())) + 1
+        inside = np.concatenate(list(map(np.arange, lengths)))
+        inside = np.minimum(inside, sizes[filled])
+        table = self.risk.gains(
+            inside, sizes[filled], distinct.repeat(lengths) * 1.0, len(self.units)
+        )
+        starts = (lengths.cumsum() - lengths)[kinds]
+        starts = starts + table.shape[1] * np.arange(len(table))[:, None]
+        gains, places = [], entries.row.astype(np.intp) * k
+        for drawn in labels.T:
+            stored = np.bincount(
+                places + drawn[entries.col], entries.data, k * counts.shape[0]
+            )
+            found = block.with_zeros(stored.reshape(-1, k), totals * 1.0)[filled]
+            gains.append(table.take(starts + found.astype(np.intp)).sum(axis=1))
+        return np.transpose(gains)
 
     def summarise(self, block: Binned, fine: Binned) -> tuple[NDArray[Any], ...]:
         """Reduce a block's surprisals to what the p-values need.

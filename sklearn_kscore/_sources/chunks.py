@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -74,6 +73,15 @@ def add_sums(left: Sums, right: Sums) -> Sums:
     return left | right | {key: left[key] + right[key] for key in left if key in right}
 
 
+def total_of(parts: Iterable[Sums]) -> Sums:
+    """Add up results as they come, and empty each, so that little is held twice."""
+    total: Sums = {}
+    for part in parts:
+        for key in list(part):
+            total[key] = total[key] + part.pop(key) if key in total else part.pop(key)
+    return total
+
+
 def equalised(table: Table, single: Bools) -> Table:
     """Return a table in which values that differ only by their storage are equal."""
     return Table(equalise(table.values, single), table.schema)
@@ -123,7 +131,7 @@ class LocalSource:
         return list(self._run(task, arguments))
 
     def add_up(self, task: Task[Sums], arguments: Sequence[Any]) -> Sums:
-        return reduce(add_sums, self._run(task, arguments))
+        return total_of(self._run(task, arguments))
 
     def per_row(self, task: Task[Floats], arguments: Sequence[Any]) -> Floats:
         return np.concatenate(self.collect(task, arguments))

@@ -22,7 +22,7 @@ from .statistics.search import ColumnSearch
 # The most cells in an array of one batch, a memory budget.
 BATCH_CELLS = 2**22
 # Matrix products reach full speed with this many labelings, so more only cost memory.
-_WIDEST_BATCH = 512
+_WIDEST_BATCH = 1024
 _REFITS_PER_TASK = 16
 
 

@@ -19,7 +19,7 @@ from .._design.design import (
     read_design,
     warn_if_alpha_is_out_of_reach,
 )
-from .._design.resampling import Resampler, resampler_of
+from .._design.resampling import OrbitResampler, Resampler, resampler_of
 from .._divergence import KernelDivergence
 from .._features.context import Context
 from .._features.maps import Pilot
@@ -62,6 +62,8 @@ from .statistics.workspace import Workspace
 _PANEL_LANDMARKS = 256
 # Above this many rows, summing them in bins starts to save time.
 _PANEL_UNBINNED_ROWS = 2000
+# From this many rows in each sample, the labelings of an orbit are as unlike as any.
+_ORBIT_ROWS = 128
 # Above this many rows the landmarks are halved, or they would take most of the time.
 _MANY_ROWS = 200_000
 # The most cosines that describe a column's shape in the default test. It is empirical.
@@ -192,6 +194,11 @@ class Planner:
             layout.pilot, shape_terms=_PANEL_SHAPE_TERMS, n_landmarks=n_landmarks
         )
         resampler = self.resample_design(layout.design)
+        design = layout.design
+        is_plain = type(resampler) is Resampler and design.counts.shape == (1, 2)
+        is_plain &= layout.is_rowwise and design.scores is None
+        if is_plain and design.counts.min() >= _ORBIT_ROWS:
+            resampler = OrbitResampler(design, resampler.is_exact)
         space = Workspace(layout, pilot, resampler, self._scheme.context(layout))
         statistics = build_panel(space, self.members)
         plan = Plan(

@@ -1,12 +1,13 @@
 """Witnesses that are weighted sums of features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from .._core.matrices import row_squares
+from .._core.memory import slices
 from .._features.maps import FeatureMap, Pilot, Rows
 from .._input.reading.tables import Table
 from .._typing import Floats, Ints, Matrix
@@ -16,6 +17,8 @@ Weigh = Callable[[Matrix, Floats], Floats]
 # A witness of a few features drops those whose gap is below this share of the largest.
 # The share is a rule of thumb.
 _STRONGEST = 0.75
+# The rows whose features are held at once, a budget of memory.
+_BLOCK_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -53,28 +56,68 @@ class LinearWitness:
         return partial(_score, self.features, self._weights(contrasts))
 
 
+@dataclass(frozen=True)
+class _InBlocks:
+    """A witness by gaps whose features are too large to hold for the whole pilot."""
+
+    features: FeatureMap
+    table: Table
+    few: bool
+    complexity: int
+
+    def _blocks(self) -> Iterator[tuple[slice, Matrix]]:
+        for cut in slices(len(self.table), 1, _BLOCK_ROWS):
+            yield cut, Rows(self.table.take(cut))[self.features]
+
+    def _weights(self, contrasts: Floats) -> Floats:
+        contrasts = contrasts.astype(np.float32)
+        sums = sum(_sums(values, contrasts[cut]) for cut, values in self._blocks())
+        return _from_sums(self.few, np.asarray(sums), len(contrasts)).astype(np.float32)
+
+    def among(self, rows: Ints) -> "_InBlocks":
+        return replace(self, table=self.table.take(rows))
+
+    def __call__(self, contrasts: Floats) -> Floats:
+        weights = self._weights(contrasts)
+        return np.vstack([values @ weights for _, values in self._blocks()])
+
+    def extend(self, contrasts: Floats) -> Callable[[Table], Floats]:
+        return partial(_score, self.features, self._weights(contrasts))
+
+
 def _score(features: FeatureMap, weights: Floats, table: Table) -> Floats:
     return np.asarray(Rows(table)[features] @ weights)
 
 
 def by_gaps(
     pilot: Pilot, kind: Callable[[], FeatureMap], complexity: int, *, few: bool
-) -> LinearWitness:
+) -> LinearWitness | _InBlocks:
     """Weigh each feature by the gap between its means, over its variance.
 
     With `few`, only the features with the largest gaps are used.
     """
-    values = pilot.values(kind).astype(pilot.dtype, copy=False)
-    weigh = partial(_gap_weights, few)
-    return LinearWitness(pilot.fitted(kind), values, weigh, complexity)
+    features, weigh = pilot.fitted(kind), partial(_gap_weights, few)
+    if pilot.is_large(features):
+        return _InBlocks(features, pilot.table, few, complexity)
+    values = pilot[features].astype(pilot.dtype, copy=False)
+    return LinearWitness(features, values, weigh, complexity)
 
 
 def _gap_weights(few: bool, values: Matrix, contrasts: Floats) -> Floats:
-    means = np.asarray(values.mean(axis=0)).ravel()
-    squares = row_squares(values.T) / values.shape[0]
+    return _from_sums(few, _sums(values, contrasts), len(contrasts))
+
+
+def _sums(values: Matrix, contrasts: Floats) -> Floats:
+    """Return each feature's sum, its sum of squares, and its contrasts."""
+    totals = np.asarray(values.sum(axis=0)).ravel()
+    return np.column_stack([totals, row_squares(values.T), values.T @ contrasts])
+
+
+def _from_sums(few: bool, sums: Floats, n_rows: int) -> Floats:
+    means, squares = sums[:, :2].T / n_rows
     variances = squares - means**2
     spreads = np.sqrt(np.where(variances > 1e-5 * squares, variances, np.inf))[:, None]
-    gaps = (values.T @ contrasts) / spreads
+    gaps = sums[:, 2:] / spreads
     if few:
         gaps[np.abs(gaps) < _STRONGEST * np.abs(gaps).max(axis=0)] = 0
     return np.asarray(gaps / spreads)

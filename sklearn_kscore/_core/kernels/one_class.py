@@ -19,6 +19,9 @@ _VOLUME_DRAWS = 20_000
 _BANDWIDTHS_TO_NEIGHBOR = 3
 # The mean is taken over at most so many rows, which keeps the time linear in the rows.
 _MOST_QUERIES = 2000
+# The level comes from so many rows, or from enough to have the second number beyond it.
+# The set's mass then has a standard error of under a tenth of what lies outside.
+_LEVEL_QUERIES, _IN_TAIL = 3000, 150
 # Squared distances keep 12 digits, and this leaves the kernel about four of them.
 _NARROWEST = 1e-4
 
@@ -57,7 +60,9 @@ class TruncatedDensity:
         n = len(rows)
         if nu == 1:
             whole = cls(rows, np.full(n, 1 / n), np.arange(n), np.inf)
-            highest = float(whole.log_density(rows).max())
+            highest = float(
+                whole.log_density(rows[_queries(rows, _MOST_QUERIES)]).max()
+            )
             return replace(whole, log_truncation=highest, most_copies=most_copies)
         svm = OneClassSVM(gamma=0.5, nu=nu, tol=min(1e-6 * n, 1e-3))
         # It needs no randomness, but would draw a seed from NumPy's global state.
@@ -67,11 +72,13 @@ class TruncatedDensity:
         weights = svm.dual_coef_[0] / n
         return cls(rows[svm.support_], weights, svm.support_, truncation, most_copies)
 
-    def log_density(self, rows: Floats, stretch: Floats | None = None) -> Floats:
+    def log_density(
+        self, rows: Floats, stretch: Floats | None = None, own: Ints | None = None
+    ) -> Floats:
         """Evaluate the sum.
 
-        With a `stretch` for each row's squared distances, `rows` are the training rows,
-        and each is evaluated without its own bump.
+        With a `stretch` for each row's squared distances, `rows` are the training rows
+        at the sorted positions `own`, and each is evaluated without its own bump.
         """
         values = np.empty(len(rows))
         # Each slice prepares the centres anew, so it takes at least 32 rows.
@@ -86,9 +93,9 @@ class TruncatedDensity:
                 terms[is_copy] = np.inf
             terms *= -0.5 if stretch is None else -0.5 * stretch[cut, None]
             terms += np.log(self.weights)
-            if stretch is not None:
-                is_own = (self.support >= cut.start) & (self.support < cut.stop)
-                terms[self.support[is_own] - cut.start, is_own] = -np.inf
+            if own is not None:
+                is_own = np.isin(self.support, own[cut], kind="table")
+                terms[np.searchsorted(own[cut], self.support[is_own]), is_own] = -np.inf
             top = terms.max(axis=1)
             terms -= np.where(np.isfinite(top), top, 0)[:, None]
             np.exp(np.maximum(terms, -100, out=terms), out=terms)
@@ -97,7 +104,8 @@ class TruncatedDensity:
 
     def log_level(self, mass: float, rows: Floats, stretch: Floats) -> float:
         """Return the level that `mass` of new rows exceed, from the training rows."""
-        held_out = self.log_density(rows, stretch)
+        at = _queries(rows, max(_LEVEL_QUERIES, int(_IN_TAIL / min(mass, 1 - mass))))
+        held_out = self.log_density(rows[at], stretch[at], at)
         if not np.isfinite(held_out).all():
             return -np.inf
         # A new row is equally likely to take any of the n + 1 ranks among the held-out
@@ -167,17 +175,19 @@ def held_out_stretch(rows: Floats) -> Floats:
     return np.asarray(np.maximum(stretch, 1))
 
 
+def _queries(rows: Floats, most: int) -> Ints:
+    """Pick rows evenly by their distance from the centre, to cover the tails."""
+    outwards = np.argsort(np.linalg.norm(rows, axis=1), kind="stable")
+    places = (np.arange(most := min(most, len(rows))) + 0.5) * len(rows) / most
+    return np.sort(outwards[places.astype(np.intp)])
+
+
 def _distance_to_neighbor(rows: Floats, k: int) -> float:
     """Return the root mean square of the distance from a row to its `k`-th neighbour.
 
     Unlike the median it grows with the tails, where a level set has its boundary.
     """
-    n, queries = len(rows), rows
-    if n > _MOST_QUERIES:
-        # Pick rows evenly by their distance from the centre, to cover the tails.
-        outwards = np.argsort(np.linalg.norm(rows, axis=1), kind="stable")
-        places = (np.arange(_MOST_QUERIES) + 0.5) * n / _MOST_QUERIES
-        queries = rows[outwards[places.astype(np.intp)]]
+    n, queries = len(rows), rows[_queries(rows, _MOST_QUERIES)]
     total = 0.0
     for cut in slices(len(queries), n, 2**20):
         # Place 0 is the row itself.

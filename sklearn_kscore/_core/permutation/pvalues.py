@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._typing import Floats
+from ..._typing import Floats, Ints
 
 
 def merge_ties(values: Floats, tolerance: Floats | float) -> Floats:
@@ -12,13 +12,19 @@ def merge_ties(values: Floats, tolerance: Floats | float) -> Floats:
 
     Reordered sums differ in their last bits. After this, equal in theory is equal.
     """
-    ordered = np.sort(values)
-    return ordered[np.searchsorted(ordered, values - tolerance)]
+    return np.sort(values)[_count_below(values, values - tolerance)]
+
+
+def _count_below(values: Floats, bounds: Floats) -> Ints:
+    """Count the values below each one's bound. Searching in order is far quicker."""
+    order, counts = np.argsort(values), np.empty(len(values), np.intp)
+    counts[order] = np.searchsorted(values[order], bounds[order])
+    return counts
 
 
 def rank_pvalues(values: Floats) -> Floats:
     """Return, for each value, the share of all values that are at least as large."""
-    return (len(values) - np.searchsorted(np.sort(values), values)) / len(values)
+    return (len(values) - _count_below(values, values)) / len(values)
 
 
 def pooled_step_down(surprisals: Sequence[Floats]) -> Floats:

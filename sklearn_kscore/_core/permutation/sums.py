@@ -10,8 +10,9 @@ from scipy import sparse
 
 from ..._typing import Floats, Ints, Matrix
 from ..matrices import column_dots, dense, is_sparse
-from ..memory import slices
+from ..memory import LARGE_CELLS, slices
 from .labelings import UnitDesign, membership
+from .orbits import Orbits
 
 T = TypeVar("T")
 # The soft maximum adds up exp(softness * z^2). If a shift has a normal prior with v
@@ -143,6 +144,27 @@ class Labelings:
         return np.asarray(sum(w * form(v) / np.maximum(e, 1e-300) for w, v, e in terms))
 
 
+class OrbitLabelings(Labelings):
+    """Labelings of two classes that come in whole `orbits`."""
+
+    def __init__(self, design: UnitDesign, labels: Ints, orbits: Orbits) -> None:
+        super().__init__(design, labels)
+        self.orbits = orbits
+
+    def coordinates(self, dtype: type) -> Floats:
+        """Return one contrast for each orbit, in the orbits' basis."""
+        (contrasts,) = self.contrasts(dtype)
+        return self.once((dtype, 0), lambda: self.orbits.coordinates(contrasts))
+
+    def deviations(self, sums: "FeatureSums") -> Iterable[Floats]:
+        by_unit = sums.of_units(slice(None))
+        # The transformed copy of very many features would take too much memory.
+        if is_sparse(by_unit) or by_unit.size > LARGE_CELLS:
+            return super().deviations(sums)
+        transformed = self.orbits.transformed(by_unit)
+        return [self.orbits.products(transformed, self.coordinates(sums.dtype))]
+
+
 class FeatureSums:
     """Features summed by unit, with their exact variance over all labelings.
 
@@ -184,7 +206,7 @@ class FeatureSums:
     def __len__(self) -> int:
         return int(self._sums.shape[0])
 
-    def of_units(self, units: Ints) -> Matrix:
+    def of_units(self, units: Ints | slice) -> Matrix:
         """Return the sums of some units, which may be centred."""
         return self._sums.T[units]
 

@@ -13,6 +13,7 @@ from scipy.special import ndtr
 
 from ... import _limits as limits
 from ..._core.columns import commonest, quantile_positions, scores_of_shares
+from ..._core.memory import slices
 from ..._input.reading.tables import Schema
 from ..._storage import stored
 from ..._typing import Bools, Floats
@@ -91,7 +92,11 @@ class Term:
 
 def design_matrix(terms: Sequence[Term], cells: Cells) -> Floats:
     """Return all terms side by side, and a constant."""
-    return np.hstack([*(term(cells) for term in terms), np.ones((len(cells), 1))])
+    ends = np.cumsum([0, *(term.table.shape[1] for term in terms)])
+    design = np.ones((len(cells), ends[-1] + 1), order="F")
+    for term, (start, stop) in zip(terms, pairwise(ends), strict=True):
+        design[:, start:stop] = term(cells)
+    return design
 
 
 class _RelationCounter(SliceCounter):
@@ -191,8 +196,8 @@ def refitted(
 def _regressions(design: Floats, starts: list[int]) -> tuple[list[Floats], Floats]:
     """Return each column's weights, which give its residuals, and the covariance."""
     means = design[:, :-1].mean(axis=0)
-    centred = design[:, :-1] - means
-    covariance = centred.T @ centred / len(design)
+    blocks = (design[cut, :-1] - means for cut in slices(*design.shape, 2**20))
+    covariance = sum(block.T @ block for block in blocks) / np.float64(len(design))
     variances = covariance.diagonal()
     precision = np.linalg.inv(covariance + np.diag(_RIDGE * variances + 1e-9))
     weights = []

@@ -9,7 +9,12 @@ import numpy as np
 
 from ..._core.matrices import column_dots, dense, quadratic_forms
 from ..._core.memory import LARGE_CELLS
-from ..._core.permutation.sums import MANY_CLASSES, FeatureSums, Labelings
+from ..._core.permutation.sums import (
+    MANY_CLASSES,
+    FeatureSums,
+    Labelings,
+    OrbitLabelings,
+)
 from ..._design.resampling import Resampler
 from ..._features.context import Context
 from ..._features.maps import FeatureMap, Pilot, Rows
@@ -69,7 +74,7 @@ class Workspace:
     ) -> Totals | None:
         """Ask for a map's sums over all rows; None if the map does not apply."""
         features = self.pilot.fitted(kind)
-        if features not in self._wanted and not self.pilot[features].shape[1]:
+        if features not in self._wanted and not self.pilot.width(features):
             return None
         return self._wanted.setdefault(
             features, Totals(pooled=pooled, whitening=whitening)
@@ -99,11 +104,16 @@ class Workspace:
         wanted = {f: t for f, t in self._wanted.items() if not hasattr(t, "sums")}
         maps = list(wanted)
         functions = [also] if also else []
-        if layout.is_whole or not maps:
-            sums = layout.sum_pilot({i: self.pilot[f] for i, f in enumerate(maps)})
-        else:
-            sums = {}
-            functions.append(layout.summing(partial(_features_of, maps)))
+        # What is too large to hold for the whole pilot is summed block by block.
+        held = {
+            i: self.pilot[f]
+            for i, f in enumerate(maps)
+            if layout.is_rowwise or (layout.is_whole and not self.pilot.is_large(f))
+        }
+        sums = layout.sum_pilot(held)
+        if others := {i: f for i, f in enumerate(maps) if i not in held}:
+            functions.append(layout.summing(partial(_features_of, others)))
+        del held
         self.pilot.forget()
         if functions:
             sums |= layout.gather(partial(_all_of, functions))
@@ -127,10 +137,10 @@ def _all_of(functions: Sequence[OfRows], *rows: Any) -> Sums:
     return {key: sums for f in functions for key, sums in f(*rows).items()}
 
 
-def _features_of(maps: Sequence[FeatureMap], table: Table) -> Sums:
+def _features_of(maps: dict[int, FeatureMap], table: Table) -> Sums:
     """Put off each map until it is summed, so that its features stay in the cache."""
     rows = Rows(table)
-    return {i: partial(_summed, rows, features) for i, features in enumerate(maps)}
+    return {i: partial(_summed, rows, features) for i, features in maps.items()}
 
 
 def _summed(rows: Rows, features: FeatureMap, by_unit: Matrix) -> Matrix:
@@ -177,6 +187,13 @@ class _Quadratic(_Standardised):
 
     def __call__(self, batch: Labelings) -> Floats:
         n_units, design = len(batch.labels), batch.design
+        if isinstance(batch, OrbitLabelings) and isinstance(self.matrix, np.ndarray):
+            orbits = batch.orbits
+            both = orbits.transformed(orbits.transformed(self.matrix).T)
+            forms = orbits.forms(both, batch.coordinates(self.dtype))
+            return np.asarray(
+                forms * design.class_weights[0] / self.scale / batch.energies[0]
+            )
         is_even = design.counts.sum(axis=0).max() * MANY_CLASSES <= n_units * 2
         if batch.is_by_members and is_even and n_units <= _MOST_CENTRED:
             if self._centred is None:
