@@ -33,13 +33,14 @@ RUNS = {
     "table5": "table5.py --data {data}",
     "table6": "table6.py",
     "table8": "table8.py --data {data}",
+    "parquet": "parquet.py",
     "speed": "speed.py --baseline {baseline}",
 }
 
 
 def main():
     parser = make_parser(__doc__)
-    parser.add_argument("--baseline", type=Path, help="a checkout of release 0.2.0")
+    parser.add_argument("--baseline", type=Path, help="a checkout of release 0.3.0")
     parser.add_argument("--out", type=Path, default=Path("build/figures"))
     parser.add_argument("--only", choices=RUNS, nargs="+", default=list(RUNS))
     args = parser.parse_args()

@@ -23,6 +23,7 @@ from goodpoints.ctt import ctt
 from sklearn.linear_model import LogisticRegression
 
 from sklearn_kscore import (
+    DensityLevelSet,
     DriftMonitor,
     KernelDivergence,
     KernelProjection,
@@ -158,11 +159,29 @@ def tenfold(quick):
         )
 
 
+def estimators(quick):
+    X = normals(2000 if quick else 20_000, 50)[0]
+    select = MinimumRiskSelector("auto", target="classes").fit
+    jobs = {
+        '`k="auto"` on 3,000 × 50, with 30 and 300 classes': [
+            partial(select, X[:3000], np.arange(len(X[:3000])) % k) for k in (30, 300)
+        ],
+        "`DensityLevelSet` on 2,000 and 20,000 × 5": [
+            partial(DensityLevelSet().fit, X[:n, :5]) for n in (2000, 20_000)
+        ],
+    }
+    header("Seconds", "Call", "Smaller", "Larger", "Ratio")
+    for name, pair in jobs.items():
+        few, many = (best_time(job, 1 if quick else 3) for job in pair)
+        row(name, f"{few:.2g}", f"{many:.2g}", f"{many / few:.1f}")
+
+
 def memory(quick):
     rng, n = np.random.default_rng(0), 10 if quick else 1
     a, b = normals(500, 20_000 // n)
     b[:, 0] += 1
     text = pd.DataFrame(rng.integers(50, size=(5000 // n, 100))).map("v{}".format)
+    codes = pd.DataFrame(rng.integers(5000, size=(20_000 // n, 2))).map("v{}".format)
     X = rng.normal(size=(20_000 // n, 5))
     y = X[:, 0] + rng.normal(size=len(X)) > 0
     jobs = {
@@ -170,10 +189,10 @@ def memory(quick):
         "default test, 5,000 × 100 text columns": partial(
             two_sample_test, text[::2], text[1::2]
         ),
-        "classifier, 20,000 rows": partial(
-            ShrinkingBandwidthClassifier("hinge").fit, X, y
+        "default test, 20,000 × 2 columns of 5,000 categories": partial(
+            two_sample_test, codes[::2], codes[1::2]
         ),
-        "the same, logistic": partial(
+        "classifier with the logistic loss, 20,000 rows": partial(
             ShrinkingBandwidthClassifier("logistic").fit, X, y
         ),
     }
@@ -274,11 +293,11 @@ def switch(quick):
 
 
 def main():
-    parts = small, large, growth, tenfold, memory, large_power, switch
+    parts = small, large, growth, tenfold, estimators, memory, large_power, switch
     parts = {part.__name__: part for part in parts}
     parser = make_parser(__doc__, data=False)
     parser.add_argument("--only", choices=parts, nargs="*", default=list(parts))
-    parser.add_argument("--baseline", type=Path, help="a checkout of release 0.2.0")
+    parser.add_argument("--baseline", type=Path, help="a checkout of release 0.3.0")
     args = parser.parse_args()
     for name in args.only:
         parts[name](args.quick)

@@ -26,6 +26,8 @@ CHANGES_WITHIN_STRATA = 4096
 # ------
 SLICED_COLUMNS = 256
 SLICED_CATEGORIES = 2**16
+# The distinct values of a column that are counted in a table that is not in memory.
+COUNTED_VALUES = 2**15
 # The single values of one column that get a slice.
 SINGLE_NUMBERS = 100
 SINGLE_CATEGORIES = 2000

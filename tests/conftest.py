@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from sklearn_kscore._input.reading import streams
 from sklearn_kscore._sources import bins
-from sklearn_kscore._sources import chunks as sources
 from sklearn_kscore._witnesses import trees
 
 settings.register_profile(
@@ -24,8 +24,8 @@ def shrunk(monkeypatch):
     monkeypatch.setattr("sklearn_kscore._limits.PILOT_ROWS", (200, 200))
     monkeypatch.setattr(bins, "_BINS", 100)
     monkeypatch.setattr(bins, "_FEWEST_UNITS", 160)
-    monkeypatch.setattr(sources, "_CHUNK_ROWS", 250)
-    monkeypatch.setattr(sources, "_CHUNK_CELLS", 1000)
+    monkeypatch.setattr(streams, "CHUNK_ROWS", 250)
+    monkeypatch.setattr(streams, "CHUNK_CELLS", 1000)
 
 
 @pytest.fixture

@@ -14,7 +14,8 @@ ROWS = {
     "Exact kernel": "PANEL_EXACT_ROWS EXACT_ROWS",
     "Default panel": "PANEL_CELLS",
     "Segments, relations": "PILOT_ROWS",
-    "Dask": "SAMPLE_ROWS",
+    "Rows that are not": "SAMPLE_ROWS",
+    "Values that are": "COUNTED_VALUES",
     "Pairwise": "CORRELATED_PAIRS",
     "Categories": "ENCODED_CATEGORIES SLICED_CATEGORIES LEARNED_CATEGORIES "
     "RANKED_CATEGORIES",

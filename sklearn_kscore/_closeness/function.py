@@ -21,7 +21,6 @@ from .._input.arguments.splitting import without_ignored
 from .._input.audit.rows import audit_shared_rows
 from .._input.notes import add_note, collect_notes, note_left_out, warn_user
 from .._input.reading.alignment import stack_tables
-from .._input.reading.columns import is_dask
 from .._input.reading.tables import Table
 from .._report.settings import settings_of
 from .._report.table.figures import mark_as_not_compared
@@ -107,15 +106,17 @@ def closeness_test(
     margin, alpha = check_fraction("margin", margin), check_fraction("alpha", alpha)
     n_resamples = check_integer("n_resamples", n_resamples, 1)
     rng = make_generator(random_state)
-    if holdout is not None and any(map(is_dask, (a, b, holdout))):
-        raise ValueError("holdout cannot be combined with Dask collections.")
     names = check_names(names)
     if holdout is not None and "holdout" in names:
         raise ValueError(f"names must leave 'holdout' to the holdout; got {names!r}.")
     with collect_notes() as notes:
         tables, left = without_ignored([a, b, holdout][: 3 - (holdout is None)], ignore)
         owners = (*names, "holdout")[: len(tables)]
-        three = Samples.from_tables(tables, None, None, 0, names=owners)
+        three = Samples.from_tables(tables, None, None, 0, names=owners, rng=rng)
+        if holdout is not None and not three.source.is_local:
+            raise ValueError(
+                "holdout cannot be combined with Dask collections or streamed tables."
+            )
         three, ignored = with_keys_aside(three, left, finds_keys=False)
         samples, found = with_keys_aside(three.pair(0, 1), None)
         if sentence := found.sentence(samples.source.schema, can_overrule=False):

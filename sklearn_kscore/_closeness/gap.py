@@ -18,8 +18,8 @@ from .._features.tallies import Tallied
 from .._input.reading.alignment import drop_unused_levels, stack_tables
 from .._input.reading.tables import Table
 from .._sources.balance import Balance
-from .._sources.chunks import Sums, add_sums, chunk_labels
-from .._sources.layout import lay_out, pilot_capacity
+from .._sources.chunks import Sums, add_sums, chunk_labels, pilot_capacity
+from .._sources.layout import lay_out
 from .._sources.samples import Samples
 from .._typing import Floats, Ints
 from .._witnesses.classifiers import FEWEST_TO_LEARN

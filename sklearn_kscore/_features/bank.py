@@ -106,9 +106,15 @@ class ByValue(NamedTuple):
 
 
 def count_slices(
-    layout: Layout, gather: Callable[[OfRows], Sums], left_out: list[str]
+    layout: Layout,
+    gather: Callable[[OfRows], Sums],
+    left_out: list[str],
+    prepare: Callable[[Tallied, list[Slice]], None],
 ) -> tuple[list[Counts], list[ByValue]]:
-    """Choose the slices, and count them in the one pass that `gather` makes."""
+    """Choose the slices, and count them in the one pass that `gather` makes.
+
+    Before that, `prepare` is told of the slices that are counted in all rows.
+    """
     pilot, design = Tallied.of_layout(layout), layout.design
     n_units, listed = len(design.labels), choose_slices(pilot)
     cheap = [entry for entry in listed if not entry.rule.is_costly]
@@ -122,6 +128,7 @@ def count_slices(
     if copies:
         pilot.covered("rows for copies", MOST_HASHES, n_rows)
     left_out += pilot.left_out
+    prepare(pilot, [entry.rule for entry in cheap])
     del pilot  # the tallies can be large, and the pass needs the memory
     cells = cells if layout.is_whole else Cells(layout.pilot)
     found = gather(partial(_count, bank, levels, copies, limit, n_units))

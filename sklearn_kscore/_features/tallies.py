@@ -20,6 +20,8 @@ from .._format import FEWEST_QUOTED
 from .._input.reading.tables import Table
 from .._sources.chunks import Sums
 from .._sources.layout import Layout
+from .._sources.lazy import LazySource
+from .._sources.outline import Values
 from .._typing import Floats, Ints, Matrix
 from .cells import Cells, find_sorted
 
@@ -119,6 +121,11 @@ class Tallied:
         pilot, n_rows = cls.of(layout.pilot), layout.design.n_rows
         if layout.is_whole or not pilot.tallies:
             return pilot
+        source, is_all = layout.source, n_rows == layout.n_rows
+        if is_all and isinstance(source, LazySource) and source.has_values:
+            for j, tally in pilot.tallies.items():
+                pilot.tallies[j] = _with_pilot(source.values(j), tally, n_rows)
+            return pilot
         counters = {j: _ValueSketch(j, tally) for j, tally in pilot.tallies.items()}
         found = layout.gather(partial(_count_all, counters))
         for j, counter in counters.items():  # in place, since they can be large
@@ -130,6 +137,32 @@ class Tallied:
         """The tallies of the numbers and dates."""
         levels = self.cells.schema.levels
         return {j: tally for j, tally in self.tallies.items() if j not in levels}
+
+
+def _with_pilot(counted: Values, in_pilot: Tally, n_rows: int) -> Tally:
+    """Let the pilot's values stand for the rows whose values were not counted."""
+    cells, levels = counted.table.values[:, 0], counted.table.schema.levels
+    values, counts = cells[cells == cells], counted.counts[cells == cells]
+    if levels:
+        values = np.array(levels[0], object)[values.astype(np.intp)]
+    n_empty = int(counted.counts.sum() - counts.sum())
+    if not counted.is_cut:
+        return Tally(values, counts, counts * 1.0, n_empty)
+    others = in_pilot.take(~np.isin(in_pilot.values, values))
+    weights = (
+        others.weights
+        * (n_rows - n_empty - counts.sum())
+        / max(others.weights.sum(), 1)
+    )
+    # Among so many values, two of the pilot's rows share one by chance.
+    seen = np.where(others.counts > 2, weights.round().astype(np.intp), others.counts)
+    tally = Tally(
+        np.r_[values, others.values],
+        np.r_[counts, seen],
+        np.r_[counts, weights],
+        n_empty,
+    )
+    return tally.take(np.argsort(tally.values))
 
 
 def _count_all(counters: dict[int, "_ValueSketch"], table: Table, *_: object) -> Sums:

@@ -21,6 +21,7 @@ from .._input.arguments.parameters import (
 from .._input.audit.text import audit_text
 from .._input.notes import add_detail, add_note, collect_notes, warn_user
 from .._input.reading.columns import is_dask
+from .._input.reading.streams import Stream, as_stream
 from .._input.reading.tables import check_features
 from .._report.settings import settings_of
 from .._report.table.figures import named_columns
@@ -35,6 +36,7 @@ from .incidents import Incident, least_pvalue
 from .intake import blanked, flattened, stray_keys
 from .report import DriftReport
 from .scanning import COMPLETE, Scanner
+from .stream_windows import StreamWindows
 from .summaries import SmallSegments
 from .windows import Edited, LocalWindows, Windows, watched_columns
 
@@ -292,6 +294,9 @@ class DriftMonitor(BaseEstimator):
         return check_fraction("alpha", self.alpha)
 
     def _read_history(self, X: TableLike, clock: Clock) -> Windows:
+        if isinstance(X := _small_or_streamed(X), Stream):
+            check_features(self, next(iter(X)), reset=True)
+            return StreamWindows(X, clock)
         if not is_dask(X):
             return LocalWindows(check_features(self, X, reset=True), clock)
         from .dask_windows import DaskWindows
@@ -302,8 +307,10 @@ class DriftMonitor(BaseEstimator):
         return DaskWindows(X, clock)
 
     def _read_new(self, X: TableLike, key: int, n_waiting: int = 0) -> LocalWindows:
-        clock, n_rows = self._history.clock, getattr(X, "shape", [1])[0]
-        n_before = key * clock.length + n_waiting
+        X, clock = _small_or_streamed(X), self._history.clock
+        n_before, n_rows = key * clock.length + n_waiting, getattr(X, "shape", [1])[0]
+        if isinstance(X, Stream):
+            return StreamWindows(X, clock, n_before, is_new=True)
         if not hasattr(X, "columns") or is_dask(X):
             X = check_features(self, X, reset=False) if is_dask(X) or n_rows else X
             return LocalWindows(X, clock, n_before, is_new=True)
@@ -416,6 +423,10 @@ class DriftMonitor(BaseEstimator):
         given = tags.input_tags
         given.sparse = given.allow_nan = given.string = True
         return tags
+
+
+def _small_or_streamed(X: TableLike) -> TableLike:
+    return X.in_memory() if isinstance(X := as_stream(X), Stream) else X
 
 
 def _complete(windows: Windows) -> list[int]:

@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import narwhals.stable.v2 as nw
@@ -98,14 +99,14 @@ class LocalWindows:
 
     def window(self, key: int) -> Window:
         """Return one window's rows."""
-        table = drop_unused_levels(self._table.take(rows := self._rows[key]))
+        table, rows = drop_unused_levels(self._take(key)), self._rows[key]
         times = (
             np.arange(len(rows)) * 1.0 if self._moments is None else self._moments[rows]
         )
         return Window(dense(table.values).astype(np.float64), table.schema, times)
 
     def _read(self, X: TableLike, is_new: bool) -> tuple[Table, Floats]:
-        """Return the watched columns and the rows' times, and set the clock's zone."""
+        """Return the watched columns and the rows' times."""
         shape = (
             X.shape if hasattr(X, "shape") else [len(X)] if isinstance(X, Sized) else []
         )
@@ -113,27 +114,48 @@ class LocalWindows:
             return Table(np.empty((0, 0)), Schema(0)), np.empty(0)
         X = with_time_as_column(X, time := self.clock.time)
         table = read_table(X, finite=not is_new)
-        schema, moments = table.schema, np.arange(len(table)) * 1.0
-        if schema.n_columns > limits.MONITOR_COLUMNS:
+        self._name_columns(list(map(table.schema.name, range(table.schema.n_columns))))
+        moments: Floats | None = np.arange(len(table)) * 1.0
+        if time is not None:
+            read = partial(read_times, X, table, clock=self.clock, is_strict=not is_new)
+            moments = self._moments_of(read, is_new)
+        if moments is None:
+            return table, np.full(len(table), np.nan)
+        return self._watched(table, is_new), moments
+
+    def _take(self, key: int) -> Table:
+        return self._table.take(self._rows[key])
+
+    def _name_columns(self, names: list[str]) -> None:
+        if len(names) > limits.MONITOR_COLUMNS:
             raise ValueError(
                 f"DriftMonitor takes at most {limits.MONITOR_COLUMNS:,} columns; got "
-                f"{schema.n_columns:,}. Reduce them in a Pipeline."
+                f"{len(names):,}. Reduce them in a Pipeline."
             )
-        self.names = names = list(map(schema.name, range(schema.n_columns)))
-        if time is not None:
-            try:
-                j = find_time(time, names)
-                found = read_times(X, table, j, self.clock, is_strict=not is_new)
-                self.clock, moments = self.clock.set_to(found.zones), found.values
-            except ValueError as error:
-                if not is_new:
-                    raise
-                self.untimed = len(table), str(error).removesuffix(".")
-                return table, np.full(len(table), np.nan)
-            rest = [i for i in range(len(names)) if i != j]
-            kept = schema.names and tuple(names[i] for i in rest)
+        self.names = names
+
+    def _moments_of(
+        self, read: Callable[[int], "Times"], is_new: bool
+    ) -> Floats | None:
+        """Read the column of times, and set the clock's zone. None is for no times."""
+        try:
+            found = read(find_time(self.clock.time, self.names))
+            self.clock = self.clock.set_to(found.zones)
+        except ValueError as error:
+            if not is_new:
+                raise
+            self.untimed = 0, str(error).removesuffix(".")
+            return None
+        return found.values
+
+    def _watched(self, table: Table, is_partial: bool) -> Table:
+        """Return a table without its times, and with its columns' kinds decided."""
+        if self.clock.time is not None:
+            j = find_time(self.clock.time, self.names)
+            rest = [i for i in range(len(self.names)) if i != j]
+            kept = table.schema.names and tuple(self.names[i] for i in rest)
             table = select_columns(table, rest, kept)
-        return align_tables([table], is_partial=is_new)[0], moments
+        return align_tables([table], is_partial=is_partial)[0]
 
 
 def watched_columns(windows: Windows, parameter: str, given: Any) -> list[int]:

@@ -35,8 +35,7 @@ from .._features.tallies import Tallied
 from .._input.notes import add_detail
 from .._input.reading.alignment import stack_tables
 from .._input.reading.tables import Table
-from .._sources.chunks import encoded_width
-from .._sources.layout import pilot_capacity
+from .._sources.chunks import encoded_width, pilot_capacity
 from .._typing import Floats, Ints
 from .spectrum import Spectrum, Time
 

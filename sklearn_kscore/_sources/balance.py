@@ -11,7 +11,7 @@ from .._input.reading.tables import Table
 from .._typing import Floats, Ints
 from .bins import BinAssignment
 from .chunks import Sums, chunk_labels
-from .layout import Layout
+from .layout import ChunkTask, Layout
 from .samples import Samples
 
 # Gives the labels and the weights of one chunk's rows.
@@ -55,6 +55,11 @@ class Balance:
         if not self.layout.scores_other_rows:
             return function(self.layout.pilot, self.labels, self.weights)
         return self.layout.add_up(partial(_apply, function), self._readers)
+
+    def take_along(self, function: Callable[[Table, Ints, Floats], Sums]) -> ChunkTask:
+        """Let the next pass over the rows add up such a function too."""
+        self.layout.pending.append(ChunkTask(partial(_apply, function), self._readers))
+        return self.layout.pending[-1]
 
 
 def _of_rows(labels: Ints | int, n_rows: int) -> tuple[Ints, Floats]:

@@ -11,6 +11,7 @@ from .._core.equality import equalise
 from .._core.matrices import is_sparse
 from .._core.memory import slices
 from .._input.audit.rows import count_empty_rows
+from .._input.reading import streams
 from .._input.reading.tables import Schema, Table
 from .._typing import Bools, Floats, Ints, Matrix
 
@@ -19,9 +20,13 @@ Sums: TypeAlias = dict[Any, Matrix]
 # Work on one chunk: it gets the rows and that chunk's entry of a list of arguments.
 Task: TypeAlias = Callable[[Table, Any], T]
 
-# The most rows and cells in a chunk, a memory budget.
-_CHUNK_ROWS = 2**16
-_CHUNK_CELLS = 2**22
+# The cells of the pilot, a budget of memory.
+PILOT_CELLS = 2**22
+
+
+def pilot_capacity(width: int) -> int:
+    """Return how many rows of this width are held and worked on at once."""
+    return int(np.clip(PILOT_CELLS // width, *limits.PILOT_ROWS))
 
 
 class Source(Protocol):
@@ -110,8 +115,9 @@ class LocalSource:
         self.n_empty_rows = list(map(count_empty_rows, tables))
         self.tables, self.schema, self._verbose = tables, tables[0].schema, verbose
         self.width = max(map(encoded_width, tables))
-        cells = max(self.width, _CHUNK_CELLS // _CHUNK_ROWS)
-        self._cuts = [list(slices(len(table), cells, _CHUNK_CELLS)) for table in tables]
+        most = streams.CHUNK_CELLS
+        cells = max(self.width, most // streams.CHUNK_ROWS)
+        self._cuts = [list(slices(len(table), cells, most)) for table in tables]
         self.chunk_sizes = [
             [cut.stop - cut.start for cut in cuts] for cuts in self._cuts
         ]

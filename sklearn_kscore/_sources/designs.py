@@ -1,7 +1,7 @@
-"""Lay out rows that have weights, or whose groups and strata are on Dask's workers.
+"""Lay out rows that have weights, or whose groups and strata are not in memory.
 
-Weighted bins need to be independent, but not exchangeable. On Dask, a chunk's rows are
-sorted into runs that share a group and a stratum, so the workers send back only one
+Weighted bins need to be independent, but not exchangeable. A lazy chunk's rows fall
+into runs that share a group and a stratum, so its outline has only one
 entry per run.
 """
 
@@ -18,8 +18,8 @@ from .._design.design import effective_sizes as effective_sizes
 from .._input.arguments.ids import read_ids
 from .._typing import Bools, Floats, Ints
 from .bins import BinAssignment, bin_counts, bin_units, split_assignment
-from .chunks import Source, chunk_labels
-from .layout import Layout, draw_pilot, lay_out, lay_out_bins, pilot_capacity
+from .chunks import Source, chunk_labels, pilot_capacity
+from .layout import Layout, draw_pilot, lay_out, lay_out_bins
 from .samples import Samples
 
 # Each stratum gets bins of its own here, so more strata would make too many bins.

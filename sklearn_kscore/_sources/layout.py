@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from .. import _limits as limits
 from .._core.matrices import dense, is_sparse, stack_rows
 from .._core.memory import slices
 from .._core.permutation.labelings import UnitDesign, membership
@@ -19,23 +18,27 @@ from .._input.reading.alignment import drop_unused_levels, stack_tables
 from .._input.reading.tables import Table
 from .._typing import Floats, Ints, Matrix
 from .bins import BinAssignment, bin_counts, bin_units, split_assignment
-from .chunks import Source, Sums, Task, chunk_labels, encoded_width
+from .chunks import (
+    PILOT_CELLS,
+    Source,
+    Sums,
+    Task,
+    chunk_labels,
+    encoded_width,
+    pilot_capacity,
+)
+from .lazy import LazySource
 
 # A feature may also be a function, which sums it given the matrix that would.
 Features: TypeAlias = Callable[[Table], Sums]
 OfRows: TypeAlias = Callable[[Table, Ints, Floats | None], Sums]
 
-# These are budgets of memory: the pilot's cells, and the rows whose features are held
-# at once.
-_PILOT_CELLS = 2**22
+# The rows whose features are held at once, a budget of memory.
 _BLOCK_ROWS = 2048
 # Up to this many units in a block, a dense product sums it more quickly.
 _FEW_UNITS = 32
-
-
-def pilot_capacity(width: int) -> int:
-    """Return how many rows of this width are held and worked on at once."""
-    return int(np.clip(_PILOT_CELLS // width, *limits.PILOT_ROWS))
+# A pilot of this share of the usual size is not worth another pass.
+_ENOUGH_DRAWN = 0.75
 
 
 @dataclass
@@ -129,14 +132,21 @@ class Layout:
         return self.add_up(partial(_of_used_rows, function), self.assignments)
 
     def add_up(self, task: Task[Sums], arguments: Sequence[Any]) -> Sums:
-        """Add up a task over the source's chunks, and take a pending one along."""
+        """Add up a task over the source's chunks, and take the pending ones along."""
         if not self.pending:
             return self.source.add_up(task, arguments)
-        extra = self.pending.pop()
-        arguments = list(zip(arguments, extra.arguments, strict=True))
-        sums = self.source.add_up(partial(_both, task, extra.task), arguments)
-        extra.sums = {key: part for (i, key), part in sums.items() if i}
-        return {key: part for (i, key), part in sums.items() if not i}
+        extras, self.pending[:] = self.pending.copy(), []
+        tasks = [task, *(extra.task for extra in extras)]
+        given = list(
+            zip(arguments, *(extra.arguments for extra in extras), strict=True)
+        )
+        sums = self.source.add_up(partial(_each, tasks), given)
+        found: list[Sums] = [{} for _ in tasks]
+        for (i, key), part in sums.items():
+            found[i][key] = part
+        for extra, part in zip(extras, found[1:], strict=True):
+            extra.sums = part
+        return found[0]
 
     def total(self, function: Callable[[Table], Matrix]) -> Matrix:
         """Add up a function of blocks of rows, over all rows that take part."""
@@ -213,13 +223,36 @@ def draw_pilot(
     """Return a `share` of the rows in use, shuffled, with their units and positions."""
     seeds = rng.integers(2**63, size=len(assignments)).tolist()
     arguments = list(zip(assignments, seeds, strict=True))
-    parts = source.collect(partial(_pick_rows, share), arguments)
+    parts = _drawn_before(source, assignments, share)
+    parts = parts or source.collect(partial(_pick_rows, share), arguments)
     tables, units, places = zip(*parts, strict=True)
     starts = np.cumsum([0, *chain(*source.chunk_sizes)])[:-1]
     positions = np.concatenate(places) + starts.repeat(list(map(len, places)))
     order = rng.permutation(len(positions))
     pilot = stack_tables(tables).take(order)
     return pilot, np.concatenate(units)[order], positions[order]
+
+
+def _drawn_before(
+    source: Source, assignments: Sequence[BinAssignment], share: float
+) -> list[tuple[Table, Ints, Ints]]:
+    """Do as `_pick_rows` in the rows that a first pass kept, if they are enough."""
+    if not isinstance(source, LazySource):
+        return []
+    drawn, parts = source.drawn(), list[tuple[Table, Ints, Ints]]()
+    pairs = list(zip(drawn, source.chunk_sizes, strict=True))
+    reach = min(1 if len(d.keys) == sum(n) else d.keys.max() for d, n in pairs)
+    if reach < min(share, 1) * (1 if share >= 1 else _ENOUGH_DRAWN):
+        return []
+    for (part, sizes), outline in zip(pairs, source.outlines, strict=True):
+        rows, _, chunks, places = part.below(min(share, reach))
+        for number in range(outline.first, outline.first + len(sizes)):
+            units, used = assignments[len(parts)]()
+            at = np.flatnonzero(chunks == number)
+            at = at[used[places[at]]]
+            picked = drop_unused_levels(rows.take(at))
+            parts.append((picked, units[places[at]], places[at]))
+    return parts
 
 
 def _pick_rows(
@@ -239,8 +272,8 @@ def in_order(codes: Ints, n_codes: int) -> Ints:
 
 def row_blocks(chunk: Table, rows: Ints) -> list[Ints]:
     """Cut some rows of a chunk into blocks whose features take little memory."""
-    cells = max(encoded_width(chunk), _PILOT_CELLS // 4 // _BLOCK_ROWS)
-    return [rows[cut] for cut in slices(len(rows), cells, _PILOT_CELLS // 4)]
+    cells = max(encoded_width(chunk), PILOT_CELLS // 4 // _BLOCK_ROWS)
+    return [rows[cut] for cut in slices(len(rows), cells, PILOT_CELLS // 4)]
 
 
 def _sum_chunk(
@@ -268,8 +301,8 @@ def _of_used_rows(function: OfRows, chunk: Table, assignment: BinAssignment) -> 
     return function(chunk if used.all() else chunk.take(used), units[used], weights)
 
 
-def _both(first: Task[Sums], second: Task[Sums], chunk: Table, arguments: Any) -> Sums:
-    parts = first(chunk, arguments[0]), second(chunk, arguments[1])
+def _each(tasks: Sequence[Task[Sums]], chunk: Table, arguments: Any) -> Sums:
+    parts = [task(chunk, given) for task, given in zip(tasks, arguments, strict=True)]
     return {(i, key): sums[key] for i, sums in enumerate(parts) for key in sums}
 
 

@@ -22,12 +22,14 @@ from .._input.arguments.ids import (
 )
 from .._input.arguments.parameters import as_numbers
 from .._input.reading.alignment import align_tables, dense_columns, stack_tables
-from .._input.reading.columns import as_narwhals, column_as_array, is_dask
+from .._input.reading.columns import as_narwhals, column_as_array, is_lazy
 from .._input.reading.headers import check_headers
 from .._input.reading.joining import join_samples
+from .._input.reading.streams import Stream
 from .._input.reading.tables import Table, read_table
 from .._typing import Ints, TableLike
 from .chunks import LocalSource, Source, chunk_labels
+from .lazy import LazySource
 
 # This many of a sample's rows are enough to tell the precision of its numbers.
 _ROWS_FOR_PRECISION = 1000
@@ -110,6 +112,7 @@ class Samples:
         verbose: int,
         weights: Any = None,
         names: Sequence[Any] | None = None,
+        rng: np.random.Generator | None = None,
     ) -> "Samples":
         """Take one table per sample. The other arrays may be columns' names."""
         ids = {"groups": groups, "strata": strata, "sample_weight": weights}
@@ -123,12 +126,14 @@ class Samples:
         owners = tuple(map(str, names or _owners(len(given))))
         source: Source
         runs = None
-        if any(map(is_dask, given)):
-            from .dask_source import DaskSource
-
-            source, parts, runs = DaskSource.of(
-                given, owners, named, bool(beside), verbose
+        given = [s.in_memory() if isinstance(s, Stream) else s for s in given]
+        if any(map(is_lazy, given)):
+            seed = int(np.random.default_rng(rng or 0).integers(2**63))
+            source = lazy = LazySource.of(
+                given, owners, named, bool(beside), verbose, seed
             )
+            parts = [ids for o in lazy.outlines if sum(o.sizes) for ids in o.ids]
+            runs = [lengths for outline in lazy.outlines for lengths in outline.runs]
         else:
             pairs = [split_off(sample, id_names) for sample in given]
             given, parts = [rest for rest, _ in pairs], [part for _, part in pairs]

@@ -121,11 +121,15 @@ def find_changes(
     lifts = []
     for contenders, layout in by_layout(candidates, plan.layout, plan.context):
         balance = Balance.of(plan.samples, layout)
-        chosen, rows = find(contenders, least, balance)
+        chosen, rows = find(contenders, least, balance, ahead=plan.ahead)
         rules, strengths = [c.rule for c in chosen], [c.strength for c in chosen]
         pvalues = list(map(outcome.searched.pvalue, strengths))
         weighing = weighing_of(plan.samples, balance)
-        findings = describe(rules, pvalues, rows, balance, names, weighing)
+        findings = (
+            plan.ahead.findings(rules, pvalues, rows, names) if plan.ahead else None
+        )
+        if findings is None:
+            findings = describe(rules, pvalues, rows, balance, names, weighing)
         found += findings
         lifts += lifts_of(rules, findings) if layout is plan.layout else []
     return largest(found), lifts

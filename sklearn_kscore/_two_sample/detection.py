@@ -47,7 +47,7 @@ def detect(
     if not options.finds_design or options.is_pairwise:
         return samples, options
     if not samples.source.is_local:
-        return _detect_on_dask(samples, options)
+        return _detect_in_drawn_rows(samples, options)
     if is_sparse(samples.tables[0].values):
         return samples, options
     schema, labels = samples.tables[0].schema, samples.row_labels()
@@ -114,10 +114,12 @@ def _keys_and_subjects(
     )
 
 
-def _detect_on_dask(samples: Samples, options: Options) -> tuple[Samples, Options]:
+def _detect_in_drawn_rows(
+    samples: Samples, options: Options
+) -> tuple[Samples, Options]:
     """Make the keys constant. One whose form differs between the samples must stay."""
     source: Any = samples.source
-    parts = source.sketch()
+    parts = [drawn.rows for drawn in source.drawn()]
     schema, sizes = parts[0].schema, list(map(len, parts))
     columns, labels = likely_ids(schema), np.repeat(np.arange(len(parts)), sizes)
     rows = stack_tables(parts)

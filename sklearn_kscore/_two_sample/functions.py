@@ -48,12 +48,13 @@ def _read_arguments(
         verbose=options.verbose,
         weights=weights,
         names=names,
+        rng=options.rng,
     )
     options = replace(options, ignore=ignore)
     samples, settled = detect(read(groups=groups), options)
     if samples.source.is_local or (j := settled.found.groups) is None:
         return samples, settled
-    # On Dask, subjects are read as groups from the start, and must lie in one sample.
+    # Lazy rows are read again with the subjects, which must each lie in one sample.
     if columns := samples.source.schema.names:
         grouped = read(groups=columns[j])
         if grouped.has_nested_groups():

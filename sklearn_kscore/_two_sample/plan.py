@@ -28,9 +28,13 @@ from .._input.arguments.settings import check_gram, is_learned, read_direction
 from .._input.notes import note_left_out
 from .._input.reading.encoding import TablePreparation, is_plain
 from .._input.reading.tables import Table
+from .._report.findings.ahead import Ahead
 from .._report.table.measure import ColumnTable
+from .._sources.balance import Balance
+from .._sources.chunks import pilot_capacity
 from .._sources.designs import lay_out_design, lay_out_runs
-from .._sources.layout import Layout, pilot_capacity
+from .._sources.layout import Layout
+from .._sources.lazy import LazySource
 from .._sources.samples import Samples
 from .._typing import Floats, Ints, TableLike
 from . import predictors
@@ -97,6 +101,7 @@ class Plan:
     columns : gives the table of columns, if it is wanted and the samples are two.
     covariates : the positions of the columns that are adjusted for.
     doubt : why a rejection could not be trusted, if the level cannot be held.
+    ahead : what the test's pass measured for the findings, if rows are not in memory.
     """
 
     samples: Samples
@@ -115,6 +120,7 @@ class Plan:
     columns: ColumnTable | None = None
     covariates: tuple[int, ...] = ()
     doubt: str = ""
+    ahead: Ahead | None = None
 
 
 @dataclass
@@ -199,7 +205,8 @@ class Planner:
         is_plain &= layout.is_rowwise and design.scores is None
         if is_plain and design.counts.min() >= _ORBIT_ROWS:
             resampler = OrbitResampler(design, resampler.is_exact)
-        space = Workspace(layout, pilot, resampler, self._scheme.context(layout))
+        context = self._scheme.context(layout)
+        space = Workspace(layout, pilot, resampler, context, self._for_findings(layout))
         statistics = build_panel(space, self.members)
         plan = Plan(
             self.samples,
@@ -210,6 +217,15 @@ class Planner:
             partial(predictors.strongest_kernel, samples, layout, statistics),
         )
         return self._complete(plan, space)
+
+    def _for_findings(self, layout: Layout) -> Balance | None:
+        """Return the rows' weights, if the findings should share the test's pass."""
+        samples, source = self.samples, layout.source
+        is_lazy = isinstance(source, LazySource) and source.has_values
+        is_plain = samples.strata is None and layout.design.n_rows == layout.n_rows
+        if is_lazy and is_plain and self._columns and not layout.is_whole:
+            return Balance.of(samples, layout)
+        return None
 
     def _divergences(self) -> Plan:
         samples, options = self.samples, self.options
@@ -349,6 +365,7 @@ class Planner:
             columns=self._columns,
             covariates=tuple(covariates[1]) if covariates else (),
             doubt=self._scheme.doubt,
+            ahead=space.ahead if space else None,
             search=search,
             late_search=late,
             width=space.width if space else 1,
@@ -367,9 +384,9 @@ class Planner:
     def _require_rows_in_memory(self) -> None:
         if not self.samples.source.is_local:
             raise ValueError(
-                "With Dask collections, estimator must be None or KernelDivergence "
-                "members, without test_size or a precomputed kernel. For any other "
-                "estimator, compute the samples or a random part of them."
+                "With rows that are not in memory, as on Dask, estimator must be None "
+                "or KernelDivergence members, without test_size or a precomputed "
+                "kernel. For any other, load the samples or a random part of them."
             )
 
     def _lay_out(self, rows: Design | Layout | None, limit: float) -> Layout:
@@ -399,7 +416,7 @@ class Planner:
         """Return each row's place in the design, and the number of rows that take part.
 
         Many independent rows, in one table per sample, need no design by row, which is
-        then None. Rows whose groups or strata are on Dask's workers get their layout at
+        then None. Rows whose groups or strata are not in memory get their layout at
         once.
         """
         samples, n_rows = self.samples, sum(self.samples.sizes)

@@ -150,8 +150,8 @@ class TwoSampleResult(Result):
     sample_scores : ndarray of shape (n_rows,)
         Each row's score from a fit that left it out, in input order. Positive is
         more like the second sample. With the default panel, the rows of findings
-        are then moved to the two ends. For Dask input it is a lazy Dask array, which
-        pickling computes.
+        are then moved to the two ends. For rows that are not in memory it is a lazy
+        array, which ``np.asarray`` and pickling compute.
     feature_names : ndarray of shape (n_features,)
         The columns' names; ``x0``, ``x1``, ... if they have none.
     feature_pvalues : ndarray of shape (n_features,)
@@ -310,15 +310,18 @@ def leading_columns(result: TwoSampleResult, count: int) -> dict[str, Any]:
 
 def _without_graph(scores: Any) -> Any:
     """Compute lazy scores for storing: their graph holds the test, and maybe rows."""
-    if not is_dask(scores):
+    if not hasattr(scores, "compute"):
         return scores
-    import dask.array as da
-
     try:
-        return da.from_array(scores.compute(), chunks=scores.chunks)
+        computed = scores.compute()
     except Exception as error:  # whatever the user's own graph raises
         warn_user(f"sample_scores are stored as NaN: the rows are gone ({error!r}).")
-        return da.full(scores.shape, np.nan, chunks=scores.chunks)
+        computed = np.full(scores.shape, np.nan)
+    if not is_dask(scores):
+        return computed
+    import dask.array as da
+
+    return da.from_array(computed, chunks=scores.chunks)
 
 
 @stored("KSampleResult")

@@ -73,7 +73,9 @@ def choose_scheme(samples: Samples, options: Options) -> Scheme:
     }
     if not samples.source.is_local and any(asked.values()):
         first = max(asked, key=asked.__getitem__)
-        raise ValueError(f"{first} cannot be combined with Dask collections.")
+        raise ValueError(
+            f"{first} cannot be combined with Dask collections or streamed tables."
+        )
     is_plain = samples.groups is samples.strata is None and not any(asked.values())
     if is_plain or not samples.source.is_local:
         return Scheme(samples)

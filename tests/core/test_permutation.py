@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
 from sklearn_kscore._core.permutation.labelings import UnitDesign
+from sklearn_kscore._core.permutation.orbits import Orbits
 from sklearn_kscore._core.permutation.pvalues import StepDownMaximum, pooled_step_down
 from sklearn_kscore._core.permutation.sums import FeatureSums, Labelings
 
@@ -79,3 +80,22 @@ def test_pooled_step_down_counts_the_remaining_tests_labelings():
 def test_many_samples_of_one_size_do_not_overflow():
     labels = np.arange(342) // 2
     assert UnitDesign(labels, 0 * labels, 1 + 0 * labels).smallest_pvalue(False) == 0
+
+
+@pytest.mark.parametrize("n_units", [16, 21])
+@pytest.mark.parametrize("size", [1, 2, 8])
+def test_orbits_are_closed_and_give_the_plain_products(n_units, size, rng):
+    orbits = Orbits(n_units, size)
+    drawn = orbits.complete(rng.normal(size=(n_units, 3)))
+    # Any member of an orbit has the same orbit, which makes the test exact.
+    for member in range(size):
+        again = orbits.complete(drawn[:, [member]])
+        assert {*map(tuple, again.T)} == {*map(tuple, drawn[:, :size].T)}
+    coordinates, sums = orbits.coordinates(drawn), rng.normal(size=(n_units, 5))
+    for stored in sums, np.asfortranarray(sums):
+        found = orbits.products(orbits.transformed(stored), coordinates)
+        np.testing.assert_allclose(found, sums.T @ drawn)
+    matrix = sums @ sums.T
+    both = orbits.transformed(orbits.transformed(matrix).T)
+    wanted = np.einsum("ib,ij,jb->b", drawn, matrix, drawn)
+    np.testing.assert_allclose(orbits.forms(both, coordinates), wanted)

@@ -272,8 +272,6 @@ def test_lazy_frame_gets_its_cure():
     lazy = pl.DataFrame({"x": [1, 2]}).lazy()
     with pytest.raises(TypeError, match="LazyFrame; collect it first"):
         ks.MinimumRiskSelector(1).fit(lazy, [0, 1])
-    with pytest.raises(TypeError, match="LazyFrame; collect it first"):
-        run(lazy, lazy)
 
 
 def test_finding_marks_rows_of_a_wider_table_whose_header_is_spelled_otherwise(rng):

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from sklearn_kscore import two_sample_test
+from sklearn_kscore._input.reading import streams
 from sklearn_kscore._sources import bins
-from sklearn_kscore._sources import chunks as sources
 
 
 @pytest.mark.slow
 def test_memory_map_is_never_held_whole(tmp_path, monkeypatch, few_trees, rng):
     monkeypatch.setattr("sklearn_kscore._limits.PILOT_ROWS", (1000, 1000))
     monkeypatch.setattr(bins, "_BINS", 100)
-    monkeypatch.setattr(sources, "_CHUNK_ROWS", 5000)
-    monkeypatch.setattr(sources, "_CHUNK_CELLS", 250_000)
+    monkeypatch.setattr(streams, "CHUNK_ROWS", 5000)
+    monkeypatch.setattr(streams, "CHUNK_CELLS", 250_000)
     X = rng.normal(size=(200_000, 50))
     X[100_000:, 3] += 1
     np.save(tmp_path / "rows.npy", X)

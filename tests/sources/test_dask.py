@@ -67,7 +67,7 @@ def test_bad_dask_input_is_explained():
         two_sample_test(a, b[:, :2])
     with pytest.raises(ValueError, match="'x0' contains infinity"):
         two_sample_test(a, da.where(b > 3, np.inf, b)[:, ::-1][:, [1, 0, 2]])
-    with pytest.raises(ValueError, match="With Dask collections"):
+    with pytest.raises(ValueError, match="rows that are not in memory"):
         two_sample_test(a, b, estimator=LogisticRegression())
     with pytest.raises(TypeError, match="pass it to two_sample_test"):
         TwoSampleTest().fit(a, np.arange(2000) % 2)

@@ -45,6 +45,8 @@ class Orbits:
         result = np.empty_like(by_unit)
         result[:n] = by_unit[:n]
         # Either way, the cells are read in the order in which they are stored.
+        cells: Floats
+        out: Floats
         if by_unit.flags.c_contiguous:
             cells, out = (x[n:].reshape(k, -1) for x in (by_unit, result))
         else:

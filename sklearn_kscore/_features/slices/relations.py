@@ -196,8 +196,10 @@ def refitted(
 def _regressions(design: Floats, starts: list[int]) -> tuple[list[Floats], Floats]:
     """Return each column's weights, which give its residuals, and the covariance."""
     means = design[:, :-1].mean(axis=0)
-    blocks = (design[cut, :-1] - means for cut in slices(*design.shape, 2**20))
-    covariance = sum(block.T @ block for block in blocks) / np.float64(len(design))
+    covariance = np.zeros((len(means), len(means)))
+    for cut in slices(len(design), len(means), 2**20):
+        centred = design[cut, :-1] - means
+        covariance += centred.T @ centred / len(design)
     variances = covariance.diagonal()
     precision = np.linalg.inv(covariance + np.diag(_RIDGE * variances + 1e-9))
     weights = []

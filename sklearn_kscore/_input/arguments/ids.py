@@ -10,7 +10,7 @@ from ..._core.matrices import dense
 from ..._typing import Ints, TableLike
 from ..notes import warn_user
 from ..reading.cells import shared_name
-from ..reading.columns import as_narwhals, column_as_array, factorize, is_dask
+from ..reading.columns import as_narwhals, column_as_array, factorize, is_dask, is_lazy
 from ..reading.headers import find_column
 from .labels import refuse_missing
 
@@ -45,7 +45,7 @@ def read_ids(ids: Any, n_rows: int, role: str) -> tuple[Ints, list[Any]]:
 
 def _names_in(sample: TableLike) -> tuple[list[Any], list[Any]]:
     """Return a frame's column names, and those of its index's levels."""
-    frame = sample if is_dask(sample) else as_narwhals(sample)
+    frame = sample if is_lazy(sample) else as_narwhals(sample)
     levels = getattr(getattr(sample, "index", None), "names", ())
     named = [] if is_dask(sample) else [name for name in levels if name is not None]
     return list(getattr(frame, "columns", ())), named

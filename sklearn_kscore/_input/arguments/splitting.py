@@ -7,15 +7,16 @@ import numpy as np
 
 from ..._format import format_some
 from ..._typing import Ints, TableLike
-from ..reading.columns import as_narwhals, column_as_array, is_dask, take_rows
+from ..reading.columns import as_narwhals, column_as_array, is_dask, is_lazy, take_rows
 from ..reading.headers import find_column, read_columns
+from ..reading.streams import Stream, as_stream
 from .ids import align_with_rows, named_columns, read_ids, split_off
 
 
 class SplitTable(NamedTuple):
     """The samples of one table, their names, and the places of their rows in it.
 
-    `rows` is None for a Dask frame.
+    `rows` is None for a frame that is not in memory.
     """
 
     samples: list[TableLike]
@@ -24,10 +25,13 @@ class SplitTable(NamedTuple):
 
     def reordered(self, ids: Any, table: TableLike, role: str) -> Any:
         """Let an argument that has one entry per row follow the rows."""
+        table = as_stream(table)
         if ids is None or named_columns(ids, [table], role):
             return ids
         if self.rows is None:
-            raise ValueError(f"With by and a Dask frame, {role} must name a column.")
+            raise ValueError(
+                f"With by and a frame that is not in memory, {role} must name a column."
+            )
         entries = column_as_array(align_with_rows(ids, [table], role))
         # A wrong length gets its error where the entries are read.
         return entries[self.rows] if entries.shape == self.rows.shape else entries
@@ -40,13 +44,19 @@ def split_by(table: TableLike, by: Any) -> SplitTable:
             "by must be the name of one column. For labels beside the table, use "
             "TwoSampleTest().fit(X, y)."
         )
+    if isinstance(table := as_stream(table), Stream):
+        table = table.in_memory()
     if _names(table) is None:
         raise ValueError(f"by={by!r} needs a data frame; got {type(table).__name__}.")
-    if is_dask(table) or by not in getattr(getattr(table, "index", None), "names", ()):
-        (j,) = read_columns(
-            "by", [by], [*map(str, _names(table) or ())], table.shape[1]
-        )
-        by = (_names(table) or ())[j]
+    if is_lazy(table) or by not in getattr(getattr(table, "index", None), "names", ()):
+        columns = _names(table) or []
+        (j,) = read_columns("by", [by], [*map(str, columns)], len(columns))
+        by = columns[j]
+    if isinstance(table, Stream):
+        chunks = (as_narwhals(chunk)[:, 0].unique() for chunk in table.select([by]))
+        seen = np.concatenate(list(map(column_as_array, chunks)))
+        names = _in_order(read_ids(seen, len(seen), "by")[1], None)
+        return SplitTable([table.where(by, v).drop([by]) for v in names], names, None)
     if is_dask(table):
         found = table[by].drop_duplicates().compute()
         names = _in_order(read_ids(found, len(found), "by")[1], found)
@@ -86,7 +96,7 @@ def spoken_values(by: Any, names: Sequence[Any]) -> tuple[str, ...]:
 
 
 def _names(table: TableLike) -> list[Any] | None:
-    names = getattr(table if is_dask(table) else as_narwhals(table), "columns", None)
+    names = getattr(table if is_lazy(table) else as_narwhals(table), "columns", None)
     return None if names is None else list(names)
 
 
@@ -102,7 +112,11 @@ def ignored_names(ignore: Any, samples: Sequence[TableLike]) -> list[Any]:
 def without_ignored(
     samples: Sequence[TableLike], ignore: Any
 ) -> tuple[list[TableLike], Any]:
-    """Drop the columns of frames. Arrays keep theirs, so `ignore` is then handed on."""
+    """Drop the columns of frames. Arrays keep theirs, so `ignore` is then handed on.
+
+    What can be streamed becomes a `Stream`.
+    """
+    samples = list(map(as_stream, samples))
     if ignore is None or not all(map(_names, samples)):
         return list(samples), ignore
     ignored, rests = ignored_names(ignore, samples), []
@@ -110,7 +124,7 @@ def without_ignored(
         present = [
             n for n in ignored if find_column(n, _names(sample) or ()) is not None
         ]
-        if is_dask(sample):
+        if is_lazy(sample):
             rests.append(sample.drop(columns=present))
         else:
             rests.append(split_off(sample, present)[0])

@@ -26,6 +26,7 @@ from .cells import (
     with_fixed_offsets,
     without_spelling,
 )
+from .streams import Stream, is_stream
 
 # The style of a column whose type says that its values are categories.
 CATEGORY = "category"
@@ -40,10 +41,17 @@ def is_dask(data: object) -> bool:
     return hasattr(type(data), "__dask_graph__")
 
 
+def is_lazy(data: object) -> bool:
+    """Tell whether `data` is a Dask collection or a `Stream`."""
+    return is_dask(data) or isinstance(data, Stream)
+
+
 def as_narwhals(data: TableLike) -> Any:
     """Return a narwhals frame or Series, or None for any other kind of data."""
-    if is_dask(data):
+    if is_lazy(data):
         return None
+    if is_stream(data):
+        raise TypeError(f"Cannot read a {type(data).__name__}; collect it first.")
     if is_pandas_vector(data):
         data = nw.dependencies.get_pandas().Series(data)
     elif type(data).__name__ == "RecordBatch":

@@ -1,31 +1,26 @@
 """Turn what stood out in the search into the findings of a test."""
 
 from collections.abc import Collection, Sequence
-from functools import partial
 
 import numpy as np
 
-from ..._features.cells import Cells
 from ..._features.context import Within
 from ..._features.rules import Levels, Rule, Share
 from ..._features.slices.base import Slice
 from ..._features.slices.values import rows_like
 from ..._features.tallies import FEWEST_ROWS
-from ..._input.reading.alignment import drop_unused_levels, stack_tables
-from ..._input.reading.tables import Table
 from ..._sources.balance import Balance
-from ..._sources.chunks import Sums
 from ..._sources.samples import Samples
-from ..._typing import Floats, Ints
+from .ahead import Ahead
 from .choice import choose, shortlist
 from .finding import Finding
+from .rare import ROWS_PER_SLICE, RareRows
 from .rows import Candidate, ComparedRows
 from .survey import Survey
 from .within import as_segment
 
-# A slice with fewer rows than this in the pilot gets as many from all rows.
-# To bound the memory, only so many slices do.
-_ROWS_PER_SLICE, _MOST_RARE = 100, 40
+# To bound the memory, only so many slices get more rows than the pilot has.
+_MOST_RARE = 40
 
 
 def find(
@@ -33,10 +28,11 @@ def find(
     least: float,
     balance: Balance,
     moved: Collection[int] = (),
+    ahead: Ahead | None = None,
 ) -> tuple[list[Candidate], ComparedRows]:
     """Choose among the candidates, which reach the `least` evidence that counts."""
     candidates = shortlist(candidates)
-    rows = _compared(candidates, balance)
+    rows = _compared(candidates, balance, ahead)
     named = (_named(candidate, rows) for candidate in candidates)
     return choose(
         [c for c in named if rows.can_quote(c.rule)], rows, least, moved=moved
@@ -91,44 +87,20 @@ def _with_value(candidate: Candidate, rows: ComparedRows) -> Candidate:
     return candidate._replace(rule=rule)
 
 
-def _compared(candidates: Sequence[Candidate], balance: Balance) -> ComparedRows:
+def _compared(
+    candidates: Sequence[Candidate], balance: Balance, ahead: Ahead | None
+) -> ComparedRows:
     """Return the pilot, with more rows for the slices that it hardly holds."""
     layout, labels, weights = balance.layout, balance.labels, balance.weights
-    rare = [
-        (c.rule, _ROWS_PER_SLICE / (c.share * layout.n_rows))
+    rates = [
+        (c.rule, ROWS_PER_SLICE / (c.share * layout.n_rows))
         for c in candidates
-        if isinstance(c.rule, Slice) and c.share * len(labels) < _ROWS_PER_SLICE
+        if isinstance(c.rule, Slice) and c.share * len(labels) < ROWS_PER_SLICE
     ][:_MOST_RARE]
-    if layout.is_whole or not rare:
+    if layout.is_whole or not rates:
         return ComparedRows(layout.pilot, labels == 1, weights, layout.subjects)
-    found = balance.add_up(partial(_rows_of_rare, rare))
-    tables, more_labels, more_weights = zip(*found["rows"], strict=True)
-    others = _rates(rare, layout.pilot) == 0
-    # The pilot's rows stand for all of their sample.
-    scales = found["totals"] / np.maximum(np.bincount(labels, weights, 2), 1e-300)
-    weights = weights * scales[labels]
-    subjects = layout.subjects
-    if subjects is not None:
-        subjects = np.r_[subjects[others], np.full(sum(map(len, tables)), -1)]
-    return ComparedRows(
-        stack_tables([layout.pilot.take(others), *tables]),
-        np.concatenate([labels[others], *more_labels]) == 1,
-        np.concatenate([weights[others], *more_weights]),
-        subjects,
-    )
-
-
-def _rates(rare: Sequence[tuple[Slice, float]], table: Table) -> Floats:
-    cells, rates = Cells(table), np.zeros(len(table))
-    for rule, rate in rare:
-        rates = np.maximum(rates, min(rate, 1) * rule.rows(cells))
-    return rates
-
-
-def _rows_of_rare(
-    rare: Sequence[tuple[Slice, float]], table: Table, labels: Ints, weights: Floats
-) -> Sums:
-    rates = _rates(rare, table)
-    at = np.flatnonzero(np.random.default_rng(len(table)).random(len(table)) < rates)
-    part = drop_unused_levels(table.take(at)), labels[at], weights[at] / rates[at]
-    return {"rows": [part], "totals": np.bincount(labels, weights, 2)}
+    # What was tested in the pilot alone has enough rows there.
+    if ahead and all(r in ahead.rare.rules or r.is_costly for r, _ in rates):
+        return ahead.rare.compared(balance, ahead.sums)
+    rare = RareRows(dict(rates))
+    return rare.compared(balance, balance.add_up(rare))

@@ -38,11 +38,29 @@ _ARBITRARY = 0.2
 
 
 class Survey:
-    """Measures some rules in any rows. `rows` sets the bins, for `n_rows` in all."""
+    """Measures some rules in any rows. `rows` sets the bins, for `n_rows` in all.
 
-    def __init__(self, rules: Sequence[Rule], rows: ComparedRows, n_rows: int) -> None:
+    If there is a `pilot`, that sets the bins of the smooth changes.
+    """
+
+    def __init__(
+        self,
+        rules: Sequence[Rule],
+        rows: ComparedRows,
+        n_rows: int,
+        pilot: ComparedRows | None = None,
+    ) -> None:
         self._schema = rows.cells.schema
-        self._measures = [_measure_of(rule, rules, rows, n_rows) for rule in rules]
+        self._measures = [
+            measure_of(
+                r, rules, rows if isinstance(r, Slice) else pilot or rows, n_rows
+            )
+            for r in rules
+        ]
+
+    def axes(self, i: int) -> dict[int, Axis]:
+        """Return a rule's bins, by column."""
+        return self._measures[i].axes
 
     def __call__(self, table: Table, labels: Ints, weights: Floats) -> dict[Any, Any]:
         """Return the sums of some rows, whose `labels` are 0 or 1."""
@@ -213,10 +231,13 @@ class _VagueMeasure(_Measure):
         j, tally = rule.subject, rows.tally(rule.subject)
         if rule.covers_column or "values" in self.axes[j]:
             common = np.sort(commonest(tally.counts, _MOST_COUNTED, FEWEST_ROWS))
-            # A value with a finding of its own is not named again.
-            stated = [v for other in others if other.is_point for v in other.quoted(j)]
-            values = [v for v in tally.values[common].tolist() if v not in stated]
+            values = tally.values[common].tolist()
             self.axes = {j: {"size": len(values) + 2, "values": values}}
+        # A value with a finding of its own is not named again.
+        stated = {v for other in others if other.is_point for v in other.quoted(j)}
+        self._stated = [
+            i for i, v in enumerate(self.axes[j].get("values", ())) if v in stated
+        ]
         self._size, by_value = rows.size(rule), rows.distribution(j).shares
         self._variation = rows.total_variation(j)
         self._unshared = (by_value * (by_value[::-1] == 0)).sum(axis=1).tolist()
@@ -225,7 +246,9 @@ class _VagueMeasure(_Measure):
 
     def summary(self, counts: Floats, moments: Any, wording: Wording) -> _Summary:
         j, shares = self.rule.subject, _shares(counts)[:, 0]
-        axis, named = self.axes[j], moved_most(j, self.axes[j], shares, self.schema)
+        axis, others = self.axes[j], shares.copy()
+        others[:, self._stated] = 0
+        named = moved_most(j, axis, others, self.schema)
         marked = _marked(shares, named)
         gap = float(np.ptp(inside := _inside(marked)))
         if named is None:
@@ -252,15 +275,15 @@ class _VagueMeasure(_Measure):
 class _ShiftMeasure(_Measure):
     def __init__(self, rule: Rule, rows: ComparedRows) -> None:
         super().__init__(rule, rows)
-        self._sketch = QuantileSketch(rule.subject, rows.tally(rule.subject))
+        self.sketch = QuantileSketch(rule.subject, rows.tally(rule.subject))
 
     def moments(self, cells: Cells, labels: Ints, weights: Floats) -> Floats:
-        return self._sketch.sums(cells, labels, weights)
+        return self.sketch.sums(cells, labels, weights)
 
     def summary(self, counts: Floats, moments: Any, wording: Wording) -> _Summary:
         j, shares = self.rule.subject, _shares(counts)[:, 0]
         axis = self.axes[j]
-        shift = self._sketch.shift(self.rule, moments, self.schema, wording)
+        shift = self.sketch.shift(self.rule, moments, self.schema, wording)
         converted, named = self._conversion_claim(wording), None
         if not shift.figures:
             named = moved_most(j, axis, shares, self.schema)
@@ -289,9 +312,10 @@ class _CorrelationMeasure(_Measure):
         return _Summary([clause], self._size, _shares(counts), [*self.axes.values()])
 
 
-def _measure_of(
+def measure_of(
     rule: Rule, rules: Sequence[Rule], rows: ComparedRows, n_rows: int
 ) -> _Measure:
+    """Return what sums a rule in any rows, and words it beside the other `rules`."""
     if isinstance(rule, Copies):
         return _CopiesMeasure(rule, rows, n_rows)
     if isinstance(rule, Slice):

@@ -10,9 +10,8 @@ from ..._core.permutation.sums import Labelings
 from ..._design.design import Design
 from ..._design.folds import split_rows
 from ..._input.reading.tables import Table, read_table
-from ..._sources.chunks import LocalSource, Sums
+from ..._sources.chunks import LocalSource, Sums, pilot_capacity
 from ..._sources.designs import lay_out_design
-from ..._sources.layout import pilot_capacity
 from ..._typing import Floats
 from ..fitting import Trainer, decision_values
 from .base import Statistic

@@ -163,8 +163,10 @@ class Scan(Statistic):
         if not space.layout.is_whole:  # the pass computes all features anew
             space.pilot.forget()
         counts, by_value = count_slices(
-            space.layout, space.add_up, space.pilot.left_out
+            space.layout, space.add_up, space.pilot.left_out, space.prepare
         )
+        if space.ahead:
+            space.ahead.keep(counts)
         dtype, self._tolerance = space.pilot.dtype, space.pilot.tie_tolerance
         starts = np.cumsum([0, *(len(part.listed) for part in counts)]).tolist()
         self.blocks = [

@@ -18,7 +18,11 @@ from ..._core.permutation.sums import (
 from ..._design.resampling import Resampler
 from ..._features.context import Context
 from ..._features.maps import FeatureMap, Pilot, Rows
+from ..._features.slices.base import Slice
+from ..._features.tallies import Tallied
 from ..._input.reading.tables import Table
+from ..._report.findings.ahead import Ahead
+from ..._sources.balance import Balance
 from ..._sources.chunks import Sums
 from ..._sources.layout import Layout, OfRows, sum_by
 from ..._typing import Floats, Matrix
@@ -45,7 +49,10 @@ class Totals:
 
 
 class Workspace:
-    """The rows of a test, as the builders of its statistics see them."""
+    """The rows of a test, as the builders of its statistics see them.
+
+    Given their `balance`, its pass also measures `ahead` what the findings may need.
+    """
 
     def __init__(
         self,
@@ -53,11 +60,18 @@ class Workspace:
         pilot: Pilot,
         resampler: Resampler,
         context: Context | None = None,
+        balance: Balance | None = None,
     ) -> None:
-        self.context = context
+        self.context, self._balance = context, balance
+        self.ahead: Ahead | None = None
         self.layout, self.pilot, self.resampler = layout, pilot, resampler
         self._wanted: dict[FeatureMap, Totals] = {}
         self._built: dict[Hashable, Any] = {}
+
+    def prepare(self, pilot: Tallied, slices: list[Slice]) -> None:
+        """Get ready for the pass that will count some slices."""
+        if self._balance:
+            self.ahead = Ahead(self._balance, pilot, slices)
 
     def once(self, build: Callable[["Workspace"], T]) -> T:
         """Return something that several statistics share, building it once."""
