@@ -1,4 +1,4 @@
-"""A test on Parquet files that polars, pyarrow and Dask open, each on one core."""
+"""A test on Parquet files that polars, pyarrow and Dask open, on one core of Linux."""
 
 import subprocess
 import sys
@@ -11,15 +11,16 @@ from common import header, make_parser, row
 
 # Each library runs in a process of its own, whose peak includes Python and the imports.
 TIMED = """
-import os, resource, sys, time
-if hasattr(os, "sched_setaffinity"):
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:1])
+import os, re, sys, time
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-1:])
 from sklearn_kscore import two_sample_test
 {}
+a, b = (read(os.path.join(sys.argv[1], sample)) for sample in "ab")
 start = time.process_time()
-result = two_sample_test(*(read(f"{{sys.argv[1]}}/{{s}}") for s in "ab"), random_state=0)
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
-print(f"{{time.process_time() - start:.0f}}", f"{{peak:.0f}}", *result.findings[:2], sep="|")
+result = two_sample_test(a, b, random_state=0)
+seconds = round(time.process_time() - start)
+peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1000
+print(seconds, peak, *result.findings[:2], sep="|")
 """
 READERS = {
     "polars": "from polars import scan_parquet as read",
@@ -30,7 +31,7 @@ FILE_ROWS = 250_000
 
 
 def write(folder, n_rows):
-    """Write normal rows. In b, one column is shifted, and one row in 50,000 is broken."""
+    """Write normal rows. In b, one column is shifted and a few cells are broken."""
     rng = np.random.default_rng(0)
     for sample in "ab":
         (folder / sample).mkdir()

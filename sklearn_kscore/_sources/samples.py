@@ -126,7 +126,11 @@ class Samples:
         owners = tuple(map(str, names or _owners(len(given))))
         source: Source
         runs = None
-        given = [s.in_memory() if isinstance(s, Stream) else s for s in given]
+        given = list(given)
+        for i, sample in enumerate(given):
+            # An open reader holds much memory, so none is opened after a large one.
+            if isinstance(sample, Stream) and not any(map(is_lazy, given[:i])):
+                given[i] = sample.in_memory()
         if any(map(is_lazy, given)):
             seed = int(np.random.default_rng(rng or 0).integers(2**63))
             source = lazy = LazySource.of(

@@ -88,6 +88,12 @@ class Stream:
             yield from map(nw.from_native, source.collect_batches(chunk_size=size))
             return
         ahead = {"batch_readahead": 1, "fragment_readahead": 1}
+        datasets = sys.modules["pyarrow.dataset"]
+        if isinstance(getattr(source, "format", None), datasets.ParquetFileFormat):
+            # By default, the bytes of many row groups are read ahead.
+            ahead["fragment_scan_options"] = datasets.ParquetFragmentScanOptions(
+                pre_buffer=False, use_buffered_stream=True
+            )
         batches = source.to_batches(columns=self.columns, batch_size=size, **ahead)
         yield nw.from_native(source.schema.empty_table().select(self.columns))
         yield from (nw.from_arrow(batch, backend="pyarrow") for batch in batches)
