@@ -40,10 +40,9 @@ $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	touch $@
 
 # An environment of its own, with every dependency at the bound that is declared for it.
-# Later releases of pyarrow need NumPy 2, and those of dateutil need pandas 3, without
-# saying so to pip.
+# Later releases of dateutil need pandas 3, without saying so to pip.
 $(VENV)/.installed-oldest: pyproject.toml
 	$(PYTHON) -m venv $(OLDEST)
-	$(OLDEST)/bin/python -m pip install -q --no-compile -e ".[test]" "pyarrow<21" "python-dateutil<3" \
-		$$(sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml)
+	$(OLDEST)/bin/python -m pip install -q --no-compile -e ".[test]" "python-dateutil<3" \
+		$$(sed -nE '/^(dependencies|frames)/,/^]/s/.*"(.*)>=(.*)".*/\1==\2/p' pyproject.toml)
 	touch $@

@@ -25,7 +25,7 @@ from ._two_sample.result import KSampleResult, TwoSampleResult
 
 _compat.paths.register()
 
-__version__ = "0.4.0.dev0"
+__version__ = "0.4.0"
 
 __all__ = [
     "Change",

@@ -10,6 +10,8 @@ import numpy as np
 
 # No result quotes a value that fewer rows than this share.
 FEWEST_QUOTED = 5
+# A sentence names at most so many columns.
+MOST_NAMED = 5
 # In seconds since 1970: the end of Python's calendar, and that of NumPy's.
 _YEAR_10000, _LAST_SECOND = 253_402_300_800, 2**63 - 1
 # Control characters and lone surrogates, which HTML, XML or UTF-8 cannot hold.
@@ -61,7 +63,9 @@ def format_list(
     return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
-def format_some(items: Sequence[str], most: int, separator: str = ", ") -> str:
+def format_some(
+    items: Sequence[str], most: int = MOST_NAMED, separator: str = ", "
+) -> str:
     """Say ``x, y, z``, or ``x, y and 5 more`` if there are over `most` items."""
     shown, rest = separator.join(items[:most]), len(items) - most
     if rest <= 0:

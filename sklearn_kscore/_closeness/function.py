@@ -64,7 +64,7 @@ def closeness_test(
 
     Parameters
     ----------
-    a, b : array, data frame, sparse matrix or Dask collection
+    a, b : array, data frame, sparse matrix or lazy table
         The tables, as for :func:`two_sample_test`. For synthetic data, `a` is what the
         generator was trained on, and `b` what it made.
     margin : float, default=0.05

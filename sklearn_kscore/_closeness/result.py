@@ -10,8 +10,8 @@ from .._report.findings.finding import Finding
 from .._report.sections import Item, Section, finding_items, headline, picture
 from .._storage import stored
 
-# More panels or names than these could not be read.
-_FINDINGS_DRAWN, _COLUMNS_NAMED = 3, 5
+# More panels than these could not be read.
+_FINDINGS_DRAWN = 3
 
 
 @stored("ClosenessResult")
@@ -106,7 +106,7 @@ class ClosenessResult(Report):
             return same or [headline("The tables are not close", text)]
         text = f"about {self._rows_needed:,} in each table would decide."
         if self._crowded:
-            listed = format_some(list(map(repr, self._crowded)), _COLUMNS_NAMED)
+            listed = format_some(list(map(repr, self._crowded)))
             text += (
                 f" Only the many values of {listed} leave room for a gap. If their mix "
                 "does not matter, pass them as `ignore`."
@@ -131,7 +131,7 @@ class ClosenessResult(Report):
             found.append(f"{share} of {b}'s rows are copies or near copies of {a}'s")
         if self._reused:
             named = [f"{name!r} ({_about(x)} of its rows)" for name, x in self._reused]
-            listed = format_some(named, _COLUMNS_NAMED)
+            listed = format_some(named)
             found.append(f"{b} reuses rare values of {a} in {listed}")
         text = f"{', and '.join(found)} {p}."
         if self._holdout_differs:

@@ -50,6 +50,11 @@ def likely_ids(schema: Schema) -> list[int]:
     return sorted({*ends, *schema.levels, *schema.dates})
 
 
+def say_subjects(name: str) -> str:
+    """Say that a column was found to name subjects."""
+    return f"Rows with the same {name!r} were taken for one subject."
+
+
 def number_subjects(cells: Floats) -> Ints:
     """Number the subjects of a column. A row without one is a subject of its own."""
     return np.unique(cells, return_inverse=True, equal_nan=False)[1]

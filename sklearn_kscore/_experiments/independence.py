@@ -30,16 +30,13 @@ from .._two_sample.engine import run
 from .._two_sample.functions import k_sample_test, with_settings
 from .._two_sample.options import Options, read_options
 from .._two_sample.plan import Planner
-from .._two_sample.result import Result
+from .._two_sample.result import COLUMNS_DRAWN, FINDINGS_DRAWN, Result
 from .._two_sample.second_look import voided
 from .._typing import Floats, Seed, TableLike
 from .explain import effect_of, findings_of, in_two
 from .functions import for_all_functions
 from .series import find_series
 from .targets import Quantities, scheme_of
-
-# More bars or panels than these could not be read.
-_COLUMNS_DRAWN, _FINDINGS_DRAWN = 12, 4
 
 
 @stored("IndependenceResult")
@@ -98,7 +95,7 @@ class IndependenceResult(Result):
         items += [] if self.findings else [Item(self._draw_null, title="")]
         items += [] if self._doubt else [Item(self._draw_columns, title="")]
         size = f"{self.effect_size:.2f} on a scale of 0 to 1, a low estimate."
-        findings = finding_items(self.findings, self.alpha, _FINDINGS_DRAWN)
+        findings = finding_items(self.findings, self.alpha, FINDINGS_DRAWN)
         return [
             *self._opening(),
             Section("Effect size", size),
@@ -109,7 +106,7 @@ class IndependenceResult(Result):
 
     def _draw_columns(self, ax: Any) -> None:
         names, scores, pvalues = (self._table[k] for k in ("column", "score", "pvalue"))
-        at = np.lexsort((-scores, pvalues))[:_COLUMNS_DRAWN]
+        at = np.lexsort((-scores, pvalues))[:COLUMNS_DRAWN]
         moved = pvalues[at] <= self.alpha
         overviews.draw_columns(
             ax, names[at], scores[at], pvalues[at], moved, self.alpha

@@ -39,8 +39,6 @@ class Rule:
     is_relation: ClassVar[bool] = False
     # It is the correlation of two columns, which their other pairs do not explain.
     is_correlation: ClassVar[bool] = False
-    # It looks inside the cells of a text or a date.
-    is_trait: ClassVar[bool] = False
     # The most findings about its column that it may be one of.
     most_per_column: ClassVar[int] = 2
     # Its mean over several windows is watched for slight changes that last.

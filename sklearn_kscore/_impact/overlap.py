@@ -7,7 +7,7 @@ from scipy.stats import hypergeom
 
 from .._core.columns import integer_codes
 from .._features.maps import Rows
-from .._format import format_list
+from .._format import MOST_NAMED, format_list
 from .._input.audit.keys import find_keys
 from .._input.notes import warn_user
 from .._typing import Bools, Floats, Ints
@@ -23,7 +23,6 @@ _MOST_RATIO = 25
 _SMOOTH = {"max_leaf_nodes": 8, "l2_regularization": 5, "n_iter_no_change": 8}
 # A key sets the samples apart if this share of the new rows lies outside its values.
 _APART = 0.5
-_MOST_NAMED = 5
 
 
 def without_keys(
@@ -41,7 +40,7 @@ def without_keys(
     if len(gone) == len(rows.positions) and not may_be_all:
         return list(gone)
     if gone:
-        names = format_list(list(gone.values()), most=_MOST_NAMED)
+        names = format_list(list(gone.values()), most=MOST_NAMED)
         warn_user(f"The rows were not matched in {names}.{why}")
     return [j for j in rows.positions if j not in gone]
 

@@ -141,7 +141,7 @@ class DriftMonitor(BaseEstimator):
 
         Parameters
         ----------
-        X : array, data frame, sparse matrix or Dask collection
+        X : array, data frame, sparse matrix, LazyFrame, dataset or Dask collection
             The rows of at least 6 windows, and better of 1.2 / `alpha`.
         y : None
             Ignored.
@@ -195,7 +195,7 @@ class DriftMonitor(BaseEstimator):
 
         Parameters
         ----------
-        X : array, data frame or sparse matrix of shape (n_samples, n_features)
+        X : array, data frame, sparse matrix, LazyFrame or dataset
             Any rows, also late ones. The first call is a ``fit``.
         y : None
             Ignored.
@@ -337,7 +337,7 @@ class DriftMonitor(BaseEstimator):
 
         Parameters
         ----------
-        X : array, data frame or sparse matrix of shape (n_samples, n_features)
+        X : array, data frame, sparse matrix, LazyFrame or dataset
             Any rows. They are added to those of their windows that came earlier. With
             `until`, there may be none.
         after : DriftReport, default=None

@@ -1,6 +1,7 @@
 """The tests as functions of the samples."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -48,15 +49,14 @@ def _read_arguments(
         verbose=options.verbose,
         weights=weights,
         names=names,
-        rng=options.rng,
     )
-    options = replace(options, ignore=ignore)
-    samples, settled = detect(read(groups=groups), options)
+    options, unused = replace(options, ignore=ignore), deepcopy(options.rng)
+    samples, settled = detect(read(groups=groups, rng=options.rng), options)
     if samples.source.is_local or (j := settled.found.groups) is None:
         return samples, settled
     # Lazy rows are read again with the subjects, which must each lie in one sample.
     if columns := samples.source.schema.names:
-        grouped = read(groups=columns[j])
+        grouped = read(groups=columns[j], rng=unused)
         if grouped.has_nested_groups():
             grouped, options = detect(grouped, options)
             found = replace(options.found, groups_name=columns[j])
@@ -132,10 +132,11 @@ def two_sample_test(
 
     Parameters
     ----------
-    a, b : array, list, Series, data frame, sparse matrix or Dask collection
+    a, b : array, list, Series, data frame, sparse matrix or lazy table
         The samples, one row per observation. Columns may hold numbers, text,
         categories, dates, booleans and empty cells, and are matched by name. Frames
-        may come from pandas, polars or pyarrow.
+        may come from pandas, polars or pyarrow. A polars ``LazyFrame``, a pyarrow
+        dataset or a Dask collection need not fit in memory.
     by : name, default=None
         A column of `a` that names its two samples. `b` is then left out.
     ignore : name, position or list of them, default=None
@@ -282,7 +283,7 @@ def k_sample_test(
 
     Parameters
     ----------
-    *samples : array, list, Series, data frame, sparse matrix or Dask collection
+    *samples : array, list, Series, data frame, sparse matrix or lazy table
         Two or more samples with the same columns, or one dict of them by name.
     by : name, default=None
         A column that names the samples, if only one table is passed.

@@ -14,6 +14,7 @@ import numpy as np
 
 from .._design.design import design_of
 from .._design.folds import split_rows
+from .._design.subjects import say_subjects
 from .._input.arguments.ids import ids_of_fit, read_ids, split_off
 from .._input.arguments.labels import read_classes
 from .._input.notes import add_note, collect_notes
@@ -208,7 +209,7 @@ def _with_found_design(
         return rows, None
     if (j := plain.found.groups) is not None:
         name = raw.tables[0].schema.name(j)
-        add_note(f"Rows with the same {name!r} were taken for one subject.")
+        add_note(say_subjects(name))
         rows = replace(rows, design=rows.design | {"groups": raw.groups})
     is_series = plain.ordered and raw.groups is None
     return rows, rows_in_order(labels, plain.found.times) if is_series else None

@@ -8,6 +8,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from .._design.subjects import say_subjects
 from .._divergence import KernelDivergence
 from .._format import format_some
 from .._input.arguments.parameters import (
@@ -26,7 +27,6 @@ from .combiners import COMBINERS
 from .fitting import is_pairwise, last_step
 
 IGNORED = "ignored"
-_MOST_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,9 @@ class Found:
                 if why == reason
             ]
             verb = "was" if len(names) == 1 else "were"
-            parts.append(
-                f"{format_some(names, _MOST_NAMED)} {verb} set aside ({reason})."
-            )
+            parts.append(f"{format_some(names)} {verb} set aside ({reason}).")
         if (name := self._subjects(schema)) is not None:
-            parts.append(f"Rows with the same {name!r} were taken for one subject.")
+            parts.append(say_subjects(name))
         if self.ordered:
             by = (
                 ""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._format import format_pvalue, format_some, format_value
+from .._format import MOST_NAMED, format_pvalue, format_some, format_value
 from .._input.notes import warn_user
 from .._input.reading.columns import is_dask
 from .._report.base import Report
@@ -24,8 +24,8 @@ from .._report.sections import (
 from .._storage import stored
 from .._typing import Bools, Floats
 
-# More bars, panels or names than these could not be read.
-_COLUMNS_DRAWN, _FINDINGS_DRAWN, _MOST_NAMED = 12, 4, 5
+# More bars or panels than these could not be read.
+COLUMNS_DRAWN, FINDINGS_DRAWN = 12, 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -251,12 +251,12 @@ class TwoSampleResult(Result):
             if moved:
                 text = "nothing more exact than the columns below"
             text += f". The strongest evidence is from: {self._strongest_member}."
-        items = finding_items(self.findings, self.alpha, _FINDINGS_DRAWN)
+        items = finding_items(self.findings, self.alpha, FINDINGS_DRAWN)
         sections = [Section("What changed", text, items)]
         named = {name for finding in printed(self.findings) for name in finding.columns}
         if others := [name for name in moved if name not in named]:
             heading = "Also moved" if named else "Columns that moved"
-            sections.append(Section(heading, f"{format_some(others, _MOST_NAMED)}."))
+            sections.append(Section(heading, f"{format_some(others)}."))
         return sections
 
     def _overviews(self) -> list[Item]:
@@ -279,7 +279,7 @@ class TwoSampleResult(Result):
         overviews.draw_members(ax, self.member_pvalues, self.alpha, self.reject)
 
     def _draw_columns(self, ax: Any) -> None:
-        overviews.draw_columns(ax, **leading_columns(self, _COLUMNS_DRAWN))
+        overviews.draw_columns(ax, **leading_columns(self, COLUMNS_DRAWN))
 
     def _draw_ranks(self, ax: Any) -> None:
         scores = scores_by_sample(self).values()
@@ -400,13 +400,13 @@ class KSampleResult(Result):
     def _pairs(self, differ: list[tuple[int, int]]) -> Section:
         """Name the pairs of samples that differ, the furthest apart first."""
         sizes, lines = self.effect_sizes, []
-        for i, j in sorted(differ, key=lambda pair: -sizes[pair])[:_MOST_NAMED]:
+        for i, j in sorted(differ, key=lambda pair: -sizes[pair])[:MOST_NAMED]:
             size = "" if np.isnan(sizes[i, j]) else f": effect size {sizes[i, j]:.2f}"
             p = format_pvalue(self.pair_pvalues[i, j], self.alpha)
             said = f" (p = {p})" * is_doubtful(self.pair_pvalues[i, j], self.alpha)
             lines.append(f"{self.names[i]} and {self.names[j]}{size}{said}")
-        if len(differ) > _MOST_NAMED:
-            lines.append(f"and {len(differ) - _MOST_NAMED:,} more.")
+        if len(differ) > MOST_NAMED:
+            lines.append(f"and {len(differ) - MOST_NAMED:,} more.")
         return Section(
             f"Pairs that differ, {len(differ):,} of {len(self.pair_pvalues):,}",
             "" if differ else "no single pair stands out.",

@@ -17,7 +17,6 @@ from .plan import Planner
 from .result import KSampleResult, Result, TwoSampleResult
 
 R = TypeVar("R", bound=Result)
-_MOST_NAMED = 4
 
 
 def looked_at_again(
@@ -76,7 +75,7 @@ def looked_at_again(
 
 def _listed(samples: Samples, columns: tuple[int, ...]) -> str:
     name = samples.tables[0].schema.name
-    return format_some([repr(name(j)) for j in columns], _MOST_NAMED)
+    return format_some([repr(name(j)) for j in columns])
 
 
 def voided(result: R, columns: Iterable[int]) -> R:

@@ -348,3 +348,11 @@ def test_monitor_sees_codes_lose_their_zeros(rng):
     assert_allclose(
         monitor.scan(new).pvalues, monitor.scan(new.map("{:05}".format)).pvalues
     )
+
+
+def test_arrow_times_in_a_zone_and_dictionaries_are_read(rng):
+    a, b = (table(rng)[["day", "kind"]] for _ in range(2))
+    zoned = pd.ArrowDtype(pa.timestamp("us", "Asia/Tokyo"))
+    in_zone = a.assign(day=a["day"].dt.tz_localize("UTC").astype(zoned))
+    coded = pa.table({"day": b["day"], "kind": pa.array(b["kind"]).dictionary_encode()})
+    assert_same(run(in_zone, coded), run(a, b))

@@ -113,7 +113,7 @@ def test_large_table_needs_no_pass_of_its_own(rng, monkeypatch):
     )
     run(*rng.normal(size=(2, 1500, 2)))
     assert [task.func.__name__ for task in tasks if "of_chunk" in repr(task)] == [
-        "_both"
+        "_each"
     ]
 
 

@@ -225,3 +225,10 @@ def test_monitor_gives_the_answers_of_the_frame(
     assert_allclose(reports[1].pvalues, reports[0].pvalues)
     assert str(reports[1]) == str(reports[0])
     assert "x is empty" in str(reports[1])
+
+
+def test_polars_that_hides_damaged_files_is_refused(monkeypatch):
+    lazy = pl.LazyFrame({"x": range(9)})
+    monkeypatch.setattr(pl, "__version__", "1.36.1")
+    with pytest.raises(ImportError, match=r"polars 1\.37"):
+        run(lazy, lazy)

@@ -100,14 +100,6 @@ class Binned:
         parts = [sparse.csc_array((t.ravel()[cells], *places), shape) for t in tables]
         return sparse.hstack(parts, "csr")
 
-    def dense_codes(self) -> Ints:
-        """Return the codes with shape (columns, rows). For a few columns only."""
-        if self.zero_codes is None:
-            return self.codes
-        codes = np.repeat(self.zero_codes[:, None], self.pattern.shape[0], axis=1)
-        codes[_columns_of(self.pattern), self.pattern.indices] = self.codes
-        return codes
-
 
 def _columns_of(matrix: Matrix) -> Ints:
     return np.repeat(np.arange(matrix.shape[1]), np.diff(matrix.indptr))

@@ -45,7 +45,7 @@ class Inside(Slice):
 
     trait: str
 
-    is_trait, can_narrow = True, False
+    can_narrow = False
 
 
 def family_of(size: float, n_rows: float) -> Family:

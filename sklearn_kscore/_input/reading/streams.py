@@ -34,6 +34,13 @@ def as_stream(data: TableLike) -> TableLike:
     kind = type(data).__name__
     if isinstance(data, Iterator) or kind in ("RecordBatchReader", "Scanner"):
         raise TypeError(f"Cannot take a {kind}. {ONLY_ONCE}")
+    if nw.dependencies.is_polars_lazyframe(data):
+        version = nw.dependencies.get_polars().__version__
+        if [*map(int, version.split(".")[:2])] < [1, 37]:
+            raise ImportError(
+                f"Streaming needs polars 1.37 or later; {version} would skip a damaged "
+                "file in silence. Upgrade it, or collect the LazyFrame."
+            )
     return Stream(data) if is_stream(data) else data
 
 

@@ -28,9 +28,6 @@ from .errors import Clusters
 from .figures import Figures, named_columns
 from .sums import ColumnSums
 
-# A note names this many columns.
-_MOST_NAMED = 5
-
 
 @dataclass(frozen=True)
 class _Weighing:
@@ -206,7 +203,7 @@ def _note_gaps(table: dict[str, Any]) -> None:
     }
     for reason, lacks in reasons.items():
         if lacks.any():
-            listed = format_some(list(map(repr, table["column"][lacks])), _MOST_NAMED)
+            listed = format_some(list(map(repr, table["column"][lacks])))
             which = "any column" if lacks.all() else listed
             add_detail(f"`feature_table` has no {reason.format(which)}.")
 
