@@ -17,6 +17,7 @@ from common import cells, header, make_parser, repeat, row
 
 from sklearn_kscore import two_sample_test
 from sklearn_kscore._features import bank
+from sklearn_kscore._features.slices.inside import Inside
 
 ROWS, RESAMPLES = 1000, 199
 
@@ -162,7 +163,8 @@ def draw(table, column, change, can_touch, rng):
 def one_draw(with_peer, table, column, change, can_touch, rng):
     a, b = draw(table, column, change, can_touch, rng)
     outcomes = []
-    for kinds in [bank.KINDS] + [[k for k in bank.KINDS if not k.is_trait]] * with_peer:
+    plain = [kind for kind in bank.KINDS if not issubclass(kind, Inside)]
+    for kinds in [bank.KINDS] + [plain] * with_peer:
         with patch.object(bank, "KINDS", kinds):
             result = two_sample_test(a, b, n_resamples=RESAMPLES, random_state=rng)
         first = result.findings[0].columns if result.findings else ()

@@ -13,6 +13,7 @@ import sklearn_kscore as ks
 from sklearn_kscore._features.bank import Bank, choose_slices
 from sklearn_kscore._features.cells import TEXT_CATEGORIES, trait_cells, words_of
 from sklearn_kscore._features.slices.base import Units
+from sklearn_kscore._features.slices.inside import Inside
 from sklearn_kscore._features.tallies import Tallied
 from sklearn_kscore._input.reading.tables import read_table
 
@@ -135,7 +136,7 @@ def test_counts_of_traits_are_the_sums_of_their_rows(rng):
         )
     )
     pilot, units = Tallied.of(table), np.arange(300) % 3
-    rules = [entry.rule for entry in choose_slices(pilot) if entry.rule.is_trait]
+    rules = [e.rule for e in choose_slices(pilot) if isinstance(e.rule, Inside)]
     masks = np.array([rule.rows(pilot.cells) for rule in rules])
     assert masks.sum(axis=1).min() >= 5  # so no finding quotes what fewer rows share
     expected = [masks[:, units == u].sum(axis=1) for u in range(3)]
@@ -152,7 +153,7 @@ def test_slices_do_not_depend_on_the_order_of_the_rows(rng):
         return {
             e.rule.name(table.schema): round(e.share, 9)
             for e in entries
-            if e.rule.is_trait
+            if isinstance(e.rule, Inside)
         }
 
     assert listed(frame) == listed(frame[::-1])
