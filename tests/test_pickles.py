@@ -14,8 +14,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import norm
 
 import sklearn_kscore as ks
+from sklearn_kscore import _storage
 
 FOLDER = Path(__file__).with_name("pickles")
 
@@ -25,7 +27,7 @@ def answer(thing, X):
         return thing.loss([0.1, 0.7])
     if isinstance(thing, ks.TwoSampleResult | ks.KSampleResult):
         return str(thing), thing.to_dict(full=True)
-    if isinstance(thing, ks.ClosenessResult | ks.DriftReport | ks.ImpactResult):
+    if hasattr(thing, "to_html"):
         return str(thing), thing.to_dict()
     if isinstance(thing, ks.Finding):
         return thing.mask(X)
@@ -39,6 +41,76 @@ def answer(thing, X):
         )
     methods = "transform", "decision_function", "predict_proba", "predict"
     return next(getattr(thing, name)(X) for name in methods if hasattr(thing, name))
+
+
+def orders(rng, days):
+    """Return a day, a shop, an amount, a rising number, a note and two with gaps."""
+    n = len(days)
+    rows = np.empty((n, 7), dtype=object)
+    rows[:, 0] = (np.datetime64("2025-01-01") + days).astype(str)
+    rows[:, 1] = rng.choice(
+        [*["north", "south"] * 60, *map("shop {}".format, "abcdefghijkl")], n
+    )
+    rows[:, 2], rows[:, 3] = rng.gamma(3, 30, n).round(2), np.arange(n) / 7
+    rows[:, 4] = [
+        f"sent by {way} {i}" for i, way in enumerate(rng.choice(["air", "sea"], n))
+    ]
+    rows[:, 5:] = np.where(rng.random((n, 1)) < 0.2, np.nan, rng.normal(size=(n, 2)))
+    return rows
+
+
+def objects_of_messy_tables(rng):
+    rows = orders(rng, np.arange(60 * 30) // 30)
+    past, new = rows[:-120], rows[-120:].copy()
+    new[60:, 2] = (new[60:, 2].astype(float) / 10).round() * 10
+    new[60:, 4] = [f"{note} (test)" for note in new[60:, 4]]
+    monitor = ks.DriftMonitor("1D", time=0, by=1, alpha=0.05, random_state=0).fit(past)
+    things = [monitor, monitor.scan(new), monitor.partial_fit(new[:45])]
+    a, b = orders(rng, rng.integers(30, size=1600)).reshape(2, 800, -1)
+    b[:, 1] = rng.choice(["north", "south"], 800)
+    b[:, 2] = (b[:, 2].astype(float) / 10).round() * 10
+    b[:, 0] = [f"{day[:-2]}01" if day < "2025-01-20" else day for day in b[:, 0]]
+    b[:200, 4] = [f"{note} (test)" for note in b[:200, 4]]
+    result = ks.two_sample_test(a, b, n_resamples=99, random_state=0)
+    return [(thing, new) for thing in (*things, result, *result.findings)]
+
+
+def objects_of_closeness(rng):
+    """Return results whose largest gap lies in each kind of filter."""
+    a, b = rng.normal(size=(2, 1000, 4))
+    parity = np.c_[np.abs(b[:, 0]) * np.sign(b[:, 1] * b[:, 2]), b[:, 1:]]
+    on_diagonal = (
+        rng.integers(8, size=(1000, 1)) * [1, 3, 5] % 8 + norm.cdf(b[:, :3])
+    ) / 8
+    codes = rng.integers(120, size=(2, 1000, 1)) * [[[1]], [[2]]] % 120
+    pairs = [
+        (a, parity),
+        (norm.cdf(a[:, :3]), on_diagonal),
+        (a, b + 0.5),
+        np.char.add("code ", codes.astype(str)),
+        (a[:, :2], b[:, :2] @ [[1, 0.7], [0, 0.51**0.5]]),
+        (a[:, :2] @ [[1, 1], [0, 0.01]], b[:, :2] @ [[1, 1], [0, 0.01]] + [0, 0.02]),
+    ]
+    return [(ks.closeness_test(*pair, random_state=0), None) for pair in pairs]
+
+
+def objects_of_other_questions(rng):
+    X = rng.normal(size=(300, 3))
+    y = X[:, 0] + rng.normal(size=300) > 0
+    logged = np.c_[X, norm.cdf(X[:, 0])]
+    some = np.where(np.arange(150) < 50, y[150:], np.nan)
+    steps = X[:, 0] + np.digitize(X[:, 1], np.linspace(-2, 2, 12)) % 2 * 3
+    codes = rng.integers(60, size=(2, 2000, 1)) * [[[1]], [[2]]] % 60
+    things = [
+        ks.independence_test(X[:80], X[:80, 0] ** 2, n_resamples=99, random_state=0),
+        ks.sample_size(X[:40, :1], {0: 3.0}, n_resamples=19, random_state=0),
+        ks.shift_impact(3, logged[:150], y[:150], logged[150:], some, random_state=0),
+        ks.KernelProjection(n_landmarks=10, random_state=0).fit(X.round(1), steps),
+        ks.two_sample_test(
+            *np.char.add("c", codes.astype(str)), n_resamples=99, random_state=0
+        ),
+    ]
+    return [(thing, X[:20]) for thing in things]
 
 
 def current_objects():
@@ -94,6 +166,8 @@ def current_objects():
     labels = old[:, 0] > 0.5, (shifted[:, 0] > 0.5) & (shifted[:, 1] < 0.5)
     impact = ks.shift_impact(model, old, labels[0], shifted, labels[1], random_state=0)
     pairs.append((impact, shifted))
+    pairs += objects_of_messy_tables(rng) + objects_of_closeness(rng)
+    pairs += objects_of_other_questions(rng)
     return [(thing, rows, answer(thing, rows)) for thing, rows in pairs]
 
 
@@ -122,20 +196,33 @@ def check(entries):
             scores = released.pop("sample_scores", [])
             assert_allclose(plain.get("sample_scores", []), scores, 0, 1e-4 * is_lazy)
             for incident in released.get("incidents", ()):
-                incident["segment"] = None  # those releases had no segments
+                incident.setdefault("segment", None)  # before 0.4.0 there were none
             assert plain.items() >= released.items()
         else:
             assert answer(thing, rows) == expected
 
 
-def test_new_pickles_name_no_class_of_the_package():
+@pytest.mark.filterwarnings("ignore::sklearn_kscore.exceptions.DataWarning")
+def test_new_pickles_hold_every_stored_class_and_name_none():
+    restored = set()
+
+    def restore(name, format_number):
+        restored.add(_storage.CLASSES[name])
+        return _storage.restore(name, format_number)
+
     class Strict(pickle.Unpickler):
         def find_class(self, module, name):
             if module.startswith("sklearn_kscore"):
                 assert (module, name) == ("sklearn_kscore._storage", "restore")
+                return restore
             return super().find_class(module, name)
 
     check(Strict(io.BytesIO(pickle.dumps(current_objects()))).load())
+    left = set(_storage.CLASSES.values()) - restored
+    # Findings seldom fall back on a shape, which a file of 0.3.0 holds.
+    assert [c.__name__ for c in left if "_compat" not in c.__module__] == [
+        "ShapeChange"
+    ]
 
 
 def test_pickle_of_a_later_format_asks_for_an_upgrade(monkeypatch):
