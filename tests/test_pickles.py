@@ -289,4 +289,4 @@ def test_released_result_and_test_gain_the_later_attributes():
 
 if __name__ == "__main__":
     with (FOLDER / f"{ks.__version__}.pickle.gz").open("xb") as file:
-        file.write(gzip.compress(pickle.dumps(current_objects(), protocol=5), mtime=0))
+        file.write(gzip.compress(pickle.dumps(current_objects(), protocol=4), mtime=0))
