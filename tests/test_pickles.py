@@ -146,7 +146,7 @@ def current_objects():
         test.result_,
         ks.k_sample_test(X[:8], X[8:16], X[16:], n_resamples=59, random_state=0),
         ks.metrics.risk_decomposition(y, rng.random(24)),
-        ks.metrics.make_divergence_scorer(),
+        ks.metrics.make_divergence_scorer(ks.KernelDivergence("fisher")),
     ]
     pairs = [(test, mixed), *((thing, X) for thing in things)]
     rows = np.empty((1400, 3), dtype=object)
