@@ -12,10 +12,6 @@ from dataclasses import replace
 import numpy as np
 
 from .. import _limits as limits
-from .._core.columns import commonest
-from .._core.conditional.regression import Regression
-from .._core.conditional.search import Model
-from .._core.conditional.terms import Dictionary
 from .._core.matrices import dense, stack_rows
 from .._core.permutation.labelings import membership
 from .._core.ranking.binning import FINE_BINS
@@ -25,6 +21,7 @@ from .._design.units import Target
 from .._input.reading.tables import Table
 from .._typing import Bools, Floats, Ints, Matrix
 from .features import Features
+from .pairs import paired_columns
 from .rows import Observations
 from .scales import (
     GROUPING,
@@ -46,8 +43,6 @@ _MOST_FORWARD = 2000
 _FORWARD_FACTOR = 3
 # The shortlist is made for at least this many columns, so that the kernel has a choice.
 _SHORTEST = 10
-# Pairs are sought for this many of the largest classes, a time budget.
-_MOST_PAIRED_OUTPUTS = 6
 # The forward ridge, for features of variance 1, is empirical. It is strong so that
 # correlated columns support each other, where least squares would fit the noise.
 _RIDGE = 1.0
@@ -115,15 +110,8 @@ def _target(data: Labelled) -> Target:
 def _paired(data: Labelled, order: Ints, outputs: Floats, weights: Floats) -> Ints:
     """Return the columns of the pairs whose product follows an output beyond chance."""
     most = min(limits.JOINT_PAIRED_COLUMNS, limits.CONDITIONAL_CELLS // len(outputs))
-    pool = data.columns(screened := np.sort(order[:most]))
-    dictionary = Dictionary(dense(pool.values), pool.categorical, 1)
-    largest = outputs.T[commonest(outputs.var(axis=0), _MOST_PAIRED_OUTPUTS)] * weights
-    largest /= np.maximum(largest.std(axis=1, keepdims=True), 1e-300)
-    fit = Regression.of(largest, np.ones(len(largest)), None, None)
-    found = Model.of(dictionary, fit).screen_products(range(len(screened)), 1)
-    return screened[
-        [j for pair, evidence in found.items() if evidence > 0 for j in pair]
-    ]
+    screened = np.sort(order[:most])
+    return screened[paired_columns(data.columns(screened), outputs, weights)]
 
 
 def forward_ridge(

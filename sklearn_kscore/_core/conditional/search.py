@@ -135,7 +135,7 @@ class Model:
         logs += np.where(self.allowed, self._log_shares, -np.inf)
         return {(int(j),): logs[j] for j in commonest(logs, _TRIED, _PROMISES)}
 
-    def screen_products(
+    def _screen_products(
         self, columns: Iterable[int], order: int, size: int = 1
     ) -> Screened:
         """Do the same for the products of `order` of some `columns` with any other."""
@@ -176,12 +176,12 @@ class Model:
     def _promising(self, is_thorough: bool) -> list[tuple[int, ...]]:
         """Screen the columns, and their products with those in the model."""
         found = self._screen_columns()
-        found |= self.screen_products(self.columns, 1, 2)
-        found |= self.screen_products(self.columns[:_TRIED], 2)
+        found |= self._screen_products(self.columns, 1, 2)
+        found |= self._screen_products(self.columns[:_TRIED], 2)
         every = np.flatnonzero(self.allowed).tolist()
         for order, most in enumerate(_MOST_PRODUCTS if is_thorough else (), 1):
             if self.fit.residuals.size * len(every) ** (order + 1) <= most * order:
-                found |= self.screen_products(every, order)
+                found |= self._screen_products(every, order)
         best = sorted(found, key=found.__getitem__, reverse=True)[:_TRIED]
         return list(
             dict.fromkeys(best + [t.columns for t in self.terms if is_thorough])
