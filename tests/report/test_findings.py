@@ -331,6 +331,22 @@ def test_renamed_category_shows_both_names(rng):
     assert "= Pacific" in text
 
 
+def test_a_merged_category_is_named_plainly(rng):
+    names = ["UA", "B6", "EV", "DL", "AA", "MQ", "VX", "AS", "HA"]
+    shares = np.array([17, 17, 16, 16, 16, 16, 1.6, 0.2, 0.2]) / 100
+    carriers = rng.choice(names, (2, 20000), p=shares)
+    distances = rng.gamma(4, 200, (2, 20000)) + 2000 * (carriers == "VX")
+    carriers[1, carriers[1] == "VX"] = "AS"
+    a, b = (
+        pd.DataFrame({"carrier": c, "km": d})
+        for c, d in zip(carriers, distances, strict=True)
+    )
+    result = two_sample_test(a, b, n_resamples=199, random_state=0)
+    gone, grown = (finding.description for finding in result.findings)
+    assert gone.startswith("carrier = VX: none of b")
+    assert grown.startswith("carrier = AS and km above")  # only long flights joined it
+
+
 def test_a_few_arbitrary_values_of_many_are_not_listed(rng):
     a, b = (
         np.char.add("c", rng.choice(200, 4000, p=p / p.sum()).astype(str))

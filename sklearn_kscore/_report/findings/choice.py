@@ -151,7 +151,8 @@ class _Selection:
     def consider(self, head: Candidate, candidates: Sequence[Candidate]) -> None:
         """State the change that `head` points at, unless it has been stated."""
         if not self._is_new(head):
-            self._passed_over.setdefault(head.rule.columns, [head.rule])
+            if all(c.rule.columns != head.rule.columns for c in self.chosen):
+                self._passed_over.setdefault(head.rule.columns, [head.rule])
             return
         inside = [c for c in candidates if c.columns and c.columns <= head.columns]
         ranked = sorted([head, *inside], key=lambda c: -_merit(c, self._rows))
@@ -228,8 +229,11 @@ def _may_follow(rule: Rule, earlier: Sequence[Rule], rows: ComparedRows) -> bool
         return True
     if rows.size(rule) > 2 * rows.size(placed[0]):  # then that was not the main change
         return True
-    if not rows.is_exclusive(rule):
-        return False
+    if not rows.is_exclusive(
+        rule
+    ):  # it may have taken the rows of a value that is gone
+        is_pair = rule.is_point and placed[0].is_point and rows.is_exclusive(placed[0])
+        return is_pair and rows.size(rule) >= NEARLY * rows.size(placed[0])
     # A column that moved as a whole also leaves some of its values to one sample.
     has_moved = not isinstance(placed[0], Slice) or _differs_much(placed[0], rows)
     return not has_moved or _stands_apart(rule, rows)

@@ -7,6 +7,7 @@ import numpy as np
 from ..._features.context import Within
 from ..._features.rules import Levels, Rule, Share
 from ..._features.slices.base import Slice
+from ..._features.slices.inside import Contains
 from ..._features.slices.values import rows_like
 from ..._features.tallies import FEWEST_ROWS
 from ..._sources.balance import Balance
@@ -40,9 +41,13 @@ def find(
 
 
 def _named(candidate: Candidate, rows: ComparedRows) -> Candidate:
-    """Give a candidate that only points at a column the slice that shows it best."""
+    """Give a candidate the plainest slice that shows it, such as a whole category."""
     if isinstance(candidate.rule, Within):
         return candidate._replace(rule=as_segment(candidate.rule, rows))
+    if isinstance(rule := candidate.rule, Contains):
+        texts = np.unique(rows.cells[rule.subject][rule.rows(rows.cells)])
+        if len(texts) == 1:
+            return candidate._replace(rule=rows_like(rows.cells, rule.subject, *texts))
     is_share = isinstance(candidate.rule, Share)
     return _with_value(candidate, rows) if is_share else candidate
 

@@ -35,6 +35,8 @@ _BINS = {1: 24, 2: 14}
 _MOST_COUNTED = 2**14
 # Values that account for less than this share of a column's change are not named.
 _ARBITRARY = 0.2
+# A value is said to have moved from this many standard errors on.
+_CLEAR = 2.5
 
 
 class Survey:
@@ -242,12 +244,20 @@ class _VagueMeasure(_Measure):
         self._variation = rows.total_variation(j)
         self._unshared = (by_value * (by_value[::-1] == 0)).sum(axis=1).tolist()
         n_seen = len(rows.cells)
+        self._chance = _CLEAR * rows.noise * np.sqrt(min(n_seen / n_rows, 1))
         self._in_part = f", in {n_seen:,} rows" if n_seen < n_rows else ""
 
     def summary(self, counts: Floats, moments: Any, wording: Wording) -> _Summary:
         j, shares = self.rule.subject, _shares(counts)[:, 0]
         axis, others = self.axes[j], shares.copy()
         others[:, self._stated] = 0
+        # Chance alone moves a common value further than a real change moves a rare one.
+        pooled = others.mean(axis=0)
+        is_clear = np.ptp(others, axis=0) > self._chance * np.sqrt(
+            pooled * (1 - pooled)
+        )
+        if "values" in axis and is_clear[:-2].any():
+            others *= is_clear
         named = moved_most(j, axis, others, self.schema)
         marked = _marked(shares, named)
         gap = float(np.ptp(inside := _inside(marked)))

@@ -57,6 +57,8 @@ class TableView(NamedTuple):
             zip(("value_a", "value_b"), self.names, strict=False)
         )
         headings = {key: text for key, text in headings.items() if key in table}
+        if np.isnan(table.get("output_change", 0)).all():
+            del headings["output_change"]
         if "summary" in table:
             del headings["type"]
         head = "".join(
