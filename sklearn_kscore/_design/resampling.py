@@ -25,7 +25,7 @@ from .folds import folds_of_units
 
 # Residuals are divided by 1 - leverage, as in MacKinnon and White's HC3. The cap is a
 # convention, which keeps that factor at 2 or less.
-_MOST_LEVERAGE = 0.5
+MOST_LEVERAGE = 0.5
 # A sample tends to lack some of the rare, heavy rows that it could have had, so the
 # bootstrap underestimates the variance. A unit whose share of the variance exceeds the
 # mean share therefore has it inflated, with this slope and up to this factor. Both are
@@ -253,7 +253,7 @@ class WildBootstrap(_Regression):
             membership(clusters, clusters.max() + 1, np.float64, scaled) @ self._axes
         )
         lengths = np.maximum(np.bincount(clusters, scaled**2), 1e-300)
-        leverages = np.minimum(row_squares(fitted) / lengths, _MOST_LEVERAGE)
+        leverages = np.minimum(row_squares(fitted) / lengths, MOST_LEVERAGE)
         # Heavy rows may be missing by chance, but a cluster's number of rows is given.
         totals = np.bincount(clusters, np.abs(contrast) * self.design.sizes)
         shares = (totals / np.bincount(clusters, self._row_counts)) ** 2

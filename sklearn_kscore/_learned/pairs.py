@@ -30,7 +30,7 @@ def paired_columns(pool: Labelled, outputs: Floats, weights: Floats) -> Ints:
         return np.empty(0, np.intp)
     sides = Dictionary(dense(pool.values), pool.categorical, 1).first[0] > 0
     n_above = sides.sum(axis=1)
-    usable = np.flatnonzero(np.minimum(n_above, len(weights) - n_above) >= needed)
+    usable = np.flatnonzero(np.minimum(n_above, len(weights) - n_above) > needed)
     signs = sides[usable].astype(np.float32)
     signs -= (signs @ (weights / weights.sum()).astype(np.float32))[:, None]
     signs /= signs.std(axis=1, keepdims=True)

@@ -15,10 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.permutation.labelings import UnitDesign, WeightedUnits, membership
+from ..._design.resampling import MOST_LEVERAGE
 from ..._typing import Floats
-
-# The cap on a unit's leverage among the covariates. It is the wild bootstrap's.
-_MOST_LEVERAGE = 0.5
 
 
 class StandardErrors(NamedTuple):
@@ -89,7 +87,7 @@ class Clusters:
         self._axes = scaled @ directions
         self._imbalance = (means[1] - means[0]) @ directions
         leverages = (self._axes**2).sum(axis=1, keepdims=True)
-        self._free = 1 - np.minimum(leverages, _MOST_LEVERAGE)
+        self._free = 1 - np.minimum(leverages, MOST_LEVERAGE)
 
     def errors(self, sums: Floats, sizes: Floats) -> StandardErrors:
         """Take the units' weighted sums, and the weights of their filled cells."""
