@@ -248,3 +248,11 @@ def test_group_may_lie_in_two_classes(rng):
     X[:, 2] += y
     selector = MinimumRiskSelector("auto", alpha=0.01).fit(X, y, groups=groups)
     assert selector.get_support(indices=True).tolist() == [2]
+
+
+def test_labels_in_bytes_give_the_result_of_text(rng):
+    X = rng.normal(size=(60, 4))
+    y = np.where(X[:, 2] > 0, "yes", "no")
+    as_text, as_bytes = (MinimumRiskSelector(1).fit(X, v) for v in (y, y.astype("S")))
+    assert as_bytes.scores_.tolist() == as_text.scores_.tolist()
+    assert as_bytes.classes_.tolist() == [b"no", b"yes"]

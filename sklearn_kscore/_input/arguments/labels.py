@@ -41,7 +41,7 @@ def read_classes(
     target = unboxed(read_target(y, n_rows))
     # Any objects that can be sorted will do, such as the intervals of pandas.qcut.
     with np.errstate(invalid="ignore"):  # scikit-learn casts huge floats to integers
-        is_object = target.dtype.kind == "O"
+        is_object = target.dtype.kind in "OS"  # ARFF and SAS files give bytes
         kind = "multiclass" if is_object else type_of_target(target, input_name="y")
     if kind not in ("binary", "multiclass"):
         raise ValueError(
