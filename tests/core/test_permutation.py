@@ -93,7 +93,7 @@ def test_orbits_are_closed_and_give_the_plain_products(n_units, size, rng):
         assert {*map(tuple, again.T)} == {*map(tuple, drawn[:, :size].T)}
     coordinates, sums = orbits.coordinates(drawn), rng.normal(size=(n_units, 5))
     for stored in sums, np.asfortranarray(sums):
-        found = orbits.products(orbits.transformed(stored), coordinates)
+        found = orbits.products(stored, coordinates)
         np.testing.assert_allclose(found, sums.T @ drawn)
     matrix = sums @ sums.T
     both = orbits.transformed(orbits.transformed(matrix).T)

@@ -60,11 +60,15 @@ class Orbits:
         found[self._n_fixed :] /= self.size
         return found
 
-    def products(self, transformed: Floats, coordinates: Floats) -> Floats:
-        """Return ``sums.T @ contrasts``, given the `transformed` sums."""
-        parts = np.array([transformed[b].T @ coordinates[b] for b in self._blocks])
+    def products(self, sums: Floats, coordinates: Floats) -> Floats:
+        """Return ``sums.T @ contrasts``, given the contrasts' `coordinates`."""
+        n_features, transformed = sums.shape[1], self.transformed(sums)
+        parts = np.empty((self.size, n_features, coordinates.shape[1]), sums.dtype)
+        for part, block in zip(parts, self._blocks, strict=True):
+            np.matmul(transformed[block].T, coordinates[block], out=part)
+        del transformed  # it is as large as the result
         mixed = parts.reshape(self.size, -1).T @ self._signs
-        return np.asarray(mixed.reshape(transformed.shape[1], -1))
+        return np.asarray(mixed.reshape(n_features, -1))
 
     def forms(self, transformed: Floats, coordinates: Floats) -> Floats:
         """Return v' M v for each contrast, given a symmetric M `transformed` twice."""

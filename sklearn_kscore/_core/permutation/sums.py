@@ -80,10 +80,9 @@ class Labelings:
             return list(design.scatters.sum(axis=1, keepdims=True))
         for c in design.compared:
             coded = design.coded(self.labels, c)
-            by_row = coded * design.sizes[:, None]
-            totals = design.by_stratum @ by_row
+            totals = (design.by_stratum * design.sizes) @ coded
             between = (totals**2 / design.rows_by_stratum).sum(axis=0)
-            energies.append(column_dots(by_row, coded) - between)
+            energies.append(design.sizes @ np.square(coded, out=coded) - between)
         return energies
 
     @property
@@ -161,8 +160,7 @@ class OrbitLabelings(Labelings):
         # The transformed copy of very many features would take too much memory.
         if is_sparse(by_unit) or by_unit.size > LARGE_CELLS:
             return super().deviations(sums)
-        transformed = self.orbits.transformed(by_unit)
-        return [self.orbits.products(transformed, self.coordinates(sums.dtype))]
+        return [self.orbits.products(by_unit, self.coordinates(sums.dtype))]
 
 
 class FeatureSums:
