@@ -25,9 +25,12 @@ _FEWEST_DRAWS, _MOST_DRAWS, _MOST_ROWS = 30, 100, 3_000_000
 # The full weights count once they move the estimate by more than their noise. The
 # factor is the price of a parameter in Akaike's criterion.
 _PRICE = 2
-# The classes' shares may have changed if the outputs moved by so many standard errors,
-# unless the new rows refute that at this level. Both are conventions.
-_MOVED, _REFUTED = 3, 0.001
+# The classes' shares may have changed, unless the new rows refute that at this level.
+# The outputs show such a change from so many standard errors on. Both are conventions.
+_REFUTED, _MOVED = 0.001, 3
+# A weak model's outputs rule out no shares at all. If they show no change, one of this
+# many standard deviations of the label is allowed for: 10% to 18%, or 50% to 62%.
+_UNSEEN_CHANGE = 0.25
 # So many Bayesian bootstraps give that score's standard error.
 _BOOTSTRAPS = 20
 
@@ -138,7 +141,7 @@ def scores_under_label_shift(
     """Return draws of the score if only the classes' shares changed.
 
     The shares are those that best give the model's outputs in the new rows. There are
-    none if they did not move, or if the columns show that more has changed.
+    no draws if the columns show that more has changed.
     """
     n, n_new, margins = len(y), len(outputs.parts[1]), outputs.margins
     classes, y_at, sizes = np.unique(y, return_inverse=True, return_counts=True)
@@ -156,10 +159,6 @@ def scores_under_label_shift(
             np.abs(new.mean(axis=0) - shares @ means) / np.sqrt(variances)
         )
 
-    before = sizes / n
-    if gaps(marks, before).max() < _MOVED:
-        return ()
-
     def shares_of(weights: Floats) -> Floats:
         """Match the outputs of the weighted rows. The shares must add up to 1."""
         means = (
@@ -174,10 +173,14 @@ def scores_under_label_shift(
     shown = np.c_[marks, quantiles, rows.regressors].astype(np.float64)
     if gaps(shown, after).max() > -ndtri(_REFUTED / 2 / shown.shape[1]):
         return ()
-    scores = []
-    for _ in range(_BOOTSTRAPS):
-        weights = rng.exponential(size=n + n_new)
-        shares, weights = shares_of(weights).clip(0.5 / n_new), weights[:n]
+    before, scores = sizes / n, []
+    bootstraps = rng.standard_exponential((_BOOTSTRAPS, n + n_new), np.float32)
+    changes = np.array([*map(shares_of, bootstraps)]) - before
+    if gaps(marks, before).max() < _MOVED:
+        reach = 2 * changes.std(axis=0) / np.sqrt(before * (1 - before) + 1e-12)
+        changes /= max(reach.max() / _UNSEEN_CHANGE, 1)
+    for change, drawn in zip(changes, bootstraps, strict=True):
+        shares, weights = (before + change).clip(0.5 / n_new), drawn[:n].astype(float)
         weights *= (shares / (members @ weights))[y_at]
         scores.append(_ScoreBias(scorer, y, weights, n_new, rng).real())
     return tuple(scores) if np.isfinite(scores).all() else ()

@@ -17,8 +17,8 @@ Weigh = Callable[[Matrix, Floats], Floats]
 # A witness of a few features drops those whose gap is below this share of the largest.
 # The share is a rule of thumb.
 _STRONGEST = 0.75
-# The rows whose features are held at once, a budget of memory.
-_BLOCK_ROWS = 1024
+# The rows and the cells whose features are held at once, budgets of memory.
+_BLOCK_ROWS, _BLOCK_CELLS = 1024, 2**21
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,8 @@ class _InBlocks:
     complexity: int
 
     def _blocks(self) -> Iterator[tuple[slice, Matrix]]:
-        for cut in slices(len(self.table), 1, _BLOCK_ROWS):
+        most = min(_BLOCK_ROWS, _BLOCK_CELLS // self.table.schema.n_columns)
+        for cut in slices(len(self.table), 1, most):
             yield cut, Rows(self.table.take(cut))[self.features]
 
     def _weights(self, contrasts: Floats) -> Floats:

@@ -90,6 +90,16 @@ def test_interval_covers_a_change_of_the_classes_shares(before, after, rng):
     )
 
 
+@pytest.mark.slow
+def test_interval_covers_a_change_of_shares_that_is_too_small_to_see(rng):
+    model, n_missed = LogisticRegression().fit(*classes(rng, 2000, (0.9, 0.1))), 0
+    for _ in range(12):
+        old, new = (classes(rng, 400, shares) for shares in [(0.9, 0.1), (0.8, 0.2)])
+        low, high = shift_impact(model, *old, new[0], random_state=0).expected_interval
+        n_missed += not low <= model.score(*new) <= high
+    assert n_missed <= 2  # a 95% interval misses more in 2% of such runs
+
+
 def test_log_loss_needs_no_row_of_each_class_and_prints_as_a_loss(rng):
     X, y = classes(rng, 400, (0.4, 0.3, 0.3))
     model, (new, y_new) = LogisticRegression().fit(X, y), classes(rng, 200, (0.5, 0.5))
