@@ -94,7 +94,8 @@ class Stream:
             yield nw.from_native(polars.DataFrame(schema=source.collect_schema()))
             yield from map(nw.from_native, source.collect_batches(chunk_size=size))
             return
-        ahead = {"batch_readahead": 1, "fragment_readahead": 1}
+        # With threads, pyarrow reads hundreds of megabytes ahead of a slow consumer.
+        ahead = {"batch_readahead": 1, "fragment_readahead": 1, "use_threads": False}
         datasets = sys.modules["pyarrow.dataset"]
         if isinstance(getattr(source, "format", None), datasets.ParquetFileFormat):
             # By default, the bytes of many row groups are read ahead.
