@@ -260,3 +260,9 @@ def test_wild_cells_do_not_widen_the_set(n_wild, rng):
     region = DensityLevelSet().fit(X)
     assert region.predict([[0, 0, 0], [5, 0, 0], [500, 0, 0]]).tolist() == [1, -1, -1]
     assert np.mean(region.predict(new) == 1) == pytest.approx(0.9, abs=0.06)
+
+
+def test_level_from_a_part_of_many_rows_covers_the_mass(rng):
+    fitted = DensityLevelSet(mass=0.9).fit(rng.standard_t(4, size=(7000, 2)))
+    covered = np.mean(fitted.predict(rng.standard_t(4, size=(7000, 2))) == 1)
+    assert covered == pytest.approx(0.9, abs=0.02)  # three standard errors

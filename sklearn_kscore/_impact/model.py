@@ -38,7 +38,7 @@ def check_model(model: Any) -> None:
         raise TypeError(
             "model must be a fitted scikit-learn classifier, regressor or Pipeline, "
             f"with predict, or the name of a column of logged predictions; got "
-            f" {model!r:.80}."
+            f"{model!r:.80}."
         )
 
 

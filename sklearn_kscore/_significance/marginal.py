@@ -68,9 +68,8 @@ class _ColumnTest:
         self.design, self.units = design, units[rows.kept]
         self.resampler = resampler_of(design)
         # Every labeling then gives each class the same number of rows.
-        self._is_even = len(set(zip(design.strata, design.sizes, strict=True))) == len(
-            design.counts
-        )
+        kinds = set(zip(design.strata, design.sizes, strict=True))
+        self._is_even = len(kinds) == len(design.counts)
         self._weights = weighting and weighting.weights[rows.kept]
         n_cells = len(design.labels) * len(design.compared)
         self._size = int(np.clip(_CELLS // n_cells, 8, 128))

@@ -256,3 +256,14 @@ def test_labels_in_bytes_give_the_result_of_text(rng):
     as_text, as_bytes = (MinimumRiskSelector(1).fit(X, v) for v in (y, y.astype("S")))
     assert as_bytes.scores_.tolist() == as_text.scores_.tolist()
     assert as_bytes.classes_.tolist() == [b"no", b"yes"]
+
+
+def test_many_classes_at_once_give_the_pvalues_of_one_at_a_time(monkeypatch, rng):
+    y = rng.integers(30, size=600)
+    X = rng.normal(size=(600, 6)).round(1) + np.outer(y % 2, [0.3, 0.6, 0, 0, 0, 2])
+    X[::7, 2] = np.nan
+    selector = MinimumRiskSelector("auto", target="classes", random_state=0)
+    at_once = selector.fit(X, y).pvalues_
+    monkeypatch.setattr("sklearn_kscore._core.permutation.sums.MANY_CLASSES", 99)
+    assert at_once == pytest.approx(selector.fit(X, y).pvalues_, abs=0.003)
+    assert at_once.min() < 0.05 < at_once.max()

@@ -142,9 +142,8 @@ def _size(rule: Slice, pilot: Tallied) -> float:
 def _scaled(histogram: Floats, wanted: Floats) -> Floats:
     """Give each sample and side of a slice its `wanted` total."""
     flat = histogram.reshape(2, 2, -1)
-    flat = (
-        flat + 1e-12 * flat.sum(axis=0) + 1e-300
-    )  # a few rows may not have been drawn
+    # A few rows may not have been drawn.
+    flat = flat + 1e-12 * flat.sum(axis=0) + 1e-300
     flat *= (wanted / np.maximum(flat.sum(axis=2), 1e-200))[:, :, None]
     return np.asarray(flat.reshape(histogram.shape))
 

@@ -229,9 +229,8 @@ def _may_follow(rule: Rule, earlier: Sequence[Rule], rows: ComparedRows) -> bool
         return True
     if rows.size(rule) > 2 * rows.size(placed[0]):  # then that was not the main change
         return True
-    if not rows.is_exclusive(
-        rule
-    ):  # it may have taken the rows of a value that is gone
+    if not rows.is_exclusive(rule):
+        # It may have taken the rows of a value that is gone.
         is_pair = rule.is_point and placed[0].is_point and rows.is_exclusive(placed[0])
         return is_pair and rows.size(rule) >= NEARLY * rows.size(placed[0])
     # A column that moved as a whole also leaves some of its values to one sample.

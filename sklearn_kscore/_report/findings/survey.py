@@ -253,9 +253,8 @@ class _VagueMeasure(_Measure):
         others[:, self._stated] = 0
         # Chance alone moves a common value further than a real change moves a rare one.
         pooled = others.mean(axis=0)
-        is_clear = np.ptp(others, axis=0) > self._chance * np.sqrt(
-            pooled * (1 - pooled)
-        )
+        chance = self._chance * np.sqrt(np.maximum(pooled * (1 - pooled), 0))
+        is_clear = np.ptp(others, axis=0) > chance
         if "values" in axis and is_clear[:-2].any():
             others *= is_clear
         named = moved_most(j, axis, others, self.schema)

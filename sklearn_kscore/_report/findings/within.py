@@ -107,10 +107,9 @@ def narrowed(rule: Rule, rows: ComparedRows, moved: Collection[int]) -> Rule:
     members = inside & (rows.sides[side] > 0)
     if shares.max() < 2 * shares.min() or members.sum() < 2 * FEWEST_ROWS:
         return rule
+    # A condition would only describe a category that is new or gone.
     if rule.subject in rows.cells.schema.levels and rule.is_point and not shares.min():
-        return (
-            rule  # a condition would only describe the category, which is new or gone
-        )
+        return rule
     surplus = (rows.sides[side] - rows.sides[1 - side]) * inside
     others, alike = rows.sides[1 - side], _like_rows(rule, rows, inside, side)
     rest = rows.sides[side] * ~inside  # nor may the sample's other rows meet it
