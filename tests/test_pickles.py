@@ -202,6 +202,7 @@ def check(entries):
             assert answer(thing, rows) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn_kscore.exceptions.DataWarning")
 def test_new_pickles_hold_every_stored_class_and_name_none():
     restored = set()

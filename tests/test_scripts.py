@@ -65,6 +65,7 @@ def test_example_shows_what_it_says(path, run):
     assert re.search(EXAMPLES[path.stem], run(path))
 
 
+@pytest.mark.benchmarks
 @pytest.mark.parametrize(
     ("name", "label"),
     [

@@ -9,7 +9,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._core.memory import slices
 from .._core.permutation.pvalues import StepDownMaximum, merge_ties
 from .._core.permutation.sums import Labelings
-from .._design.resampling import Resampler
+from .._design.resampling import OrbitResampler, Resampler
 from .._report.findings.rows import Candidate
 from .._sources.chunks import track
 from .._typing import Floats
@@ -22,7 +22,7 @@ from .statistics.search import ColumnSearch
 # The most cells in an array of one batch, a memory budget.
 BATCH_CELLS = 2**22
 # Matrix products reach full speed with this many labelings, so more only cost memory.
-_WIDEST_BATCH = 1024
+_WIDEST_BATCH = 512
 _REFITS_PER_TASK = 16
 
 
@@ -102,6 +102,7 @@ def run(plan: Plan, options: Options) -> Outcome:
             parts.append(_evaluate(statistics, batch))
         if searched:
             searched.update(batch)
+        del batch  # its contrasts would stay while the next are made
 
     merged = {
         statistic.name: merge_ties(values, statistic.tie_tolerance(values))
@@ -136,6 +137,8 @@ def _batches(
 ) -> Iterable[Labelings]:
     design = resampler.design
     cells = max(len(design.labels), width) * len(design.compared)
+    if isinstance(resampler, OrbitResampler):  # each batch transforms the sums anew
+        widest *= 2
     size = int(np.clip(BATCH_CELLS // cells, 1, widest))
     total = -(-resampler.n_draws(options.n_resamples) // size)
     batches = resampler.batches(options.n_resamples, options.rng, size)
