@@ -29,7 +29,7 @@ from .._sources.audit import audit
 from .._sources.balance import Balance
 from .._sources.chunks import Sums, equalised
 from .._sources.samples import Samples
-from .._two_sample.changes import with_keys_aside
+from .._two_sample.changes import autocorrelation_times, with_keys_aside
 from .._typing import Floats, Ints, Seed, TableLike
 from .copying import measure_copying
 from .findings import furthest_off
@@ -127,7 +127,8 @@ def closeness_test(
                 f"closeness_test takes at most {limits.CLOSENESS_COLUMNS:,} columns; "
                 f"got {n_columns:,}."
             )
-        gaps = FilterGaps.of(samples, margin, alpha, rng)
+        times = autocorrelation_times(samples, found)
+        gaps = FilterGaps.of(samples, margin, alpha, rng, times)
         columns = ColumnTable(samples, gaps.balance.layout)
         findings = furthest_off(gaps, alpha, samples.names)
         off = [

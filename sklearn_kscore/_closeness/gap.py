@@ -53,9 +53,17 @@ class FilterGaps:
 
     @classmethod
     def of(
-        cls, samples: Samples, margin: float, alpha: float, rng: np.random.Generator
+        cls,
+        samples: Samples,
+        margin: float,
+        alpha: float,
+        rng: np.random.Generator,
+        times: Floats | None = None,
     ) -> "FilterGaps":
-        """Prepare the searches in a pilot, and count their filters in all rows."""
+        """Prepare the searches in a pilot, and count their filters in all rows.
+
+        In a series, the columns have these autocorrelation `times`.
+        """
         limit, rows = pilot_capacity(samples.source.width), None
         if sum(samples.sizes) <= limit:
             rows = read_design(samples.row_labels(), None, None, rng)
@@ -68,9 +76,15 @@ class FilterGaps:
         sums = balance.add_up(partial(_count, searches))
         sizes, z = np.array(samples.sizes, np.float64)[:, None], -ndtri(min(alpha, 0.5))
         inflation = _design_effect(samples)
-        z *= np.sqrt(inflation)
+        z *= np.sqrt(inflation + (0 if times is None else times.max() - 1))
         found = [search.find(sums[i], sizes, z) for i, search in enumerate(searches)]
-        found = [best._replace(variance=best.variance * inflation) for best in found]
+        has_classifier = isinstance(searches[-1], RegionSearch)
+        if has_classifier and times is not None:
+            # It knows a row by its neighbours in time, so it gives only an upper bound.
+            found[-1] = found[-1]._replace(rules=[], shares=np.empty((2, 0)))
+        for i, best in enumerate(found):
+            serial = np.array([_serial_effect(rule, times) for rule in best.rules])
+            found[i] = best._replace(variance=best.variance * (inflation + serial))
         lows, pvalues = np.hstack([best.tested(alpha, len(found)) for best in found])
         usual = max(best.ceiling for best in found)
         by_column = {j: end for best in found for j, end in best.crowded.items()}
@@ -84,7 +98,7 @@ class FilterGaps:
             np.hstack([best.shares for best in found]),
             np.maximum(pvalues, _LEAST_PVALUE),
             (float(lows.max(initial=0)), high),
-            isinstance(searches[-1], RegionSearch),
+            has_classifier,
             left_out,
             tuple(map(samples.source.schema.name, crowded)),
         )
@@ -111,6 +125,13 @@ def _design_effect(samples: Samples) -> float:
         return 1.0
     sizes = np.bincount(pair_codes(samples.groups, samples.row_labels()))
     return float(sizes @ sizes / sizes.sum())
+
+
+def _serial_effect(rule: Slice, times: Floats | None) -> float:
+    """Return what a series adds to the factor on the variance of a filter's share."""
+    if times is None:
+        return 0
+    return float(times[list(rule.columns) or slice(None)].max()) - 1
 
 
 def _searches(

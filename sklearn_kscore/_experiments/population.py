@@ -32,6 +32,7 @@ from .._input.reading.headers import read_columns
 from .._input.reading.tables import Table
 from .._report.settings import BY_ROW
 from .._serial.order import find_order
+from .._serial.views import View
 from .._two_sample.options import Found
 from .._typing import Floats, Ints, TableLike
 
@@ -111,7 +112,7 @@ class Population:
             return
         keys = find_keys(table, (np.arange(len(table)) >= len(halves[0])) * 1, columns)
         rest = dense_columns(table, [j for j in columns if j not in keys] or columns)
-        if find_order([rest, rest], halves, CLOCK in keys.values()):
+        if find_order([View([rest, rest], halves)], CLOCK in keys.values()):
             self._ordered = True
             add_note(Found(ordered=True).sentence(table.schema))
 

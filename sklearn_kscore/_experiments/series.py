@@ -21,7 +21,7 @@ from .._input.reading.alignment import dense_columns
 from .._input.reading.tables import Schema, Table
 from .._serial.blocks import blocks_of
 from .._serial.order import TIMES_NEEDED, find_order
-from .._sources.chunks import LocalSource
+from .._serial.views import View
 from .._sources.samples import Samples
 from .._two_sample.detection import set_aside
 from .._two_sample.options import Options
@@ -86,7 +86,7 @@ def _is_series(table: Table, rows: Ints, has_clock: bool) -> bool:
     Without a clock, the file may merely be sorted, which leaves its rows exchangeable.
     Rows in such a file are no more alike than those a few places apart.
     """
-    if has_clock and find_order([table], [rows], True):
+    if has_clock and find_order([View([table], [rows])], True):
         return True
     if len(rows) <= 2 * _LAG:
         return False
@@ -109,7 +109,7 @@ def _slow_columns(table: Table, order: Ints) -> list[int]:
     # That is the number of autocorrelation times, to judge by neighbours alone.
     n_times = np.sum(np.diff(scores, axis=0) ** 2, axis=0) / 4
     slow = columns[n_times < TIMES_NEEDED * scores.var(axis=0)].tolist()
-    found = find_order([table], [order], True)
+    found = find_order([View([table], [order])], True)
     return [*slow, *(found.slow if found else ())]
 
 
@@ -137,10 +137,9 @@ def _blocks(table: Table, values: Floats, order: Ints) -> tuple[Ints, Bools]:
     part, places = dense_columns(table, columns), np.argsort(order)
     reverse = normal_scores(values[order[::-1][places]]).mean(axis=1, keepdims=True)
     schema = Schema(len(columns), part.schema.names)
-    products = LocalSource([Table(normal_scores(part.values) * reverse, schema)], 0)
-    halves = np.asarray(places >= len(order) / 2, np.intp)
-    both = Samples(products, [], np.arange(2), halves)
-    return blocks_of(both, np.array_split(order, 2), False)[:2]
+    products = Table(normal_scores(part.values) * reverse, schema)
+    halves = np.array_split(order, 2)
+    return blocks_of([View([products] * 2, halves)], halves, False)[:2]
 
 
 class Shifts(Resampler):

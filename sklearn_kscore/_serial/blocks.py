@@ -6,6 +6,7 @@ consecutive rows that hold as much information as one independent row.
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -13,12 +14,11 @@ from .. import _limits as limits
 from .._core.columns import evenly_spaced
 from .._format import format_count
 from .._input.notes import add_detail, warn_user
-from .._input.reading.tables import Table
-from .._sources.samples import Samples
 from .._typing import Bools, Floats, Ints
 from .dependence import by_codes, times_of_column, times_of_features
 from .order import TIMES_NEEDED, TIMES_WANTED
 from .spectrum import Time
+from .views import View
 
 # The next two lines are empirical. The series of benchmarks/designs.py and
 # hard_designs.py check them. A block and the gap after it span this many
@@ -34,47 +34,25 @@ _FEWEST_BLOCKS, _ENOUGH_BLOCKS, _MOST_BLOCKS = 4, 8, 100
 _MOST_LENGTHS, _LEAST_MEASURED = 8, 100_000
 
 
-def rows_in_order(labels: Ints, times: Floats | None) -> list[Ints]:
-    """Return each sample's rows, in the order of their `times` or else as they come."""
-    rows: list[Ints] = [
-        np.flatnonzero(labels == label) for label in range(labels.max() + 1)
-    ]
-    if times is None:
-        return rows
-    return [at[np.argsort(times[at], kind="stable")] for at in rows]
-
-
-def by_sample(samples: Samples, rows: Sequence[Ints]) -> tuple[list[Table], list[Ints]]:
-    """Return the table that holds each sample's `rows`, and their places in it."""
-    if samples.labels is not None:
-        return [samples.tables[0]] * len(rows), list(rows)
-    starts = np.cumsum([0, *samples.sizes[:-1]])
-    return list(samples.tables), [
-        at - start for at, start in zip(rows, starts, strict=True)
-    ]
-
-
 def blocks_of(
-    samples: Samples, rows: Sequence[Ints], is_asked: bool
+    views: Sequence[View], rows: Sequence[Ints], is_asked: bool
 ) -> tuple[Ints, Bools, str]:
     """Return each row's block, whether it is kept, and any doubt about a rejection.
 
     All blocks keep equally many rows. `rows` are in order. If that order `is_asked`
     for, too short a sample is refused, and interleaved series are sought.
     """
-    shortest = min(samples.sizes)
-    tables = [
-        table.take(at[: max(_MOST_LENGTHS * shortest, _LEAST_MEASURED)])
-        for table, at in zip(*by_sample(samples, rows), strict=True)
-    ]
-    plain, of_columns = _times_of_columns(tables, is_asked)
+    sizes = list(map(len, rows))
+    shortest = min(sizes)
+    by_column = [t for view in views for t in _times_of_columns(view, is_asked)]
+    plain = max((times[0] for times in by_column), key=lambda time: time.sure)
     if is_asked and shortest < max(TIMES_NEEDED * plain.sure, _ENOUGH_BLOCKS):
         plain = plain._replace(sure=max(plain.sure, 1))
         raise ValueError(f"Too few blocks for ordered=True. {_why(plain, shortest)}")
-    tested = times_of_features(
-        [t.take(slice(_MOST_LENGTHS * shortest)) for t in tables]
-    )
-    times = [Time(1, 1, "The table"), *of_columns, *tested]
+    times = [Time(1, 1, "The table"), *chain(*by_column)]
+    for view in views:
+        tested = times_of_features(view.first(_MOST_LENGTHS * view.shortest))
+        times += [time.scaled(view.step) for time in tested]
     # A time that is merely likely lengthens the blocks, but brings no warning.
     surest = max(times, key=lambda time: time.sure)
     tau = min(max(times).likely, max(surest.sure, shortest / TIMES_WANTED))
@@ -95,10 +73,10 @@ def blocks_of(
     n_gap = int(min(tau / 2, span / 4))
     if n_gap:
         span = _out_of_step(span, shortest // _FEWEST_BLOCKS)
-    length, counts = span - n_gap, np.array(samples.sizes) // span
+    length, counts = span - n_gap, np.array(sizes) // span
 
     # The seed is fixed, so that the blocks do not depend on random_state.
-    rng, n_rows = np.random.default_rng(0), sum(samples.sizes)
+    rng, n_rows = np.random.default_rng(0), sum(sizes)
     units, kept = np.empty(n_rows, np.intp), np.empty(n_rows, bool)
     for c, (at, count) in enumerate(zip(rows, counts, strict=True)):
         # Each block lies at random within its span, lest all omit one phase of a cycle.
@@ -139,10 +117,18 @@ def _why(time: Time, shortest: int) -> str:
     )
 
 
-def _times_of_columns(
-    tables: Sequence[Table], may_interleave: bool
-) -> tuple[Time, list[Time]]:
-    """Return the longest time of any column, and all times in the columns."""
+def times_by_column(views: Sequence[View]) -> Floats:
+    """Return each column's likely time, or the longest for one that is not measured."""
+    n_columns = views[0].tables[0].schema.n_columns
+    found = [[of[0].likely for of in _times_of_columns(view, False)] for view in views]
+    times = np.full(n_columns, np.max(found))
+    times[evenly_spaced(n_columns, limits.INTERLEAVED_COLUMNS)] = np.max(found, axis=0)
+    return times.clip(1)
+
+
+def _times_of_columns(view: View, may_interleave: bool) -> list[list[Time]]:
+    """Return each measured column's time, and those within interleaved series."""
+    tables = view.first(max(_MOST_LENGTHS * view.shortest, _LEAST_MEASURED))
     schema = tables[0].schema
     columns = evenly_spaced(schema.n_columns, limits.INTERLEAVED_COLUMNS).tolist()
     if may_interleave and len(columns) < schema.n_columns:
@@ -151,6 +137,5 @@ def _times_of_columns(
             f"interleaved series were sought in only {len(columns)} of them."
         )
     coded = by_codes(tables, columns) if may_interleave else None
-    found = [times_of_column(tables, j, coded, len(columns)) for j in columns]
-    plain = max((times[0] for times in found), key=lambda time: time.sure)
-    return plain, [time for times in found for time in times]
+    found = (times_of_column(tables, j, coded, len(columns)) for j in columns)
+    return [[time.scaled(view.step) for time in times] for times in found]

@@ -17,14 +17,15 @@ from .._input.reading.tables import Table
 from .._typing import Floats, Ints
 from .dependence import times_of_column
 from .spectrum import Spectrum
+from .views import FEWEST_ROWS, View
 
 # A sample must span this many autocorrelation times to be cut into blocks at all, and
 # the second number for blocks that are long enough. Both are empirical: the series of
 # benchmarks/designs.py and hard_designs.py check them.
 TIMES_NEEDED, TIMES_WANTED = 6, 14
-# Fewer rows show no dependence. A sample with fewer than the second number need not
-# show it by itself, if another is four times as long.
-_FEWEST_ROWS, _ENOUGH_ROWS = 20, 200
+# A sample with fewer rows need not show a dependence by itself, if another is four
+# times as long.
+_ENOUGH_ROWS = 200
 # The first look reads this many stretches of this many rows in each sample, in this
 # many columns. The second reads this many rows. These are time budgets.
 _STRETCHES, _STRETCH_ROWS, _SCREENED_COLUMNS, _MEASURED_ROWS = 4, 512, 32, 20_000
@@ -43,7 +44,8 @@ _UNEVEN = 6
 # A straight trend moves the mean by 3.5 standard deviations of its course from one
 # stretch to the next, and a random walk seldom further. This many are a change.
 _JUMP = 10
-# Where the blocks are merely short, this many are about three standard errors.
+# Where the blocks are just too short, this many are about four standard errors. Chance
+# reaches further in a shorter series, so the number grows in proportion.
 _SMALL_JUMP = 2
 
 
@@ -58,34 +60,23 @@ class Order:
     unmeasured: list[int]
 
 
-def find_order(
-    tables: Sequence[Table], rows: Sequence[Ints], has_clock: bool
-) -> Order | None:
-    """Judge the samples' `rows` in the order given. None means exchangeable.
+def find_order(views: Sequence[View], has_clock: bool) -> Order | None:
+    """Judge the samples' rows in the order given. None means exchangeable.
 
+    Any view may show that neighbours are alike. The first shows the columns' course.
     Without a clock, the file may merely be sorted, which leaves its rows exchangeable.
     """
-    if min(map(len, rows)) < _FEWEST_ROWS:
+    tables, rows, _ = views[0]
+    if views[0].shortest < FEWEST_ROWS or not any(map(_has_alike_neighbours, views)):
         return None
-    n_columns = tables[0].schema.n_columns
-    screened = evenly_spaced(n_columns, _SCREENED_COLUMNS)
-    features = [
-        _features(table.take(_stretches(at)), screened)
-        for table, at in zip(tables, rows, strict=True)
-    ]
-    enough = min(_ENOUGH_ROWS, max(map(len, rows)) // 4)
-    long = [i for i, at in enumerate(rows) if len(at) >= enough]
-    if not _is_dependent(features, _SEARCHES):
-        return None
-    if not all(_is_dependent([features[i]], 1) for i in long):
-        return None
-
+    n_columns, long = tables[0].schema.n_columns, _long_samples(views[0])
     step = -(-min(map(len, rows)) // _MEASURED_ROWS)
     thinned = [t.take(at[::step]) for t, at in zip(tables, rows, strict=True)]
     columns = evenly_spaced(n_columns, limits.INTERLEAVED_COLUMNS)
     if not has_clock and _likeness_of_courses(thinned, columns) > _SAME_COURSE:
         return None
-    order, is_shared, times = Order([], []), step > 1, {}
+    order, is_shared, times = Order([], []), step > 1 or len(views) > 1, {}
+    shortest = min(map(len, thinned))
     for j in columns.tolist():
         pooled = times_of_column(thinned, j, None, 1)[0]
         if not pooled.likely:
@@ -95,21 +86,39 @@ def find_order(
             for i in long
         ]
         # The likely time of a slow column is unsteady, and the sure one far too short.
-        n_times = min(map(len, thinned)) / max(pooled.likely * pooled.sure, 1) ** 0.5
+        steady = max(pooled.likely * pooled.sure, 1) ** 0.5
         is_shared |= all(time for time, _ in alone)
         if any(_UNEVEN * t < pooled.likely and TIMES_WANTED * t < n for t, n in alone):
             order.unmeasured.append(j)
             continue
-        times[j] = pooled.likely
-        if n_times < TIMES_NEEDED:
+        times[j] = steady
+        if is_too_slow := shortest < TIMES_NEEDED * steady:
             order.unmeasured.append(j)
-        jump = _JUMP if n_times < TIMES_NEEDED else _SMALL_JUMP
-        if n_times < TIMES_WANTED and not _jumps(thinned, j, jump):
+        # In a short series even the likely time errs low, as the means are taken out.
+        shortfall = TIMES_WANTED * pooled.likely / shortest
+        jump = _JUMP if is_too_slow else _SMALL_JUMP * shortfall
+        if shortfall > 1 and not _jumps(thinned, j, jump):
             order.slow.append(j)
     if times and not has_clock:
         slowest = max(times, key=times.__getitem__)
         is_shared &= not _has_steps(thinned, slowest, times[slowest])
     return order if is_shared else None
+
+
+def _long_samples(view: View) -> list[int]:
+    enough = min(_ENOUGH_ROWS, max(map(len, view.rows)) // 4)
+    return [i for i, at in enumerate(view.rows) if len(at) >= enough]
+
+
+def _has_alike_neighbours(view: View) -> bool:
+    screened = evenly_spaced(view.tables[0].schema.n_columns, _SCREENED_COLUMNS)
+    features = [
+        _features(table.take(_stretches(at)), screened)
+        for table, at in zip(view.tables, view.rows, strict=True)
+    ]
+    return _is_dependent(features, _SEARCHES) and all(
+        _is_dependent([features[i]], 1) for i in _long_samples(view)
+    )
 
 
 def _has_steps(tables: Sequence[Table], j: int, time: float) -> bool:

@@ -43,6 +43,10 @@ class Time(NamedTuple):
     sure: float = 0.0
     subject: str = ""
 
+    def scaled(self, step: float) -> "Time":
+        """Return the time in rows, if it was measured in steps of so many."""
+        return Time(self.likely * step, self.sure * step, self.subject)
+
 
 class Spectrum:
     """The squared cosine coefficients of some features, pooled over series by band."""

@@ -41,6 +41,7 @@ class Source(Protocol):
     n_empty_rows: list[int]
     width: int
     is_local: bool
+    is_sparse: bool
 
     @property
     def single(self) -> Bools:
@@ -64,6 +65,10 @@ class Source(Protocol):
 
     def select(self, tables: Sequence[int]) -> "Source":
         """Return the source of some of the tables."""
+        ...
+
+    def blanked(self, columns: Sequence[int]) -> "Source":
+        """Return the source in which some columns hold one value."""
         ...
 
 
@@ -115,6 +120,7 @@ class LocalSource:
         self.n_empty_rows = list(map(count_empty_rows, tables))
         self.tables, self.schema, self._verbose = tables, tables[0].schema, verbose
         self.width = max(map(encoded_width, tables))
+        self.is_sparse = is_sparse(tables[0].values)
         most = streams.CHUNK_CELLS
         cells = max(self.width, most // streams.CHUNK_ROWS)
         self._cuts = [list(slices(len(table), cells, most)) for table in tables]

@@ -240,13 +240,13 @@ def _drawn_before(
     if not isinstance(source, LazySource):
         return []
     drawn, parts = source.drawn(), list[tuple[Table, Ints, Ints]]()
-    pairs = list(zip(drawn, source.chunk_sizes, strict=True))
-    reach = min(1 if len(d.keys) == sum(n) else d.keys.max() for d, n in pairs)
-    if reach < min(share, 1) * (1 if share >= 1 else _ENOUGH_DRAWN):
+    if (reach := source.drawn_share) < min(share, 1) * (
+        1 if share >= 1 else _ENOUGH_DRAWN
+    ):
         return []
-    for (part, sizes), outline in zip(pairs, source.outlines, strict=True):
-        rows, _, chunks, places = part.below(min(share, reach))
-        for number in range(outline.first, outline.first + len(sizes)):
+    for part, outline in zip(drawn, source.outlines, strict=True):
+        rows, _, chunks, places, _ = part.below(min(share, reach))
+        for number in range(outline.first, outline.first + len(outline.sizes)):
             units, used = assignments[len(parts)]()
             at = np.flatnonzero(chunks == number)
             at = at[used[places[at]]]

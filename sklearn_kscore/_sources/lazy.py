@@ -14,13 +14,14 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from .._core.equality import hash_rows, scramble
+from .._core.matrices import is_sparse
 from .._input.arguments.ids import read_ids, split_off
 from .._input.reading.alignment import align_tables, match_columns, select_columns
 from .._input.reading.columns import is_dask
 from .._input.reading.headers import check_headers, order_of
 from .._input.reading.tables import Schema, Table, read_table
 from .._typing import Bools, Floats, Ints, TableLike
-from .chunks import Sums, Task, add_sums, equalised
+from .chunks import Sums, Task, add_sums, equalised, total_of
 from .outline import Drawn, Outline, Values
 from .stream_chunks import StreamChunks
 
@@ -89,9 +90,13 @@ class _Reader:
         return table, [column[order[starts]] for column in ids], starts, order, checksum
 
     def outline(self, seed: int, chunk: TableLike, number: int) -> Outline:
-        table, ids, starts, _, checksum = self._read(chunk)
+        table, ids, starts, order, checksum = self._read(chunk)
         runs = np.diff(np.r_[starts, len(table)])
-        return Outline.of(table, checksum, ids, runs, number, seed)
+        return Outline.of(table, checksum, ids, runs, order, number, seed)
+
+    def column(self, table: Table, j: int) -> Floats:
+        """Return a column of numbers as it was read, even if it is `constant`."""
+        return np.asarray(match_columns(table, self.schema).values[:, j], np.float64)
 
     def settled(self, table: Table) -> Table:
         """Return rows with the kinds and the precision that all samples agreed on."""
@@ -106,6 +111,12 @@ class _Reader:
         schema = replace(self.schema, levels=levels, empty=table.schema.empty)
         return equalised(Table(values, schema), self.single)
 
+    def _again(self, chunk: TableLike, checksum: int) -> tuple[Table, Ints]:
+        table, _, _, order, found = self._read(chunk)
+        if found != checksum:
+            raise ValueError(self.changed)
+        return table, order
+
     def run(
         self,
         task: Task[Any],
@@ -113,11 +124,18 @@ class _Reader:
         chunk: TableLike,
         argument: tuple[int, Any],
     ) -> Any:
-        table, _, _, order, checksum = self._read(chunk)
-        if checksum != argument[0]:
-            raise ValueError(self.changed)
+        table, order = self._again(chunk, argument[0])
         result = task(table := self.settled(table), argument[1])
         return result[np.argsort(order)] if is_per_row else result
+
+    def times(
+        self, clock: int | None, chunk: TableLike, argument: tuple[int, int]
+    ) -> list[Floats]:
+        table, order = self._again(chunk, argument[0])
+        is_timed = clock is not None and len(table)
+        return [
+            self.column(table, clock or 0) if is_timed else order + 1.0 * argument[1]
+        ]
 
 
 @dataclass
@@ -133,6 +151,7 @@ class LazySource:
         self.chunk_sizes = [outline.sizes for outline in self.outlines]
         self.n_empty_rows = [outline.n_empty_rows for outline in self.outlines]
         self.schema, self.single = self.reader.schema, self.reader.single
+        self.is_sparse = any(is_sparse(o.head.values) for o in self.outlines)
         self.width = self.schema.n_columns
         self.width += _CELLS_PER_TEXT_COLUMN * len(self.schema.levels)
 
@@ -197,9 +216,25 @@ class LazySource:
             return Values(total.table.take(at), total.counts[at], True)
         return total
 
-    def with_constant(self, columns: Sequence[int]) -> "LazySource":
+    @property
+    def drawn_share(self) -> float:
+        """The share of rows that the first pass kept of every sample."""
+        pairs = ((outline.drawn.keys, sum(outline.sizes)) for outline in self.outlines)
+        return min(1.0 if len(keys) == n else float(keys.max()) for keys, n in pairs)
+
+    def times(self, clock: int | None) -> Floats | None:
+        """Return what puts all rows in the order of a `clock`, or else as they came."""
+        if clock is None and self.reader.keeps_order:
+            return None
+        starts = np.cumsum([0, *chain(*self.chunk_sizes)])[:-1].tolist()
+        task = partial(self.reader.times, clock)
+        parts = self.chunks.fold(task, self._checked(starts), add)
+        return np.concatenate([*chain(*parts)])
+
+    def blanked(self, columns: Sequence[int]) -> "LazySource":
         """Return the source in which some columns keep only their empty cells."""
-        return replace(self, reader=replace(self.reader, constant=columns))
+        constant = [*self.reader.constant, *columns]
+        return replace(self, reader=replace(self.reader, constant=constant))
 
     def _checked(self, arguments: Sequence[Any]) -> list[tuple[int, Any]]:
         checksums = chain(*(outline.checksums for outline in self.outlines))
@@ -210,9 +245,7 @@ class LazySource:
 
     def add_up(self, task: Task[Sums], arguments: Sequence[Any]) -> Sums:
         run = partial(self.reader.run, task, False)
-        return reduce(
-            add_sums, self.chunks.fold(run, self._checked(arguments), add_sums)
-        )
+        return total_of(self.chunks.fold(run, self._checked(arguments), add_sums))
 
     def per_row(self, task: Task[Floats], arguments: Sequence[Any]) -> Any:
         run, sizes = partial(self.reader.run, task, True), [*chain(*self.chunk_sizes)]

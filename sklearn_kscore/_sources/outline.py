@@ -32,18 +32,24 @@ _END_VALUES = 2**12
 
 
 class Drawn(NamedTuple):
-    """The `rows` with the least random `keys`, their `chunks` and `places` in those."""
+    """The `rows` with the least random `keys`, their `chunks` and `places` in those.
+
+    `turns` are the places that they had before their chunks were sorted.
+    """
 
     rows: Table
     keys: Floats
     chunks: Ints
     places: Ints
+    turns: Ints
 
     def below(self, limit: float) -> "Drawn":
         """Return the rows whose keys are at most `limit`."""
         at = np.flatnonzero(self.keys <= limit)
         rows = drop_unused_levels(self.rows.take(at))
-        return Drawn(rows, self.keys[at], self.chunks[at], self.places[at])
+        return Drawn(
+            rows, self.keys[at], self.chunks[at], self.places[at], self.turns[at]
+        )
 
 
 def _least(*parts: Drawn) -> Drawn:
@@ -93,7 +99,7 @@ class Outline:
     A sketch has enough of a chunk's rows to tell each column's kind. `ids` have one
     entry for each run of rows with the same group and stratum, and `runs` have their
     lengths. A chunk without rows has no sketch and no IDs. `values` are by column, and
-    are not counted in a wide or a sparse table.
+    are not counted in a wide or a sparse table. `head` has the first rows, unsorted.
     """
 
     first: int
@@ -105,6 +111,7 @@ class Outline:
     n_empty_rows: int
     single: Bools
     drawn: Drawn
+    head: Table
     values: list[Values]
 
     @classmethod
@@ -114,6 +121,7 @@ class Outline:
         checksum: int,
         ids: list[Any],
         runs: Ints,
+        turns: Ints,
         number: int,
         seed: int,
     ) -> "Outline":
@@ -125,6 +133,7 @@ class Outline:
             rows += [np.flatnonzero(cells == i)[:1] for i in words_among(levels)]
         sketch = drop_unused_levels(table.take(np.unique(np.concatenate(rows))))
         keys = np.random.default_rng([seed, number]).random(n)
+        most = pilot_capacity(n_columns)
         is_counted = n_columns <= limits.SLICED_COLUMNS and not is_sparse(table.values)
         columns = (
             select_columns(table, [j], None) for j in range(n_columns * is_counted)
@@ -138,7 +147,8 @@ class Outline:
             [runs],
             count_empty_rows(table),
             single_precision_columns(table.values),
-            _least(Drawn(table, keys, np.full(n, number), np.arange(n))),
+            _least(Drawn(table, keys, np.full(n, number), np.arange(n), turns)),
+            drop_unused_levels(table.take(np.argsort(turns)[:most])),
             list(map(Values.of, columns)),
         )
 
@@ -146,6 +156,9 @@ class Outline:
         # The types of a chunk without rows say nothing.
         parts = [part for part in (self, other) if sum(part.sizes)] or [self]
         values = zip(*(part.values for part in parts), strict=True)
+        head = parts[0].head
+        if len(head) < (most := pilot_capacity(head.schema.n_columns)):
+            head = stack_tables([part.head for part in parts]).take(slice(most))
         return Outline(
             self.first,
             self.sizes + other.sizes,
@@ -156,5 +169,6 @@ class Outline:
             self.n_empty_rows + other.n_empty_rows,
             np.any([part.single for part in parts], axis=0),
             _least(*(part.drawn for part in parts)),
+            head,
             [sum(rest, first) for first, *rest in values],
         )

@@ -217,16 +217,16 @@ class Samples:
             weights=weights,
         )
 
-    def ids_by_row(self) -> tuple[Any, Any]:
-        """Return the groups and the strata, with one entry per row."""
+    def by_row(self) -> "Samples":
+        """Return the samples with one entry per row in their groups and strata."""
         if self.runs is None:
-            return self.groups, self.strata
+            return self
         lengths = np.concatenate(self.runs)
         groups, strata = (
             ids if ids is None else ids.repeat(lengths)
             for ids in (self.groups, self.strata)
         )
-        return groups, strata
+        return replace(self, groups=groups, strata=strata, runs=None)
 
     def ids_at(self, ids: Any, rows: Ints) -> Any:
         """Return the groups or the strata of some rows."""
@@ -246,7 +246,6 @@ class Samples:
 
     def blanked(self, columns: Sequence[int]) -> "Samples":
         """Return the samples with some columns made constant. No column is removed."""
-        assert isinstance(self.source, LocalSource)
         return replace(self, source=self.source.blanked(columns), is_blanked=True)
 
     def table(self) -> Table:

@@ -7,9 +7,12 @@ import numpy as np
 
 from .._report.findings.finding import Finding
 from .._report.findings.search import describe, find
+from .._serial.blocks import times_by_column
+from .._serial.views import views_of
 from .._sources.audit import audit
 from .._sources.balance import Balance
 from .._sources.samples import Samples
+from .._typing import Floats
 from .answers import column_pvalues, feature_table, find_changes
 from .detection import detect
 from .engine import run
@@ -26,13 +29,22 @@ def _defaults(alpha: float, rng: np.random.Generator) -> Options:
 def with_keys_aside(
     samples: Samples, ignore: Any, *, finds_keys: bool = True
 ) -> tuple[Samples, Found]:
-    """Set aside what is ignored, the keys and the subjects. No order is sought."""
+    """Set aside what is ignored, the keys and the subjects, and find any order."""
     options = _defaults(0.05, np.random.default_rng(0))
     options = replace(options, ignore=ignore, finds_design=finds_keys)
-    samples, options = detect(samples, options, finds_order=False)
+    samples, options = detect(samples, options)
     # On Dask, the column of subjects stays as it is.
     groups = None if samples.groups is None else options.found.groups
     return samples, replace(options.found, groups=groups)
+
+
+def autocorrelation_times(samples: Samples, found: Found) -> Floats | None:
+    """Return each column's time in rows, if the samples were found to be a series."""
+    if not found.ordered:
+        return None
+    changed = [j for j in found.unmeasured if j not in found.slow]
+    measured = samples.blanked(changed) if changed else samples
+    return times_by_column(views_of(measured, found.clock, found.times))
 
 
 class Changes:

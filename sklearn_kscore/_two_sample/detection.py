@@ -5,11 +5,9 @@ Each rule fires only on a pattern that exchangeable rows almost never show.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from .._core.matrices import is_sparse
 from .._design.covariates import find_covariates
 from .._design.subjects import find_subjects, likely_ids, number_subjects
 from .._input.arguments.ids import blank
@@ -18,9 +16,10 @@ from .._input.reading.alignment import dense_columns, select_columns, stack_tabl
 from .._input.reading.columns import take_rows
 from .._input.reading.headers import read_columns
 from .._input.reading.tables import Table
-from .._serial.blocks import by_sample, rows_in_order
 from .._serial.order import find_order
+from .._serial.views import rows_in_order, view_of, views_of
 from .._sources.chunks import LocalSource
+from .._sources.lazy import LazySource
 from .._sources.samples import Samples
 from .._typing import Ints
 from .aside import donors_of, forms_differ, with_donors
@@ -35,7 +34,6 @@ def detect(
     options: Options,
     *,
     is_outcome: bool = False,
-    finds_order: bool = True,
 ) -> tuple[Samples, Options]:
     """Return the samples and options that an expert would pass for these tables.
 
@@ -46,35 +44,35 @@ def detect(
     options = replace(options, found=Found(dict.fromkeys(ignored, IGNORED)))
     if not options.finds_design or options.is_pairwise:
         return samples, options
-    if not samples.source.is_local:
-        return _detect_in_drawn_rows(samples, options)
-    if is_sparse(samples.tables[0].values):
+    source, covariates, times = samples.source, [], None
+    if source.is_sparse:
         return samples, options
-    schema, labels = samples.tables[0].schema, samples.row_labels()
-    covariates = []
     if options.adjust_for is not None:
-        covariates = find_covariates(options.adjust_for, schema)
-    found = _keys_and_subjects(samples, *_pilot(samples, covariates), not is_outcome)
-    reasons, subject = found.set_aside, found.groups
-    if subject is not None:
-        cells = samples.columns([subject]).values[:, 0]
-        samples = replace(samples, groups=number_subjects(cells))
-    clock = next((j for j, reason in reasons.items() if reason == CLOCK), None)
-    times = None if clock is None else samples.columns([clock]).values[:, 0]
-    aside = reasons | ({} if subject is None else {subject: ""})
+        covariates = find_covariates(options.adjust_for, source.schema)
+    if isinstance(source, LazySource):
+        found, clock = _in_drawn_rows(samples, source)
+        aside = found.set_aside
+    else:
+        found = _keys_and_subjects(
+            samples, *_pilot(samples, covariates), not is_outcome
+        )
+        clock, aside = _clock(found), found.set_aside
+        times = None if clock is None else samples.columns([clock]).values[:, 0]
+        if (subject := found.groups) is not None:
+            cells, aside = (
+                samples.columns([subject]).values[:, 0],
+                aside | {subject: ""},
+            )
+            samples = replace(samples, groups=number_subjects(cells))
     samples = set_aside(samples, aside, options)
 
-    found = replace(found, set_aside=reasons | options.found.set_aside)
+    found = replace(found, set_aside=found.set_aside | options.found.set_aside)
     is_asked = options.ordered
-    if (
-        finds_order
-        and not is_outcome
-        and (is_asked or times is not None or samples.groups is samples.strata is None)
-    ):
-        rows = rows_in_order(labels, None if is_asked else times)
-        if order := find_order(
-            *by_sample(samples, rows), is_asked or times is not None
-        ):
+    is_timed = is_asked or clock is not None
+    has_design = not (samples.groups is samples.strata is found.groups is None)
+    if not is_outcome and (is_timed or not has_design):
+        views = views_of(samples, *((None, None) if is_asked else (clock, times)))
+        if order := find_order(views, is_timed):
             slow = tuple(j for j in order.slow if j not in (*covariates, *aside))
             found = replace(found, slow=slow)
         if order and not is_asked:
@@ -85,6 +83,10 @@ def detect(
     return samples, replace(
         options, found=found, ordered=options.ordered or found.ordered
     )
+
+
+def _clock(found: Found) -> int | None:
+    return next((j for j, reason in found.set_aside.items() if reason == CLOCK), None)
 
 
 def _keys_and_subjects(
@@ -114,17 +116,12 @@ def _keys_and_subjects(
     )
 
 
-def _detect_in_drawn_rows(
-    samples: Samples, options: Options
-) -> tuple[Samples, Options]:
-    """Make the keys constant. One whose form differs between the samples must stay."""
-    source: Any = samples.source
+def _in_drawn_rows(samples: Samples, source: LazySource) -> tuple[Found, int | None]:
+    """Return what was found, and the clock. A key whose form differs must stay."""
     parts = [drawn.rows for drawn in source.drawn()]
     schema, sizes = parts[0].schema, list(map(len, parts))
     columns, labels = likely_ids(schema), np.repeat(np.arange(len(parts)), sizes)
     rows = stack_tables(parts)
-    if is_sparse(rows.values):
-        return samples, options
     found = _keys_and_subjects(samples, dense_columns(rows, columns), labels, columns)
     keys = {
         j: reason
@@ -132,27 +129,23 @@ def _detect_in_drawn_rows(
         if reason == CONSTANT
         or not forms_differ(select_columns(rows, [j], None), labels)
     }
-    samples = replace(samples, source=source.with_constant(list(keys)))
-    return samples, replace(options, found=Found(keys, found.groups))
+    return Found(keys, found.groups), _clock(found)
 
 
 def _without_ignored(samples: Samples, options: Options) -> tuple[Samples, list[int]]:
     """Make ignored columns of arrays constant, so that the others keep their names."""
     if options.ignore is None:
         return samples, []
-    if not samples.source.is_local or options.is_pairwise:
-        raise ValueError(
-            "ignore cannot be combined with Dask arrays or a precomputed kernel. Leave "
-            "the columns out beforehand."
-        )
-    schema = samples.tables[0].schema
+    if options.is_pairwise:
+        raise ValueError("ignore cannot be combined with a precomputed kernel.")
+    schema = samples.source.schema
     names = list(map(schema.name, range(schema.n_columns)))
     columns = read_columns("ignore", options.ignore, names, len(names))
     if len(columns) == len(names):
         raise ValueError("ignore leaves no column to compare.")
     given = (
         [blank(X, columns) for X in samples.given]
-        if options.estimators
+        if options.estimators and samples.source.is_local
         else samples.given
     )
     return replace(samples.blanked(columns), is_blanked=False, given=given), columns
@@ -167,7 +160,7 @@ def _pilot(samples: Samples, left_out: Sequence[int]) -> tuple[Table, Ints, list
         np.sort(rng.choice(at, _ROWS, replace=False)) if len(at) > _ROWS else at
         for at in rows_in_order(labels, None)
     ]
-    pairs = zip(*by_sample(samples, rows), strict=True)
+    pairs = zip(*view_of(samples, rows)[:2], strict=True)
     parts = [dense_columns(table.take(at), columns) for table, at in pairs]
     pilot = Table(np.vstack([part.values for part in parts]), parts[0].schema)
     return pilot, labels[np.concatenate(rows)], columns
@@ -176,9 +169,14 @@ def _pilot(samples: Samples, left_out: Sequence[int]) -> tuple[Table, Ints, list
 def set_aside(
     samples: Samples, reasons: Mapping[int, str], options: Options
 ) -> Samples:
-    """Return the samples with other cells in some columns, as `aside.py` describes."""
+    """Return the samples with other cells in some columns, as `aside.py` describes.
+
+    In rows that are not in memory, the columns are made constant.
+    """
     if not reasons:
         return samples
+    if not samples.source.is_local:
+        return replace(samples, source=samples.source.blanked(list(reasons)))
     labels, tables = samples.row_labels(), samples.tables
     copies = [table.values.copy() for table in tables]
     ends, donors = np.cumsum([len(table) for table in tables]), {}

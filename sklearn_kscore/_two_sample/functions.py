@@ -54,13 +54,11 @@ def _read_arguments(
     samples, settled = detect(read(groups=groups, rng=options.rng), options)
     if samples.source.is_local or (j := settled.found.groups) is None:
         return samples, settled
-    # Lazy rows are read again with the subjects, which must each lie in one sample.
+    # Lazy rows are read again with the subjects.
     if columns := samples.source.schema.names:
-        grouped = read(groups=columns[j], rng=unused)
-        if grouped.has_nested_groups():
-            grouped, options = detect(grouped, options)
-            found = replace(options.found, groups_name=columns[j])
-            return grouped, replace(options, found=found)
+        grouped, options = detect(read(groups=columns[j], rng=unused), options)
+        found = replace(options.found, groups_name=columns[j])
+        return grouped, replace(options, found=found)
     return samples, replace(settled, found=replace(settled.found, groups=None))
 
 

@@ -22,7 +22,7 @@ from .._input.reading.alignment import read_pooled
 from .._input.reading.columns import as_narwhals, column_as_array
 from .._input.reading.headers import find_column, read_columns
 from .._input.reading.tables import Table
-from .._serial.blocks import rows_in_order
+from .._serial.views import rows_in_order
 from .._sources.samples import Samples
 from .._typing import Bools, Ints, TableLike
 from .answers import answer_for_two, two_sample_result

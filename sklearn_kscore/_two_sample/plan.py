@@ -223,6 +223,7 @@ class Planner:
         samples, source = self.samples, layout.source
         is_lazy = isinstance(source, LazySource) and source.has_values
         is_plain = samples.strata is None and layout.design.n_rows == layout.n_rows
+        is_plain &= layout.weights is None
         if is_lazy and is_plain and self._columns and not layout.is_whole:
             return Balance.of(samples, layout)
         return None
@@ -431,9 +432,9 @@ class Planner:
         return rows, int(rows.kept.sum())
 
     def _design(self) -> Design:
-        samples = self.samples
+        samples = self.samples.by_row()
         self._rows = rows = self._rows or read_design(
-            samples.row_labels(), *samples.ids_by_row(), self.options.rng
+            samples.row_labels(), samples.groups, samples.strata, self.options.rng
         )
         counts = rows.design.counts
         is_compared = counts[np.count_nonzero(counts, axis=1) > 1].any(axis=0)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core.equality import equalise
+from .._core.memory import require_memory
 from .._design.covariates import adjust, exact_cells, find_covariates
 from .._design.design import (
     Design,
@@ -22,8 +23,10 @@ from .._input.arguments.ids import read_ids
 from .._input.arguments.parameters import check_sample_weight
 from .._input.notes import add_note, warn_user
 from .._input.reading.tables import Table
-from .._serial.blocks import blocks_of, rows_in_order
+from .._serial.blocks import blocks_of
+from .._serial.views import rows_in_order, views_of
 from .._sources.layout import Layout
+from .._sources.lazy import LazySource
 from .._sources.samples import Samples
 from .._typing import Floats, Ints
 from .options import Options
@@ -31,14 +34,17 @@ from .options import Options
 # A sample gets a warning if its effective size is below this number, or below this
 # share of its rows. Both are rules of thumb.
 _FEW_EFFECTIVE, _LOW_SHARE = 30, 0.05
+# What the design of a row takes at the peak, as measured.
+_BYTES_PER_ROW = 100
 
 
 @dataclass(frozen=True)
 class Scheme:
     """The samples as they are tested, and the design of their `rows`.
 
-    `rows` is None if they are independent or on Dask, since they may be too many to
-    list. `covariates` are those of all rows, with their positions among the columns.
+    `rows` is None where the design needs no entry for each row, since they may be too
+    many to list.
+    `covariates` are those of all rows, with their positions among the columns.
     `doubt` says why a rejection could not be trusted, if the level cannot be held.
     """
 
@@ -66,18 +72,25 @@ def choose_scheme(samples: Samples, options: Options) -> Scheme:
     Units are permuted if they can be: without weights or terms to regress out, and if
     each lies in one sample and one stratum. Any other design is bootstrapped.
     """
-    asked = {
-        "ordered": options.ordered,
-        "adjust_for": options.adjust_for is not None,
-        "sample_weight": samples.weights is not None,
-    }
-    if not samples.source.is_local and any(asked.values()):
-        first = max(asked, key=asked.__getitem__)
-        raise ValueError(
-            f"{first} cannot be combined with Dask collections or streamed tables."
+    source, is_weighted = samples.source, samples.weights is not None
+    if isinstance(source, LazySource):
+        if is_weighted or options.adjust_for is not None:
+            raise ValueError(
+                f"{'sample_weight' if is_weighted else 'adjust_for'} cannot be "
+                "combined with Dask collections or streamed tables."
+            )
+        is_nested_design = samples.groups is None or samples.has_nested_groups()
+        if is_nested_design and not options.ordered:
+            return Scheme(samples)
+        require_memory(
+            _BYTES_PER_ROW * sum(samples.sizes),
+            "Keeping each row's block of time or subject",
+            "Test a shorter period, or fewer subjects.",
         )
-    is_plain = samples.groups is samples.strata is None and not any(asked.values())
-    if is_plain or not samples.source.is_local:
+        samples = samples.by_row()
+    elif samples.groups is samples.strata is options.adjust_for is None and not (
+        is_weighted or options.ordered
+    ):
         return Scheme(samples)
 
     labels = samples.row_labels()
@@ -101,8 +114,16 @@ def choose_scheme(samples: Samples, options: Options) -> Scheme:
     if options.ordered:
         found = options.found
         measured = samples.blanked(found.unmeasured) if found.unmeasured else samples
-        in_order = rows_in_order(labels, found.times)
-        blocks, kept, too_short = blocks_of(measured, in_order, not found.ordered)
+        blocks, kept, too_short = blocks_of(
+            views_of(measured, found.clock, found.times),
+            rows_in_order(
+                labels,
+                source.times(found.clock)
+                if isinstance(source, LazySource)
+                else found.times,
+            ),
+            not found.ordered,
+        )
         doubt = doubt or too_short
         groupings.append(blocks)
     cells = labels if strata is None else pair_codes(strata, labels)

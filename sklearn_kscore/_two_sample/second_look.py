@@ -74,7 +74,7 @@ def looked_at_again(
 
 
 def _listed(samples: Samples, columns: tuple[int, ...]) -> str:
-    name = samples.tables[0].schema.name
+    name = samples.source.schema.name
     return format_some([repr(name(j)) for j in columns])
 
 

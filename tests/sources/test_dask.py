@@ -147,7 +147,7 @@ def test_named_groups_and_strata_stay_on_the_workers(rng, monkeypatch, named):
         data = Samples.from_tables(tables, *ids.values(), 0)
         laid_out = lay_out_runs(data, rng)
         sites = laid_out.sum_rows(lambda t: {0: t.values[:, [1]] == np.arange(4)})[0]
-        monkeypatch.setattr(Samples, "ids_by_row", None)
+        monkeypatch.setattr(Samples, "by_row", None)
         result = two_sample_test(*tables, **ids, n_resamples=99, random_state=0)
     assert len(data.strata if named == ["strata"] else data.groups) <= (
         21 if named == ["strata"] else 3000
