@@ -17,6 +17,8 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_kscore import importance_weights, shift_impact
 
@@ -146,8 +148,11 @@ def of_classes(rng, n, shares):
     return rng.normal(size=(n, 4)) + np.eye(4)[y] * 1.2, y
 
 
-def one_label_shift(before, after, scoring, n, rng):
-    model = LogisticRegression().fit(*of_classes(rng, 1000, before))
+def one_label_shift(before, after, scoring, n, kind, rng):
+    # A blind model reads only a column that tells nothing of the class.
+    seen = FunctionTransformer(lambda X: X[:, -1:] if kind == "blind" else X)
+    model = make_pipeline(seen, LogisticRegression())
+    model.fit(*of_classes(rng, 1000, before))
     old, new = (of_classes(rng, n, shares) for shares in (before, after))
     result = shift_impact(model, *old, *new, scoring=scoring, random_state=rng)
     return covers(result), np.ptp(result.expected_interval)
@@ -169,15 +174,16 @@ def one_partial(is_logged, rng):
 
 
 def labels(args):
-    names = "Before", "After", "Score", "Rows", "Runs", "Covers", "Width"
+    names = "Before", "After", "Score", "Rows", "Model", "Runs", "Covers", "Width"
     header("Only the classes' shares change", *names)
     for i, case in enumerate(
         [
-            ((0.9, 0.1), (0.5, 0.5), "accuracy", 1000),
-            ((0.9, 0.1), (0.8, 0.2), "accuracy", 500),
-            ((0.9, 0.1), (0.85, 0.15), "accuracy", 500),
-            ((0.5, 0.5), (0.85, 0.15), "f1", 500),
-            ((0.6, 0.3, 0.1), (0.2, 0.3, 0.5), "neg_log_loss", 600),
+            ((0.9, 0.1), (0.5, 0.5), "accuracy", 1000, "linear"),
+            ((0.9, 0.1), (0.8, 0.2), "accuracy", 500, "linear"),
+            ((0.9, 0.1), (0.85, 0.15), "accuracy", 500, "linear"),
+            ((0.5, 0.5), (0.85, 0.15), "f1", 500, "linear"),
+            ((0.6, 0.3, 0.1), (0.2, 0.3, 0.5), "neg_log_loss", 600, "linear"),
+            ((0.9, 0.1), (0.5, 0.5), "accuracy", 1000, "blind"),
         ]
     ):
         found = repeat(partial(one_label_shift, *case), 4 * args.draws, 1000 * i)

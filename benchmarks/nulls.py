@@ -9,6 +9,7 @@ import designs
 import numpy as np
 import pandas as pd
 from common import cells, header, make_parser, repeat, row
+from scipy.signal import lfilter
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -111,12 +112,50 @@ def large_confounded_sites(rng):
     return confounded_sites(rng, 40)
 
 
+def _lazy_series(rng, correlation):
+    rows = lfilter([1], [1, -correlation], rng.normal(size=(100_000, 2)), axis=0)
+    times = pd.date_range("2020", periods=len(rows), freq="min")
+    return pd.DataFrame(rows, columns=["x", "y"]).assign(time=times)
+
+
+def _on_dask(*frames):
+    import dask.dataframe as dd
+
+    return (dd.from_pandas(frame.reset_index(drop=True), 2) for frame in frames)
+
+
+def dask_series(rng):
+    rows = _lazy_series(rng, 0.7).drop(columns="time")
+    return *_on_dask(rows[:50_000], rows[50_000:]), {}
+
+
+def dask_shuffled_series(rng):
+    rows = _lazy_series(rng, 0.99)
+    halves = (
+        half.sample(frac=1, random_state=rng) for half in (rows[:50_000], rows[50_000:])
+    )
+    return *_on_dask(*halves), {}
+
+
+def dask_shared_subjects(rng):
+    a, b, options = _subjects(rng, [30] * 1400, 700)
+    rows = pd.DataFrame(np.r_[a, b][:, :2], columns=["x", "y"])
+    rows["id"] = options["groups"]
+    is_first = (rows["id"] < 700) != (rng.random(len(rows)) < 0.1)
+    return *_on_dask(rows[is_first], rows[~is_first]), {"groups": "id"}
+
+
+def short_series(rng):
+    return *lfilter([1], [1, -0.95], rng.normal(size=(2, 700, 4)), axis=1)[:, 500:], {}
+
+
 SMALL = [
     gaussian, heavy_tailed, discrete, repeated_rows, mixed_frames, unequal_sizes, wide,
     grouped, small_groups_against_large, paired, confounded_sites,
-    own_divergence, own_classifier, own_pipeline,
+    own_divergence, own_classifier, own_pipeline, short_series,
 ]  # fmt: skip
 LARGE = [large_sorted, large_lopsided, large_grouped, large_confounded_sites]
+LAZY = [dask_series, dask_shuffled_series, dask_shared_subjects]
 
 
 def false_alarms(null, rng):
@@ -158,7 +197,7 @@ def design_table(title, draws, repetitions, estimator=None):
 
 def main():
     parser = make_parser(__doc__, data=False)
-    parts = ["small", "large", "designs", "others", "divergence"]
+    parts = ["small", "large", "lazy", "designs", "others", "divergence"]
     parser.add_argument("--only", choices=parts, nargs="+", default=parts)
     parser.add_argument("--repetitions", type=int, default=500)
     args = parser.parse_args()
@@ -167,6 +206,8 @@ def main():
         null_table(SMALL, n)
     if "large" in args.only:
         null_table(LARGE, max(3 * n // 10, 2))
+    if "lazy" in args.only:
+        null_table(LAZY, max(3 * n // 10, 2))
     reference = designs.SERIES | designs.ADJUSTED | designs.WEIGHTED
     if "designs" in args.only:
         design_table("Series, covariates and weights", reference, n)

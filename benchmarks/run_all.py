@@ -18,7 +18,7 @@ RUNS = {
     "plain_calls": "plain_calls.py --data {data} --changed 40",
     "covariates": "hard_designs.py --only covariates --repetitions 30 --changed 2",
     "designs": "nulls.py --only designs --repetitions 200",
-    "nulls": "nulls.py --only small large others --repetitions 200",
+    "nulls": "nulls.py --only small large lazy others --repetitions 200",
     "intervals": "intervals.py",
     "monitor": "monitor.py --data {data}",
     "closeness": "closeness.py --data {data}",

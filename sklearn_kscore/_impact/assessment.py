@@ -51,8 +51,9 @@ class Assessment:
         few_ratios = match(few, np.zeros(few.shape[1], bool), n, is_familiar)
         weights = few_ratios[:n], self._ratios[:n]
         expected = estimate(scorer, outputs, outcomes, old, weights, ~is_familiar, rng)
-        if self._is_rate:
-            others = scores_under_label_shift(scorer, outputs, rows, old, rng)
+        if isinstance(outcomes, ClassOutcomes):
+            chances = outcomes.chances
+            others = scores_under_label_shift(scorer, outputs, rows, chances, old, rng)
             expected = replace(expected, others=others)
         self.expected = expected
 

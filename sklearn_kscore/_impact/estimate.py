@@ -13,6 +13,7 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.special import ndtri, stdtr, stdtrit
 from scipy.stats import rankdata
+from sklearn.linear_model import Ridge
 
 from .._core.permutation.labelings import membership
 from .._typing import Bools, Floats, Ints
@@ -28,8 +29,8 @@ _PRICE = 2
 # The classes' shares may have changed, unless the new rows refute that at this level.
 # The outputs show such a change from so many standard errors on. Both are conventions.
 _REFUTED, _MOVED = 0.001, 3
-# A weak model's outputs rule out no shares at all. If they show no change, one of this
-# many standard deviations of the label is allowed for: 10% to 18%, or 50% to 62%.
+# Columns that tell little of the class rule out no shares. If they show no change, one
+# of so many standard deviations of the label is allowed for: 10% to 18%, or 50% to 62%.
 _UNSEEN_CHANGE = 0.25
 # So many Bayesian bootstraps give that score's standard error.
 _BOOTSTRAPS = 20
@@ -135,17 +136,26 @@ def scores_under_label_shift(
     scorer: Scorer,
     outputs: Outputs,
     rows: StackedRows,
+    chances: Floats,
     y: Ints,
     rng: np.random.Generator,
 ) -> tuple[float, ...]:
     """Return draws of the score if only the classes' shares changed.
 
-    The shares are those that best give the model's outputs in the new rows. There are
-    no draws if the columns show that more has changed.
+    The shares are those that best give the new rows' outputs, and their learned
+    `chances`, which see what a weak model does not. There are no draws if the columns
+    show that more has changed.
     """
     n, n_new, margins = len(y), len(outputs.parts[1]), outputs.margins
     classes, y_at, sizes = np.unique(y, return_inverse=True, return_counts=True)
-    ranks = rankdata(margins[:, classes], axis=0) / len(margins)
+    X, seen = rows.regressors.astype(np.float64), y[:, None] == classes
+    # Where the columns tell little, a line learns more of it than a forest.
+    lines = rows.cross_fit(
+        lambda at, held_out: Ridge().fit(X[at], seen[at]).predict(X[held_out]),
+        both=False,
+    )
+    guesses = np.c_[lines, chances[:, classes], margins[:, classes]]
+    ranks = rankdata(guesses, axis=0) / len(margins)
     marks = np.c_[outputs.predicted[:, None] == classes, ranks]
     members = membership(y_at, len(classes))
 
@@ -170,7 +180,7 @@ def scores_under_label_shift(
 
     after = shares_of(np.ones(n + n_new))
     quantiles = (ranks[:, -1:] * 10).astype(np.intp) == np.arange(10)
-    shown = np.c_[marks, quantiles, rows.regressors].astype(np.float64)
+    shown = np.c_[marks, quantiles, X]
     if gaps(shown, after).max() > -ndtri(_REFUTED / 2 / shown.shape[1]):
         return ()
     before, scores = sizes / n, []

@@ -55,6 +55,7 @@ class ClassOutcomes(Outcomes):
         chances = np.maximum(corrected, _LEAST_KEPT * chances) + 1 / n / n_classes
         chances /= chances.sum(axis=1, keepdims=True)
         self._predicted, self._below = predicted, chances.cumsum(axis=1)[:, :-1]
+        self.chances = chances
         self.losses = 1 - chances[np.arange(len(chances)), predicted]
         self.spreads = np.sqrt(self.losses * (1 - self.losses))
 

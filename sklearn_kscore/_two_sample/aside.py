@@ -14,7 +14,7 @@ from scipy.stats import chi2_contingency
 from .._core.columns import commonest, integer_codes
 from .._input.reading.columns import as_narwhals
 from .._input.reading.tables import Table
-from .._typing import Floats, Ints, TableLike
+from .._typing import Bools, Floats, Ints, TableLike
 
 # Forms are compared only if their shares differ at this level. Otherwise the column is
 # made constant, since it would only dilute the others.
@@ -37,7 +37,7 @@ def donors_of(column: Table, labels: Ints, *, has_forms: bool = True) -> Ints:
     donors, filled = np.arange(len(cells)), np.flatnonzero(~np.isnan(cells))
     donors[filled] = filled[:1]
     if has_forms and forms_differ(column, labels):
-        forms = _forms(column.take(filled), labels[filled], rng)
+        forms = _forms(column.take(filled), labels[filled], rng)[0]
         shuffled = np.lexsort((rng.random(len(forms)), forms))
         donors[filled[np.argsort(forms, kind="stable")]] = filled[shuffled]
     return donors
@@ -48,28 +48,32 @@ def forms_differ(column: Table, labels: Ints) -> bool:
     rng = np.random.default_rng(0)
     rows = rng.permutation(np.flatnonzero(~np.isnan(column.values[:, 0])))[:_MOST_ROWS]
     labels = labels[rows]
-    forms = _forms(column.take(rows), labels, rng)
+    forms, is_own = _forms(column.take(rows), labels, rng)
     counts = np.zeros((forms.max() + 1, labels.max() + 1))
-    np.add.at(counts, (forms, labels), 1)
+    np.add.at(counts, (forms, labels), is_own)
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
     return bool(chi2_contingency(counts).pvalue < _LEVEL)
 
 
-def _forms(column: Table, labels: Ints, rng: np.random.Generator) -> Ints:
+def _forms(column: Table, labels: Ints, rng: np.random.Generator) -> tuple[Ints, Bools]:
+    """Return each cell's form, and whether that is its own and not another row's."""
     cells, schema = column.values[:, 0], column.schema
+    hours: Ints = np.zeros(len(cells), np.intp)
+    is_own: Bools = np.ones(len(cells), bool)
     if schema.levels:
         used, places = np.unique(integer_codes(cells), return_inverse=True)
         patterns = [_pattern(schema.levels[0][code]) for code in used]
         forms: Ints = np.unique(patterns, return_inverse=True)[1][places]
         is_common = np.isin(forms, commonest(np.bincount(forms), _MOST_FORMS))
-        return np.where(is_common, forms + 1, 0)
-    forms = 1 + _hours(cells, labels, rng) if schema.dates else np.ones(len(cells), int)
+        return np.where(is_common, forms + 1, 0), is_own
+    if schema.dates:
+        hours, is_own = _hours(cells, labels, rng)
     ends = [
         np.quantile(cells[labels == c] / 2, [0.25, 0.75]) for c in np.unique(labels)
     ]
     low, high = np.min(ends), np.max(ends)
     is_stray = np.abs(cells / 2 - (low / 2 + high / 2)) / _FAR > high - low
-    return np.where(is_stray, 0, forms)
+    return np.where(is_stray, 0, hours + 1), is_own | is_stray
 
 
 def _pattern(text: str) -> str:
@@ -79,19 +83,22 @@ def _pattern(text: str) -> str:
     return text
 
 
-def _hours(seconds: Floats, labels: Ints, rng: np.random.Generator) -> Ints:
-    """Return each time's hour. A period's first and last day may be incomplete, so
-    their rows take the hours of its other days.
+def _hours(
+    seconds: Floats, labels: Ints, rng: np.random.Generator
+) -> tuple[Ints, Bools]:
+    """Return each time's hour, and whether it is its own. A period's first and last day
+    may be incomplete, so their rows take the hours of its other days.
     """
     hours, days = (seconds // _HOUR % 24).astype(np.intp), seconds // _DAY
+    is_own = np.ones(len(hours), bool)
     for label in np.unique(labels):
         rows = np.flatnonzero(labels == label)
         first, last = np.quantile(days[rows], [0.01, 0.99], method="nearest")
-        is_whole = (first < days[rows]) & (days[rows] < last)
+        is_own[rows] = is_whole = (first < days[rows]) & (days[rows] < last)
         if not is_whole.any():
-            return 0 * hours
+            return 0 * hours, np.ones(len(hours), bool)
         hours[rows[~is_whole]] = rng.choice(hours[rows[is_whole]], np.sum(~is_whole))
-    return hours
+    return hours, is_own
 
 
 def with_donors(X: TableLike, donors: Mapping[int, Ints]) -> TableLike:

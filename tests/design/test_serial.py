@@ -5,7 +5,7 @@ from itertools import count
 import numpy as np
 import pytest
 from cases import planner, pvalue
-from level import TooManyFalseAlarms, assert_level
+from level import TooManyFalseAlarms, as_pvalue, assert_level
 from scipy.signal import lfilter
 from simulated import series
 
@@ -100,12 +100,10 @@ def test_gaps_between_blocks_do_not_keep_step_with_the_hours(n_rows, rng):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn_kscore.exceptions.DataWarning")
-@pytest.mark.parametrize("ordered", [False, True])
-def test_series_of_five_autocorrelation_times_is_seldom_said_to_differ(ordered, rng):
-    series = lfilter([1], [1, -0.95], rng.normal(size=(60, 2, 500, 2)), axis=2)
-    rejections = [
-        two_sample_test(a, b, ordered=ordered, n_resamples=39, random_state=0).reject
-        for a, b in series[:, :, 300:]
-    ]
-    # At a level of 0.08, more than 10 of 60 happen once in 140 times.
-    assert sum(rejections) <= 10
+def test_series_of_five_autocorrelation_times_is_seldom_said_to_differ(rng):
+    def verdict():
+        a, b = lfilter([1], [1, -0.9], rng.normal(size=(2, 300, 2)), axis=1)[:, 200:]
+        options = {"ordered": bool(rng.integers(2)), "n_resamples": 39}
+        return as_pvalue(two_sample_test(a, b, random_state=0, **options).reject)
+
+    assert_level(verdict() for _ in count())

@@ -100,6 +100,15 @@ def test_interval_covers_a_change_of_shares_that_is_too_small_to_see(rng):
     assert n_missed <= 2  # a 95% interval misses more in 2% of such runs
 
 
+def test_interval_covers_a_change_of_shares_that_the_model_cannot_see(rng):
+    blind = make_pipeline(FunctionTransformer(lambda X: X[:, 2:]), LogisticRegression())
+    blind.fit(*classes(rng, 1000, (0.9, 0.1)))
+    old, new = (classes(rng, 1000, shares) for shares in [(0.9, 0.1), (0.5, 0.5)])
+    low, high = shift_impact(blind, *old, new[0], random_state=0).expected_interval
+    # It always predicts the first class, so it is right in half of the new rows.
+    assert 0.3 < low <= 0.5 <= high
+
+
 def test_log_loss_needs_no_row_of_each_class_and_prints_as_a_loss(rng):
     X, y = classes(rng, 400, (0.4, 0.3, 0.3))
     model, (new, y_new) = LogisticRegression().fit(X, y), classes(rng, 200, (0.5, 0.5))

@@ -16,6 +16,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from sklearn_kscore import TwoSampleTest, closeness_test, k_sample_test, two_sample_test
+from sklearn_kscore._input.reading.tables import read_table
+from sklearn_kscore._two_sample.aside import forms_differ
 
 pytestmark = [
     pytest.mark.usefixtures("few_trees"),
@@ -417,3 +419,12 @@ def test_verdict_without_a_respelled_column_does_not_see_its_spelling(rng):
     expected = run(a.assign(kind="p"), b.assign(kind="p")).pvalue
     assert expected > 0.05
     assert "In the other columns, no difference was found" in str(result)
+
+
+def test_hours_of_a_few_days_differ_only_by_chance(rng):
+    times = read_table(
+        pd.DataFrame({"t": pd.date_range("2020", periods=9000, freq="min")})
+    )
+    draws = (rng.choice(9000, 1000, replace=False) for _ in range(100))
+    # At a level of 0.001, two in 100 happen once in 200 times.
+    assert sum(forms_differ(times.take(at), at // 4500) for at in draws) < 2

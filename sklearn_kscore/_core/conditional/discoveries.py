@@ -135,13 +135,17 @@ class Judge:
         while True:
             rivals = sorted(chances.keys() - stand_ins, key=lambda k: -chances[k])
             pvalue = sum(chances[k] for k in rivals)
-            if pvalue <= level:
+            if is_twin_tested := pvalue <= level:
                 of_twin, sources = self._twin(term, j, stand_ins)
                 close = [k for k in rivals if chances[k] > _CLEAR * level]
                 rivals = [k for k in close + sources if is_open[k]]
                 pvalue = max(pvalue, of_twin)
             yield stand_ins, pvalue
             if not (rivals and is_open[rivals[0]]):
+                return
+            # Each stand-in costs a fit. None helps if the claimed columns predict it.
+            every = tuple(np.flatnonzero(is_open).tolist())
+            if is_twin_tested and self._twin(term, j, every)[0] > level:
                 return
             stand_ins += (rivals[0],)
 
