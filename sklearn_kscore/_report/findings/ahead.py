@@ -27,6 +27,7 @@ from ..._typing import Floats, Ints
 from .finding import Finding, with_figures
 from .rare import ROWS_PER_SLICE, RareRows
 from .rows import ComparedRows
+from .smooth import pair_sums
 from .survey import Survey, measure_of
 
 # The rows of rare slices that are kept in all, a budget of memory.
@@ -164,7 +165,7 @@ class _Sums:
     def __call__(self, table: Table, labels: Ints, weights: Floats) -> Sums:
         # A chunk's rows are all of one sample and weight, so each column can be sorted,
         # which makes it several times as quick to bin.
-        cells, sums = Cells(table), self._rare(table, labels, weights)
+        sums = self._rare(table, labels, weights, cells := Cells(table))
         ranks = np.empty((len(self._shifts), len(table)))
         for j, measure in self._levels.items():
             order = np.argsort(cells[j])
@@ -177,23 +178,10 @@ class _Sums:
         n = len(ranks)
         if n * (n - 1) > 2 * limits.CORRELATED_PAIRS:
             return sums
-        return sums | _pair_sums([*self._shifts], ranks, int(labels[0]))
-
-
-def _pair_sums(columns: list[int], ranks: Floats, label: int) -> Sums:
-    """Do as `pair_sums` for all pairs of columns, by a few products."""
-    filled = ~np.isnan(ranks)
-    ranks[~filled] = 0
-    products = ranks @ ranks.T
-    counts, firsts, squares = (
-        x @ (filled.T * 1.0) for x in (filled * 1.0, ranks, ranks**2)
-    )
-    sums = {}
-    for i, k in combinations(range(len(columns)), 2):
-        sums["pair", columns[i], columns[k]] = found = np.zeros((2, 3, 3))
-        found[label] = [
-            [squares[i, k], products[i, k], firsts[i, k]],
-            [products[i, k], squares[k, i], firsts[k, i]],
-            [firsts[i, k], firsts[k, i], counts[i, k]],
-        ]
-    return sums
+        by_pair, pairs = (
+            pair_sums(ranks, labels, weights),
+            combinations(enumerate(self._shifts), 2),
+        )
+        return sums | {
+            ("pair", j, other): by_pair[i, k] for (i, j), (k, other) in pairs
+        }

@@ -32,8 +32,8 @@ class RareRows:
             else:
                 self._others.append((rule, rate))
 
-    def _rates(self, table: Table) -> Floats:
-        cells, rates = Cells(table), np.zeros(len(table))
+    def _rates(self, cells: Cells) -> Floats:
+        rates = np.zeros(len(cells))
         for j, known in self._by_name.items():
             found = np.array([*known.values(), 0])
             at = cells.places(j, dict(zip(known, range(len(known)), strict=True)))
@@ -43,9 +43,14 @@ class RareRows:
             rates[at] = np.maximum(rates[at], rate)
         return np.minimum(rates, 1)
 
-    def __call__(self, table: Table, labels: Ints, weights: Floats) -> Sums:
+    def __call__(
+        self, table: Table, labels: Ints, weights: Floats, cells: Cells | None = None
+    ) -> Sums:
         """Return the drawn rows with their weights, and each sample's total."""
-        rates, rng = self._rates(table), np.random.default_rng(len(table))
+        rates, rng = (
+            self._rates(cells or Cells(table)),
+            np.random.default_rng(len(table)),
+        )
         at = np.flatnonzero(rng.random(len(table)) < rates)
         part = drop_unused_levels(table.take(at)), labels[at], weights[at] / rates[at]
         return {"rows": [part], "totals": np.bincount(labels, weights, 2)}
@@ -54,7 +59,7 @@ class RareRows:
         """Join the drawn rows to the pilot's rows that lie in none of the slices."""
         layout, labels, weights = balance.layout, balance.labels, balance.weights
         tables, more_labels, more_weights = zip(*sums["rows"], strict=True)
-        others = self._rates(layout.pilot) == 0
+        others = self._rates(Cells(layout.pilot)) == 0
         # The pilot's rows stand for all of their sample.
         scales = sums["totals"] / np.maximum(np.bincount(labels, weights, 2), 1e-300)
         weights = weights * scales[labels]

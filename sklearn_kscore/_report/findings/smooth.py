@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.columns import evenly_spaced, scores_of_shares, twice_ranks
+from ..._core.columns import evenly_spaced, scores_of_shares
 from ..._features.cells import Cells
 from ..._features.rules import Rule
 from ..._features.tallies import Tally
@@ -69,14 +69,15 @@ class QuantileSketch:
 
     def sums(self, cells: Cells, labels: Ints, weights: Floats) -> Floats:
         """Return the weights between and on the grid's values, and two moments."""
-        filled = ~np.isnan(cells[self.j])
-        numbers, labels = cells[self.j][filled], labels[filled]
-        weights = weights[filled]
-        at, size = twice_ranks(self._grid, numbers), 2 * len(self._grid) + 1
-        counts = np.bincount(labels * size + at, weights, 2 * size).reshape(2, size)
+        numbers, size = cells[self.j], 2 * len(self._grid) + 1
+        if not (filled := ~np.isnan(numbers)).all():
+            numbers, labels, weights = numbers[filled], labels[filled], weights[filled]
+        at = np.searchsorted(self._grid, numbers)
+        at += at + (self._grid.take(at, mode="clip") == numbers) + labels * size
+        counts = np.bincount(at, weights, 2 * size).reshape(2, size)
         scaled = numbers / self._unit - self._middle / self._unit
-        moments = [np.bincount(labels, weights * scaled**p, 2) for p in (1, 2)]
-        return np.column_stack([counts, *moments])
+        parts = (weights * (labels == c) * scaled for c in (0, 1))
+        return np.hstack([counts, [[part.sum(), part @ scaled] for part in parts]])
 
     def shift(
         self, rule: Rule, sums: Floats, schema: Schema, wording: Wording
@@ -144,13 +145,25 @@ class QuantileSketch:
         return [schema.show(self.j, value) for value in format_apart(one, other)]
 
 
-def pair_sums(first: Floats, second: Floats, labels: Ints, weights: Floats) -> Floats:
-    """Return each sample's second moments of two columns' ranks and a constant."""
-    filled = ~np.isnan(first + second)
-    ranks = np.column_stack([first, second, np.ones(len(first))])[filled]
-    return np.array(
-        [ranks.T @ (ranks * (weights * (labels == c))[filled, None]) for c in (0, 1)]
-    )
+def pair_sums(ranks: Floats, labels: Ints, weights: Floats) -> Floats:
+    """Return the second moments of each pair of `ranks` and a constant.
+
+    The shape is (column, column, sample, 3, 3). A pair counts the rows that fill both.
+    """
+    sums = np.zeros((2, 3, 3, len(ranks), len(ranks)))
+    for c in (c for c in (0, 1) if (labels == c).any()):
+        roots, is_empty = np.sqrt(weights * (labels == c)), np.isnan(ranks)
+        values, ones = ranks * roots, roots[None]
+        if is_empty.any():
+            values[is_empty], ones = 0, roots * ~is_empty
+        products, firsts = values @ values.T, values @ ones.T
+        squares = (
+            values**2 @ (ones > 0).T if len(ones) > 1 else np.c_[products.diagonal()]
+        )
+        moments = squares, products, firsts, products, squares.T, firsts.T
+        for at, moment in enumerate([*moments, firsts, firsts.T, ones @ ones.T]):
+            sums[c, at // 3, at % 3] = moment
+    return sums.transpose(3, 4, 0, 1, 2)
 
 
 def describe_pair(rule: Rule, sums: Floats, schema: Schema, wording: Wording) -> Clause:

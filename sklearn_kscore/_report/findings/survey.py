@@ -313,8 +313,8 @@ class _CorrelationMeasure(_Measure):
         self._size = rows.size(rule)
 
     def moments(self, cells: Cells, labels: Ints, weights: Floats) -> Floats:
-        first, second = (sketch.ranks(cells) for sketch in self._sketches)
-        return pair_sums(first, second, labels, weights)
+        ranks = np.array([sketch.ranks(cells) for sketch in self._sketches])
+        return np.asarray(pair_sums(ranks, labels, weights)[0, 1])
 
     def summary(self, counts: Floats, moments: Any, wording: Wording) -> _Summary:
         clause = describe_pair(self.rule, moments, self.schema, wording)
