@@ -45,6 +45,7 @@ class Resampler:
 
     design: UnitDesign
     is_exact: bool = True
+    in_orbits = False
 
     def n_draws(self, n_resamples: int) -> int:
         """Return how many labelings `batches` yields, the observed one included."""
@@ -70,7 +71,9 @@ class Resampler:
 
 
 class OrbitResampler(Resampler):
-    """Permutes two classes of rows that are in random order, as `Orbits` explains."""
+    """Permutes rows that are in random order, as `Orbits` explains."""
+
+    in_orbits = True
 
     def batches(
         self, n_resamples: int, rng: np.random.Generator, size: int

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from .._core.permutation.sums import Labelings
-from .._design.resampling import resampler_of
+from .._design.resampling import OrbitResampler, resampler_of
 from .._report.findings.rows import Candidate
 from .._two_sample.plan import Plan
 from .._two_sample.statistics.base import Statistic
@@ -70,7 +70,7 @@ def for_all_functions(
     ]
     layout = plan.layout
     design = replace(layout.design, scores=scores)
-    resampler = resampler_of(design)
+    resampler = (OrbitResampler if plan.resampler.in_orbits else resampler_of)(design)
     if series and layout.weights is None:
         resampler = Shifts(design, np.argsort(series.order)[layout.positions])
     assert plan.search is not None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._design.subjects import subjects_in
-from .._format import format_list, format_pvalue, format_share
+from .._format import MOST_NAMED, format_list, format_pvalue, format_share
 from .._input.reading.tables import Table
 from .._report.base import Report
 from .._report.drawing.overviews import draw_losses, draw_moves, draw_scores
@@ -34,7 +34,7 @@ _MOSTLY = 0.5
 _LEAST_SHOWN = 1e-6
 NAMES = "reference", "new"
 # More panels or names than these could not be read.
-_PANELS, _MOST_NAMED, _MOST_IDLE = 4, 3, 5
+_PANELS, _MOST_NAMED = 4, 3
 _ASSUMPTION = "This assumes that the outcome follows from the columns as it did."
 _ARRIVAL = "This assumes that a label's arrival does not depend on the outcome."
 
@@ -291,7 +291,7 @@ class ImpactResult(Report):
         used = {name for finding in changes[:n_moving] for name in finding.columns}
         names = [c for f in changes[n_moving:] for c in f.columns or [str(f)]]
         names = [name for name in dict.fromkeys(names) if name not in used]
-        only = names and f"the change in {format_list(names, most=_MOST_IDLE)}."
+        only = names and f"the change in {format_list(names, most=MOST_NAMED)}."
         return [
             worse,
             Section("What moves the predictions", items=moving),

@@ -9,7 +9,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._core.memory import slices
 from .._core.permutation.pvalues import StepDownMaximum, merge_ties
 from .._core.permutation.sums import Labelings
-from .._design.resampling import OrbitResampler, Resampler
+from .._design.resampling import Resampler
 from .._report.findings.rows import Candidate
 from .._sources.chunks import track
 from .._typing import Floats
@@ -137,7 +137,7 @@ def _batches(
 ) -> Iterable[Labelings]:
     design = resampler.design
     cells = max(len(design.labels), width) * len(design.compared)
-    if isinstance(resampler, OrbitResampler):  # each batch transforms the sums anew
+    if resampler.in_orbits:  # each batch transforms the sums anew
         widest *= 2
     size = int(np.clip(BATCH_CELLS // cells, 1, widest))
     total = -(-resampler.n_draws(options.n_resamples) // size)

@@ -201,9 +201,10 @@ class Planner:
         )
         resampler = self.resample_design(layout.design)
         design = layout.design
-        is_plain = type(resampler) is Resampler and design.counts.shape == (1, 2)
-        is_plain &= layout.is_rowwise and design.scores is None
-        if is_plain and design.counts.min() >= _ORBIT_ROWS:
+        counts = design.counts
+        is_plain = type(resampler) is Resampler and len(counts) == design.n_free == 1
+        fewest = counts.min() if design.scores is None else counts.sum() / 2
+        if is_plain and layout.is_rowwise and fewest >= _ORBIT_ROWS:
             resampler = OrbitResampler(design, resampler.is_exact)
         context = self._scheme.context(layout)
         space = Workspace(layout, pilot, resampler, context, self._for_findings(layout))

@@ -12,6 +12,7 @@ from sklearn_kscore._core.permutation.labelings import UnitDesign
 from sklearn_kscore._core.permutation.orbits import Orbits
 from sklearn_kscore._core.permutation.pvalues import StepDownMaximum, pooled_step_down
 from sklearn_kscore._core.permutation.sums import FeatureSums, Labelings
+from sklearn_kscore._design.resampling import OrbitResampler
 
 DESIGNS = [
     UnitDesign(np.array([0, 1, 1, 0, 1, 1]), np.zeros(6, int), np.ones(6, int)),
@@ -99,3 +100,15 @@ def test_orbits_are_closed_and_give_the_plain_products(n_units, size, rng):
     both = orbits.transformed(orbits.transformed(matrix).T)
     wanted = np.einsum("ib,ij,jb->b", drawn, matrix, drawn)
     np.testing.assert_allclose(orbits.forms(both, coordinates), wanted)
+
+
+def test_orbits_give_each_score_its_plain_quadratic_form(rng):
+    labels, ones = np.arange(32) % 4, np.ones(32, int)
+    design = UnitDesign(labels, 0 * ones, ones, scores=rng.normal(size=(4, 2)))
+    (batch,) = OrbitResampler(design).batches(15, rng, 16)
+    matrix = np.cov(rng.normal(size=(32, 5)))
+    for c in 0, 1:
+        v = design.scores[batch.labels, c] - design.scores[:, c].mean()
+        wanted = np.einsum("ib,ij,jb->b", v, matrix, v)
+        found = batch.only(c).dense_quadratic(matrix, np.float64)
+        np.testing.assert_allclose(found / found[0], wanted / wanted[0])

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
 
 from ..._typing import Floats, Ints, Matrix
-from ..matrices import column_dots, dense, is_sparse
+from ..matrices import column_dots, dense, is_sparse, quadratic_forms
 from ..memory import LARGE_CELLS, slices
 from .labelings import UnitDesign, membership
 from .orbits import Orbits
@@ -142,13 +142,25 @@ class Labelings:
         )
         return np.asarray(sum(w * form(v) / np.maximum(e, 1e-300) for w, v, e in terms))
 
+    def dense_quadratic(self, matrix: Floats, dtype: type) -> Floats:
+        """Do as `quadratic`, for a dense symmetric matrix."""
+        return self.quadratic(partial(quadratic_forms, matrix), dtype)
+
 
 class OrbitLabelings(Labelings):
-    """Labelings of two classes that come in whole `orbits`."""
+    """Labelings that come in whole `orbits`, of two classes or for one score."""
 
     def __init__(self, design: UnitDesign, labels: Ints, orbits: Orbits) -> None:
         super().__init__(design, labels)
         self.orbits = orbits
+
+    def _for(self, design: UnitDesign, c: int) -> Labelings:
+        return OrbitLabelings(design, self.labels, self.orbits)
+
+    def dense_quadratic(self, matrix: Floats, dtype: type) -> Floats:
+        both = self.orbits.transformed(self.orbits.transformed(matrix).T)
+        forms = self.orbits.forms(both, self.coordinates(dtype))
+        return self.quadratic(lambda _: forms, dtype)
 
     def coordinates(self, dtype: type) -> Floats:
         """Return one contrast for each orbit, in the orbits' basis."""

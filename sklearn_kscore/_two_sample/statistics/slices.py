@@ -12,7 +12,7 @@ from ... import _limits as limits
 from ..._core.matrices import dense, factor_flags, is_sparse
 from ..._core.permutation.labelings import UnitDesign, membership
 from ..._core.permutation.sums import FeatureSums, Labelings, chi2_as_square
-from ..._design.resampling import OrbitResampler, Resampler
+from ..._design.resampling import Resampler
 from ..._features.bank import Counts, count_slices
 from ..._features.cells import Cells
 from ..._features.maps import Pilot, Rows
@@ -62,8 +62,8 @@ class _SliceCounts:
         self.sums = resampler.standardise(
             _fastest(counts.by_unit, dtype), dtype, pooled=False
         )
-        in_orbits = isinstance(resampler, OrbitResampler)  # that is quicker still
-        if not in_orbits and _has_few_patterns(counts, design.sizes):
+        # Orbits are quicker still.
+        if not resampler.in_orbits and _has_few_patterns(counts, design.sizes):
             owners = np.array([entry.rule.subject for entry in counts.listed])
             self.sums.factors = factor_flags(
                 counts.by_unit.astype(dtype, copy=False), owners

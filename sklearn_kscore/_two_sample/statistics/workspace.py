@@ -7,13 +7,12 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ..._core.matrices import column_dots, dense, quadratic_forms
+from ..._core.matrices import column_dots, dense
 from ..._core.memory import LARGE_CELLS
 from ..._core.permutation.sums import (
     MANY_CLASSES,
     FeatureSums,
     Labelings,
-    OrbitLabelings,
 )
 from ..._design.resampling import Resampler
 from ..._features.context import Context
@@ -201,13 +200,6 @@ class _Quadratic(_Standardised):
 
     def __call__(self, batch: Labelings) -> Floats:
         n_units, design = len(batch.labels), batch.design
-        if isinstance(batch, OrbitLabelings) and isinstance(self.matrix, np.ndarray):
-            orbits = batch.orbits
-            both = orbits.transformed(orbits.transformed(self.matrix).T)
-            forms = orbits.forms(both, batch.coordinates(self.dtype))
-            return np.asarray(
-                forms * design.class_weights[0] / self.scale / batch.energies[0]
-            )
         is_even = design.counts.sum(axis=0).max() * MANY_CLASSES <= n_units * 2
         if batch.is_by_members and is_even and n_units <= _MOST_CENTRED:
             if self._centred is None:
@@ -215,7 +207,9 @@ class _Quadratic(_Standardised):
                 both = design.centre(np.ascontiguousarray(half.T))
                 self._centred = (both + both.T) / self.dtype(2 * self.scale)
             return batch.within_classes(self._centred)
-        return batch.quadratic(self._form, self.dtype)
+        if isinstance(self.matrix, np.ndarray):
+            return batch.dense_quadratic(self.matrix, self.dtype) / self.scale
+        return batch.quadratic(self._form, self.dtype) / self.scale
 
     def among(self, part: Part) -> Statistic | None:
         # A graph's diagonal is made for all rows, and few of its edges would be left.
@@ -224,9 +218,7 @@ class _Quadratic(_Standardised):
         return replace(self, matrix=self.matrix[np.ix_(part.units, part.units)])
 
     def _form(self, contrasts: Floats) -> Floats:
-        if isinstance(self.matrix, np.ndarray):
-            return quadratic_forms(self.matrix, contrasts) / self.scale
-        return column_dots(self.matrix @ contrasts, contrasts) / self.scale
+        return column_dots(self.matrix @ contrasts, contrasts)
 
 
 def pooled_squares(
