@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 _CGROUP_LIMITS = (
@@ -25,6 +26,7 @@ def slices(n_items: int, cells_each: int, budget: int = CACHE_CELLS) -> Iterator
         yield slice(start, min(start + step, n_items))
 
 
+@cache
 def machine_bytes() -> int:
     """Return the memory of this machine or container; 16 GB where it is unknown."""
     total = _ASSUMED_BYTES

@@ -49,7 +49,7 @@ def test_what_cannot_be_done_is_refused_by_name(options, message):
 def test_data_that_cannot_support_a_design_say_why():
     a, b = ROWS
     with pytest.raises(ValueError, match="with Dask"):
-        run(da.from_array(a), da.from_array(b), ordered=True)
+        run(da.from_array(a), da.from_array(b), adjust_for=0)
     with pytest.raises(
         ValueError,
         match=r"'x0' has an autocorrelation time .* rows per sample are needed",

@@ -48,7 +48,7 @@ def is_lazy(data: object) -> bool:
 
 def as_narwhals(data: TableLike) -> Any:
     """Return a narwhals frame or Series, or None for any other kind of data."""
-    if is_lazy(data):
+    if isinstance(data, np.ndarray) or is_lazy(data):
         return None
     if is_stream(data):
         raise TypeError(f"Cannot read a {type(data).__name__}; collect it first.")
