@@ -37,6 +37,9 @@ _PARTS, _SAME_COURSE = 12, 0.75
 # A series whose neighbours correlate by r has a time of about 2 / (1 - r). A column has
 # steps if its time is this many times as long, unless r is at least the second number.
 _STEPPED, _SMOOTH = 3, 0.9
+# Rows this far apart differ by this factor more than neighbours, if those correlate by
+# 0.2. The steps between a few classes add less. Three standard errors are added to it.
+_CLOSE_BY, _FURTHER = 4, 1.1
 # A column that sorts the rows takes this share of its steps in one direction.
 _ONE_WAY = 0.9
 # A time that is this many times as long as in some sample alone is owed to a change.
@@ -101,7 +104,8 @@ def find_order(views: Sequence[View], has_clock: bool) -> Order | None:
             order.slow.append(j)
     if times and not has_clock:
         slowest = max(times, key=times.__getitem__)
-        is_shared &= not _has_steps(thinned, slowest, times[slowest])
+        if _has_steps(thinned, slowest, times[slowest]):
+            is_shared &= _drifts_quickly(views[-1], slowest)
     return order if is_shared else None
 
 
@@ -130,6 +134,20 @@ def _has_steps(tables: Sequence[Table], j: int, time: float) -> bool:
     likeness = sum(z[1:] @ z[:-1] for z in scores) / (sum(z @ z for z in scores) or 1)
     is_slow = TIMES_WANTED * time > min(map(len, tables))
     return bool(is_slow and likeness < _SMOOTH and time * (1 - likeness) > 2 * _STEPPED)
+
+
+def _drifts_quickly(view: View, j: int) -> bool:
+    """Tell whether, in every sample, neighbours are more alike than rows close by.
+
+    That is so in a series with a long memory, and not within the steps of a file.
+    """
+    for i in _long_samples(view):
+        cells = view.tables[i].take(_stretches(view.rows[i])).values[:, [j]]
+        z = normal_scores(dense(cells))[:, 0]
+        near, further = (np.abs(z[lag:] - z[:-lag]).mean() for lag in (1, _CLOSE_BY))
+        if further <= near * (_FURTHER + 3 / len(z) ** 0.5):
+            return False
+    return True
 
 
 def _stretches(rows: Ints) -> Ints:

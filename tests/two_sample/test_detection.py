@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import warnings
 from functools import partial
 
 import dask.dataframe as dd
@@ -10,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.signal import lfilter
 from simulated import series
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
@@ -428,3 +430,11 @@ def test_hours_of_a_few_days_differ_only_by_chance(rng):
     draws = (rng.choice(9000, 1000, replace=False) for _ in range(100))
     # At a level of 0.001, two in 100 happen once in 200 times.
     assert sum(forms_differ(times.take(at), at // 4500) for at in draws) < 2
+
+
+@pytest.mark.parametrize("quick", [0, 0.6])
+def test_slow_levels_are_a_series_only_with_a_quick_dependence_too(quick, rng):
+    levels = rng.normal(size=(2, 5, 3)).repeat(400, axis=1)
+    a, b = levels + lfilter([1], [1, -quick], rng.normal(size=levels.shape), axis=1)
+    with warnings.catch_warnings(action="ignore"):
+        assert two_sample_test(a, b, n_resamples=19).design["ordered"] == (quick > 0)
