@@ -40,6 +40,10 @@ from .result import ClosenessResult
 _FEWEST_DISTINCT = 8
 # A holdout from a random split is said to differ at most this often.
 _HOLDOUT_LEVEL = 0.01
+_AS_THEY_ARE = (
+    " The bounds hold for the process behind it. To compare just these rows, shuffle "
+    "them and leave out their times."
+)
 
 
 def closeness_test(
@@ -120,7 +124,7 @@ def closeness_test(
         three, ignored = with_keys_aside(three, left, finds_keys=False)
         samples, found = with_keys_aside(three.pair(0, 1), None)
         if sentence := found.sentence(samples.source.schema, can_overrule=False):
-            add_note(sentence)
+            add_note(sentence + _AS_THEY_ARE * found.ordered)
         source = samples.source
         if (n_columns := len(source.single)) > limits.CLOSENESS_COLUMNS:
             raise ValueError(
