@@ -63,8 +63,8 @@ def closeness_test(
     The gap is the largest difference in the share of rows that pass a filter. Filters
     are intervals and sets of one column's values, coarse conditions on any two columns,
     relations between columns, repeated rows, and the rows that a cross-fitted
-    classifier picks. Keys are set aside, and subjects allowed for, as in
-    :func:`two_sample_test`. Otherwise rows must be independent.
+    classifier picks. Keys are set aside, and subjects and series allowed for, as in
+    :func:`two_sample_test`.
 
     Parameters
     ----------

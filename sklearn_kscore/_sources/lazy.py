@@ -55,7 +55,8 @@ class _Reader:
     """Reads a chunk in the same way at every pass.
 
     `id_names` are the columns of groups and strata. With `keeps_order` the rows are
-    not sorted. The `constant` columns keep only their empty cells.
+    not sorted. The `constant` columns keep only their empty cells, and the `blank` ones
+    among them not even those.
     """
 
     id_names: Sequence[Any]
@@ -66,6 +67,7 @@ class _Reader:
     schema: Schema
     single: Bools
     constant: Sequence[int] = ()
+    blank: Sequence[int] = ()
 
     def _read(self, chunk: TableLike) -> tuple[Table, list[Any], Ints, Ints, int]:
         """Return the rows in order, their runs' IDs and starts, and a checksum."""
@@ -107,6 +109,7 @@ class _Reader:
         if self.constant:
             values = values.astype(np.float64)
             values[:, self.constant] *= 0
+            values[:, [*self.blank]] = 0
             levels |= {j: ("",) for j in self.constant if j in levels}
         schema = replace(self.schema, levels=levels, empty=table.schema.empty)
         return equalised(Table(values, schema), self.single)
@@ -132,10 +135,9 @@ class _Reader:
         self, clock: int | None, chunk: TableLike, argument: tuple[int, int]
     ) -> list[Floats]:
         table, order = self._again(chunk, argument[0])
-        is_timed = clock is not None and len(table)
-        return [
-            self.column(table, clock or 0) if is_timed else order + 1.0 * argument[1]
-        ]
+        if clock is None or not len(table):
+            return [order + 1.0 * argument[1]]
+        return [self.column(table, clock)]
 
 
 @dataclass
@@ -203,9 +205,12 @@ class LazySource:
         """Return a column's values in all rows."""
         sample = Table(np.empty((0, self.schema.n_columns)), self.schema)
         schema = select_columns(sample, [j], None).schema
-        constant = [0] * (j in self.reader.constant)
         reader = replace(
-            self.reader, schema=schema, single=self.single[[j]], constant=constant
+            self.reader,
+            schema=schema,
+            single=self.single[[j]],
+            constant=[0] * (j in self.reader.constant),
+            blank=[0] * (j in self.reader.blank),
         )
         parts = [o.values[_order(o, self.schema)[j]] for o in self.outlines]
         settled = [replace(part, table=reader.settled(part.table)) for part in parts]
@@ -232,6 +237,10 @@ class LazySource:
         return np.concatenate([*chain(*parts)])
 
     def blanked(self, columns: Sequence[int]) -> "LazySource":
+        reader = self.with_constant(columns).reader
+        return replace(self, reader=replace(reader, blank=[*reader.blank, *columns]))
+
+    def with_constant(self, columns: Sequence[int]) -> "LazySource":
         """Return the source in which some columns keep only their empty cells."""
         constant = [*self.reader.constant, *columns]
         return replace(self, reader=replace(self.reader, constant=constant))

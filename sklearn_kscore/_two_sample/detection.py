@@ -59,10 +59,8 @@ def detect(
         clock, aside = _clock(found), found.set_aside
         times = None if clock is None else samples.columns([clock]).values[:, 0]
         if (subject := found.groups) is not None:
-            cells, aside = (
-                samples.columns([subject]).values[:, 0],
-                aside | {subject: ""},
-            )
+            cells = samples.columns([subject]).values[:, 0]
+            aside = aside | {subject: ""}
             samples = replace(samples, groups=number_subjects(cells))
     samples = set_aside(samples, aside, options)
 
@@ -175,8 +173,8 @@ def set_aside(
     """
     if not reasons:
         return samples
-    if not samples.source.is_local:
-        return replace(samples, source=samples.source.blanked(list(reasons)))
+    if isinstance(samples.source, LazySource):
+        return replace(samples, source=samples.source.with_constant(list(reasons)))
     labels, tables = samples.row_labels(), samples.tables
     copies = [table.values.copy() for table in tables]
     ends, donors = np.cumsum([len(table) for table in tables]), {}

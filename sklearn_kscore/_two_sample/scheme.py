@@ -34,8 +34,8 @@ from .options import Options
 # A sample gets a warning if its effective size is below this number, or below this
 # share of its rows. Both are rules of thumb.
 _FEW_EFFECTIVE, _LOW_SHARE = 30, 0.05
-# What the design of a row takes at the peak, as measured.
-_BYTES_PER_ROW = 100
+# What each row of a series takes at the peak, as measured.
+_BYTES_PER_ROW = 80
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,7 @@ class Scheme:
     """The samples as they are tested, and the design of their `rows`.
 
     `rows` is None where the design needs no entry for each row, since they may be too
-    many to list.
-    `covariates` are those of all rows, with their positions among the columns.
+    many to list. `covariates` are those of all rows, with their positions.
     `doubt` says why a rejection could not be trusted, if the level cannot be held.
     """
 
@@ -114,16 +113,11 @@ def choose_scheme(samples: Samples, options: Options) -> Scheme:
     if options.ordered:
         found = options.found
         measured = samples.blanked(found.unmeasured) if found.unmeasured else samples
-        blocks, kept, too_short = blocks_of(
-            views_of(measured, found.clock, found.times),
-            rows_in_order(
-                labels,
-                source.times(found.clock)
-                if isinstance(source, LazySource)
-                else found.times,
-            ),
-            not found.ordered,
-        )
+        views, times = views_of(measured, found.clock, found.times), found.times
+        if isinstance(source, LazySource):
+            times = source.times(found.clock)
+        in_order = rows_in_order(labels, times)
+        blocks, kept, too_short = blocks_of(views, in_order, not found.ordered)
         doubt = doubt or too_short
         groupings.append(blocks)
     cells = labels if strata is None else pair_codes(strata, labels)

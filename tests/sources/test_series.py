@@ -95,8 +95,9 @@ def test_subjects_may_lie_in_both_streams(rng):
 
 
 def test_dask_array_takes_ignore(rng):
-    a, b = rng.normal(size=(2, 400, 3))
+    a, b = rng.normal(size=(2, 900, 3))
     b[:, :2] += 1
+    b[::2, 0] = np.nan
     result = run(da.from_array(a), da.from_array(b), ignore=0)
     assert [f.columns for f in result.findings] == [("x1",)]
 
@@ -112,3 +113,12 @@ def test_closeness_of_a_series_allows_for_its_dependence(opened, rng):
     b["noise"] += 1  # the largest gap between the two normals is 0.38
     low = ks.closeness_test(opened(a), opened(b), random_state=0).gap_interval[0]
     assert 0.3 < low < 0.38
+
+
+def test_series_may_have_empty_partitions_times_and_another_order_of_columns(rng):
+    a, b = series(rng, 0.9)
+    b.loc[b.index[::50], "time"] = pd.NaT
+    a.loc[a.index[::50], "time"] = pd.NaT
+    a = dd.from_pandas(a, npartitions=30)
+    result = run(a[a.time.isna() | (a.time > "2020-01-01 08:00")], b[b.columns[::-1]])
+    assert result.design["ordered"] and list(result.design["set_aside"]) == ["time"]
