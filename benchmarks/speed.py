@@ -91,6 +91,7 @@ start = time.perf_counter()
 {}
 print(time.perf_counter() - start)
 """
+TURNS = 3
 ON_DASK = """
 import dask, dask.array as da, distributed
 dask.config.set({{"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}})
@@ -119,14 +120,10 @@ def against_release(quick, baseline):
     header("Seconds", "Call", "Now", "Baseline", "Ratio")
     for name, job in jobs.items():
         command = [sys.executable, "-c", TIMED.format(*job)]
-        now, then = (
-            float(
-                subprocess.check_output(
-                    command, cwd=folder, env=os.environ | {"PYTHONPATH": ""}
-                )
-            )
-            for folder in (Path(__file__).parents[1], baseline)
-        )
+        run = partial(subprocess.check_output, env=os.environ | {"PYTHONPATH": ""})
+        folders = Path(__file__).parents[1], baseline
+        turns = [[float(run(command, cwd=f)) for f in folders] for _ in range(TURNS)]
+        now, then = np.min(turns, axis=0)
         row(name, f"{now:.3g}", f"{then:.3g}", f"{now / then:.2f}")
 
 
