@@ -165,12 +165,13 @@ class _SpanCounter(SliceCounter):
             edges = np.unique(spans)
             # For so few edges, this is quicker than a binary search. An empty cell
             # reaches no edge, and so lies below every span.
-            bins = (cells[j] >= edges[:, None]).sum(axis=0, dtype=np.uint16)
+            reached = (cells[j] >= edges[:, None]).view(np.uint8)
+            bins = reached.sum(axis=0, dtype=np.min_scalar_type(len(edges)))
             places = bins.astype(np.intp) * units.count + units.of_rows
             sums = np.bincount(places, units.weights, (len(edges) + 1) * units.count)
-            below = sums.reshape(-1, units.count).cumsum(axis=0)
-            low, high = np.searchsorted(edges, spans)
-            counts[self._owners == i] = below[high] - below[low]
+            starts = np.r_[np.nan, edges]
+            inside = (starts >= spans[0, :, None]) & (starts < spans[1, :, None])
+            counts[self._owners == i] = inside * 1.0 @ sums.reshape(-1, units.count)
         return counts.T
 
 
