@@ -1,3 +1,5 @@
+"""The seeds and fixtures of the tests, and of the examples in docstrings and docs."""
+
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -10,6 +12,19 @@ settings.register_profile(
     "seeded", derandomize=True, max_examples=25, deadline=None, database=None
 )
 settings.load_profile("seeded")
+default_rng = np.random.default_rng
+
+
+def reseed():
+    """Seed the calls without a `random_state`, whatever ran before in this process."""
+    seeds = np.random.SeedSequence(0)
+    np.random.seed(0)  # noqa: NPY002
+    np.random.default_rng = lambda seed=None: default_rng(
+        seeds.spawn(1)[0] if seed is None else seed
+    )
+
+
+pytest_fixture_setup = pytest_runtest_call = reseed
 
 
 @pytest.fixture
