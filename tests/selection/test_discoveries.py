@@ -9,6 +9,7 @@ import pytest
 from level import assert_level
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
+from scipy.signal import lfilter
 
 from sklearn_kscore import MinimumRiskSelector, _limits
 from sklearn_kscore._core.conditional.regression import Regression
@@ -140,6 +141,15 @@ def test_long_table_finds_a_weak_cause_that_its_first_rows_miss(monkeypatch, rng
     y = np.abs(X[:, 0]) + 0.05 * X[:, 1] + 0.5 * rng.normal(size=6000)
     X[:, 2] = X[:, 0] + 0.2 * X[:, 2]
     assert claims(X, y) == [[0], [1]]
+
+
+@pytest.mark.parametrize("is_continuous", [True, False])
+def test_noisy_product_of_correlated_causes_is_no_discovery(is_continuous, rng):
+    X = lfilter([0.6], [1, -0.8], rng.normal(size=(10_000, 12)))[:, 8:]
+    X[:, 3] = X[:, 0] * X[:, 2] + 0.1 * rng.normal(size=len(X))
+    y = X[:, 0] * X[:, 2] + np.cos(4 * X[:, 0]) + 2 * rng.normal(size=len(X))
+    found = claims(X, y if is_continuous else y > 0)
+    assert [0] in found and all({0, 2} & set(claim) for claim in found)
 
 
 def test_too_wide_a_table_is_screened_with_a_warning(monkeypatch, rng):

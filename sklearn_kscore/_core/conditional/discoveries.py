@@ -8,7 +8,7 @@ prediction from all the others. Rivals that it cannot beat become its stand-ins.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 from itertools import islice
 from typing import NamedTuple
 
@@ -23,8 +23,9 @@ from .search import Model
 from .terms import Term, tensor
 
 # A column is predicted until a round of terms leaves this share of what the last left.
-# Of a category, so many functions are predicted. Both are time budgets.
-_STALLED, _PREDICTED = 0.9, 4
+# Of a category, so many functions are predicted. So many of the prediction's products
+# are tried in the column's place. All are time budgets.
+_STALLED, _PREDICTED, _PRODUCTS = 0.9, 4, 8
 # With more terms than this, the errors of their ranks add up. It is a rule of thumb.
 _MANY = 10
 # A claim is clear if it passes both tests at this share of their level. No claim stands
@@ -157,37 +158,42 @@ class Judge:
         return float(np.exp(-max(self._rest(term).evidence(largest, j)[0], 0)))
 
     def _beats(
-        self, term: Term, j: int, rival: Floats, bound: Callable[[float], float]
+        self,
+        term: Term,
+        j: int,
+        rivals: list[Term | Floats],
+        bound: Callable[[float], float],
     ) -> float:
-        """Return a p-value for the hypothesis that a rival matters instead.
+        """Return a p-value for the hypothesis that some rivals matter instead.
 
-        It is the `bound` for the term's log likelihood ratio against the rival. If that
-        is not clear, as when both matter, the term may also show that it adds to it.
+        It is the `bound` for the term's log likelihood ratio against the best of them.
+        If that is not clear, as when both matter, it may show that it adds to them all.
         """
-        rest, features = self._rest(term), self._model.dictionary.features(term)[0]
-        with_rival = rest.linked.plus(rival)
-        pvalue = bound(max(rest.linked.lead(features, with_rival), 0))
+        rest, of = self._rest(term), self._model.dictionary.features
+        parts = [of(r)[0] if isinstance(r, Term) else r for r in (term, *rivals)]
+        fits = list(map(rest.linked.plus, parts[1:]))
+        pvalue = bound(max(min(rest.linked.lead(parts[0], fit) for fit in fits), 0))
         if pvalue > _CLEAR**2:
-            evidence = rest.evidence(term, j, with_rival)[0]
+            with_all = reduce(Regression.plus, parts[2:], fits[0])
+            evidence = rest.evidence(term, j, with_all)[0]
             pvalue = min(pvalue, _SECOND_TRY * np.exp(-evidence))
         return float(pvalue)
 
-    def _at_its_best(self, term: Term, columns: tuple[int, ...]) -> Floats:
-        """Return the features of some columns in the size that best replaces a term."""
-        dictionary = self._model.dictionary
-        best = self._rest(term).evidence(dictionary.largest(columns))[1]
-        return dictionary.features(best)[0]
+    def _at_its_best(self, term: Term, *choices: tuple[int, ...]) -> Term:
+        """Return the columns and the size that best replace a term."""
+        largest = map(self._model.dictionary.largest, choices)
+        return max(map(self._rest(term).evidence, largest))[1]
 
     def _against_columns(self, term: Term, j: int) -> dict[int, float]:
         """Return a p-value against each column that resembles `j`."""
         dictionary, chances = self._model.dictionary, {}
         for k in dictionary.neighbours(j):
             swapped = dictionary.swapped(term, j, k)
-            p = self._beats(term, j, dictionary.features(swapped)[0], _of_many)
+            p = self._beats(term, j, [swapped], _of_many)
             if p > _CLEAR**5:
                 # A rival may take another size, and pays for that as in Akaike's rule.
                 best = self._at_its_best(term, swapped.columns)
-                p = max(p, self._beats(term, j, best, lambda d: _of_many(d + 1)))
+                p = max(p, self._beats(term, j, [best], lambda d: _of_many(d + 1)))
             chances[k] = p
         return chances
 
@@ -199,11 +205,12 @@ class Judge:
             return 0.0, []
         functions = self._model.dictionary.functions
         others = [functions(k, term.size) for k in term.columns if k != j]
-        rivals = [tensor([twin.curves(term.size), *others])[0]]
-        # A column that is the product of two others may stand for just that.
-        if not others and len(twin.terms[0].columns) > 1:
-            rivals.append(self._at_its_best(term, twin.terms[0].columns))
-        return max(self._beats(term, j, r, _of_one) for r in rivals), twin.columns
+        rivals: list[Term | Floats] = [tensor([twin.curves(term.size), *others])[0]]
+        # A column that is made of a product may stand for just that.
+        if products := [t.columns for t in twin.terms if len(t.columns) > 1]:
+            best = self._at_its_best(term, *products[:_PRODUCTS])
+            rivals += [best, self._model.dictionary.largest(best.columns)]
+        return self._beats(term, j, rivals, _of_one), twin.columns
 
 
 def _of_one(ratio: float) -> float:
