@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from scipy.stats import mode
 
 from .. import _limits as limits
 from .._core.columns import column_basis, evenly_spaced, normal_scores
@@ -207,7 +208,11 @@ def _jumps(tables: Sequence[Table], j: int, least: float) -> bool:
         np.concatenate([dense(table.values[:, [j]]).ravel() for table in tables]) * 1.0
     )
     ends = np.cumsum([len(table) for table in tables])[:-1]
-    for form in column_basis(cells, j in tables[0].schema.levels, most_levels=_PARTS):
+    forms = [*column_basis(cells, j in tables[0].schema.levels, most_levels=_PARTS)]
+    # No trend makes a column stick, unless at a floor or a ceiling.
+    if np.nanmin(cells) < mode(cells, nan_policy="omit").mode < np.nanmax(cells):
+        forms.append(np.r_[0.0, cells[1:] == cells[:-1]])
+    for form in forms:
         courses = np.array([_course(part) for part in np.split(form, ends)])
         gap, spreads = np.ptp(courses.mean(axis=1)), courses.std(axis=1)
         if gap > least * np.sqrt(spreads.min() * spreads.max()) + 1e-9:

@@ -54,7 +54,7 @@ class Spectrum:
     def __init__(self, n_features: int) -> None:
         self._energies = np.zeros((_N_BANDS, n_features))
         self._counts, self._frequencies = np.zeros((2, _N_BANDS))
-        self._concentrations = np.zeros(n_features)
+        self._concentrations, self._cumulants = np.zeros((2, n_features))
 
     def add(self, series: Floats) -> None:
         """Take in an array of shape (steps, series, features). Means do not count."""
@@ -70,7 +70,12 @@ class Spectrum:
             energies = pooling @ squares.sum(axis=1)
             self._energies[:, cut] += energies
             n_coefficients = max(len(bands) * n_series, 1)
-            self._concentrations[cut] += energies.sum(axis=0) ** 2 / n_coefficients
+            normal = energies.sum(axis=0) ** 2 / n_coefficients
+            self._concentrations[cut] += normal
+            squares = np.square(moves - moves.mean(axis=0), dtype=np.float64)
+            self._cumulants[cut] += (
+                np.einsum("ijk,ijk->k", squares, squares) - 3 * normal
+            )
 
     def longest_time(self, step: float, n_searches: int = 1) -> tuple[Time, int]:
         """Return the longest time in rows, given those of a `step`, and its feature.
@@ -91,13 +96,16 @@ class Spectrum:
         totals = np.maximum(self._energies.sum(axis=0) ** 2, 1e-300)
         inflations = counts.sum() * self._concentrations / totals
         margin = 2 * np.log(energies.shape[1] * n_searches / _FALSE_FINDS)
+        # A feature of m rare events has a rarity of 1 / m, and two of them that meet by
+        # chance would pass for dependence. Bernstein's inequality allows for that.
+        rarities = self._cumulants.clip(0) / totals
         best = 0.0, Time(), 0
         # Quick dependence would drown a weak, slow one. So the fit is repeated, with
         # one more octave left out each time.
         for end in range(len(used), 2, -2):
             bands = energies[:end], counts[:end], shapes[:end]
-            found = _fit(*bands, times, margin, inflations)
-            best = max(best, found)
+            tails = (1 + rarities * np.sqrt(margin * counts[:end].sum()) / 6) ** 2
+            best = max(best, _fit(*bands, times, margin, inflations * tails))
         return best[1:]
 
 

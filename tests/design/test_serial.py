@@ -14,7 +14,7 @@ from sklearn_kscore import (
     two_sample_test,
 )
 from sklearn_kscore._input.reading.tables import read_table
-from sklearn_kscore._serial.dependence import times_of_column
+from sklearn_kscore._serial.dependence import times_of_column, times_of_features
 
 
 def run(a, b, **options):
@@ -100,10 +100,40 @@ def test_gaps_between_blocks_do_not_keep_step_with_the_hours(n_rows, rng):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn_kscore.exceptions.DataWarning")
-def test_series_of_five_autocorrelation_times_is_seldom_said_to_differ(rng):
+@pytest.mark.parametrize(("memory", "n"), [(0.9, 100), (0.95, 200)])
+def test_five_autocorrelation_times_are_seldom_said_to_differ(memory, n, rng):
     def verdict():
-        a, b = lfilter([1], [1, -0.9], rng.normal(size=(2, 300, 2)), axis=1)[:, 200:]
+        a, b = lfilter([1], [1, -memory], rng.normal(size=(2, 3 * n, 2)), 1)[:, -n:]
         options = {"ordered": bool(rng.integers(2)), "n_resamples": 39}
-        return as_pvalue(two_sample_test(a, b, random_state=0, **options).reject)
+        try:
+            return as_pvalue(two_sample_test(a, b, random_state=0, **options).reject)
+        except ValueError as error:
+            assert "Too few blocks" in str(error)
+            return 1.0
 
     assert_level(verdict() for _ in count())
+
+
+def test_rare_events_are_dependent_in_a_burst_and_not_by_chance(rng):
+    def is_found(*events):
+        return time_of([np.isin(np.arange(1000), at) * 1.0 for at in events]) > 0
+
+    # Two of so few events are neighbours once in 25 tables.
+    assert not is_found([100, 101, 400, 650, 900], [50, 300, 550, 700, 950])
+    assert is_found(np.r_[100:110], np.r_[550:560])
+
+
+def test_small_slices_of_independent_rows_show_no_dependence(rng):
+    def is_found():
+        tables = list(map(read_table, rng.normal(size=(2, 1000, 3))))
+        return times_of_features(tables)[-2].likely > 0
+
+    # The search has a level of 0.01, which gives three of 30 once in 300 times.
+    assert sum(is_found() for _ in range(30)) < 3
+
+
+def test_column_that_sticks_in_one_sample_is_a_change_however_slow_it_is(rng):
+    walk = np.sin(np.arange(4000) / 300) + 0.1 * rng.normal(size=4000)
+    walk[:1500] = 0.1
+    result = run(walk[:2000], walk[2000:])
+    assert result.reject and result.findings[0].shares == (0.75, 0)
