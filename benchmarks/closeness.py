@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from common import ALPHA, cells, header, make_parser, repeat, row
 from findings import gaussian_copula
-from scipy import stats
+from scipy import signal, stats
 
 from sklearn_kscore import closeness_test, k_sample_test, two_sample_test
 
@@ -45,6 +45,22 @@ def three_columns_at_margin(rng):
     tied = np.abs(b[:, 2]) * np.sign(b[:, 0] * b[:, 1])
     b[:, 2] = np.where(rng.random(7500) < 2 * MARGIN, tied, b[:, 2])
     return closeness_test(a, b, random_state=rng).is_close
+
+
+def stretches(rng, memory, rows=5000):
+    noise = np.sqrt(1 - memory**2) * rng.normal(size=(2 * rows + 2000, 2))
+    return np.split(signal.lfilter([1], [1, -memory], noise, axis=0)[2000:], 2)
+
+
+def series_at_margin(rng):
+    a, b = stretches(rng, 0.5, 10_000)
+    b[:, 0] += 2 * stats.norm.ppf(0.5 + MARGIN / 2)
+    return closeness_test(a, b, random_state=rng).is_close
+
+
+def one_slow_series(rng):
+    result = closeness_test(*stretches(rng, 0.99), random_state=rng)
+    return result.gap_interval[0] > 0
 
 
 def fresh_rows(rng):
@@ -105,6 +121,8 @@ def main():
         (set_at_margin, 100),
         (large_set_at_margin, 100),
         (three_columns_at_margin, 30),
+        (series_at_margin, 50),
+        (one_slow_series, 100),
         (moved_rows_at_tolerance, 300),
         (equal_pairs_beside_an_odd_sample, 300),
     )[: 2 if args.quick else None]:

@@ -29,7 +29,7 @@ from .._sources.audit import audit
 from .._sources.balance import Balance
 from .._sources.chunks import Sums, equalised
 from .._sources.samples import Samples
-from .._two_sample.changes import autocorrelation_times, with_keys_aside
+from .._two_sample.changes import Found, autocorrelation_times, with_keys_aside
 from .._typing import Floats, Ints, Seed, TableLike
 from .copying import measure_copying
 from .findings import furthest_off
@@ -115,14 +115,7 @@ def closeness_test(
         raise ValueError(f"names must leave 'holdout' to the holdout; got {names!r}.")
     with collect_notes() as notes:
         tables, left = without_ignored([a, b, holdout][: 3 - (holdout is None)], ignore)
-        owners = (*names, "holdout")[: len(tables)]
-        three = Samples.from_tables(tables, None, None, 0, names=owners, rng=rng)
-        if holdout is not None and not three.source.is_local:
-            raise ValueError(
-                "holdout cannot be combined with Dask collections or streamed tables."
-            )
-        three, ignored = with_keys_aside(three, left, finds_keys=False)
-        samples, found = with_keys_aside(three.pair(0, 1), None)
+        three, samples, found, ignored = _read(tables, names, left, rng)
         if sentence := found.sentence(samples.source.schema, can_overrule=False):
             add_note(sentence + _AS_THEY_ARE * found.ordered)
         source = samples.source
@@ -160,7 +153,7 @@ def closeness_test(
             )
         note_left_out(gaps.left_out)
         table = columns.table() | {"score": column_scores(samples, gaps.balance.layout)}
-        mark_as_not_compared(table, ignored.replaced + found.replaced)
+        mark_as_not_compared(table, ignored + found.replaced)
     call = f"closeness_test(a, b,{'' if holdout is None else ' holdout=holdout,'}{{}})"
     given: dict[str, Any] = {"margin": margin, "alpha": alpha}
     given |= {"n_resamples": n_resamples, "random_state": random_state, "names": names}
@@ -187,6 +180,28 @@ def closeness_test(
         _can_find_copies=can_find,
         _holdout_differs=holdout_differs,
     )
+
+
+def _read(
+    tables: Sequence[TableLike],
+    names: Sequence[str],
+    ignore: Any,
+    rng: np.random.Generator,
+    subjects: str | None = None,
+) -> tuple[Samples, Samples, Found, list[int]]:
+    """Return all tables, the two to compare, their design and the ignored columns."""
+    owners = (*names, "holdout")[: len(tables)]
+    three = Samples.from_tables(tables, subjects, None, 0, names=owners, rng=rng)
+    if len(tables) > 2 and not three.source.is_local:
+        raise ValueError(
+            "holdout cannot be combined with Dask collections or streamed tables."
+        )
+    three, ignored = with_keys_aside(three, ignore, finds_keys=False)
+    samples, found = with_keys_aside(three.pair(0, 1), None)
+    if found.groups_name:
+        return _read(tables, names, ignore, rng, found.groups_name)
+    found = replace(found, groups_name=subjects)
+    return three, samples.by_row(), found, ignored.replaced
 
 
 def _searched(n_columns: int, has_classifier: bool) -> str:

@@ -16,7 +16,8 @@ from .._typing import Floats
 from .answers import column_pvalues, feature_table, find_changes
 from .detection import detect
 from .engine import run
-from .options import Found, Options
+from .options import Found as Found
+from .options import Options
 from .plan import Planner
 
 _N_RESAMPLES = 999
@@ -33,9 +34,7 @@ def with_keys_aside(
     options = _defaults(0.05, np.random.default_rng(0))
     options = replace(options, ignore=ignore, finds_design=finds_keys)
     samples, options = detect(samples, options)
-    # On Dask, the column of subjects stays as it is.
-    groups = None if samples.groups is None else options.found.groups
-    return samples, replace(options.found, groups=groups)
+    return samples, options.found
 
 
 def autocorrelation_times(samples: Samples, found: Found) -> Floats | None:

@@ -67,7 +67,7 @@ def detect(
     found = replace(found, set_aside=found.set_aside | options.found.set_aside)
     is_asked = options.ordered
     is_timed = is_asked or clock is not None
-    has_design = not (samples.groups is samples.strata is found.groups is None)
+    has_design = not (samples.groups is samples.strata is found.groups_name is None)
     if not is_outcome and (is_timed or not has_design):
         views = views_of(samples, *((None, None) if is_asked else (clock, times)))
         if order := find_order(views, is_timed):
@@ -115,7 +115,10 @@ def _keys_and_subjects(
 
 
 def _in_drawn_rows(samples: Samples, source: LazySource) -> tuple[Found, int | None]:
-    """Return what was found, and the clock. A key whose form differs must stay."""
+    """Return what was found, and the clock. A key whose form differs must stay.
+
+    Subjects are only named, and the caller reads the rows again with them.
+    """
     parts = [drawn.rows for drawn in source.drawn()]
     schema, sizes = parts[0].schema, list(map(len, parts))
     columns, labels = likely_ids(schema), np.repeat(np.arange(len(parts)), sizes)
@@ -127,7 +130,12 @@ def _in_drawn_rows(samples: Samples, source: LazySource) -> tuple[Found, int | N
         if reason == CONSTANT
         or not forms_differ(select_columns(rows, [j], None), labels)
     }
-    return Found(keys, found.groups), _clock(found)
+    name = (
+        schema.names[found.groups]
+        if schema.names and found.groups is not None
+        else None
+    )
+    return Found(keys, groups_name=name), _clock(found)
 
 
 def _without_ignored(samples: Samples, options: Options) -> tuple[Samples, list[int]]:

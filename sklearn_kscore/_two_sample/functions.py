@@ -52,14 +52,10 @@ def _read_arguments(
     )
     options, unused = replace(options, ignore=ignore), deepcopy(options.rng)
     samples, settled = detect(read(groups=groups, rng=options.rng), options)
-    if samples.source.is_local or (j := settled.found.groups) is None:
+    if (name := settled.found.groups_name) is None:
         return samples, settled
-    # Lazy rows are read again with the subjects.
-    if columns := samples.source.schema.names:
-        grouped, options = detect(read(groups=columns[j], rng=unused), options)
-        found = replace(options.found, groups_name=columns[j])
-        return grouped, replace(options, found=found)
-    return samples, replace(settled, found=replace(settled.found, groups=None))
+    samples, options = detect(read(groups=name, rng=unused), options)
+    return samples, replace(options, found=replace(options.found, groups_name=name))
 
 
 def rejects(tables: Sequence[TableLike], given: dict[str, Any]) -> bool:

@@ -122,3 +122,16 @@ def test_series_may_have_empty_partitions_times_and_another_order_of_columns(rng
     a = dd.from_pandas(a, npartitions=30)
     result = run(a[a.time.isna() | (a.time > "2020-01-01 08:00")], b[b.columns[::-1]])
     assert result.design["ordered"] and list(result.design["set_aside"]) == ["time"]
+
+
+@pytest.mark.parametrize("kind", OPEN)
+def test_closeness_allows_for_the_subjects_that_it_finds(kind, rng):
+    patients = np.arange(200).repeat(20)
+    rows = pd.DataFrame(rng.normal(size=(200, 3))[patients]).add_prefix("x")
+    rows += 0.05 * rng.normal(size=rows.shape)
+    rows["patient"] = np.char.add("p", rng.permutation(200)[patients].astype(str))
+    a, b = (OPEN[kind](part.sample(frac=1)) for part in (rows[:2000], rows[2000:]))
+    result = ks.closeness_test(a, b, random_state=0)
+    assert "one subject" in str(result) and result.gap_interval[0] == 0
+    # The bound is at least that on one share of a half, among 100 + 100 subjects.
+    assert result.gap_interval[1] > result.gap + 1.6 * np.sqrt(0.5 / 100) / 2
