@@ -12,7 +12,10 @@ from scipy import sparse, stats
 from scipy.signal import lfilter
 
 from sklearn_kscore import MinimumRiskSelector, _limits
+from sklearn_kscore._core.conditional import discoveries
 from sklearn_kscore._core.conditional.regression import Regression
+from sklearn_kscore._core.conditional.search import Model
+from sklearn_kscore._core.conditional.terms import Dictionary
 from sklearn_kscore._significance import conditional
 from sklearn_kscore.exceptions import DataWarning
 from sklearn_kscore.plotting import RankingDisplay
@@ -150,6 +153,15 @@ def test_noisy_product_of_correlated_causes_is_no_discovery(is_continuous, rng):
     y = X[:, 0] * X[:, 2] + np.cos(4 * X[:, 0]) + 2 * rng.normal(size=len(X))
     found = claims(X, y if is_continuous else y > 0)
     assert [0] in found and all({0, 2} & set(claim) for claim in found)
+
+
+def test_long_table_predicts_a_maximum_nearly_as_well_as_its_noise_allows(rng):
+    X = rng.normal(size=(12_000, 4))
+    X[:, 3] = X[:, :3].max(axis=1) + 0.1 * X[:, 3]
+    empty = Regression.of(X[:, :1].T, np.ones(1), None, None)
+    twin = discoveries._predicted(Model.of(Dictionary(X, ()), empty), 3, ())
+    noise = 0.1**2 / X[:, 3].var()
+    assert discoveries._boosted(twin).fit.residuals.var() == pytest.approx(noise, 0.2)
 
 
 def test_too_wide_a_table_is_screened_with_a_warning(monkeypatch, rng):

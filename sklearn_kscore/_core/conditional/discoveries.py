@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 from scipy.stats import false_discovery_control
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 from ... import _limits as limits
 from ..._typing import Bools, Floats
@@ -26,6 +27,9 @@ from .terms import Term, tensor
 # Of a category, so many functions are predicted. So many of the prediction's products
 # are tried in the column's place. All are time budgets.
 _STALLED, _PREDICTED, _PRODUCTS = 0.9, 4, 8
+# In more rows, what smooth terms miss of a column is enough to pass for a cause. Trees
+# then predict it too. From here on, scikit-learn also stops them early.
+_BOOSTED_ROWS = 10_000
 # With more terms than this, the errors of their ranks add up. It is a rule of thumb.
 _MANY = 10
 # A claim is clear if it passes both tests at this share of their level. No claim stands
@@ -205,7 +209,11 @@ class Judge:
             return 0.0, []
         functions = self._model.dictionary.functions
         others = [functions(k, term.size) for k in term.columns if k != j]
-        rivals: list[Term | Floats] = [tensor([twin.curves(term.size), *others])[0]]
+        is_long = self._model.dictionary.n_rows > _BOOSTED_ROWS
+        rivals: list[Term | Floats] = [
+            tensor([model.curves(term.size), *others])[0]
+            for model in ([twin, _boosted(twin)] if is_long else [twin])
+        ]
         # A column that is made of a product may stand for just that.
         if products := [t.columns for t in twin.terms if len(t.columns) > 1]:
             best = self._at_its_best(term, *products[:_PRODUCTS])
@@ -239,3 +247,13 @@ def _predicted(model: Model, j: int, stand_ins: tuple[int, ...]) -> Model:
     # A total adds up values, which ranks miss by too little for the search to see.
     values = [Term((k,), 3) for k in twin.columns if k not in dictionary.levels]
     return twin.plus(values if len(values) > _MANY else [])
+
+
+def _boosted(twin: Model) -> Model:
+    """Return the model with the residuals of trees, which read its columns and fit."""
+    levels, scores, fit = twin.dictionary.levels, twin.dictionary.first[0], twin.fit
+    columns = [levels.get(k, scores[k]) for k in twin.columns]
+    X = np.column_stack([*columns, *(fit.outputs - fit.residuals)])
+    trees = HistGradientBoostingRegressor(learning_rate=0.2, random_state=0)
+    left = [y - trees.fit(X, y).predict(X) for y in fit.outputs.astype(np.float64)]
+    return replace(twin, fit=replace(fit, residuals=np.array(left)))
