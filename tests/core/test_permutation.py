@@ -97,9 +97,8 @@ def test_orbits_are_closed_and_give_the_plain_products(n_units, size, rng):
         found = orbits.products(stored, coordinates)
         np.testing.assert_allclose(found, sums.T @ drawn)
     matrix = sums @ sums.T
-    both = orbits.transformed(orbits.transformed(matrix).T)
     wanted = np.einsum("ib,ij,jb->b", drawn, matrix, drawn)
-    np.testing.assert_allclose(orbits.forms(both, coordinates), wanted)
+    np.testing.assert_allclose(orbits.forms(matrix, coordinates), wanted)
 
 
 def test_orbits_give_each_score_its_plain_quadratic_form(rng):

@@ -229,15 +229,16 @@ class UnitDesign:
         return sums - means
 
     def contrasts(self, members: Floats) -> Floats:
-        """Return 0/1 memberships less the share of rows that are members, by stratum.
+        """Subtract from 0/1 memberships, in place, each stratum's share of members.
 
         Summed over rows, each stratum's contrast is 0, so that a difference between
         strata adds nothing to a difference between samples.
         """
-        if self._is_rowwise:
-            return members - self._mean_per_row(members)
-        rows = members * self.sizes[:, None].astype(members.dtype)
-        return members - self._mean_per_row(rows)
+        rows = members
+        if not self._is_rowwise:
+            rows = members * self.sizes[:, None].astype(members.dtype)
+        members -= self._mean_per_row(rows)
+        return members
 
     def _mean_per_row(self, sums: Floats) -> Floats:
         n_strata = len(self.counts)

@@ -70,12 +70,15 @@ class Orbits:
         mixed = parts.reshape(self.size, -1).T @ self._signs
         return np.asarray(mixed.reshape(n_features, -1))
 
-    def forms(self, transformed: Floats, coordinates: Floats) -> Floats:
-        """Return v' M v for each contrast, given a symmetric M `transformed` twice."""
+    def forms(self, matrix: Floats, coordinates: Floats) -> Floats:
+        """Return v' M v for each contrast, given a symmetric M."""
         pairs = list(combinations_with_replacement(range(self.size), 2))
-        terms = [
-            column_dots(transformed[g, h] @ coordinates[h], coordinates[g])
-            for g, h in ((self._blocks[i], self._blocks[j]) for i, j in pairs)
-        ]
+        half, terms = self.transformed(matrix), []
+        for i, g in enumerate(self._blocks):
+            strip = self.transformed(half[g].T)  # it fits the processor's cache
+            terms += [
+                column_dots(strip[h] @ coordinates[g], coordinates[h])
+                for h in self._blocks[i:]
+            ]
         signs = [self._signs[i] * self._signs[j] * (2 - (i == j)) for i, j in pairs]
         return np.asarray(np.transpose(terms) @ np.array(signs, np.float64)).ravel()

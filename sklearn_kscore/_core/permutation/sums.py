@@ -158,8 +158,7 @@ class OrbitLabelings(Labelings):
         return OrbitLabelings(design, self.labels, self.orbits)
 
     def dense_quadratic(self, matrix: Floats, dtype: type) -> Floats:
-        both = self.orbits.transformed(self.orbits.transformed(matrix).T)
-        forms = self.orbits.forms(both, self.coordinates(dtype))
+        forms = self.orbits.forms(matrix, self.coordinates(dtype))
         return self.quadratic(lambda _: forms, dtype)
 
     def coordinates(self, dtype: type) -> Floats:

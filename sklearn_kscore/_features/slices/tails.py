@@ -165,8 +165,10 @@ class _SpanCounter(SliceCounter):
             edges = np.unique(spans)
             # For so few edges, this is quicker than a binary search. An empty cell
             # reaches no edge, and so lies below every span.
-            reached = (cells[j] >= edges[:, None]).view(np.uint8)
-            bins = reached.sum(axis=0, dtype=np.min_scalar_type(len(edges)))
+            bins = np.empty(len(cells), np.min_scalar_type(len(edges)))
+            for cut in slices(len(cells), len(edges), 2 * MASK_CELLS):
+                reached = (cells[j][cut] >= edges[:, None]).view(np.uint8)
+                reached.sum(axis=0, dtype=bins.dtype, out=bins[cut])
             places = bins.astype(np.intp) * units.count + units.of_rows
             sums = np.bincount(places, units.weights, (len(edges) + 1) * units.count)
             starts = np.r_[np.nan, edges]

@@ -289,7 +289,8 @@ def _roundings_of(j: int, tally: Tally, is_date: bool) -> Iterator[Listed]:
     values = tally.values
     if len(values) < 2 * FEWEST_ROWS or not 1e-100 < np.abs(values).max() < 1e15:
         return
-    is_single = (values.astype(np.float32) == values).all() and (values % 1).any()
+    is_whole = (np.rint(values) == values).all()
+    is_single = not is_whole and (values.astype(np.float32) == values).all()
     error = 0.0 if is_date else _SINGLE_ERROR if is_single else _DOUBLE_ERROR
     low, high = values[len(values) // 10], values[-1 - len(values) // 10]
     top = int(np.floor(np.log10(high - low)))
@@ -298,8 +299,8 @@ def _roundings_of(j: int, tally: Tally, is_date: bool) -> Iterator[Listed]:
     finest = 1e4 * error * max(abs(low), abs(high))
     total, found = tally.weights.sum(), {}
     # Large whole numbers that pass through single precision become multiples of this.
-    gap = float(np.spacing(np.float32(np.median(np.abs(values)))))
-    if gap >= 2 and not (is_date or is_single or (values % 1).any()):
+    gap = float(np.spacing(np.float32(np.median(np.abs(values))))) if is_whole else 0
+    if gap >= 2 and not is_date:
         size = tally.weights[values % gap == 0].sum()
         if min(size, total - size) >= FEWEST_ROWS:
             yield Listed(Rounding((j,), gap, 0.0, True), _ROUND)
