@@ -82,9 +82,8 @@ def score(panel: Any, key: str, weights: Floats, table: Table) -> Any:
     if key == "values":
         return panel.scaler.common(encoded) @ weights
     if key == "radius":
-        return (
-            row_squares(panel.scaler.common(encoded) - panel._centre)[:, None] @ weights
-        )
+        centred = panel.scaler.common(encoded) - panel._centre
+        return row_squares(centred)[:, None] @ weights
     ranker = panel.columns._ranker
     if key in ("location", "scale", "shape"):
         return getattr(ranker, key)(ranker.positions(encoded)) @ weights

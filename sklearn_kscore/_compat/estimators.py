@@ -1,7 +1,7 @@
 """Migrations of the estimators, and of what they hold.
 
-Each function is named for the release that first wrote the attributes that it adds. It
-tells an older state by their absence, since early pickles have no format number.
+Each function is named for the first release that wrote all the attributes that it adds.
+It tells an older state by their absence, since early pickles have no format number.
 """
 
 import numpy as np
@@ -34,60 +34,32 @@ def preparation_to_0_2(state: State) -> State:
 
 
 @migrates("MinimumRiskSelector")
-def selector_to_0_2(state: State) -> State:
-    """Release 0.1.0 took only classes."""
-    state = {"target": "classes", "control": "fwe"} | state
-    return _if_fitted(state, {"target_": "classes"})
-
-
-@migrates("MinimumRiskSelector")
-def selector_to_0_3(state: State) -> State:
-    return {"keep": None} | state
-
-
-@migrates("MinimumRiskSelector")
 def selector_to_0_4(state: State) -> State:
-    added = {"stand_ins_": None, "_id_columns": ()}
-    return _if_fitted({"adjust_for": None} | state, added)
-
-
-@migrates("TwoSampleTest")
-def two_sample_test_to_0_2(state: State) -> State:
-    state = {"ordered": False, "adjust_for": None, "tolerance": 0.0} | state
-    if "result_" not in state:
-        return state
-    return {f"{name}_": getattr(state["result_"], name) for name in ANSWERS} | state
+    """Release 0.1.0 took only classes."""
+    added = {"target": "classes", "control": "fwe", "keep": None, "adjust_for": None}
+    fitted = {"target_": "classes", "stand_ins_": None, "_id_columns": ()}
+    return _if_fitted(added | state, fitted)
 
 
 @migrates("TwoSampleTest")
 def two_sample_test_to_0_4(state: State) -> State:
-    return {"design": "auto", "ignore": None} | state
-
-
-@migrates("KernelProjection")
-def projection_to_0_3(state: State) -> State:
-    state = {"target": "auto"} | state
-    return _if_fitted(state, {"target_": "classes", "_learned": None})
-
-
-@migrates("KernelDivergence")
-def divergence_to_0_3(state: State) -> State:
-    return _if_fitted(state, {"_learned": None})
+    state = {"ordered": False, "adjust_for": None, "tolerance": 0.0} | state
+    state = {"design": "auto", "ignore": None} | state
+    if "result_" in state:
+        state = {f"{key}_": getattr(state["result_"], key) for key in ANSWERS} | state
+    return _if_fitted(state, {"_id_columns": ()})
 
 
 @migrates("KernelProjection")
 def projection_to_0_4(state: State) -> State:
-    return _if_fitted(state, {"_stretch": 1.0, "_shift": 0.0})
+    fitted = {"target_": "classes", "_stretch": 1.0, "_shift": 0.0}
+    return _if_fitted({"target": "auto"} | state, fitted)
 
 
 @migrates("KernelProjection", "KernelDivergence")
 def direction_to_0_4(state: State) -> State:
-    return _if_fitted(state, {"direction_": state["direction"]})
-
-
-@migrates("KernelProjection", "KernelDivergence", "TwoSampleTest")
-def named_groups_to_0_4(state: State) -> State:
-    return _if_fitted(state, {"_id_columns": ()})
+    fitted = {"direction_": state["direction"], "_learned": None, "_id_columns": ()}
+    return _if_fitted(state, fitted)
 
 
 @migrates("ShrinkingBandwidthClassifier")

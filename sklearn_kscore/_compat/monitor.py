@@ -67,6 +67,7 @@ def monitor_to_0_3(state: State) -> State:
 @migrates("DriftMonitor")
 def monitor_to_0_4(state: State) -> State:
     """The history gains the clock and the seed, and holds its seasons as arrays."""
+    state = {"by": None, "ignore": None} | state
     if "_history" not in state or "_clock" not in state:
         return state
     old = vars(state["_history"])
@@ -81,11 +82,6 @@ def monitor_to_0_4(state: State) -> State:
     )
     history.forecast, history.moving_sums = old["baseline"], old["moving_sums"]
     return state | {"_history": history}
-
-
-@migrates("DriftMonitor")
-def monitor_with_segments(state: State) -> State:
-    return {"by": None, "ignore": None} | state
 
 
 def _phases(season: Any) -> Ints:
@@ -122,9 +118,6 @@ def _incidents(
         first, last = run["start"], run["key"]
         span = format_span((names[first], names[last]))
         is_ongoing, size = last == len(names) - 1, run["size"] or float("nan")
-        found.append(
-            Incident(
-                windows[first], windows[last], is_ongoing, size, run["findings"], span
-            )
-        )
+        start, end = windows[first], windows[last]
+        found.append(Incident(start, end, is_ongoing, size, run["findings"], span))
     return tuple(found)

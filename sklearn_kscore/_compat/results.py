@@ -21,10 +21,10 @@ def result_to_0_2(state: State) -> State:
 
 
 @migrates("KSampleResult")
-def several_samples_to_0_2(state: State) -> State:
+def several_samples_to_0_3(state: State) -> State:
     k = len(state["sample_sizes"])
     unknown = np.where(np.eye(k), 0, np.nan)
-    return {"names": tuple(range(k)), "effect_sizes": unknown} | state
+    return {"names": tuple(range(k)), "effect_sizes": unknown, "_table": {}} | state
 
 
 @migrates("TwoSampleResult")
@@ -33,14 +33,10 @@ def table_to_0_3(state: State) -> State:
     return {"_table": {k: state[f"feature_{name}"] for k, name in keys.items()}} | state
 
 
-@migrates("KSampleResult", "ClosenessResult")
-def no_table_to_0_3(state: State) -> State:
-    return {"_table": {}} | state
-
-
 @migrates("ClosenessResult")
 def closeness_to_0_3(state: State) -> State:
     return {
+        "_table": {},
         "_searched": "filters on one or two columns.",
         "_names": ("a", "b"),
         "_is_same": False,
