@@ -102,16 +102,12 @@ def adjust(
         f"{'only ' if is_poor else ''}{overlap:.0%}. The result speaks for that "
         f"overlap, with effective sample sizes of {effective}."
     )
-    doubt = model.misfit()
-    return (
-        weights,
-        basis,
-        doubt
-        and (
-            f"{doubt} to adjust for in full. Adjust for fewer columns, or merge their "
-            "values into a few categories."
-        ),
-    )
+    if doubt := model.misfit():
+        doubt += (
+            " to adjust for in full. Adjust for fewer columns, or merge their values "
+            "into a few categories."
+        )
+    return weights, basis, doubt
 
 
 def net_of(
@@ -124,7 +120,6 @@ def net_of(
     on the covariates, in their mean or their spread.
     """
     dictionary = Dictionary(covariates.values, covariates.schema.levels)
-
     points = dictionary.first[0].T
 
     def fitted(output: Floats) -> Regression:
@@ -139,9 +134,8 @@ def net_of(
     halves = np.asarray(rankdata(residuals, "ordinal") > len(residuals) / 2, np.intp)
     add_note(f"Adjusted for {_listed(covariates)} by regression.")
     terms = PropensityModel(covariates, halves).basis
-    return residuals, np.column_stack(
-        [terms, *(a.T * len(halves) ** 0.5 for a in of_mean.axes)]
-    )
+    axes = (axis.T * len(halves) ** 0.5 for axis in of_mean.axes)
+    return residuals, np.column_stack([terms, *axes])
 
 
 def _steps(points: Floats, fit: Regression) -> Floats:

@@ -14,11 +14,10 @@ from .._core.permutation.labelings import (
     ranks_within,
 )
 from .._format import rows_were
-from .._input.arguments.ids import read_ids
+from .._input.arguments.ids import number_in_order, read_ids
 from .._input.notes import warn_user
 from .._typing import Bools, Floats, Ints
-from ..exceptions import DataWarning
-from .units import pair_codes
+from .units import pair_codes, per_code
 
 # The test for unequal group sizes has this generous level, a convention. A miss causes
 # false alarms, while needless thinning only costs power.
@@ -102,13 +101,10 @@ class Design:
         `rows` must hold all kept rows of each of its units. If it is in random order,
         the units' numbers then say nothing about their labels.
         """
-        old, first, units = np.unique(
-            self.units[rows], return_index=True, return_inverse=True
-        )
-        order = np.argsort(first)
+        units, old = number_in_order(self.units[rows])
         return Design(
-            self.design.take(old[order]),
-            np.argsort(order)[units],
+            self.design.take(old),
+            units,
             np.ones(len(rows), dtype=bool),
             self.weighting and self.weighting.take(rows),
         )
@@ -159,8 +155,7 @@ def read_design(
 
 
 def _per_unit(values: Ints, units: Ints, names: list[Any], complaint: str) -> Ints:
-    per_unit = np.empty(len(names), dtype=np.intp)
-    per_unit[units] = values
+    per_unit = per_code(units, values)
     clashes = per_unit[units] != values
     if clashes.any():
         raise ValueError(f"Group {names[units[clashes.argmax()]]!r} {complaint}")
@@ -191,21 +186,18 @@ def warn_if_alpha_is_out_of_reach(
     design: UnitDesign, n_resamples: int, alpha: float, *, one_sided: bool = False
 ) -> None:
     """Warn when no data could give a p-value of `alpha` or less."""
-    smallest = design.smallest_pvalue(one_sided)
-    if smallest > alpha:
-        message = (
+    if (smallest := design.smallest_pvalue(one_sided)) > alpha:
+        warn_user(
             f"Too few labelings exist ({design.n_labelings:,.0f}) to reach "
             f"alpha={alpha}: the p-value cannot go below "
             f"{smallest:.3g}. More rows, groups or pairs are needed."
         )
-    elif 1 / (n_resamples + 1) > alpha:
-        message = (
+    elif (smallest := 1 / (n_resamples + 1)) > alpha:
+        warn_user(
             f"n_resamples={n_resamples} gives too few labelings to reach "
-            f"alpha={alpha}: the p-value cannot go below {1 / (n_resamples + 1):.3g}."
+            f"alpha={alpha}: the p-value cannot go below {smallest:.3g}.",
+            UserWarning,
         )
-    else:
-        return
-    warn_user(message, DataWarning if smallest > alpha else UserWarning)
 
 
 def effective_sizes(weights: Floats, labels: Ints) -> Floats:
@@ -218,9 +210,7 @@ def effective_groups(weights: Floats, labels: Ints, groups: Ints | None) -> Floa
     if groups is None:
         return effective_sizes(weights, labels)
     parts = pair_codes(groups, labels)
-    owners = np.empty(parts.max() + 1, np.intp)
-    owners[parts] = labels
-    return effective_sizes(np.bincount(parts, weights) * 1.0, owners)
+    return effective_sizes(np.bincount(parts, weights) * 1.0, per_code(parts, labels))
 
 
 def normalised(weights: Floats, labels: Ints) -> Floats:
@@ -246,9 +236,7 @@ def overlap_weights(propensities: Floats, labels: Ints) -> Floats:
 
 def is_nested(inner: Ints, outer: Ints) -> bool:
     """Tell whether all rows with one `inner` code have the same `outer` one."""
-    of_codes = np.empty(inner.max() + 1, outer.dtype)
-    of_codes[inner] = outer
-    return bool((of_codes[inner] == outer).all())
+    return bool((per_code(inner, outer)[inner] == outer).all())
 
 
 def design_of(
@@ -263,10 +251,8 @@ def design_of(
     cells = labels if strata is None else pair_codes(strata, labels)
     if groups is None or is_nested(groups, cells):
         return read_design(labels, groups, strata, rng, thin=thin)
-    n_rows = len(labels)
-    return weighted_design(
-        labels, np.ones(n_rows), np.empty((n_rows, 0)), strata, [groups]
-    )
+    weights, no_terms = np.ones(len(labels)), np.empty((len(labels), 0))
+    return weighted_design(labels, weights, no_terms, strata, [groups])
 
 
 def weighted_design(
@@ -304,8 +290,7 @@ def weighted_design(
 
 def relabelled(rows: Design, labels: Ints, scores: Floats | None = None) -> Design:
     """Return a design with other `labels` by row, which agree within each unit."""
-    by_unit = np.empty(len(rows.design.labels), np.intp)
-    by_unit[rows.units] = labels
+    by_unit = per_code(rows.units, labels)
     return replace(rows, design=replace(rows.design, labels=by_unit, scores=scores))
 
 
@@ -328,7 +313,6 @@ def weighted_bins(
     per_cell = max(_BINS_PER_SAMPLE * (rows.design.n_free + 1) // (cells.max() + 1), 1)
     bins = np.zeros(len(rows.kept), np.intp)
     bins[rows.kept] = used = pair_codes(cells, ranks_within(cells, rng) % per_cell)
-    of_bins = np.empty(used.max() + 1, np.intp)
-    of_bins[used] = labels
+    of_bins = per_code(used, labels)
     design = UnitDesign(of_bins, np.zeros_like(of_bins), np.bincount(used))
     return rows.weighting._replace(groupings=merged), design, bins

@@ -7,7 +7,7 @@ from .._input.arguments.supervised import Training
 from .._input.notes import warn_user
 from .._typing import Bools, Ints
 from .design import Design
-from .units import Target, find_units, first_of_pairs, pair_codes
+from .units import Target, find_units, first_of_pairs, pair_codes, per_code
 
 # The fold of rows that train in every fold.
 NEVER_HELD_OUT = -1
@@ -90,8 +90,8 @@ def _cells(design: UnitDesign, n_parts: int) -> tuple[Ints, Ints]:
     """
     clusters = design.clusters(n_parts)
     is_small = design.counts.min(axis=1)[design.strata] < n_parts
-    cells = np.empty(clusters.max() + 1, np.intp)
-    cells[clusters] = 1 + ~is_small * (1 + pair_codes(design.strata, design.labels))
+    by_unit = 1 + ~is_small * (1 + pair_codes(design.strata, design.labels))
+    cells = per_code(clusters, by_unit)
     cells[np.bincount(clusters[first_of_pairs(clusters, design.labels)]) > 1] = 0
     return clusters, cells
 
@@ -125,10 +125,9 @@ def warn_of_confined_classes(training: Training) -> None:
     """Warn if the groups allow no row of some class to be held out."""
     if training.groups is None:
         return
-    names = ["y"] if training.classes is None else training.classes.tolist()
-    labels = 0 * training.groups
+    names, labels = ["y"], 0 * training.groups
     if training.classes is not None:
-        labels = Target.of(training).codes()
+        names, labels = training.classes.tolist(), Target.of(training).codes()
     once = first_of_pairs(labels, training.groups)
     if (counts := np.bincount(labels[once])).min() == 1:
         warn_user(

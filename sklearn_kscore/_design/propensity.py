@@ -79,11 +79,11 @@ class PropensityModel:
         self._left += [*self._wanted, *local_weekdays(covariates)]
         self._left += products_of(self._factors)
         self._fit()
-        room = self._room(*_NEEDED_ROOM, _LEAST_NEEDED)
-        if 0 < sum(p.size for p in self._wanted) <= room - self.basis.shape[1]:
+        most = self._room(*_NEEDED_ROOM, _LEAST_NEEDED)
+        if 0 < sum(p.size for p in self._wanted) <= most - self.basis.shape[1]:
             self._add(self._wanted)
         for _ in range(_MOST_STEPS):
-            fitting = [p for p in self._left if p.size <= room - self.basis.shape[1]]
+            fitting = [p for p in self._left if p.size <= most - self.basis.shape[1]]
             if not (needed := self._predictive(fitting)):
                 break
             self._add(needed[:1])
@@ -98,9 +98,8 @@ class PropensityModel:
         if spare:
             self._add(spare)
         codes = [p for p in usual if p in self._left and not p.factors[1:]]
-        room = self._room(*_NEEDED_ROOM, _LEAST_NEEDED)
         for product in self._driving(codes, compared):
-            if product.size <= room - self.basis.shape[1]:
+            if product.size <= most - self.basis.shape[1]:
                 self._add([product])
             else:
                 self._wanted.append(product)
@@ -115,9 +114,8 @@ class PropensityModel:
         scores = normal_scores(
             np.vstack([dense(t.values[:, ::every]) for t in compared])
         )
-        terms = np.column_stack(
-            [self.basis, np.eye(self._labels.max() + 1)[self._labels]]
-        )
+        samples = np.eye(self._labels.max() + 1)[self._labels]
+        terms = np.column_stack([self.basis, samples])
         slopes = np.linalg.lstsq(terms.T @ terms, terms.T @ scores)[0]
         residuals = (scores - terms @ slopes)[:, np.ptp(scores, axis=0) > 0].T
         residuals /= np.maximum(residuals.std(axis=1, keepdims=True), 1e-6)
@@ -134,10 +132,8 @@ class PropensityModel:
     def _start(self, covariates: Table) -> Floats:
         """List the factors, and return the plain terms with the curves that fit."""
         schema, encoder = covariates.schema, Encoder(covariates)
-        encoded, most = (
-            encoder(covariates),
-            min(limits.COVARIATE_TERMS, self._n_rows // 2),
-        )
+        encoded = encoder(covariates)
+        most = min(limits.COVARIATE_TERMS, self._n_rows // 2)
         if encoded.shape[1] > most:
             raise ValueError(
                 f"adjust_for has {encoded.shape[1]} numbers and categories, and the "
@@ -211,14 +207,9 @@ class PropensityModel:
                 f"The adjustment has {self.basis.shape[1]} terms, and no room for "
                 f"{format_some([product.name for product in usual], 3)}."
             )
-        if (
-            sum(not factor.is_remote for factor in self._factors)
-            > limits.PAIRED_COVARIATES
-        ):
-            add_detail(
-                f"Products were tried among the first {limits.PAIRED_COVARIATES} "
-                "covariates."
-            )
+        most = limits.PAIRED_COVARIATES
+        if sum(not factor.is_remote for factor in self._factors) > most:
+            add_detail(f"Products were tried among the first {most} covariates.")
         if missed := self._predictive(self._left):
             return f"they differ in {missed[0].name}, which has too many terms"
         if wanted := [p for p in self._wanted if p in self._left]:

@@ -93,6 +93,11 @@ def resampler_of(design: UnitDesign, is_exchangeable: bool = True) -> Resampler:
     return ResidualPermutations(design) if is_plain else WildBootstrap(design)
 
 
+def _by_cluster(clusters: Ints, weights: Floats) -> Matrix:
+    """Return the matrix that sums the units of each cluster, with their `weights`."""
+    return membership(clusters, clusters.max() + 1, np.float64, weights)
+
+
 class _Contrasts(Labelings):
     """Bootstrap draws, which have contrasts for each compared class but no labels."""
 
@@ -149,11 +154,8 @@ class _Regression(Resampler):
 
     def _for_all_units(self, variances: Floats) -> list[Matrix]:
         """Return the loads that give every row of weight 1 the same variance."""
-        units = np.arange(len(self._roots))
-        return [
-            membership(units, len(units), np.float64, variance**0.5 / self._roots[:, 0])
-            for variance in variances
-        ]
+        units, roots = np.arange(len(self._roots)), self._roots[:, 0]
+        return [_by_cluster(units, variance**0.5 / roots) for variance in variances]
 
     def n_draws(self, n_resamples: int) -> int:
         return n_resamples + 1
@@ -234,13 +236,7 @@ class WildBootstrap(_Regression):
             ]
         )
         as_bootstrapped = [
-            sparse.vstack(
-                [
-                    membership(codes, codes.max() + 1, np.float64, amplitudes)
-                    for codes, amplitudes in zip(self._groupings, of_class, strict=True)
-                ],
-                format="csr",
-            )
+            sparse.vstack(list(map(_by_cluster, self._groupings, of_class)), "csr")
             for of_class in self._amplitudes
         ]
         # That alone would be too small for a rare value that happens to occur only in
@@ -252,9 +248,7 @@ class WildBootstrap(_Regression):
     def _corrected(self, contrast: Floats, clusters: Ints) -> Floats:
         """Enlarge the contrast of the clusters that have leverage, or much weight."""
         scaled = contrast * self._roots[:, 0]
-        fitted = (
-            membership(clusters, clusters.max() + 1, np.float64, scaled) @ self._axes
-        )
+        fitted = _by_cluster(clusters, scaled) @ self._axes
         lengths = np.maximum(np.bincount(clusters, scaled**2), 1e-300)
         leverages = np.minimum(row_squares(fitted) / lengths, MOST_LEVERAGE)
         # Heavy rows may be missing by chance, but a cluster's number of rows is given.

@@ -94,7 +94,8 @@ def find_subjects(
         is_lenient = is_plain and not is_strict
         if not (agreement := _agreement(codes, labels[rows], is_lenient)):
             continue
-        if j in table.schema.levels and _is_respelled(table, j, labels, is_lenient):
+        is_text = j in table.schema.levels
+        if is_text and _is_respelled(table, j, labels, is_lenient):
             continue
         if scores is None:
             # A difference between the samples must not make a subject's rows alike.
@@ -102,15 +103,9 @@ def find_subjects(
             for label in np.unique(labels):
                 scores[labels == label] -= scores[labels == label].mean(axis=0)
         others = scores[rows][:, compared != j]
-        parts = [others, *others.T[:, :, None]] if is_lenient else [others]
-        if any(
-            _are_alike(
-                codes,
-                part,
-                j in table.schema.levels,
-                _LEAST_LIKENESS if part is others else _ONE_LIKENESS,
-            )
-            for part in parts
+        singly = others.T[:, :, None] if is_lenient else ()
+        if _are_alike(codes, others, is_text, _LEAST_LIKENESS) or any(
+            _are_alike(codes, one, is_text, _ONE_LIKENESS) for one in singly
         ):
             found[j] = round(agreement, 1), -codes.max()
     # Where patients lie within clinics, and both within a sample, clinics are the unit.

@@ -107,12 +107,8 @@ class Product:
         Return the score test's z, and the gain in Akaike's criterion.
         """
         codes, values = self._cells()
-        sums = np.array(
-            [np.bincount(codes, of_class * values) for of_class in residuals]
-        )
-        squares = np.array(
-            [np.bincount(codes, of_class * values**2) for of_class in variances]
-        )
+        sums = np.array([np.bincount(codes, row * values) for row in residuals])
+        squares = np.array([np.bincount(codes, row * values**2) for row in variances])
         # One more row in each cell keeps a single unlikely label from deciding.
         chi2 = (sums**2 / (squares + _ROW_VARIANCE)).sum(axis=1).max()
         shares = squares[0] / (squares[0] + _ROW_VARIANCE)

@@ -259,6 +259,13 @@ def pair_codes(first: Ints, second: Ints) -> Ints:
     return np.unique(pairs, return_inverse=True)[1]
 
 
+def per_code(codes: Ints, values: Ints) -> Ints:
+    """Return for each code the value that its rows share, or else one of theirs."""
+    found = np.empty(codes.max() + 1, np.intp)
+    found[codes] = values
+    return found
+
+
 def first_of_pairs(first: Ints, second: Ints) -> Ints:
     """Return the first row of each distinct pair of two codes."""
     return np.unique(pair_codes(first, second), return_index=True)[1]

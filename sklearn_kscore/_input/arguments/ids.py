@@ -5,6 +5,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import NDArray
 
 from ..._core.matrices import dense
 from ..._typing import Ints, TableLike
@@ -25,11 +26,8 @@ def read_ids(ids: Any, n_rows: int, role: str) -> tuple[Ints, list[Any]]:
         )
     refuse_missing(array, role)
     if array.dtype.kind != "O":
-        distinct, first, codes = np.unique(
-            array, return_index=True, return_inverse=True
-        )
-        order = np.argsort(first)
-        return np.argsort(order)[codes], distinct[order].tolist()
+        codes, distinct = number_in_order(array)
+        return codes, distinct.tolist()
     try:
         places, cells = factorize(array.tolist())
     except TypeError as error:
@@ -41,6 +39,13 @@ def read_ids(ids: Any, n_rows: int, role: str) -> tuple[Ints, list[Any]]:
     # A day may be a date in one table, and a timestamp or text in the other.
     merged, names = factorize(list(map(shared_name, cells)))
     return merged[places], names
+
+
+def number_in_order(values: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
+    """Number the distinct values as they first appear, and return them too."""
+    distinct, first, codes = np.unique(values, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return np.argsort(order)[codes], distinct[order]
 
 
 def _names_in(sample: TableLike) -> tuple[list[Any], list[Any]]:
