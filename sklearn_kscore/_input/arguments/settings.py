@@ -21,12 +21,7 @@ from ..reading.cells import is_long, read_text
 from ..reading.columns import as_narwhals, is_dask, is_wide, validate
 from ..reading.tables import Schema, check_features, read_table
 from .ids import blank
-from .parameters import (
-    check_choice,
-    check_integer,
-    check_positive,
-    is_auto,
-)
+from .parameters import check_choice, check_integer, check_positive, is_auto
 
 # The sum or difference of two larger values could overflow.
 _LARGEST = 1e300

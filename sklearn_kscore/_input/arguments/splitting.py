@@ -118,12 +118,11 @@ def without_ignored(
     """
     samples = list(map(as_stream, samples))
     if ignore is None or not all(map(_names, samples)):
-        return list(samples), ignore
+        return samples, ignore
     ignored, rests = ignored_names(ignore, samples), []
     for sample in samples:
-        present = [
-            n for n in ignored if find_column(n, _names(sample) or ()) is not None
-        ]
+        columns = _names(sample) or ()
+        present = [name for name in ignored if find_column(name, columns) is not None]
         if is_lazy(sample):
             rests.append(sample.drop(columns=present))
         else:

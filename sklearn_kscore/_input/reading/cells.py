@@ -118,11 +118,8 @@ def read_text(text: str) -> Cell:
             return read_cell(dt.time.fromisoformat(text))
         if ":" in text and (found := _DURATION.fullmatch(text)):
             parts = [float(part or 0) for part in found.groups()]
-            return Cell(
-                "number",
-                round(float(np.dot(parts, [86400, 3600, 60, 1])), 6),
-                "duration",
-            )
+            span = round(float(np.dot(parts, [86400, 3600, 60, 1])), 6)
+            return Cell("number", span, "duration")
         is_id = "_" in text or is_long(text)
         if not is_id and math.isfinite(value := float(text)):
             is_padded = text[0] == "0" and len(text) > 1 and text.isdigit()

@@ -50,8 +50,6 @@ def as_narwhals(data: TableLike) -> Any:
     """Return a narwhals frame or Series, or None for any other kind of data."""
     if isinstance(data, np.ndarray) or is_lazy(data):
         return None
-    if is_stream(data):
-        raise TypeError(f"Cannot read a {type(data).__name__}; collect it first.")
     if is_pandas_vector(data):
         data = nw.dependencies.get_pandas().Series(data)
     elif type(data).__name__ == "RecordBatch":
@@ -60,7 +58,7 @@ def as_narwhals(data: TableLike) -> Any:
         wrapped = nw.from_native(data, allow_series=True, pass_through=True)
     except DuplicateError:
         raise repeated_name(getattr(data, "column_names", data.columns)) from None
-    if isinstance(wrapped, nw.LazyFrame):
+    if isinstance(wrapped, nw.LazyFrame) or is_stream(data):
         raise TypeError(f"Cannot read a {type(data).__name__}; collect it first.")
     return wrapped if isinstance(wrapped, nw.DataFrame | nw.Series) else None
 

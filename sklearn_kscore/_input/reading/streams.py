@@ -149,10 +149,9 @@ def with_progress(
     for chunk in chunks:
         yield chunk
         done += len(chunk)
+        line = f"\r{what}: {done:,}{total} rows"
         if time.monotonic() >= due:
             due, is_shown = time.monotonic() + 1, True
-            print(
-                f"\r{what}: {done:,}{total} rows", end="", file=sys.stderr, flush=True
-            )
+            print(line, end="", file=sys.stderr, flush=True)
     if is_shown:
-        print(f"\r{what}: {done:,}{total} rows", file=sys.stderr)
+        print(line, file=sys.stderr)
