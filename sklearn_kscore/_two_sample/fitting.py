@@ -16,6 +16,7 @@ from .._input.arguments.ids import read_ids
 from .._input.arguments.parameters import parts_of, seeded_clone, splits_by_groups
 from .._input.reading.columns import take_rows
 from .._input.reading.tables import Table
+from .._sources.samples import Samples
 from .._typing import Bools, Floats, Ints, TableLike
 
 
@@ -100,14 +101,10 @@ class Trainer:
 
     @classmethod
     def of(
-        cls,
-        estimator: Any,
-        X: TableLike,
-        classes: Any,
-        groups: Any,
-        rng: np.random.Generator,
+        cls, estimator: Any, X: TableLike, samples: Samples, rng: np.random.Generator
     ) -> "Trainer":
         """Seed the estimator once, so that every fit makes the same random choices."""
+        classes, groups = samples.classes, samples.groups
         names = classes if len(classes) == 2 else np.arange(2)
         ids = None if groups is None else read_ids(groups, len(groups), "groups")[0]
         return cls(seeded_clone(estimator, rng), X, names, ids, is_pairwise(estimator))

@@ -14,11 +14,7 @@ from .. import _limits as limits
 from .._core.kernels.directions import landmark_count, require_kernel_memory
 from .._core.memory import require_memory
 from .._core.permutation.labelings import UnitDesign
-from .._design.design import (
-    Design,
-    read_design,
-    warn_if_alpha_is_out_of_reach,
-)
+from .._design.design import Design, read_design, warn_if_alpha_is_out_of_reach
 from .._design.resampling import OrbitResampler, Resampler, resampler_of
 from .._divergence import KernelDivergence
 from .._features.context import Context
@@ -140,6 +136,7 @@ class Planner:
     def __post_init__(self) -> None:
         self._scheme = self.scheme or choose_scheme(self.samples, self.options)
         self.samples, self._rows = self._scheme.samples, self._scheme.rows
+        self.with_columns &= not self.options.is_pairwise
         self._columns: ColumnTable | None = None
         self.resample_design = self.resample or partial(
             resampler_of, is_exchangeable=not self.options.ordered
@@ -147,7 +144,7 @@ class Planner:
 
     def plan(self) -> Plan:
         """Choose the way of testing from the estimator, and prepare it."""
-        options = self.options
+        options, scheme = self.options, self._scheme
         n_members = len(options.estimators) or len(self.members)
         require_memory(
             8.0 * (4 * n_members + 8) * options.n_resamples,
@@ -169,15 +166,27 @@ class Planner:
             plan = self._held_out()
         elif first is None:
             plan = self._panel()
+        elif isinstance(first, Pipeline):
+            plan = self._refit(first)
         else:
-            plan = self._refit() if isinstance(first, Pipeline) else self._divergences()
+            plan = self._divergences()
+        if self.with_columns and plan.search is None:
+            context = scheme.context(plan.layout)
+            late = partial(self._search_after, plan.layout, context)
+            plan = replace(plan, context=context, late_search=late)
         warn_if_alpha_is_out_of_reach(
             plan.resampler.design,
             options.n_resamples,
             options.alpha,
             one_sided=is_held_out,
         )
-        return plan
+        return replace(
+            plan,
+            is_thinned=bool(self._rows and self._rows.is_thinned),
+            columns=self._columns,
+            covariates=tuple(scheme.covariates[1]) if scheme.covariates else (),
+            doubt=scheme.doubt,
+        )
 
     def _panel(self) -> Plan:
         samples, options = self.samples, self.options
@@ -209,15 +218,21 @@ class Planner:
         context = self._scheme.context(layout)
         space = Workspace(layout, pilot, resampler, context, self._for_findings(layout))
         statistics = build_panel(space, self.members)
-        plan = Plan(
-            self.samples,
+        search = Search(space) if self.with_columns else None
+        space.add_up()
+        note_left_out(pilot.left_out)
+        return Plan(
+            samples,
             layout,
             statistics,
-            space.resampler,
-            partial(effect_of_panel, layout, space.resampler, statistics),
+            resampler,
+            partial(effect_of_panel, layout, resampler, statistics),
             partial(predictors.strongest_kernel, samples, layout, statistics),
+            search=search,
+            width=space.width,
+            context=context,
+            ahead=space.ahead,
         )
-        return self._complete(plan, space)
 
     def _for_findings(self, layout: Layout) -> Balance | None:
         """Return the rows' weights, if the findings should share the test's pass."""
@@ -261,8 +276,8 @@ class Planner:
         names = member_names(options.estimators)
         for statistic, name, member in zip(statistics, names, placed, strict=True):
             statistic.name, statistic.witnesses = name, [member]
-        plan = Plan(
-            self.samples,
+        return Plan(
+            samples,
             layout,
             statistics,
             resampler,
@@ -271,16 +286,16 @@ class Planner:
                 predictors.strongest_divergence, samples, layout, estimators, placed
             ),
         )
-        return self._complete(plan)
 
-    def _refit(self) -> Plan:
+    def _refit(self, pipeline: Pipeline) -> Plan:
+        samples, rng = self.samples, self.options.rng
         rows, layout = self._lay_out_local_rows()
-        trainer = self._trainer(self.options.estimators[0], self.samples.joined())
+        trainer = Trainer.of(pipeline, samples.joined(), samples, rng)
         # In random order, a step that depends on the order treats all labelings alike.
-        positions = self.options.rng.permutation(np.flatnonzero(rows.kept))
+        positions = rng.permutation(np.flatnonzero(rows.kept))
         shuffled = rows.take(positions)
-        plan = Plan(
-            self.samples,
+        return Plan(
+            samples,
             layout,
             [RefittedDivergence(trainer, positions, shuffled.units)],
             self.resample_design(shuffled.design),
@@ -290,19 +305,20 @@ class Planner:
             partial(predictors.whole_pipeline, trainer, rows.labels),
             encodes_text=False,
         )
-        return self._complete(plan)
 
     def _held_out(self) -> Plan:
-        options = self.options
+        samples, options = self.samples, self.options
         rows, layout = self._lay_out_local_rows()
         classifiers, X = self._classifiers()
-        trainers = [self._trainer(estimator, X) for estimator in classifiers.values()]
+        trainers = [
+            Trainer.of(e, X, samples, options.rng) for e in classifiers.values()
+        ]
         share = options.test_size or _HELD_OUT_SHARE
         held_out = HeldOut(trainers, rows, share, options.rng)
         resampler = self.resample_design(held_out.layout.design)
         is_cut = options.is_pairwise and len(held_out.training)
-        plan = Plan(
-            self.samples,
+        return Plan(
+            samples,
             layout,
             held_out.statistics(list(classifiers)),
             resampler,
@@ -311,7 +327,6 @@ class Planner:
             encodes_text=isinstance(X, Table),
             kernel_columns=held_out.training if is_cut else None,
         )
-        return self._complete(plan)
 
     def _classifiers(self) -> tuple[dict[str, Any], TableLike]:
         """Return the classifiers by name, and the table in the form that they take."""
@@ -340,38 +355,6 @@ class Planner:
             prepared = [make_pipeline(TablePreparation(), e) for e in estimators]
             return dict(zip(names, prepared, strict=True)), samples.table()
         return dict(zip(names, estimators, strict=True)), samples.joined()
-
-    def _trainer(self, estimator: Any, X: TableLike) -> Trainer:
-        samples = self.samples
-        return Trainer.of(
-            estimator, X, samples.classes, samples.groups, self.options.rng
-        )
-
-    def _complete(self, plan: Plan, space: Workspace | None = None) -> Plan:
-        """Add the search for what changed, and sum the features asked for."""
-        search, late, rows = None, None, self._rows
-        with_columns = self.with_columns and not self.options.is_pairwise
-        context = space.context if space else None
-        if space:
-            search = Search(space) if with_columns else None
-            space.add_up()
-            note_left_out(space.pilot.left_out)
-        elif with_columns:
-            context = self._scheme.context(plan.layout)
-            late = partial(self._search_after, plan.layout, context)
-        covariates = self._scheme.covariates
-        return replace(
-            plan,
-            context=context,
-            is_thinned=bool(rows and rows.is_thinned),
-            columns=self._columns,
-            covariates=tuple(covariates[1]) if covariates else (),
-            doubt=self._scheme.doubt,
-            ahead=space.ahead if space else None,
-            search=search,
-            late_search=late,
-            width=space.width if space else 1,
-        )
 
     def _search_after(
         self, layout: Layout, context: Context | None, reject: bool
@@ -403,7 +386,7 @@ class Planner:
             layout = replace(layout, groups=read_ids(ids, len(ids), "groups")[0])
         if scheme.rows and (scores := scheme.rows.design.scores) is not None:
             return replace(layout, design=replace(layout.design, scores=scores[:, :1]))
-        if self.with_columns and len(samples.sizes) == 2 and not options.is_pairwise:
+        if self.with_columns and len(samples.sizes) == 2:
             self._columns = ColumnTable(
                 samples, layout, options.ordered, scheme.covariates
             )
@@ -411,8 +394,8 @@ class Planner:
 
     def _lay_out_local_rows(self) -> tuple[Design, Layout]:
         self._require_rows_in_memory()
-        source, rows = self.samples.source, self._design()
-        return rows, self._lay_out(rows, pilot_capacity(source.width))
+        rows = self._design()
+        return rows, self._lay_out(rows, pilot_capacity(self.samples.source.width))
 
     def _read_rows(self, is_exact: bool) -> tuple[Design | Layout | None, int]:
         """Return each row's place in the design, and the number of rows that take part.
