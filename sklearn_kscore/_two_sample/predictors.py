@@ -21,7 +21,6 @@ from .fitting import Trainer
 from .statistics.base import Statistic
 from .statistics.classifier import HeldOut
 from .statistics.divergence import PlacedDivergence
-from .statistics.members import Discrepancy
 
 # Of the kernels with p below 0.01, a conventional bound, the first listed is chosen.
 _ENOUGH_SURPRISAL = -math.log(0.01)
@@ -38,7 +37,7 @@ def strongest_kernel(
     strengths = {
         statistic.kernel: min(strength, _ENOUGH_SURPRISAL)
         for statistic, strength in zip(statistics, surprisals, strict=True)
-        if isinstance(statistic, Discrepancy)
+        if statistic.kernel is not None
     }
     best = max(strengths, key=strengths.__getitem__, default=None)
     view, gamma = ("common", 1.0) if best is None else (best.view, 1 / best.width)

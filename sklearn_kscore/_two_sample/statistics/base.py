@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._core.permutation.sums import FeatureSums, Labelings
 from ..._design.resampling import Resampler
+from ..._features.kernels import Gaussian
 from ..._input.reading.tables import Table
 from ..._typing import Floats, Ints
 
@@ -64,6 +65,7 @@ class Statistic(Protocol):
     needs_refit : whether each labeling takes a fit of its own. Such work is spread
         over `n_jobs`, so the statistic must pickle.
     witnesses : the rules that it suggests for telling the samples apart.
+    kernel : that of a maximum mean discrepancy, which a fitted test may predict with.
     """
 
     name: str = ""
@@ -71,6 +73,7 @@ class Statistic(Protocol):
     width: int = 1
     needs_refit: bool = False
     witnesses: Sequence[PortableWitness] = ()
+    kernel: Gaussian | None = None
 
     def __call__(self, batch: Labelings) -> Floats:
         """Return the value for each labeling of the batch."""

@@ -14,7 +14,7 @@ from scipy import sparse
 from ..._core.columns import normal_scores
 from ..._core.distances import squared_distances
 from ..._core.kernels.kernel import inverse_root
-from ..._core.permutation.sums import Labelings, soft_maximum
+from ..._core.permutation.sums import soft_maximum
 from ..._features.kernels import (
     Broad,
     Crowding,
@@ -41,7 +41,7 @@ from ..._features.moments import (
 )
 from ..._typing import Floats
 from ..._witnesses.linear import LinearWitness, Weigh, by_gaps
-from .base import Part, Statistic
+from .base import Statistic
 from .workspace import Workspace, pooled_squares, quadratic_form
 
 # Directions below this share of the top eigenvalue are lost in single precision.
@@ -134,11 +134,6 @@ def _most_neighbours(space: Workspace) -> int:
     return int(space.pilot.once(neighbours_of).indices.shape[1])
 
 
-def _few_neighbours(space: Workspace) -> int:
-    widest = _most_neighbours(space)
-    return min(max(widest // 3, 2), widest)
-
-
 def _shared_labels(
     space: Workspace, k: int, *, is_witness: bool = False
 ) -> Statistic | None:
@@ -157,7 +152,8 @@ def _shared_labels(
 
 def near_neighbours(space: Workspace) -> Statistic | None:
     """Rows being in the same sample as their nearest neighbours."""
-    return _shared_labels(space, _few_neighbours(space))
+    widest = _most_neighbours(space)
+    return _shared_labels(space, min(max(widest // 3, 2), widest))
 
 
 def wider_neighbourhoods(space: Workspace) -> Statistic | None:
@@ -171,47 +167,37 @@ def local_density(space: Workspace) -> Statistic | None:
     return pooled_squares(space, space.pilot_totals((scores - scores.mean())[:, None]))
 
 
-class Discrepancy(Statistic):
-    """The squared distance between the samples' means in the space of a `kernel`."""
-
-    def __init__(
-        self, kind: Callable[[], Gaussian], complexity: int, space: Workspace
-    ) -> None:
-        self.kernel = kernel = space.pilot.fitted(kind)
-        values = space.pilot[kernel]
-        weigh: Weigh | None = None
-        inner: Statistic | None
-        if space.pilot.n_landmarks is None:
-            scale = np.sqrt(np.mean(values[:_SCALE_ROWS].astype(np.float64) ** 2))
-            inner = quadratic_form(space, values, float(scale))
-        else:
-            among = gaussian(squared_distances(kernel.basis), kernel.width)
-            whitening = inverse_root(among, _WHITENING_CUTOFF)
-            totals = space.totals(kind, pooled=True, whitening=whitening)
-            inner = pooled_squares(space, totals)
-            weigh = partial(_by_landmarks, whitening)
-        assert inner is not None
-        self._inner = inner
-        self.witnesses = [LinearWitness(kernel, values, weigh, complexity)]
-
-    def __call__(self, batch: Labelings) -> Floats:
-        return self._inner(batch)
-
-    def among(self, part: Part) -> Statistic | None:
-        return self._inner.among(part)
-
-    def tie_tolerance(self, values: Floats) -> Floats:
-        return self._inner.tie_tolerance(values)
+def _discrepancy(
+    kind: Callable[[], Gaussian], complexity: int, space: Workspace
+) -> Statistic:
+    """The squared distance between the samples' means in the space of a kernel."""
+    kernel = space.pilot.fitted(kind)
+    values = space.pilot[kernel]
+    weigh: Weigh | None = None
+    statistic: Statistic | None
+    if space.pilot.n_landmarks is None:
+        scale = np.sqrt(np.mean(values[:_SCALE_ROWS].astype(np.float64) ** 2))
+        statistic = quadratic_form(space, values, float(scale))
+    else:
+        among = gaussian(squared_distances(kernel.basis), kernel.width)
+        whitening = inverse_root(among, _WHITENING_CUTOFF)
+        totals = space.totals(kind, pooled=True, whitening=whitening)
+        statistic = pooled_squares(space, totals)
+        weigh = partial(_by_landmarks, whitening)
+    assert statistic is not None
+    statistic.kernel = kernel
+    statistic.witnesses = [LinearWitness(kernel, values, weigh, complexity)]
+    return statistic
 
 
 def _by_landmarks(whitening: Floats, values: Floats, contrasts: Floats) -> Floats:
     return whitening @ (whitening.T @ (values.T @ contrasts))
 
 
-own_units = partial(Discrepancy, InOwnUnits, 9)
-broad = partial(Discrepancy, Broad, 10)
-medium = partial(Discrepancy, Medium, 11)
-fine = partial(Discrepancy, Fine, 12)
+own_units = partial(_discrepancy, InOwnUnits, 9)
+broad = partial(_discrepancy, Broad, 10)
+medium = partial(_discrepancy, Medium, 11)
+fine = partial(_discrepancy, Fine, 12)
 
 
 def crowding(space: Workspace) -> Statistic | None:
