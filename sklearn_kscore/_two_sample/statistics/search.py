@@ -27,14 +27,21 @@ _WEIGHT = 12
 _PAIRS_WEIGHT = 1.5
 
 
-class SmoothColumns:
+class ColumnSearch:
     """The evidence on each column's location, spread and shape, with its log prior.
 
-    The values have one row for each column in `tested`: those that vary.
+    `tested` lists the columns that have any evidence: those that vary.
     """
+
+    width = 1
 
     def __init__(self, space: Workspace) -> None:
         pilot = space.pilot
+        self.space, self.tolerance = space, 10 * pilot.tie_tolerance
+        self.tested: Ints = np.empty(0, np.intp)
+        self._has_numbers = bool(pilot.values(Encoded).shape[1])
+        if not self._has_numbers:
+            return
         self._shape, ranks = pilot.fitted(Shape), pilot.fitted(Ranks)
         self._totals = [space.totals(kind) for kind in (Location, Spread, Shape)]
         sources = pilot.fitted(Encoded).encoder.sources
@@ -49,16 +56,15 @@ class SmoothColumns:
         tested, owners, n_tests = np.unique(
             self._sources, return_inverse=True, return_counts=True
         )
-        self.tested: Ints = tested
+        self.tested = self._columns = tested
         # Round r holds the r-th statistic of every column that has that many.
         order, starts = np.argsort(owners, kind="stable"), n_tests.cumsum() - n_tests
         self._rounds = [
             (np.flatnonzero(n_tests > r), order[starts[n_tests > r] + r])
             for r in range(n_tests.max(initial=0))
         ]
-        self._log_priors: Floats = np.log(_WEIGHT / len(tested) / n_tests).astype(
-            pilot.dtype
-        )
+        priors = _WEIGHT / len(tested) / n_tests
+        self._log_priors: Floats = np.log(priors).astype(pilot.dtype)
         self._owners = owners
 
     def _squares(self, batch: Labelings) -> Floats:
@@ -68,47 +74,26 @@ class SmoothColumns:
         return np.concatenate(parts)
 
     def __call__(self, batch: Labelings) -> Floats:
-        squares = self._squares(batch)
-        largest = squares[self._rounds[0][1]]
-        for columns, rows in self._rounds[1:]:
-            largest[columns] = np.maximum(largest[columns], squares[rows])
-        return square_as_log_bayes_factor(largest) + self._log_priors[:, None]
+        """Return the most evidence for each tested column, and last for the rest."""
+        top = np.full((len(self.tested) + 1, len(batch)), NO_EVIDENCE)
+        if self._has_numbers:
+            squares = self._squares(batch)
+            largest = squares[self._rounds[0][1]]
+            for columns, rows in self._rounds[1:]:
+                largest[columns] = np.maximum(largest[columns], squares[rows])
+            evidence = square_as_log_bayes_factor(largest) + self._log_priors[:, None]
+            top[np.searchsorted(self.tested, self._columns)] = evidence
+        return top
 
     def candidates(self, batch: Labelings, least: float) -> Iterator[Candidate]:
         """Yield what has the `least` evidence under a batch's first labeling."""
+        if not self._has_numbers:
+            return
         priors = self._log_priors[self._owners]
         evidence = square_as_log_bayes_factor(self._squares(batch)[:, 0]) + priors
         for at in np.flatnonzero(evidence >= least):
             rule = self._kinds[at]((int(self._sources[at]),))
             yield Candidate(rule, float(evidence[at]), float(priors[at]))
-
-
-class ColumnSearch:
-    """Smooth changes of single columns. `tested` lists the columns that have any."""
-
-    def __init__(self, space: Workspace) -> None:
-        self.space, self.tolerance, self.width = (
-            space,
-            10 * space.pilot.tie_tolerance,
-            1,
-        )
-        self._smooth = None
-        self.tested: Ints = np.empty(0, np.intp)
-        if space.pilot.values(Encoded).shape[1]:
-            self._smooth = SmoothColumns(space)
-            self.tested = self._smooth.tested
-
-    def __call__(self, batch: Labelings) -> Floats:
-        """Return the most evidence for each tested column, and last for the rest."""
-        top = np.full((len(self.tested) + 1, len(batch)), NO_EVIDENCE)
-        if self._smooth is not None:
-            top[np.searchsorted(self.tested, self._smooth.tested)] = self._smooth(batch)
-        return top
-
-    def candidates(self, batch: Labelings, least: float) -> Iterator[Candidate]:
-        """Yield what has the `least` evidence under a batch's first labeling."""
-        if self._smooth is not None:
-            yield from self._smooth.candidates(batch, least)
 
 
 class Search(ColumnSearch):
@@ -117,7 +102,7 @@ class Search(ColumnSearch):
     def __init__(self, space: Workspace) -> None:
         super().__init__(space)
         pilot = space.pilot
-        self._pair_totals = None if self._smooth is None else space.totals(Products)
+        self._pair_totals = space.totals(Products) if self._has_numbers else None
         cells = space.once(CellContrasts)
         self._within = cells if cells.totals else None
         # The scan comes last, since its pass over the rows sums those features too.
