@@ -28,7 +28,7 @@ from .._typing import Bools, Ints, TableLike
 from .answers import answer_for_two, two_sample_result
 from .detection import detect
 from .engine import Outcome, run
-from .merging import TestedRows, merge
+from .merging import merge
 from .options import Options
 from .plan import Plan, Planner
 from .result import TwoSampleResult
@@ -95,7 +95,8 @@ def run_labelled(
 ) -> tuple[TwoSampleResult, Plan, Outcome]:
     """Return the result, and the plan and outcome of the test on all rows."""
     # Both generators are apart from the test's own, whose draws stay as they are.
-    probing, halving = (np.random.default_rng(s) for s in _seeds(options.rng))
+    seeds = deepcopy(options.rng).integers(2**63, size=2)
+    probing, halving = map(np.random.default_rng, seeds)
     is_split = saw_labels(around, rows.X, probing)
     n_tests = around.n_candidates * (2 if is_split else 1)
     names = _column_names(rows.X, [step.estimator for step in around.steps] * is_split)
@@ -138,12 +139,8 @@ def run_labelled(
         result = looked_at_again(result, samples, whole, answer_for_two)
         if n_tests == 1 and names and not rows.named:
             return result, plan, outcome
-        parts = [TestedRows(result, np.arange(sum(samples.sizes)))]
+        parts = [(result, np.arange(sum(samples.sizes)))]
     return merge(parts, n_tests, options.alpha, names, notes), plan, outcome
-
-
-def _seeds(rng: np.random.Generator) -> Ints:
-    return deepcopy(rng).integers(2**63, size=2)
 
 
 def _column_names(X: TableLike, steps: list[Any], suffix: str = "") -> tuple[str, ...]:
@@ -167,7 +164,7 @@ def _with_named_covariates(
 
 def _test_halves(
     rows: LabelledRows, around: Enclosure, options: Options, notes: list[str]
-) -> list[TestedRows]:
+) -> list[tuple[TwoSampleResult, Ints]]:
     y = column_as_array(around.y).ravel()
     labels, parts = read_classes(y, len(y), "TwoSampleTest")[1], []
     rows, in_order = _with_found_design(rows, around, labels, options)
@@ -185,7 +182,7 @@ def _test_halves(
         samples, of_half = detect(half.samples(options, names), options)
         result = answer_for_two(samples, of_half, notes)
         result = looked_at_again(result, samples, of_half, answer_for_two)
-        parts.append(TestedRows(result, test))
+        parts.append((result, test))
     return parts
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -12,25 +12,19 @@ from .._typing import Floats, Ints
 from .result import TwoSampleResult
 
 
-class TestedRows(NamedTuple):
-    """A test of some `rows`, at the level alpha divided by the number of tests."""
-
-    result: TwoSampleResult
-    rows: Ints
-
-
 def merge(
-    parts: Sequence[TestedRows],
+    parts: Sequence[tuple[TwoSampleResult, Ints]],
     n_tests: int,
     alpha: float,
     names: tuple[str, ...],
     notes: list[str],
 ) -> TwoSampleResult:
-    """Return a result for the columns `names`. One that no part has gets NaN."""
-    results = sorted(
-        (part.result for part in parts), key=lambda r: (not r.reject, r.pvalue)
-    )
-    best, n_rows = results[0], sum(len(part.rows) for part in parts)
+    """Return a result for the columns `names`. One that no part has gets NaN.
+
+    Each part is a test, at the level `alpha` divided by `n_tests`, and its rows.
+    """
+    results = sorted((r for r, _ in parts), key=lambda r: (not r.reject, r.pvalue))
+    best, n_rows = results[0], sum(len(rows) for _, rows in parts)
     scores, in_second = np.empty(n_rows), np.empty(n_rows, bool)
     for result, rows in parts:
         scores[rows], in_second[rows] = result.sample_scores, result._in_second
@@ -75,10 +69,8 @@ def _signed_ranks(scores: Floats) -> Floats:
     """Return each score's sign, times its rank among those of that sign, up to 1."""
     ranks = np.zeros(len(scores))
     for sign in -1, 1:
-        has_sign = sign * scores > 0
-        ranks[has_sign] = (
-            sign * rankdata(sign * scores[has_sign]) / max(has_sign.sum(), 1)
-        )
+        at = np.flatnonzero(sign * scores > 0)
+        ranks[at] = sign * rankdata(sign * scores[at]) / max(len(at), 1)
     return ranks
 
 

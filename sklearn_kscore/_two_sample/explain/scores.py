@@ -39,26 +39,18 @@ def lifts_of(rules: Sequence[Rule], findings: Sequence[Finding]) -> list[Lift]:
 
 @dataclass(frozen=True)
 class _RowScorer:
-    """Score any row by the rule of the fold that left its unit out."""
+    """Score any row by the rule of the fold that left its unit out.
 
-    functions: Sequence[Callable[[Table], Floats]]
-    centres: Sequence[float]
-    scales: Sequence[float]
+    Each of the `rules` is a function, with the centre and the scale of its scores.
+    """
+
+    rules: Sequence[tuple[Callable[[Table], Floats], float, float]]
     folds: Ints
-
-    @classmethod
-    def of(cls, effect: Effect, witnesses: Sequence[PortableWitness]) -> "_RowScorer":
-        """Collect the rules of a cross-fit."""
-        rules = effect.rules
-        functions = [witnesses[r.witness].extend(r.contrast[:, None]) for r in rules]
-        return cls(
-            functions, [r.centre for r in rules], [r.scale for r in rules], effect.folds
-        )
 
     def __call__(self, table: Table, units: Ints) -> Floats:
         def predict(fold: int, rows: Ints) -> Floats:
-            raw = self.functions[fold](table.take(rows))[:, 0]
-            return (raw - self.centres[fold]) / self.scales[fold]
+            function, centre, scale = self.rules[fold]
+            return (function(table.take(rows))[:, 0] - centre) / scale
 
         return out_of_fold(predict, self.folds[units])
 
@@ -70,8 +62,11 @@ def score_all_rows(
     lifts: Sequence[Lift],
 ) -> Any:
     """Return one score per row in input order, from a cross-fit on the pilot."""
-    is_needed = layout.scores_other_rows and effect.rules
-    scorer = _RowScorer.of(effect, witnesses) if is_needed else None
+    rules = [
+        (witnesses[r.witness].extend(r.contrast[:, None]), r.centre, r.scale)
+        for r in (effect.rules if layout.scores_other_rows else ())
+    ]
+    scorer = _RowScorer(rules, effect.folds) if rules else None
     order = np.argsort(layout.positions)
     positions, scores = layout.positions[order], effect.scores[order]
     ends = np.cumsum(list(chain(*layout.source.chunk_sizes)))
@@ -97,7 +92,7 @@ def _score_chunk(
     if scorer is not None:
         units = assignment()[0]
         rows = np.delete(np.arange(len(chunk)), known)
-        by_fold = rows[in_order(scorer.folds[units[rows]], len(scorer.functions))]
+        by_fold = rows[in_order(scorer.folds[units[rows]], len(scorer.rules))]
         for block in row_blocks(chunk, by_fold):
             scores[block] = scorer(chunk.take(block), units[block])
     if lifts and len(chunk):

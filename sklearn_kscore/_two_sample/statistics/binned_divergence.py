@@ -135,10 +135,16 @@ class _BinFeatures:
         low, high = np.quantile(project(layout.pilot), [0, 1])
         points = np.linspace(low, high, _CELLS)
         counts = dense(layout.sum_rows(partial(_cells, project, points))["cells"])
+        counts = counts[tested].astype(np.float64)
         floor = space.total_variance / layout.design.sizes.sum()
-        return partial(
-            _measure_cells, member, points, counts[tested].astype(np.float64), floor
-        )
+
+        def measure(outside: Floats, inside: Floats) -> Floats:
+            positive = counts.T @ inside
+            projections = np.broadcast_to(points[:, None], positive.shape)
+            sides = SampleCounts(counts.T @ outside, positive)
+            return member.measure(projections, sides, floor)
+
+        return measure
 
 
 def _follows_from_sums(member: PlacedDivergence) -> bool:
@@ -164,18 +170,3 @@ def _moments(features: Expansion, prepare: Prepare, table: Table) -> Floats:
 def _cells(project: Callable[[Table], Floats], points: Floats, table: Table) -> Sums:
     cells = np.searchsorted(points[:-1] / 2 + points[1:] / 2, project(table)[:, 0])
     return {"cells": sparse.csr_array(membership(cells, len(points)).T)}
-
-
-def _measure_cells(
-    member: PlacedDivergence,
-    points: Floats,
-    counts: Floats,
-    floor: float,
-    outside: Floats,
-    inside: Floats,
-) -> Floats:
-    positive = counts.T @ inside
-    sides = SampleCounts(counts.T @ outside, positive)
-    return member.measure(
-        np.broadcast_to(points[:, None], positive.shape), sides, floor
-    )
