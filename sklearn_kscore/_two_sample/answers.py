@@ -60,13 +60,12 @@ def verdict_fields(
     if sentence := options.found.sentence(schema):
         add_note(sentence)
     if not options.is_pairwise:
-        pvalues = column_pvalues(plan, outcome, pvalue, options.alpha)
+        pvalues = column_pvalues(plan, outcome, options.alpha)
+        moved = pvalues <= options.alpha
+        if pvalue > options.alpha:  # a tolerance may have undone the rejection
+            pvalues = np.maximum(pvalues, pvalue)
         table = feature_table(samples, plan.layout, plan.columns, pvalues)
         mark_as_not_compared(table, options.found.replaced)
-        moved = (
-            column_pvalues(plan, outcome, outcome.pvalue, options.alpha)
-            <= options.alpha
-        )
         audit(
             samples,
             plan.layout,
@@ -99,14 +98,12 @@ def verdict_fields(
     }
 
 
-def column_pvalues(plan: Plan, outcome: Outcome, pvalue: float, alpha: float) -> Floats:
-    """Return each column's p-value, given the verdict's `pvalue`."""
-    n_columns = plan.layout.pilot.schema.n_columns
-    if outcome.searched is None:  # then any column may be behind a rejection
-        return np.full(n_columns, pvalue)
-    pvalues = outcome.searched.column_pvalues(n_columns)
+def column_pvalues(plan: Plan, outcome: Outcome, alpha: float) -> Floats:
+    """Return each column's p-value, from a plan that was made with columns."""
+    assert outcome.searched is not None
+    pvalues = outcome.searched.column_pvalues(plan.layout.pilot.schema.n_columns)
     # No column is said to have moved unless the samples are said to differ.
-    return pvalues if pvalue <= alpha else np.maximum(pvalues, pvalue)
+    return pvalues if outcome.pvalue <= alpha else np.maximum(pvalues, outcome.pvalue)
 
 
 def find_changes(

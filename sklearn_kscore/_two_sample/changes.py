@@ -60,7 +60,7 @@ class Changes:
         self._plan = plan = Planner(samples, options, with_columns=True).plan()
         self._outcome = outcome = run(plan, options)
         self.findings = find_changes(plan, outcome, alpha)[0]
-        pvalues = column_pvalues(plan, outcome, outcome.pvalue, alpha)
+        pvalues = column_pvalues(plan, outcome, alpha)
         self.table = feature_table(plan.samples, plan.layout, plan.columns, pvalues)
         # The caller has its own say on keys, so no column counts as having moved.
         audit(plan.samples, plan.layout, np.zeros(len(pvalues), bool), is_encoded=True)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -29,10 +30,7 @@ from .plan import Planner
 from .result import KSampleResult, TwoSampleResult
 from .second_look import R, looked_at_again
 
-_OPTIONS = (
-    "estimator combine n_resamples alpha test_size n_landmarks n_jobs random_state "
-    "verbose ordered adjust_for tolerance design ignore"
-).split()
+_OPTIONS = tuple(signature(read_options).parameters)
 
 
 def _read_arguments(

@@ -24,7 +24,7 @@ from .._input.arguments.parameters import check_sample_weight
 from .._input.notes import add_note, warn_user
 from .._input.reading.tables import Table
 from .._serial.blocks import blocks_of
-from .._serial.views import rows_in_order, views_of
+from .._serial.views import rows_in_order, view_of, views_of
 from .._sources.layout import Layout
 from .._sources.lazy import LazySource
 from .._sources.samples import Samples
@@ -113,10 +113,12 @@ def choose_scheme(samples: Samples, options: Options) -> Scheme:
     if options.ordered:
         found = options.found
         measured = samples.blanked(found.unmeasured) if found.unmeasured else samples
-        views, times = views_of(measured, found.clock, found.times), found.times
         if isinstance(source, LazySource):
-            times = source.times(found.clock)
-        in_order = rows_in_order(labels, times)
+            views = views_of(measured, found.clock, None)
+            in_order = rows_in_order(labels, source.times(found.clock))
+        else:
+            in_order = rows_in_order(labels, found.times)
+            views = [view_of(measured, in_order)]
         blocks, kept, too_short = blocks_of(views, in_order, not found.ordered)
         doubt = doubt or too_short
         groupings.append(blocks)
@@ -135,7 +137,9 @@ def choose_scheme(samples: Samples, options: Options) -> Scheme:
 
 def read_rows(samples: Samples) -> tuple[Samples, Ints | None, Ints | None, Floats]:
     """Return the samples with checked weights, and the groups, strata and weights."""
-    samples, labels = _with_checked_weights(samples), samples.row_labels()
+    labels = samples.row_labels()
+    if samples.weights is not None:
+        samples = replace(samples, weights=_checked_weights(samples, labels))
     groups, strata = (
         ids if ids is None else read_ids(ids, len(labels), role)[0]
         for role, ids in [("groups", samples.groups), ("strata", samples.strata)]
@@ -167,10 +171,7 @@ def _are_pairs(groups: Ints, labels: Ints, strata: Ints | None) -> bool:
     return is_complete and (strata is None or is_nested(groups, strata))
 
 
-def _with_checked_weights(samples: Samples) -> Samples:
-    if samples.weights is None:
-        return samples
-    labels = samples.row_labels()
+def _checked_weights(samples: Samples, labels: Ints) -> Floats | None:
     weights = check_sample_weight(samples.weights, len(labels))
     counts = np.bincount(labels, weights > 0)
     if counts.min() < 2:
@@ -180,8 +181,8 @@ def _with_checked_weights(samples: Samples) -> Samples:
         )
     if all(np.ptp(weights[labels == c]) == 0 for c in range(len(counts))):
         add_note("sample_weight is constant within each sample, so it has no effect.")
-        return replace(samples, weights=None)
-    return replace(samples, weights=weights)
+        return None
+    return weights
 
 
 def _refuse_reading_covariates(options: Options) -> None:
