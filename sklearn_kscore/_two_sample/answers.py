@@ -146,11 +146,8 @@ def two_sample_result(
     """Add to a verdict how much two samples differ, and what changed."""
     samples = plan.samples
     findings, lifts = find_changes(plan, outcome, options.alpha)
-    request = EffectRequest(
-        outcome.pvalue <= options.alpha,
-        lifts,
-        verbose=options.verbose,
-    )
+    differ = outcome.pvalue <= options.alpha
+    request = EffectRequest(differ, lifts, verbose=options.verbose)
     effect, sample_scores = plan.estimate_effect(options.rng, request)
     pvalue = outcome.pvalue
     if options.tolerance:

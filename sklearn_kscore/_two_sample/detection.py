@@ -30,10 +30,7 @@ _ROWS = 10_000
 
 
 def detect(
-    samples: Samples,
-    options: Options,
-    *,
-    is_outcome: bool = False,
+    samples: Samples, options: Options, *, is_outcome: bool = False
 ) -> tuple[Samples, Options]:
     """Return the samples and options that an expert would pass for these tables.
 
@@ -42,10 +39,8 @@ def detect(
     """
     samples, ignored = _without_ignored(samples, options)
     options = replace(options, found=Found(dict.fromkeys(ignored, IGNORED)))
-    if not options.finds_design or options.is_pairwise:
-        return samples, options
     source, covariates, times = samples.source, [], None
-    if source.is_sparse:
+    if not options.finds_design or options.is_pairwise or source.is_sparse:
         return samples, options
     if options.adjust_for is not None:
         covariates = find_covariates(options.adjust_for, source.schema)
@@ -130,11 +125,9 @@ def _in_drawn_rows(samples: Samples, source: LazySource) -> tuple[Found, int | N
         if reason == CONSTANT
         or not forms_differ(select_columns(rows, [j], None), labels)
     }
-    name = (
-        schema.names[found.groups]
-        if schema.names and found.groups is not None
-        else None
-    )
+    name = None
+    if schema.names and found.groups is not None:
+        name = schema.names[found.groups]
     return Found(keys, groups_name=name), _clock(found)
 
 

@@ -92,12 +92,10 @@ def run(plan: Plan, options: Options) -> Outcome:
     parts = []
     for batch in _batches(plan.resampler, width, widest, "Labelings", options):
         if needs_refit:
-            cuts = slices(len(batch), 1, _REFITS_PER_TASK)
+            cuts = list(slices(len(batch), 1, _REFITS_PER_TASK))
             tasks = (delayed(_evaluate)(statistics, batch.take(cut)) for cut in cuts)
-            total = -(-len(batch) // _REFITS_PER_TASK)
-            parts += Parallel(options.n_jobs)(
-                track(tasks, total, "Refits", options.verbose)
-            )
+            tracked = track(tasks, len(cuts), "Refits", options.verbose)
+            parts += Parallel(options.n_jobs)(tracked)
         else:
             parts.append(_evaluate(statistics, batch))
         if searched:

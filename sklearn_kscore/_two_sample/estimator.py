@@ -252,11 +252,8 @@ class TwoSampleTest(ClassifierMixin, BaseEstimator):
             result, plan, outcome = run_labelled(rows, around, options, notes)
 
         passed = "".join(f", {k}={k}" for k, ids in given.items() if ids is not None)
-        call = (
-            "make_pipeline(..., TwoSampleTest({}))"
-            if around.steps
-            else "TwoSampleTest({})"
-        )
+        call = "TwoSampleTest({})"
+        call = f"make_pipeline(..., {call})" if around.steps else call
         call += f".fit(X, y{passed})"
         if isinstance(groups, str):
             result = replace(result, design=result.design | {"groups": groups})

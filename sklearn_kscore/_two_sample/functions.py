@@ -317,11 +317,8 @@ def k_sample_test(
                 raise ValueError(
                     f"Two samples are needed; {describe_values(by, names)}."
                 )
-            samples, spoken, call = (
-                tuple(tables),
-                spoken_values(by, names),
-                "k_sample_test(table,{})",
-            )
+            samples, call = tuple(tables), "k_sample_test(table,{})"
+            spoken = spoken_values(by, names)
         elif len(samples) == 1 and isinstance(samples[0], Mapping):
             names = spoken = tuple(samples[0])
             samples, call = tuple(samples[0].values()), "k_sample_test(samples,{})"

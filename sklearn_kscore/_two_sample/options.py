@@ -70,21 +70,16 @@ class Found:
         """Say what was found and how to overrule it; nothing if nothing was."""
         parts = []
         for reason in dict.fromkeys(r for r in self.set_aside.values() if r != IGNORED):
-            names = [
-                repr(schema.name(j))
-                for j, why in self.set_aside.items()
-                if why == reason
-            ]
+            columns = [j for j, why in self.set_aside.items() if why == reason]
+            names = [repr(schema.name(j)) for j in columns]
             verb = "was" if len(names) == 1 else "were"
             parts.append(f"{format_some(names)} {verb} set aside ({reason}).")
         if (name := self._subjects(schema)) is not None:
             parts.append(say_subjects(name))
         if self.ordered:
-            by = (
-                ""
-                if self.clock is None
-                else f" in the order of {schema.name(self.clock)!r}"
-            )
+            by = ""
+            if self.clock is not None:
+                by = f" in the order of {schema.name(self.clock)!r}"
             parts.append(
                 f"Neighbouring rows are alike{by}, so they were taken for a series."
             )
@@ -203,9 +198,7 @@ def _read_estimator(estimator: Any) -> list[Any]:
     if estimator is None:
         return []
     if isinstance(estimator, KernelDivergence | list | tuple):
-        members = (
-            [estimator] if isinstance(estimator, KernelDivergence) else list(estimator)
-        )
+        members = [*estimator] if isinstance(estimator, list | tuple) else [estimator]
         if not (members and all(isinstance(m, KernelDivergence) for m in members)):
             raise ValueError(
                 "A list as estimator must hold one or more KernelDivergence instances; "

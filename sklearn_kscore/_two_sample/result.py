@@ -70,10 +70,8 @@ class Result(Report):
         return [verdict, *(Section("Design", note) for note in self._design_notes)]
 
     def _pvalue_in_words(self) -> str:
-        p, n_others = (
-            f"p = {format_pvalue(self.pvalue, self.alpha)}",
-            len(self.null_distribution),
-        )
+        p = f"p = {format_pvalue(self.pvalue, self.alpha)}"
+        n_others = len(self.null_distribution)
         if not self.is_exact:
             p += " (approximate)"
         if self._is_exhaustive:
@@ -203,16 +201,13 @@ class TwoSampleResult(Result):
 
     def _effect_in_words(self) -> str:
         """Give the effect size and, on rejection, what its lower bound means."""
-        text, low = (
-            f"{self.effect_size:.2f} on a scale of 0 to 1",
-            self.effect_size_interval[0],
-        )
+        text = f"{self.effect_size:.2f} on a scale of 0 to 1"
+        low = self.effect_size_interval[0]
         if not self.reject:
             return f"{text}, a low estimate."
-        if not low >= 0.001 and (change := self._clearest_mean()):
-            return f"{text}, a low estimate; {change}."
         if not low >= 0.001:
-            return f"{text}, a low estimate; these rows do not show how large it is."
+            change = self._clearest_mean() or "these rows do not show how large it is"
+            return f"{text}, a low estimate; {change}."
         # Rounded down, so that it stays a bound.
         share = f"{low * 100 // 1:.0f}%" if low >= 0.01 else f"{low * 1000 // 1 / 10}%"
         return f"{text}; at least {share} of the rows must change to close the gap."
@@ -224,9 +219,8 @@ class TwoSampleResult(Result):
             return ""
         j = np.lexsort((-self.feature_scores, self.feature_pvalues))[0]
         low, high = table["low"][j], table["high"][j]
-        is_clear = self.feature_pvalues[j] <= self.alpha and np.sign(low) == np.sign(
-            high
-        )
+        has_sign = np.sign(low) == np.sign(high)
+        is_clear = has_sign and self.feature_pvalues[j] <= self.alpha
         if not is_clear or table["summary"][j] != "mean":
             return ""
         gap, low, high = (
@@ -263,10 +257,8 @@ class TwoSampleResult(Result):
         """Return the figure's other panels. The first two stand in for findings."""
         items = []
         if not self.findings:
-            items += [
-                Item(self._draw_null, title=""),
-                Item(self._draw_members, title=""),
-            ]
+            items.append(Item(self._draw_null, title=""))
+            items.append(Item(self._draw_members, title=""))
         if np.isfinite(self.feature_pvalues).any():
             items.append(Item(self._draw_columns, title=""))
         low, high = self.effect_size_interval

@@ -33,10 +33,8 @@ def outstanding(
     """Describe each candidate as one sample against the others."""
     labels, names = layout.design.labels[layout.units], samples.names
     weights = np.ones(len(labels)) if layout.weights is None else layout.weights
-    rows, by_sample = (
-        ComparedRows(layout.pilot, labels == 1, weights, layout.subjects),
-        defaultdict(list),
-    )
+    rows = ComparedRows(layout.pilot, labels == 1, weights, layout.subjects)
+    by_sample = defaultdict(list)
     # Within strata, each sample is compared with its like.
     members = layout.design.labels[:, None] == np.arange(len(names))
     contrasts = layout.design.contrasts(members * 1.0)[layout.units] * weights[:, None]

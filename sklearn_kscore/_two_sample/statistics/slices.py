@@ -53,12 +53,8 @@ class _SliceCounts:
     def __init__(
         self, counts: Counts, start: int, resampler: Resampler, dtype: type
     ) -> None:
-        design, self.start, self.sizes, self.n_rows = (
-            resampler.design,
-            start,
-            counts.sizes,
-            counts.n_rows,
-        )
+        design, total = resampler.design, resampler.design.sizes.sum()
+        self.start, self.sizes, self.n_rows = start, counts.sizes, counts.n_rows
         self.sums = resampler.standardise(
             _fastest(counts.by_unit, dtype), dtype, pooled=False
         )
@@ -69,32 +65,24 @@ class _SliceCounts:
                 counts.by_unit.astype(dtype, copy=False), owners
             )
         # Dense sums have lost this much per row to their centring.
-        self._lost = (
-            0 * counts.sizes
-            if is_sparse(self.sums.of_units(np.arange(1)))
-            else counts.sizes / design.sizes.sum()
-        )
-        self._share = counts.n_rows / design.sizes.sum()
-        shares = np.bincount(design.labels, design.sizes) / design.sizes.sum()
+        is_centred = not is_sparse(self.sums.of_units(np.arange(1)))
+        self._lost = is_centred * counts.sizes / total
+        self._share = counts.n_rows / total
+        shares = np.bincount(design.labels, design.sizes) / total
         if design.scores is not None:  # they vary as much as two equal samples do
             shares = np.full(design.n_free, 0.5)
-        variances = self.sums.variances + design.unseen_variance * (
-            self.sums.variances > 0
-        )
+        variances = self.sums.variances
+        variances = variances + design.unseen_variance * (variances > 0)
         self._evidence = [
             BayesFactors(counts.sizes, of_class, counts.n_rows, shares[c])
             for c, of_class in zip(design.compared, variances, strict=True)
         ]
-        variances = np.where(variances > 0, variances, np.inf)
-        self._least: Floats = np.sqrt(_LEAST_SQUARE * variances).astype(dtype)[
-            :, :, None
-        ]
+        variances = np.where(variances > 0, variances, np.inf)[:, :, None]
+        self._least: Floats = np.sqrt(_LEAST_SQUARE * variances).astype(dtype)
 
     def among(self, part: Part) -> "_SliceCounts":
-        by_unit, total = (
-            self.sums.of_units(part.units),
-            part.resampler.design.sizes.sum(),
-        )
+        by_unit = self.sums.of_units(part.units)
+        total = part.resampler.design.sizes.sum()
         sizes = np.ravel(by_unit.sum(axis=0, dtype=np.float64)) + self._lost * total
         n_rows = self._share * total
         counts = Counts([], by_unit, np.clip(sizes, 0, n_rows), n_rows)
@@ -105,10 +93,9 @@ class _SliceCounts:
         for c, deviations in enumerate(batch.deviations(self.sums)):
             flat = np.flatnonzero(np.abs(deviations) > self._least[c])
             at, labelings = np.divmod(flat, len(batch))
-            evidence = self._evidence[c](at, deviations[at, labelings])
-            squares = (
-                _LEAST_SQUARE * (deviations[at, labelings] / self._least[c][at, 0]) ** 2
-            )
+            gaps = deviations[at, labelings]
+            evidence = self._evidence[c](at, gaps)
+            squares = _LEAST_SQUARE * (gaps / self._least[c][at, 0]) ** 2
             evidence += (batch.design.unbounded(squares) - squares) / 2
             found.append(Hits(self.start + at, labelings, evidence))
         return found
@@ -219,13 +206,8 @@ class Scan(Statistic):
             scale = self._dispersions[at]
             squares = chi2_as_square(chi2 / scale, max(df / scale, 1))
             labelings = np.flatnonzero(squares > 0)
-            found.append(
-                Hits(
-                    np.full(len(labelings), at),
-                    labelings,
-                    square_as_log_bayes_factor(squares[labelings]),
-                )
-            )
+            evidence = square_as_log_bayes_factor(squares[labelings])
+            found.append(Hits(np.full(len(labelings), at), labelings, evidence))
         all_hits = Hits(*map(np.concatenate, zip(*found, strict=True)))
         priors = self.log_priors[all_hits.slices]
         return all_hits._replace(evidence=all_hits.evidence + priors)

@@ -9,11 +9,7 @@ import numpy as np
 
 from ..._core.matrices import column_dots, dense
 from ..._core.memory import LARGE_CELLS
-from ..._core.permutation.sums import (
-    MANY_CLASSES,
-    FeatureSums,
-    Labelings,
-)
+from ..._core.permutation.sums import MANY_CLASSES, FeatureSums, Labelings
 from ..._design.resampling import Resampler
 from ..._features.context import Context
 from ..._features.maps import FeatureMap, Pilot, Rows
