@@ -12,9 +12,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._core.kernels.densities import Measure, SampleCounts
-from ._core.kernels.directions import DirectionSettings, KernelSpace
+from ._core.kernels.directions import KernelSpace
 from ._design.folds import training_splits
-from ._given import fit_given, hold_out, subject_weights
+from ._given import GivenFit
 from ._input.arguments.labels import match_classes
 from ._input.arguments.parameters import (
     all_or_nothing,
@@ -212,33 +212,26 @@ class KernelDivergence(ClassifierMixin, BaseEstimator):
         if is_given:
             space, order = placed or (None, None)
             training = training if order is None else training.take(order)
-            self.divergence_ = self._fit_given(settings, measure, training, rng, space)
+            given = GivenFit(settings, training, rng, space)
+            self.divergence_ = self._fit_given(given, measure)
         else:
             fitted = cross_fit(training, settings.n_landmarks, rng)
             self.divergence_ = self._fit_learned(fitted, measure, training)
         self.kernel_score_ = 0.5 - self.divergence_
         return self
 
-    def _fit_given(
-        self,
-        settings: DirectionSettings,
-        measure: Measure,
-        training: Training,
-        rng: np.random.Generator,
-        space: KernelSpace | None,
-    ) -> float:
-        """Fit a direction of the paper and its densities. Return the divergence."""
-        self._expansion, projected, floor = fit_given(settings, training, rng, space)
+    def _fit_given(self, fitted: GivenFit, measure: Measure) -> float:
+        """Fit the densities along a direction of the paper. Return their divergence."""
         self._learned: FoldAverage | None = None
-        self.gamma_ = self._expansion.kernel.gamma
-        kept, samples = _counts_of_rows(training)
-        self._density = measure.fit(projected[kept], samples, floor)
+        self._expansion, self.gamma_ = fitted.expansion, fitted.expansion.kernel.gamma
+        projected, (kept, samples) = fitted.projected, _counts_of_rows(fitted)
+        self._density = measure.fit(projected[kept], samples, fitted.floor)
         if is_auto(self.direction) and measure.name != "mmd":
-            splits = training_splits(training, rng)
-            if not _covers_both(training, [test for _, test in splits]):
+            splits = training_splits(fitted.training, fitted.rng)
+            if not _covers_both(fitted.training, [test for _, test in splits]):
                 return np.nan
-            projected = hold_out(settings, training, splits, projected, rng)
-        return float(measure(projected[kept], samples, floor)[0])
+            projected = fitted.hold_out(splits)
+        return float(measure(projected[kept], samples, fitted.floor)[0])
 
     def _fit_learned(
         self, fitted: CrossFit, measure: Measure, training: Training
@@ -368,12 +361,12 @@ def _covers_both(training: Training, held_out: list[Ints]) -> bool:
     return bool(counts.all())
 
 
-def _counts_of_rows(training: Training) -> tuple[Bools, SampleCounts]:
+def _counts_of_rows(fitted: GivenFit) -> tuple[Bools, SampleCounts]:
     """Return the rows that have weight, and how much each counts in either sample."""
-    weights = subject_weights(training)
-    weights = np.ones(len(training.values)) if weights is None else weights
+    labels = fitted.training.values
+    weights = np.ones(len(labels)) if fitted.weights is None else fitted.weights
     kept = weights > 0
-    sides = (weights * (training.values == label) for label in (0, 1))
+    sides = (weights * (labels == label) for label in (0, 1))
     return kept, SampleCounts(*(side[kept, None] for side in sides))
 
 

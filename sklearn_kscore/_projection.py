@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._core.kernels.directions import DirectionSettings
 from ._core.permutation.labelings import compared_classes
 from ._design.folds import training_splits
-from ._given import fit_given, hold_out
+from ._given import GivenFit
 from ._input.arguments.labels import TARGETS
 from ._input.arguments.parameters import (
     all_or_nothing,
@@ -299,16 +299,15 @@ class KernelProjection(
     def _fit_given(
         self, settings: DirectionSettings, training: Training, rng: np.random.Generator
     ) -> _Projectors:
-        self._expansion, projected, _ = fit_given(settings, training, rng)
+        fitted = GivenFit(settings, training, rng)
         self._learned: FoldAverage | None = None
-        self.gamma_ = self._expansion.kernel.gamma
-        projected += self._expansion.offset()
+        self._expansion, self.gamma_ = fitted.expansion, fitted.expansion.kernel.gamma
+        fitted.projected += self._expansion.offset()
 
         def held_out(splits: _Splits | None) -> Floats:
-            folds = splits or training_splits(training, rng)
-            return hold_out(settings, training, folds, projected, rng, not splits)
+            return fitted.hold_out(splits or training_splits(training, rng), not splits)
 
-        return _Projectors(projected.__getitem__, held_out)
+        return _Projectors(fitted.projected.__getitem__, held_out)
 
     def _fit_learned(
         self, settings: DirectionSettings, training: Training, rng: np.random.Generator
