@@ -1,7 +1,7 @@
 """One learned direction: from a table to estimates, and each column's importance."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -50,6 +50,7 @@ class FitSettings(NamedTuple):
 
 
 @stored("LearnedDirection")
+@dataclass(eq=False, repr=False)
 class LearnedDirection:
     """Estimates of the standardised class indicators, or of the standardised target.
 
@@ -59,18 +60,12 @@ class LearnedDirection:
         unless no column moves the estimates.
     """
 
-    importances: Floats
-
-    def __init__(
-        self,
-        features: Features,
-        roots: Floats,
-        regression: Regression,
-        steps: list[tuple[StepBins, Floats]],
-        spreads: Floats,
-    ) -> None:
-        self._features, self._roots, self._regression = features, roots, regression
-        self._steps, self._spreads = steps, spreads
+    _features: Features
+    _roots: Floats
+    _regression: Regression
+    _steps: list[tuple[StepBins, Floats]]
+    _spreads: Floats
+    importances: Floats = field(init=False)
 
     def _estimate(self, rows: Floats) -> Floats:
         estimates = self._regression(rows * self._roots)
@@ -119,10 +114,10 @@ class RidgePath:
         self._features, self._table = features, features.read(table)
         self._sample = features(features.read(sample))
         cells, targets = self._sample.astype(np.float32), targets.astype(np.float32)
-        seen = TrainingSet(cells, features.parts, features.sources, targets, subjects)
-        balancing = rows.draw_weights[drawn]
-        scales = learn_scales(seen, balancing, settings.pools_units, least_ridge, rng)
-        self._roots = roots = np.sqrt(scales.weights)[features.parts]
+        parts, balancing = features.parts, rows.draw_weights[drawn]
+        seen = TrainingSet(cells, parts, features.sources, targets, subjects, balancing)
+        scales = learn_scales(seen, settings.pools_units, least_ridge, rng)
+        self._roots = roots = np.sqrt(scales.weights)[parts]
 
         precisions = rows.precisions
         if units is not None and settings.pools_units:
@@ -176,10 +171,46 @@ class RidgePath:
         """Return the direction, whose estimates are divided by `spreads`."""
         features, steps = self._features, self._steps if with_steps else []
         direction = LearnedDirection(features, self._roots, self._fits, steps, spreads)
-        owners = features.columns[features.sources[features.parts]]
-        effects = _total_effects(direction, self._sample, owners, self._n_columns, rng)
-        direction.importances = effects / (effects.sum() or 1)
+        direction.importances = self._importances(direction, rng)
         return direction
+
+    def _importances(
+        self, direction: LearnedDirection, rng: np.random.Generator
+    ) -> Floats:
+        """Return each column's share of Sobol's total effects.
+
+        Such an effect is half the mean squared change when the column is taken from
+        another row.
+        """
+        features, rows, roots = self._features, self._sample, self._roots
+        owners = features.columns[features.sources[features.parts]]
+        effects = np.zeros(self._n_columns)
+        n_rows = max(_GRADIENTS // len(direction._spreads), 32)
+        some = rows[:: 1 + (len(rows) - 1) // n_rows]
+        slopes = self._fits.gradients(some * roots) * roots
+        for column in np.unique(owners):
+            part = np.flatnonzero(owners == column)
+            covariance = rows[:, part].T @ rows[:, part] / len(rows)
+            effects[column] = np.vdot(slopes[:, part] @ covariance, slopes[:, part])
+        effects /= len(some)
+
+        first, second = rng.integers(len(rows), size=(2, max(len(rows), 1000)))
+        for column in commonest(effects, _MOST_CURVED, least=np.finfo(float).tiny):
+            part = np.flatnonzero(owners == column)
+            moves = rows[np.ix_(second, part)] - rows[np.ix_(first, part)]
+            if not (lengths := row_squares(moves)).any():
+                continue
+            # Pairs are drawn by their squared distance, so that rare values are seen.
+            shares = (np.arange(_PAIRS) + 0.5) / _PAIRS
+            order = np.argsort(lengths, kind="stable")
+            drawn = order[quantile_positions(lengths[order], shares)]
+            both = rows[np.tile(first[drawn], 2)]
+            both[_PAIRS:, part] += moves[drawn]
+            before, after = np.split(direction._estimate(both), 2)
+            secants = row_squares(after - before) / lengths[drawn]
+            effects[column] = secants.mean() * lengths.mean() / 2
+        effects = np.where(effects > 1e-20, effects, 0)
+        return effects / (effects.sum() or 1)
 
     def _fit_steps(self, regression: Regression) -> list[tuple[StepBins, Floats]]:
         features = self._features
@@ -215,43 +246,3 @@ def _allow_for_equal_targets(
 
 def _part(units: Ints | None, cut: slice | Ints) -> Ints | None:
     return None if units is None else units[cut]
-
-
-def _total_effects(
-    direction: LearnedDirection,
-    rows: Floats,
-    owners: Ints,
-    n_columns: int,
-    rng: np.random.Generator,
-) -> Floats:
-    """Return half the mean squared change when a column is taken from another row.
-
-    These are Sobol's total effects. `rows` are centred features, and `owners` gives
-    each feature's column.
-    """
-    effects, roots = np.zeros(n_columns), direction._roots
-    n_rows = max(_GRADIENTS // len(direction._spreads), 32)
-    some = rows[:: 1 + (len(rows) - 1) // n_rows]
-    slopes = direction._regression.gradients(some * roots) * roots
-    for column in np.unique(owners):
-        part = np.flatnonzero(owners == column)
-        covariance = rows[:, part].T @ rows[:, part] / len(rows)
-        effects[column] = np.vdot(slopes[:, part] @ covariance, slopes[:, part])
-    effects /= len(some)
-
-    first, second = rng.integers(len(rows), size=(2, max(len(rows), 1000)))
-    for column in commonest(effects, _MOST_CURVED, least=np.finfo(float).tiny):
-        part = np.flatnonzero(owners == column)
-        moves = rows[np.ix_(second, part)] - rows[np.ix_(first, part)]
-        if not (lengths := row_squares(moves)).any():
-            continue
-        # Pairs are drawn by their squared distance, so that rare values are seen.
-        shares = (np.arange(_PAIRS) + 0.5) / _PAIRS
-        order = np.argsort(lengths, kind="stable")
-        drawn = order[quantile_positions(lengths[order], shares)]
-        both = rows[np.tile(first[drawn], 2)]
-        both[_PAIRS:, part] += moves[drawn]
-        before, after = np.split(direction._estimate(both), 2)
-        secants = row_squares(after - before) / lengths[drawn]
-        effects[column] = secants.mean() * lengths.mean() / 2
-    return np.where(effects > 1e-20, effects, 0)

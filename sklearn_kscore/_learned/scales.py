@@ -96,19 +96,11 @@ class Scales:
     roughness: float = 0.05
     grouping: float = 1.0
 
-
-class TrainingSet(NamedTuple):
-    """The rows from which scales are learned, in single precision.
-
-    `parts` and `sources` are those of `Features`. Rows of one subject share their entry
-    of `units`, if there are subjects.
-    """
-
-    features: Floats
-    parts: Ints
-    sources: Ints
-    outputs: Floats
-    units: Ints | None
+    @classmethod
+    def even(cls, sources: Ints) -> "Scales":
+        """Return the start, in which each column has the same share of the distance."""
+        shares = _shares(sources)
+        return cls(shares / max(shares.sum(), 1))
 
 
 class GradientTerms(NamedTuple):
@@ -127,10 +119,40 @@ class GradientTerms(NamedTuple):
     sensitivities: Floats
 
 
-def even_scales(sources: Ints) -> Scales:
-    """Return the start, in which each column has the same share of the distance."""
-    shares = _shares(sources)
-    return Scales(shares / max(shares.sum(), 1))
+class TrainingSet(NamedTuple):
+    """The rows from which scales are learned, in single precision.
+
+    `parts` and `sources` are those of `Features`. Rows of one subject share their entry
+    of `units`, if there are subjects. Blocks are drawn by the `draw_weights`.
+    """
+
+    features: Floats
+    parts: Ints
+    sources: Ints
+    outputs: Floats
+    units: Ints | None
+    draw_weights: Floats
+
+    def blocks(self, rows: Ints, most: int, rng: np.random.Generator) -> list[Ints]:
+        """Return disjoint sets of some `rows`: all, unless they fill too many sets."""
+        n_blocks = len(rows) // _BLOCK_ROWS
+        if n_blocks <= 1:
+            return [rows]
+        size = len(rows) if n_blocks <= most else most * _BLOCK_ROWS
+        drawn = rng.permutation(draw(self.draw_weights[rows], size, rng))
+        return np.array_split(rows[drawn], min(n_blocks, most))
+
+    def terms(
+        self, scales: Scales, blocks: list[Ints], with_sensitivities: bool = False
+    ) -> GradientTerms:
+        """Add up the terms of the blocks, which count as independent of each other."""
+        roots, found = np.sqrt(scales.weights)[self.parts].astype(np.float32), []
+        for block in blocks:
+            rows, outputs = self.features[block] * roots, self.outputs[block]
+            units = None if self.units is None else self.units[block]
+            terms = gradient_terms(rows, outputs, scales, units, with_sensitivities)
+            found.append(terms)
+        return GradientTerms._make(np.sum(t, axis=0) for t in zip(*found, strict=True))
 
 
 def _shares(sources: Ints) -> Floats:
@@ -138,60 +160,25 @@ def _shares(sources: Ints) -> Floats:
 
 
 def learn_scales(
-    rows: TrainingSet,
-    draw_weights: Floats,
-    pools_units: bool,
-    least_ridge: float,
-    rng: np.random.Generator,
+    rows: TrainingSet, pools_units: bool, least_ridge: float, rng: np.random.Generator
 ) -> Scales:
-    """Take a few steps from even scales, each on blocks drawn by `draw_weights`.
+    """Take a few steps from even scales, each on newly drawn blocks.
 
     Nothing is gained by telling units apart. With `pools_units`, a block has only one
     row of each, and otherwise each unit gets a random function.
     """
-    scales, pooled = even_scales(rows.sources), rows.units if pools_units else None
+    scales, pooled = Scales.even(rows.sources), rows.units if pools_units else None
     rows = rows._replace(units=None) if pools_units else rows
-    draws: list[Ints] = [np.arange(len(draw_weights))]
+    draws: list[Ints] = [np.arange(len(rows.outputs))]
     for most_blocks in SCHEDULE:
         if pooled is not None:
             n_draws = np.clip(_BLOCK_ROWS // len(np.unique(pooled)), 1, _MOST_DRAWS)
             draws = [one_row_each(pooled, rng) for _ in range(n_draws)]
-        blocks = [
-            drawn[block]
-            for drawn in draws
-            for block in draw_blocks(draw_weights[drawn], most_blocks, rng)
-        ]
-        terms = summed_terms(scales, rows, blocks)
+        blocks = [b for drawn in draws for b in rows.blocks(drawn, most_blocks, rng)]
+        terms = rows.terms(scales, blocks)
         scales = step(scales, rows, GradientTerms._make(t / len(draws) for t in terms))
         scales = replace(scales, ridge=max(scales.ridge, least_ridge))
     return scales
-
-
-def draw_blocks(
-    draw_weights: Floats, most_blocks: int, rng: np.random.Generator
-) -> list[Ints]:
-    """Return disjoint sets of rows: all rows, unless they fill too many blocks."""
-    n_blocks = len(draw_weights) // _BLOCK_ROWS
-    if n_blocks <= 1:
-        return [np.arange(len(draw_weights))]
-    size = len(draw_weights) if n_blocks <= most_blocks else most_blocks * _BLOCK_ROWS
-    drawn = rng.permutation(draw(draw_weights, size, rng))
-    return np.array_split(drawn, min(n_blocks, most_blocks))
-
-
-def summed_terms(
-    scales: Scales,
-    rows: TrainingSet,
-    blocks: list[Ints],
-    with_sensitivities: bool = False,
-) -> GradientTerms:
-    """Add up the terms of the blocks, which count as independent of each other."""
-    roots, found = np.sqrt(scales.weights)[rows.parts].astype(np.float32), []
-    for block in blocks:
-        scaled, outputs = rows.features[block] * roots, rows.outputs[block]
-        units = None if rows.units is None else rows.units[block]
-        found.append(gradient_terms(scaled, outputs, scales, units, with_sensitivities))
-    return GradientTerms(*(np.sum(term, axis=0) for term in zip(*found, strict=True)))
 
 
 def step(scales: Scales, rows: TrainingSet, terms: GradientTerms) -> Scales:

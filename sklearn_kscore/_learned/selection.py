@@ -16,6 +16,7 @@ from .._core.matrices import dense, stack_rows
 from .._core.permutation.labelings import membership
 from .._core.ranking.binning import FINE_BINS
 from .._core.ranking.histograms import Labelled, trends
+from .._core.ranking.scores import stratum_means
 from .._core.screening import rank_features
 from .._design.units import Target
 from .._input.reading.tables import Table
@@ -23,17 +24,7 @@ from .._typing import Bools, Floats, Ints, Matrix
 from .features import Features
 from .pairs import paired_columns
 from .rows import Observations
-from .scales import (
-    GROUPING,
-    SCHEDULE,
-    Scales,
-    TrainingSet,
-    draw_blocks,
-    even_scales,
-    gradient_terms,
-    step,
-    summed_terms,
-)
+from .scales import GROUPING, SCHEDULE, Scales, TrainingSet, gradient_terms, step
 
 # The next three are empirical; benchmarks/selection.py checks them. Forward selection
 # looks at this many of the best columns by risk. Further down, a column that seems to
@@ -77,10 +68,7 @@ def choose_jointly(
     rows = Observations.of(table, target, data.weights, groups)[0]
     outputs = rows.standardised(target.n_classes is not None)[0]
     if data.strata is not None:
-        strata = data.strata[rows.positions]
-        by_stratum = membership(strata, strata.max() + 1, np.float64, rows.weights)
-        totals = np.maximum(np.bincount(strata, rows.weights), 1e-300)
-        outputs -= (by_stratum @ outputs / totals[:, None])[strata]
+        outputs -= stratum_means(outputs, data.strata[rows.positions], rows.weights)
     drawn = rows.sample(limits.LEARNED_ROWS, rng)
     rows, outputs = rows.take(drawn), outputs[drawn]
     sample, size = table.take(rows.positions), max(n_new, _SHORTEST)
@@ -181,17 +169,16 @@ def _prune(
         given, others = cells[:, is_given], cells[:, ~is_given]
         cells[:, ~is_given] -= given @ np.linalg.lstsq(given, others, 1e-3)[0]
     overlaps = _overlaps(cells, sources[parts], len(is_kept))
-    scales, alive = even_scales(sources), np.arange(len(is_kept))
+    scales, alive = Scales.even(sources), np.arange(len(is_kept))
     for at, size in enumerate(_sizes(len(alive), count)):
         stays = np.isin(sources, alive)
         cells, sources = cells[:, stays[parts]], sources[stays]
         parts = (np.cumsum(stays) - 1)[parts[stays[parts]]]
         scales = replace(scales, weights=scales.weights[stays])
         drawn = np.flatnonzero(rng.random(len(rows)) < inclusion)
-        chosen = draw_blocks(rows.draw_weights[drawn], min(1 + at, _MOST_BLOCKS), rng)
-        blocks: list[Ints] = [drawn[block] for block in chosen]
-        left = TrainingSet(cells, parts, sources, outputs, groups)
-        terms, before = summed_terms(scales, left, blocks, True), scales.weights
+        left = TrainingSet(cells, parts, sources, outputs, groups, rows.draw_weights)
+        blocks = left.blocks(drawn, min(1 + at, _MOST_BLOCKS), rng)
+        terms, before = left.terms(scales, blocks, True), scales.weights
         scales = step(scales, left, terms)
         # A sensitivity grows as the square of the weight, which the step has changed.
         weights = np.bincount(parts, terms.sensitivities) + 1e-30

@@ -101,10 +101,6 @@ class Binned:
         return sparse.hstack(parts, "csr")
 
 
-def _columns_of(matrix: Matrix) -> Ints:
-    return np.repeat(np.arange(matrix.shape[1]), np.diff(matrix.indptr))
-
-
 @dataclass(frozen=True)
 class Binning:
     """A rule that bins columns: `bins` by "quantile" or "uniform", plus one for NaN.
@@ -163,10 +159,11 @@ class Binning:
     ) -> Binned:
         n_rows, n = block.shape
         weights = np.ones(n_rows) if weights is None else weights
-        owners, stored = _columns_of(block), weights[block.indices]
+        n_stored = np.diff(block.indptr)
+        owners, stored = np.repeat(np.arange(n), n_stored), weights[block.indices]
         # A column's zeros enter as one more value, with the weight of them all.
         zeros = weights.sum() - np.bincount(owners, stored, n)
-        has_zeros = np.diff(block.indptr) < n_rows
+        has_zeros = n_stored < n_rows
         values = np.r_[block.data.astype(np.float64), np.where(has_zeros, 0, np.nan)]
         owners = np.r_[owners, np.arange(n)]
         if self.method == "uniform":

@@ -1,6 +1,6 @@
 """The minimum risk of each column, from its histogram, with equal class priors."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,7 +13,6 @@ from ..columns import scores_of_shares
 from ..matrices import is_sparse
 from ..memory import slices
 from ..permutation.labelings import compared_classes
-from .binning import Binned, Binning
 
 # Below this, a divergence is rounding error.
 NEGLIGIBLE = 1e-13
@@ -173,13 +172,8 @@ class Labelled:
         """Return some of the rows, which hold every class."""
         by_row = "values", "labels", "weights", "numbers", "strata"
         given = {name: getattr(self, name) for name in by_row}
-        return replace(
-            self, **{k: v[chosen] for k, v in given.items() if v is not None}
-        )
-
-    def binned(self, binning: Binning, most_columns: int = 2**14) -> Iterator[Binned]:
-        """Bin all columns by the rows' weights, a block at a time."""
-        return binning.blocks(self.values, self.categorical, self.weights, most_columns)
+        taken = {name: v[chosen] for name, v in given.items() if v is not None}
+        return replace(self, **taken)
 
     def columns(self, chosen: Ints) -> "Labelled":
         """Return some of the columns."""

@@ -50,8 +50,8 @@ def score_columns(
     is_constant = np.zeros(len(found), dtype=bool)
     # The polynomial is fitted to half bins, which follow the ranks more closely.
     binning = replace(binning, bins=2 * binning.bins) if risk.smoothing else binning
-    most_columns = max(1, 2**15 // (binning.bins * min(len(data.totals), 50)))
-    for block in data.binned(binning, most_columns):
+    at_once = max(1, 2**15 // (binning.bins * min(len(data.totals), 50)))
+    for block in binning.blocks(data.values, data.categorical, data.weights, at_once):
         counts = _count(block, data, expected)
         is_smooth = risk.smoothing and block.columns[0] not in data.categorical
         estimate = _smoothly if is_smooth else HistogramRisk.divergences
@@ -75,16 +75,21 @@ def _expected_classes(data: Labelled, terms: Floats | None) -> Floats | None:
     if data.strata is None and terms is None:
         return None
     strata = 0 * data.labels if data.strata is None else data.strata
-    by_stratum = membership(strata, strata.max() + 1, np.float64, data.weights)
-    sizes = np.maximum(by_stratum.sum(axis=1), 1e-300)[:, None]
     indicators = np.eye(len(data.totals))[data.labels]
-    expected = (by_stratum @ indicators / sizes)[strata]
+    expected = stratum_means(indicators, strata, data.weights)
     if terms is not None:
-        terms = terms - (by_stratum @ terms / sizes)[strata]
+        terms = terms - stratum_means(terms, strata, data.weights)
         weighted = terms.T * (1 if data.weights is None else data.weights)
         slopes = np.linalg.lstsq(weighted @ terms, weighted @ indicators, 1e-12)[0]
         expected += terms @ slopes
-    return np.asarray(expected)
+    return expected
+
+
+def stratum_means(values: Floats, strata: Ints, weights: Floats | None) -> Floats:
+    """Return for each row the weighted mean of the rows in its stratum."""
+    by_stratum = membership(strata, strata.max() + 1, np.float64, weights)
+    sizes = np.maximum(by_stratum.sum(axis=1), 1e-300)[:, None]
+    return np.asarray((by_stratum @ values / sizes)[strata])
 
 
 def _count(block: Binned, data: Labelled, expected: Floats | None) -> Floats:
