@@ -300,8 +300,7 @@ class MinimumRiskSelector(SelectorMixin, BaseEstimator):
         else:
             chosen = order[:count]
 
-        self._support = np.zeros(n_columns, dtype=bool)
-        self._support[chosen] = True
+        self._support = np.isin(np.arange(n_columns), chosen)
         leading = np.isin(np.arange(n_columns), chosen[:_MOST_AUDITED])
         audit_keys(table, data.labels, leading & (self.scores_ > 0))
         self.ranking_ = np.empty(n_columns, dtype=np.intp)

@@ -1,7 +1,5 @@
 """Bring a table and its target into the form in which columns are tested together."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from .. import _limits as limits
@@ -23,13 +21,6 @@ from .rows import TestedRows, target_outputs
 _FIRST_ROWS, _LATE_ROUNDS = 4000, 6
 
 
-class Discoveries(NamedTuple):
-    """Each column's adjusted p-value, and the stand-ins of some."""
-
-    pvalues: Floats
-    stand_ins: dict[int, list[int]]
-
-
 def conditional_pvalues(
     rows: TestedRows,
     given: list[int],
@@ -37,8 +28,11 @@ def conditional_pvalues(
     alpha: float,
     is_family_wise: bool,
     rng: np.random.Generator,
-) -> Discoveries:
-    """Test the columns but the `given` ones. The `unused` ones do not even explain."""
+) -> tuple[Floats, dict[int, list[int]]]:
+    """Return each column's adjusted p-value, and the stand-ins of some.
+
+    The `given` columns are not tested, and the `unused` ones do not even explain.
+    """
     data, n_columns = rows.data, rows.table.schema.n_columns
     balancing = 1 / data.totals[data.labels]
     drawn = draw(balancing, limits.CONDITIONAL_ROWS, rng)
@@ -47,10 +41,8 @@ def conditional_pvalues(
     columns = _candidates(data, outputs, given, unused)
     pvalues, stand_ins = np.ones(n_columns), {}
     part = data if len(columns) == n_columns else data.columns(columns)
-    values, units = (
-        dense(part.values),
-        None if rows.units is None else rows.units[drawn],
-    )
+    values = dense(part.values)
+    units = None if rows.units is None else rows.units[drawn]
 
     def model_of(at: Ints | slice) -> Model:
         design = (None if ids is None else ids[at] for ids in (data.strata, units))
@@ -69,7 +61,7 @@ def conditional_pvalues(
     for claim, pvalue in Judge(model, is_tested, control).discoveries(clear):
         pvalues[columns[claim.column]] = pvalue
         stand_ins[int(columns[claim.column])] = columns[claim.stand_ins].tolist()
-    return Discoveries(pvalues, stand_ins)
+    return pvalues, stand_ins
 
 
 def _candidates(

@@ -75,9 +75,8 @@ class TestedRows:
     def _only(self, is_kept: Bools, units: Ints | None) -> "TestedRows":
         """Return some rows, without their weights."""
         rows = np.flatnonzero(is_kept)
-        data = replace(
-            self.data if is_kept.all() else self.data.rows(rows), weights=None
-        )
+        data = self.data if is_kept.all() else self.data.rows(rows)
+        data = replace(data, weights=None)
         if units is not None:
             units = np.unique(units[rows], return_inverse=True)[1]
             units = None if units.max() + 1 == len(rows) else units
@@ -110,12 +109,11 @@ class TestedRows:
         rows = np.argsort(subjects, kind="stable")[: limits.LEARNED_ROWS]
         table, data = dense_columns(self.table.take(rows), columns), self.data
         outputs = target_outputs(data, np.random.default_rng(0))[0][:, rows]
-        empty = Regression.of(outputs, np.ones(len(outputs)), None, subjects[rows])
+        units = subjects[rows]
+        empty = Regression.of(outputs, np.ones(len(outputs)), None, units)
         model = Model.of(Dictionary(table.values, table.schema.levels), empty)
-        fit, sizes = model.searched().linked, np.bincount(subjects[rows])
-        chi2 = [
-            np.bincount(subjects[rows], r) ** 2 @ (1 / sizes) for r in fit.residuals
-        ]
+        fit, sizes = model.searched().linked, np.bincount(units)
+        chi2 = [np.bincount(units, r) ** 2 @ (1 / sizes) for r in fit.residuals]
         return bool(chi2_as_z(chi2 / fit.variances, len(sizes)).max() < _CLUSTERED)
 
     def adjusted(self, columns: list[int]) -> "TestedRows":
@@ -145,13 +143,11 @@ class TestedRows:
 
     def design(self, rng: np.random.Generator) -> Design:
         """Return the design of a test."""
-        data = self.data
+        data, n_rows = self.data, len(self.table)
         if self._is_permuted:
             return read_design(data.labels, self.units, data.strata, rng)
-        weights = (
-            np.ones(len(data.labels)) if self.balancing is None else self.balancing
-        )
-        terms = np.empty((len(weights), 0)) if self.terms is None else self.terms
+        weights = np.ones(n_rows) if self.balancing is None else self.balancing
+        terms = np.empty((n_rows, 0)) if self.terms is None else self.terms
         groupings = [] if self.units is None else [self.units]
         rows = weighted_design(data.halves, weights, terms, data.strata, groupings)
         return relabelled(rows, data.labels)
@@ -177,10 +173,8 @@ def target_outputs(data: Labelled, rng: np.random.Generator) -> tuple[Floats, Fl
         outputs = coding[:, data.labels]
     elif data.dominant is None:
         scores = normal_scores(data.numbers)
-        outputs, priors = (
-            np.array([scores, np.abs(scores)]),
-            np.r_[1 - _SPREAD, _SPREAD],
-        )
+        outputs = np.array([scores, np.abs(scores)])
+        priors = np.r_[1 - _SPREAD, _SPREAD]
     else:
         outputs = trends(data.totals, data.dominant)[data.labels].T
     outputs = outputs - outputs.mean(axis=1, keepdims=True)

@@ -75,9 +75,6 @@ class _InBlocks:
         sums = sum(_sums(values, contrasts[cut]) for cut, values in self._blocks())
         return _from_sums(self.few, np.asarray(sums), len(contrasts)).astype(np.float32)
 
-    def among(self, rows: Ints) -> "_InBlocks":
-        return replace(self, table=self.table.take(rows))
-
     def __call__(self, contrasts: Floats) -> Floats:
         weights = self._weights(contrasts)
         return np.vstack([values @ weights for _, values in self._blocks()])
