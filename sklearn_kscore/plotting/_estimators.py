@@ -95,11 +95,8 @@ class ProjectionDisplay(Display):
         else:
             codes = match_classes(y, estimator.classes_, len(values))
             names = list(map(str, estimator.classes_))
-        return cls(
-            projections={
-                name: values[codes == c, component] for c, name in enumerate(names)
-            }
-        ).plot(ax)
+        by_class = {name: values[codes == c, component] for c, name in enumerate(names)}
+        return cls(projections=by_class).plot(ax)
 
     @classmethod
     def from_result(cls, result: TwoSampleResult, *, ax: Any = None) -> Self:
@@ -184,9 +181,8 @@ class RankingDisplay(Display):
         """
         check_type("estimator", estimator, MinimumRiskSelector)
         selected = estimator.get_support()  # type: ignore[no-untyped-call]
-        order = np.argsort(estimator.ranking_)[
-            : check_integer("max_features", max_features, 1)
-        ]
+        count = check_integer("max_features", max_features, 1)
+        order = np.argsort(estimator.ranking_)[:count]
         keys = getattr(estimator, "feature_names_in_", np.arange(len(selected)))
         found, pvalues = estimator.stand_ins_, estimator.pvalues_
         if found is None or pvalues is None:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from sklearn.utils.validation import check_is_fitted
 
@@ -91,6 +91,9 @@ class FindingDisplay(Display):
 
 
 class _TestDisplay(Display):
+    # The attributes that `from_result` takes from a result, under the same names.
+    _taken: ClassVar[tuple[str, ...]]
+
     @classmethod
     def from_estimator(
         cls, estimator: TwoSampleTest, *, ax: Any = None, **options: Any
@@ -116,8 +119,25 @@ class _TestDisplay(Display):
         return cls.from_result(estimator.result_, ax=ax, **options)
 
     @classmethod
-    @abstractmethod
-    def from_result(cls, result: Any, *, ax: Any = None) -> Self: ...
+    def from_result(
+        cls, result: TwoSampleResult | KSampleResult, *, ax: Any = None
+    ) -> Self:
+        """Draw the result of either test function.
+
+        Parameters
+        ----------
+        result : TwoSampleResult or KSampleResult
+            The result.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        Display
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
+        check_type("result", result, TwoSampleResult, KSampleResult)
+        return cls(**{name: getattr(result, name) for name in cls._taken}).plot(ax)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -137,31 +157,7 @@ class NullDistributionDisplay(_TestDisplay):
     pvalue: float
     alpha: float
 
-    @classmethod
-    def from_result(
-        cls, result: TwoSampleResult | KSampleResult, *, ax: Any = None
-    ) -> Self:
-        """Draw the result of either test function.
-
-        Parameters
-        ----------
-        result : TwoSampleResult or KSampleResult
-            The result.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        Display
-            The drawn display, with ``ax_`` and ``figure_``.
-        """
-        check_type("result", result, TwoSampleResult, KSampleResult)
-        return cls(
-            null_distribution=result.null_distribution,
-            statistic=result.statistic,
-            pvalue=result.pvalue,
-            alpha=result.alpha,
-        ).plot(ax)
+    _taken = "null_distribution", "statistic", "pvalue", "alpha"
 
     def _draw(self, ax: Any) -> None:
         draw_null(ax, self.null_distribution, self.statistic, self.pvalue, self.alpha)
@@ -185,30 +181,7 @@ class MemberDisplay(_TestDisplay):
     alpha: float
     reject: bool
 
-    @classmethod
-    def from_result(
-        cls, result: TwoSampleResult | KSampleResult, *, ax: Any = None
-    ) -> Self:
-        """Draw the result of either test function.
-
-        Parameters
-        ----------
-        result : TwoSampleResult or KSampleResult
-            The result.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        Display
-            The drawn display, with ``ax_`` and ``figure_``.
-        """
-        check_type("result", result, TwoSampleResult, KSampleResult)
-        return cls(
-            member_pvalues=result.member_pvalues,
-            alpha=result.alpha,
-            reject=result.reject,
-        ).plot(ax)
+    _taken = "member_pvalues", "alpha", "reject"
 
     def _draw(self, ax: Any) -> None:
         draw_members(ax, self.member_pvalues, self.alpha, self.reject)
@@ -237,7 +210,7 @@ class FeatureDisplay(_TestDisplay):
     alpha: float
 
     @classmethod
-    def from_result(
+    def from_result(  # type: ignore[override]
         cls, result: TwoSampleResult, *, ax: Any = None, max_features: int = 12
     ) -> Self:
         """Draw the columns that stand out most.
