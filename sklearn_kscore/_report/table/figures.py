@@ -95,12 +95,10 @@ class Figures:
         self._by_empty = is_hidden & empty[0].any(axis=0)
         self._take_share(self._by_empty, empty[..., self._by_empty], EMPTY)
         self._offsets[..., is_hidden & ~self._by_empty] = np.nan
-        self._chosen = {}
-        for (j, levels), start in zip(
-            summer.levels.items(), summer.starts[:-1], strict=True
-        ):
-            best = self._choose(j, start, list(levels), schema, are_covariates)
-            self._chosen[j] = start + best
+        # Each category column's chosen bin, among those of all such columns.
+        self._chosen: dict[int, int] = {}
+        for i, (j, levels) in enumerate(summer.levels.items()):
+            self._choose(j, summer.starts[i], list(levels), schema, are_covariates)
 
     def _take_share(self, at: Any, weights: Floats, summary: str) -> None:
         shares = np.minimum(ratio(weights, self._totals), 1)
@@ -110,8 +108,8 @@ class Figures:
 
     def _choose(
         self, j: int, start: int, levels: list[str], schema: Schema, is_covariate: bool
-    ) -> int:
-        """Summarise a category column by the bin that moved most, and return that."""
+    ) -> None:
+        """Summarise a category column by the bin that moved most."""
         bins = self._sums["bins"][..., start : start + len(levels) + 2]
         self._psi[j] = self._stability(bins[0])
         shares = ratio(bins, self._totals)
@@ -125,11 +123,11 @@ class Figures:
         best = int(np.lexsort(keys)[0])
         is_mirrored = is_open.sum() == 2 and not bins[0, :, -2].any()
         self._n_choices[j] = 1 if is_mirrored else is_open.sum()
-        name = (
-            f"share of {schema.show(j, levels[best])}" if best < len(levels) else EMPTY
-        )
-        self._take_share([j], bins[..., [best]], name)
-        return best
+        summary = EMPTY
+        if best < len(levels):
+            summary = f"share of {schema.show(j, levels[best])}"
+        self._take_share([j], bins[..., [best]], summary)
+        self._chosen[j] = start + best
 
     def _stability(self, bins: Floats) -> Floats:
         """Return the population stability index of weights by sample, ..., and bin."""

@@ -53,9 +53,7 @@ class TableView(NamedTuple):
         table = self.table
         if not len(table.get("column", ())):
             return ""
-        headings = _HEADINGS | dict(
-            zip(("value_a", "value_b"), self.names, strict=False)
-        )
+        headings = _HEADINGS | {"value_a": self.names[0], "value_b": self.names[1]}
         headings = {key: text for key, text in headings.items() if key in table}
         if np.isnan(table.get("output_change", 0)).all():
             del headings["output_change"]

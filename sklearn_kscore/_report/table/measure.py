@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -33,47 +32,32 @@ from .sums import ColumnSums
 class _Weighing:
     """How rows count. `of_units` weighs strata, and `n_units` is 0 without a design.
 
-    With `has_raw`, the rows are also summed without their weights. Only the `columns`
-    are summed, if these are given.
+    With `has_raw`, the rows are also summed without their weights. The `summer` gets
+    only the `columns`, if these are given.
     """
 
+    summer: ColumnSums
     n_units: int
     of_units: Floats | None
     is_grouped: bool
     has_raw: bool
-    columns: Ints | None = None
+    columns: Ints | None
 
-    def narrowed(self, table: Table) -> Table:
-        """Return the columns that are summed."""
-        if self.columns is None:
-            return table
-        return select_columns(table, self.columns.tolist(), None)
-
-    def of_chunk(
-        self,
-        summer: ColumnSums,
-        chunk: Table,
-        argument: tuple[Ints | int, BinAssignment],
-    ) -> Sums:
+    def of_chunk(self, chunk: Table, entry: tuple[Ints | int, BinAssignment]) -> Sums:
         if not len(chunk):
             return {}
-        labels, assignment = np.broadcast_to(argument[0], len(chunk)), argument[1]
+        labels, assignment = np.broadcast_to(entry[0], len(chunk)), entry[1]
         if not self.n_units:
-            return self.of_rows(summer, chunk, labels, labels, None)
+            return self.of_rows(chunk, labels, labels, None)
         units, used = assignment()
         # The rows that were thinned out of a group still belong to it. The gaps of a
         # series count in the means, but they would tie the blocks together.
         is_thinned = self.is_grouped and self.of_units is None
         units = units if is_thinned else np.where(used, units, -1)
-        return self.of_rows(summer, chunk, labels, units, assignment.weights)
+        return self.of_rows(chunk, labels, units, assignment.weights)
 
     def of_rows(
-        self,
-        summer: ColumnSums,
-        table: Table,
-        labels: Ints,
-        units: Ints,
-        given: Floats | None,
+        self, table: Table, labels: Ints, units: Ints, given: Floats | None
     ) -> Sums:
         """Sum rows with `given` weights. Those in no unit have the unit -1."""
         weights = np.ones((1 + self.has_raw, len(table)))
@@ -85,7 +69,11 @@ class _Weighing:
         if self.n_units:
             known = np.maximum(units, 0), self.n_units, np.float64
             by_unit = membership(*known, weights[0] * (units >= 0))
-        return summer(self.narrowed(table), labels, weights, by_unit)
+        return self.summer(_narrowed(table, self.columns), labels, weights, by_unit)
+
+
+def _narrowed(table: Table, columns: Ints | None) -> Table:
+    return table if columns is None else select_columns(table, columns.tolist(), None)
 
 
 class ColumnTable:
@@ -113,32 +101,29 @@ class ColumnTable:
         is_thin = samples.source.is_local and is_sparse(layout.pilot.values)
         if is_thin and not covariates:
             kept, self._places = _stored_columns(samples.tables)
-        self._weighing = _Weighing(n_units, of_units, is_grouped, has_raw, kept)
-        self._summer = ColumnSums(
-            self._weighing.narrowed(layout.pilot), self._labels, layout.subjects
-        )
+        pilot = _narrowed(layout.pilot, kept)
+        self._schema = pilot.schema
+        summer = ColumnSums(pilot, self._labels, layout.subjects)
+        self._weighing = _Weighing(summer, n_units, of_units, is_grouped, has_raw, kept)
         self._task = None
         if layout.scores_other_rows:
             labels: Sequence[Any] = chunk_labels(samples.source).tolist()
             if samples.labels is not None:
                 ends = np.cumsum(list(chain(*samples.source.chunk_sizes)))
                 labels = np.split(samples.labels, ends[:-1])
-            self._task = ChunkTask(
-                partial(self._weighing.of_chunk, self._summer),
-                list(zip(labels, layout.assignments, strict=True)),
-            )
+            arguments = list(zip(labels, layout.assignments, strict=True))
+            self._task = ChunkTask(self._weighing.of_chunk, arguments)
             layout.pending.append(self._task)
 
     def table(self) -> dict[str, Any]:
         """Return the keys from `column` to `psi`, and the raw ones if they apply."""
         layout = self._layout
-        schema = self._weighing.narrowed(layout.pilot).schema
         if self._task is None:
             pilot = layout.pilot, self._labels, layout.units, layout.weights
-            sums = self._weighing.of_rows(self._summer, *pilot)
+            sums = self._weighing.of_rows(*pilot)
         else:
             sums = self._task.result(layout.source)
-        table = self._figures(self._summer, sums, schema, False)
+        table = self._figures(self._weighing.summer, sums, self._schema, False)
         if self._places is not None:
             table = {key: values[self._places] for key, values in table.items()}
             table |= named_columns(layout.pilot.schema)
@@ -176,7 +161,8 @@ class ColumnTable:
         units = np.concatenate([np.where(used, at, -1) for at, used in assigned])
         given = [a.weights for a in layout.assignments if a.weights is not None]
         weights = np.hstack(given) if given else None
-        sums = self._weighing.of_rows(summer, rows, labels, units, weights)
+        weighing = replace(self._weighing, summer=summer)
+        sums = weighing.of_rows(rows, labels, units, weights)
         return self._figures(summer, sums, schema, True)
 
 
