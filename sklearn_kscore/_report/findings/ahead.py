@@ -18,7 +18,6 @@ from ..._features.cells import Cells
 from ..._features.rules import Levels, LocationChange, Rule
 from ..._features.slices.base import Slice
 from ..._features.slices.copies import Copies
-from ..._features.slices.values import Empty, Value
 from ..._features.tallies import FEWEST_ROWS, Tallied
 from ..._input.reading.tables import Schema, Table
 from ..._sources.balance import Balance
@@ -27,7 +26,7 @@ from ..._typing import Floats, Ints
 from .finding import Finding, with_figures
 from .rare import ROWS_PER_SLICE, RareRows
 from .rows import ComparedRows
-from .smooth import pair_sums
+from .smooth import Wording, pair_sums
 from .survey import Survey, measure_of
 
 # The rows of rare slices that are kept in all, a budget of memory.
@@ -89,7 +88,8 @@ class Ahead:
             if rule.is_correlation:
                 sums[i, "moments"] = self.sums[key]
             elif key is not None:
-                has_values = rule.is_vague and "values" in survey.axes(i)[rule.subject]
+                axis = survey.measures[i].axes[rule.subject]
+                has_values = rule.is_vague and "values" in axis
                 sums[i, "histogram"] = self.sums[rule.subject, has_values]
                 sums[i, "moments"] = self.sums.get((rule.subject, "moments"))
             elif (inside := self._counts.get(_key(rule))) is not None:
@@ -97,7 +97,7 @@ class Ahead:
                 sums[i, "histogram"] = _scaled(sums[i, "histogram"], wanted)
             else:
                 estimated.add(i)
-        found = survey.findings(sums, pvalues, names, layout.source.single)
+        found = survey.findings(sums, pvalues, Wording(names), layout.source.single)
         return tuple(
             with_figures(f, f"{f._clauses[-1][1]}, in a sample of the rows")
             if i in estimated
@@ -108,11 +108,7 @@ class Ahead:
 
 def _key(rule: Rule) -> Hashable:
     """Tell rules apart by identity, but single values by what they are."""
-    return (rule.columns, *rule.quoted(rule.subject)) if _is_value(rule) else rule
-
-
-def _is_value(rule: Rule) -> bool:
-    return isinstance(rule, Value | Empty)
+    return (rule.columns, *rule.quoted(rule.subject)) if rule.is_point else rule
 
 
 def _smooth_key(rule: Rule) -> Hashable:
@@ -130,14 +126,13 @@ def _one_column(cells: Floats, schema: Schema) -> Cells:
 def _size(rule: Slice, pilot: Tallied) -> float:
     """Return a slice's number of rows, if the tally of its column tells."""
     tally = pilot.tallies[rule.subject]
-    if _is_value(rule):
+    if rule.is_point:
         at = np.searchsorted(tally.values, rule.quoted(rule.subject))
         return float(tally.weights[at[0]] if len(at) else tally.n_empty)
     if tally.values.dtype == object:
         return np.inf
-    return float(
-        rule.rows(_one_column(tally.values, pilot.cells.schema)) @ tally.weights
-    )
+    inside = rule.rows(_one_column(tally.values, pilot.cells.schema))
+    return float(inside @ tally.weights)
 
 
 def _scaled(histogram: Floats, wanted: Floats) -> Floats:
@@ -165,7 +160,7 @@ class _Sums:
     def __call__(self, table: Table, labels: Ints, weights: Floats) -> Sums:
         # A chunk's rows are all of one sample and weight, so each column can be sorted,
         # which makes it several times as quick to bin.
-        sums = self._rare(table, labels, weights, cells := Cells(table))
+        sums = self._rare.draw(cells := Cells(table), labels, weights)
         ranks = np.empty((len(self._shifts), len(table)))
         for j, measure in self._levels.items():
             order = np.argsort(cells[j])
@@ -178,10 +173,7 @@ class _Sums:
         n = len(ranks)
         if n * (n - 1) > 2 * limits.CORRELATED_PAIRS:
             return sums
-        by_pair, pairs = (
-            pair_sums(ranks, labels, weights),
-            combinations(enumerate(self._shifts), 2),
-        )
-        return sums | {
-            ("pair", j, other): by_pair[i, k] for (i, j), (k, other) in pairs
-        }
+        by_pair = pair_sums(ranks, labels, weights)
+        for (i, j), (k, other) in combinations(enumerate(self._shifts), 2):
+            sums["pair", j, other] = by_pair[i, k]
+        return sums

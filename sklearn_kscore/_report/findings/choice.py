@@ -29,18 +29,8 @@ _PLAINNESS = {"location": 0.9, "spread": 0.6, "shape": 0.1, "levels": 0.1}
 _PLAINNESS |= dict.fromkeys(["tail", "range", "round"], 0.35)
 _OTHER_KINDS = 0.25
 # These kinds all say where a column's values lie, so one of them is enough.
-_PLACING = {
-    "value",
-    "tail",
-    "range",
-    "location",
-    "spread",
-    "shape",
-    "levels",
-    "set",
-    "rare",
-    "unseen",
-}
+_PLACING = {"location", "spread", "shape", "levels"}
+_PLACING |= {"value", "tail", "range", "set", "rare", "unseen"}
 # Two measures are twins from this correlation on, the usual mark of collinearity.
 _TWINS = 0.9
 # A candidate is explained if the findings leave less than this share of its gap.
@@ -209,7 +199,7 @@ def _share_left(rule: Rule, known: Sequence[Rule], rows: ComparedRows) -> float:
     # A slice may also count again the rows that others in its column have named.
     others = like if _is_pinpoint(rule) else known
     named = [k for k in others if isinstance(k, Slice) and k.columns == rule.columns]
-    return min(left, rows.share_outside(rule, named))
+    return min(left, rows.share_outside(rule, named)) if named else left
 
 
 def _may_follow(rule: Rule, earlier: Sequence[Rule], rows: ComparedRows) -> bool:

@@ -6,13 +6,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..._core.equality import equalise
 from ..._features.cells import Cells
 from ..._features.rules import Rule
 from ..._features.slices.base import Slice
 from ..._input.reading.alignment import pick_columns, select_columns
 from ..._input.reading.columns import is_dask
 from ..._input.reading.tables import Schema, Table, read_table
+from ..._sources.chunks import equalised
 from ..._storage import stored
 from ..._typing import Bools, Floats, TableLike
 
@@ -146,8 +146,7 @@ class Finding:
             )
         read = pick_columns(self._as_tested(read_table(table)), self._schema)
         single = np.isin(np.arange(self._schema.n_columns), self._single)
-        cells = Cells(Table(equalise(read.values, single), read.schema))
-        return self._rule.rows(cells)
+        return self._rule.rows(Cells(equalised(read, single)))
 
     def _as_tested(self, table: Table) -> Table:
         """Name a table that is like the test's input, and add the columns it lacks."""

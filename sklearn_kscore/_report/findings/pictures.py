@@ -38,9 +38,8 @@ class Named(NamedTuple):
 def axis_of(j: int, tally: Tally, schema: Schema, rule: Rule, n_bins: int) -> Axis:
     """Return about `n_bins` bins for a column, or one per common value."""
     if j in schema.levels or len(tally.values) <= _MOST_VALUES:
-        values = tally.values[
-            commonest(tally.counts, _MOST_VALUES, FEWEST_ROWS)
-        ].tolist()
+        common = commonest(tally.counts, _MOST_VALUES, FEWEST_ROWS)
+        values = tally.values[common].tolist()
         values += [value for value in rule.quoted(j) if value not in values]
         values = values if j in schema.levels else sorted(values)
         if values or j in schema.levels or len(tally.values) < 2:
@@ -55,12 +54,8 @@ def axis_of(j: int, tally: Tally, schema: Schema, rule: Rule, n_bins: int) -> Ax
 
 def _axis_of_values(j: int, values: list[Any], schema: Schema) -> Axis:
     ticks = list(enumerate([*(schema.show(j, x) for x in values), "other", "empty"]))
-    return {
-        "name": schema.name(j),
-        "size": len(ticks),
-        "ticks": ticks,
-        "values": values,
-    }
+    name = schema.name(j)
+    return {"name": name, "size": len(ticks), "ticks": ticks, "values": values}
 
 
 def fewer_values(

@@ -43,14 +43,14 @@ class RareRows:
             rates[at] = np.maximum(rates[at], rate)
         return np.minimum(rates, 1)
 
-    def __call__(
-        self, table: Table, labels: Ints, weights: Floats, cells: Cells | None = None
-    ) -> Sums:
+    def __call__(self, table: Table, labels: Ints, weights: Floats) -> Sums:
+        """Draw from a chunk whose columns have not been read yet."""
+        return self.draw(Cells(table), labels, weights)
+
+    def draw(self, cells: Cells, labels: Ints, weights: Floats) -> Sums:
         """Return the drawn rows with their weights, and each sample's total."""
-        rates, rng = (
-            self._rates(cells or Cells(table)),
-            np.random.default_rng(len(table)),
-        )
+        table, rates = cells.table, self._rates(cells)
+        rng = np.random.default_rng(len(table))
         at = np.flatnonzero(rng.random(len(table)) < rates)
         part = drop_unused_levels(table.take(at)), labels[at], weights[at] / rates[at]
         return {"rows": [part], "totals": np.bincount(labels, weights, 2)}

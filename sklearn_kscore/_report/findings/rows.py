@@ -82,11 +82,8 @@ class ComparedRows:
         weights: Floats,
         subjects: Ints | None = None,
     ) -> None:
-        self.cells, self.in_second, self.weights = (
-            Cells(table, subjects),
-            in_second,
-            weights,
-        )
+        self.cells = Cells(table, subjects)
+        self.in_second, self.weights = in_second, weights
         self._results: dict[Hashable, Any] = {}
 
     @cached_property
@@ -208,11 +205,9 @@ class ComparedRows:
         return self._share_of_gap(rule, self._contrast(tuple(known))) if known else 1.0
 
     def share_outside(self, rule: Rule, known: Sequence[Rule]) -> float:
-        """Return the part of a gap that lies in none of some `known` slices."""
+        """Return the part of a gap that lies in none of one or more `known` slices."""
         is_outside = ~np.any([self.values(other) for other in known], axis=0)
-        return (
-            self._share_of_gap(rule, self._contrast(()) * is_outside) if known else 1.0
-        )
+        return self._share_of_gap(rule, self._contrast(()) * is_outside)
 
     def _share_of_gap(self, rule: Rule, contrast: Floats) -> float:
         gap = np.diff(self.means(rule)).item()

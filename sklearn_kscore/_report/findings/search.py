@@ -17,6 +17,7 @@ from .choice import choose, shortlist
 from .finding import Finding
 from .rare import ROWS_PER_SLICE, RareRows
 from .rows import Candidate, ComparedRows
+from .smooth import Wording
 from .survey import Survey
 from .within import as_segment
 
@@ -35,9 +36,8 @@ def find(
     candidates = shortlist(candidates)
     rows = _compared(candidates, balance, ahead)
     named = (_named(candidate, rows) for candidate in candidates)
-    return choose(
-        [c for c in named if rows.can_quote(c.rule)], rows, least, moved=moved
-    ), rows
+    quotable = [c for c in named if rows.can_quote(c.rule)]
+    return choose(quotable, rows, least, moved=moved), rows
 
 
 def _named(candidate: Candidate, rows: ComparedRows) -> Candidate:
@@ -62,8 +62,8 @@ def describe(
 ) -> tuple[Finding, ...]:
     """Measure the chosen rules in all rows. `weighing` comes from `weighing_of`."""
     survey = Survey(rules, rows, balance.layout.n_rows)
-    single = balance.layout.source.single
-    return survey.findings(balance.add_up(survey), pvalues, names, single, weighing)
+    wording, single = Wording(names, weighing), balance.layout.source.single
+    return survey.findings(balance.add_up(survey), pvalues, wording, single)
 
 
 def weighing_of(samples: Samples, balance: Balance) -> str:

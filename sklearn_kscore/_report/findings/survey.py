@@ -14,6 +14,7 @@ from ..._features.slices.copies import Copies, key_limit
 from ..._features.tallies import FEWEST_ROWS, Tally
 from ..._format import format_share
 from ..._input.reading.tables import Table
+from ..._sources.chunks import Sums
 from ..._typing import Bools, Floats, Ints
 from .conversion import conversion_claim
 from .finding import Clause, Finding, sentence
@@ -53,47 +54,30 @@ class Survey:
         pilot: ComparedRows | None = None,
     ) -> None:
         self._schema = rows.cells.schema
-        self._measures = [
-            measure_of(
-                r, rules, rows if isinstance(r, Slice) else pilot or rows, n_rows
-            )
+        smooth = pilot or rows
+        self.measures = [
+            measure_of(r, rules, rows if isinstance(r, Slice) else smooth, n_rows)
             for r in rules
         ]
 
-    def axes(self, i: int) -> dict[int, Axis]:
-        """Return a rule's bins, by column."""
-        return self._measures[i].axes
-
-    def __call__(self, table: Table, labels: Ints, weights: Floats) -> dict[Any, Any]:
+    def __call__(self, table: Table, labels: Ints, weights: Floats) -> Sums:
         """Return the sums of some rows, whose `labels` are 0 or 1."""
         cells, sums = Cells(table), {}
-        for i, measure in enumerate(self._measures):
+        for i, measure in enumerate(self.measures):
             sums[i, "histogram"] = measure.histogram(cells, labels, weights)
             sums[i, "moments"] = measure.moments(cells, labels, weights)
         return sums
 
     def findings(
-        self,
-        sums: dict[Any, Any],
-        pvalues: Sequence[float],
-        names: Sequence[str],
-        single: Bools,
-        weighing: str = "",
+        self, sums: Sums, pvalues: Sequence[float], wording: Wording, single: Bools
     ) -> tuple[Finding, ...]:
         """Put the sums into words. `single` marks columns read in single precision."""
-        schema, found = self._schema, []
-        wording = Wording(names, weighing)
-        for i, (measure, pvalue) in enumerate(
-            zip(self._measures, pvalues, strict=True)
-        ):
+        schema, names, found = self._schema, tuple(wording.names), []
+        measures = zip(self.measures, pvalues, strict=True)
+        for i, (measure, pvalue) in enumerate(measures):
             rule, counts = measure.rule, measure.counts(sums[i, "histogram"])
             summary = measure.summary(counts, sums[i, "moments"], wording)
             clauses, size, drawn, axes = summary
-            picture = {
-                "names": tuple(names),
-                "axes": axes,
-                "shares": drawn.astype("f4"),
-            }
             quoted = {j: tuple(map(str, rule.quoted(j))) for j in schema.levels}
             finding = Finding(
                 description=sentence(clauses),
@@ -103,7 +87,7 @@ class Survey:
                 pvalue=pvalue,
                 _clauses=tuple(clauses),
                 _rule=rule,
-                _picture=picture,
+                _picture={"names": names, "axes": axes, "shares": drawn.astype("f4")},
                 _schema=replace(schema, levels=quoted),
                 _single=tuple(np.flatnonzero(single).tolist()),
                 _size=size,
@@ -122,7 +106,7 @@ def describe_rows(
     """Make findings of some rules, where `rows` are all that there are."""
     survey = Survey(rules, rows, len(rows.cells))
     sums = survey(rows.cells.table, rows.in_second.astype(np.intp), rows.weights)
-    return survey.findings(sums, pvalues, names, single)
+    return survey.findings(sums, pvalues, Wording(names), single)
 
 
 class _Summary(NamedTuple):
@@ -262,23 +246,21 @@ class _VagueMeasure(_Measure):
         gap = float(np.ptp(inside := _inside(marked)))
         if named is None:
             claim = f"{self.schema.name(j)} has a value that the other sample lacks"
-            clause = claim, f"{wording.shares(self._unshared)}{self._in_part}"
+            figures = f"{wording.shares(self._unshared)}{self._in_part}"
         elif "values" in axis and gap < _ARBITRARY * self._variation:
             claim = f"{self.schema.name(j)} has another mix of its many values"
-            clause = claim, f"{format_share(self._variation)} of the rows or more moved"
+            figures = f"{format_share(self._variation)} of the rows or more moved"
             marked = _marked(shares, None)
         else:
             what = "range"
             if "values" in axis:
                 what = "values" if named.bins.sum() > 1 else "value"
                 what += " of many" if gap < self._variation / 2 else ""
-            clause = (
-                named.words,
-                f"{wording.shares(inside)}, the {what} that moved most",
-            )
+            figures = f"{wording.shares(inside)}, the {what} that moved most"
+            claim = named.words
         if "values" in axis:
             axis, marked = fewer_values(j, axis, marked, self.schema)
-        return _Summary([clause], max(gap, self._size), marked, [axis])
+        return _Summary([(claim, figures)], max(gap, self._size), marked, [axis])
 
 
 class _ShiftMeasure(_Measure):
