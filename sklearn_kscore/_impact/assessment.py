@@ -10,7 +10,7 @@ from .._typing import Bools
 from .errors import LEAST_INFORMATION, ErrorScan
 from .estimate import estimate, scores_under_label_shift
 from .matching import match
-from .model import Outputs, Scorer
+from .model import Scorer
 from .outcomes import ClassOutcomes, NumericOutcomes, Outcomes
 from .overlap import Overlap
 from .result import as_findings
@@ -18,7 +18,7 @@ from .rows import StackedRows
 
 
 class Assessment:
-    """What the reference, with the labels `old`, says of the other rows of a table.
+    """What the reference says of the other rows of a table.
 
     Attributes
     ----------
@@ -27,15 +27,10 @@ class Assessment:
     """
 
     def __init__(
-        self,
-        outputs: Outputs,
-        scorer: Scorer,
-        table: Table,
-        kept: list[int],
-        old: Any,
-        rng: np.random.Generator,
+        self, scorer: Scorer, table: Table, kept: list[int], rng: np.random.Generator
     ) -> None:
-        self._scorer, self._table, self._old = scorer, table, old
+        self._scorer, self._table = scorer, table
+        outputs, old = scorer.outputs, scorer.y
         self._is_rate, n = outputs.classes is not None, len(old)
         summary = outputs.summary()
         self._rows = rows = StackedRows(table, kept, n, rng, summary)
@@ -50,19 +45,17 @@ class Assessment:
         few = np.c_[summary, outcomes.losses]
         few_ratios = match(few, np.zeros(few.shape[1], bool), n, is_familiar)
         weights = few_ratios[:n], self._ratios[:n]
-        expected = estimate(scorer, outputs, outcomes, old, weights, ~is_familiar, rng)
+        self.expected = estimate(scorer, outcomes, weights, ~is_familiar, rng)
         if isinstance(outcomes, ClassOutcomes):
-            chances = outcomes.chances
-            others = scores_under_label_shift(scorer, outputs, rows, chances, old, rng)
-            expected = replace(expected, others=others)
-        self.expected = expected
+            others = scores_under_label_shift(scorer, rows, outcomes.chances)
+            self.expected = replace(self.expected, others=others)
 
     def tested(self, new: Any, alpha: float, single: Bools) -> dict[str, Any]:
         """Return a result's fields on the `new` labels. Its findings are the errors."""
         expected, outcomes, table = self.expected, self._outcomes, self._table
         score, reference = self._scorer.real(1, new), self._scorer.reference
-        n, is_familiar = len(self._old), ~self.overlap.is_unfamiliar
-        losses, scan = outcomes.loss(np.r_[self._old, new]), None
+        n, is_familiar = len(self._scorer.y), ~self.overlap.is_unfamiliar
+        losses, scan = outcomes.loss(np.r_[self._scorer.y, new]), None
         if is_familiar.sum() >= LEAST_INFORMATION:
             at = np.flatnonzero(np.r_[np.ones(n, bool), is_familiar])
             compared = np.c_[losses, outcomes.losses, outcomes.spreads][at]

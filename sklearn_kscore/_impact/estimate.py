@@ -5,7 +5,7 @@ weighted reference rows then show by how much such labels miss the real ones. Fo
 of losses, that is the augmented inverse probability weighted estimator.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,7 @@ from sklearn.linear_model import Ridge
 
 from .._core.permutation.labelings import membership
 from .._typing import Bools, Floats, Ints
-from .model import Outputs, Scorer
+from .model import Scorer
 from .outcomes import Outcomes
 from .rows import StackedRows
 
@@ -75,18 +75,17 @@ class Estimate:
 
 def estimate(
     scorer: Scorer,
-    outputs: Outputs,
     outcomes: Outcomes,
-    y: Any,
     weights: tuple[Floats, Floats],
     is_unfamiliar: Bools,
     rng: np.random.Generator,
 ) -> Estimate:
     """`weights` match the new rows in the model's output alone, and in all columns."""
+    outputs, y = scorer.outputs, scorer.y
     new, n_rows = outputs.parts[1], len(outputs.predicted)
     n_draws = int(np.clip(_MOST_ROWS // n_rows, _FEWEST_DRAWS, _MOST_DRAWS))
     on_new, share = scorer.on(new), 1 - is_unfamiliar.mean()
-    few, full = (_ScoreBias(scorer, y, w, len(new), rng) for w in weights)
+    few, full = (_ScoreBias(scorer, w, rng) for w in weights)
     found = []
     for uniforms in _stratified(n_rows, n_draws, rng):
         drawn = outcomes.draw(uniforms)
@@ -113,7 +112,7 @@ def estimate(
     score = scores.mean() + share * (biases_of_few.mean() + trust * extra.mean())
     error = np.sqrt(stray * (scores.var() + share**2 * biases.var()))
 
-    extremes = list(_extreme_labels(outputs, y, new, rng))
+    extremes = list(_extreme_labels(scorer, new, rng))
     ends = np.array([*map(on_new, extremes), *scores])
     # Most scores lie between 0 and 1, or end at 0 or 1 from below.
     low, high = np.nanmin(ends), np.nanmax(ends)
@@ -122,7 +121,7 @@ def estimate(
     moves = [0.0]
     if is_unfamiliar.any():
         as_drawn = on_new(drawn[new])
-        for labels in _extreme_labels(outputs, y, new[is_unfamiliar], rng):
+        for labels in _extreme_labels(scorer, new[is_unfamiliar], rng):
             changed = drawn[new]
             changed[is_unfamiliar] = labels
             moves.append(on_new(changed) - as_drawn)
@@ -133,12 +132,7 @@ def estimate(
 
 
 def scores_under_label_shift(
-    scorer: Scorer,
-    outputs: Outputs,
-    rows: StackedRows,
-    chances: Floats,
-    y: Ints,
-    rng: np.random.Generator,
+    scorer: Scorer, rows: StackedRows, chances: Floats
 ) -> tuple[float, ...]:
     """Return draws of the score if only the classes' shares changed.
 
@@ -146,6 +140,7 @@ def scores_under_label_shift(
     `chances`, which see what a weak model does not. There are no draws if the columns
     show that more has changed.
     """
+    outputs, y, rng = scorer.outputs, scorer.y, rows.rng
     n, n_new, margins = len(y), len(outputs.parts[1]), outputs.margins
     classes, y_at, sizes = np.unique(y, return_inverse=True, return_counts=True)
     X, seen = rows.regressors.astype(np.float64), y[:, None] == classes
@@ -192,7 +187,7 @@ def scores_under_label_shift(
     for change, drawn in zip(changes, bootstraps, strict=True):
         shares, weights = (before + change).clip(0.5 / n_new), drawn[:n].astype(float)
         weights *= (shares / (members @ weights))[y_at]
-        scores.append(_ScoreBias(scorer, y, weights, n_new, rng).real())
+        scores.append(_ScoreBias(scorer, weights, rng).real())
     return tuple(scores) if np.isfinite(scores).all() else ()
 
 
@@ -212,21 +207,16 @@ class _ScoreBias:
     """
 
     def __init__(
-        self,
-        scorer: Scorer,
-        y: Any,
-        weights: Floats,
-        size: int,
-        rng: np.random.Generator,
+        self, scorer: Scorer, weights: Floats, rng: np.random.Generator
     ) -> None:
-        self._scorer, self._y, self._size, self._rng = scorer, y, size, rng
-        self._weights = weights * size / weights.sum()
-        self._rows: Ints = np.arange(len(y))
+        self._scorer, self._size, self._rng = scorer, len(scorer.outputs.parts[1]), rng
+        self._weights = weights * self._size / weights.sum()
         if scorer.takes_weights:
-            self._use(scorer.on(self._rows, self._weights))
+            self._use(np.arange(len(weights)), self._weights)
 
-    def _use(self, score: Callable[[Any], float]) -> None:
-        self._score, self._real = score, score(self._y[self._rows])
+    def _use(self, rows: Ints, weights: Floats | None = None) -> None:
+        self._rows, self._score = rows, self._scorer.on(rows, weights)
+        self._real = self._score(self._scorer.y[rows])
 
     def real(self) -> float:
         """Return the score under the real labels."""
@@ -235,18 +225,18 @@ class _ScoreBias:
 
     def __call__(self, *labelings: Any) -> list[float]:
         if not self._scorer.takes_weights:
-            order = self._rng.permutation(len(self._y))
+            order = self._rng.permutation(len(self._weights))
             places = np.arange(self._size) + self._rng.random()
             at = np.searchsorted(self._weights[order].cumsum()[:-1], places)
-            self._rows = order[at]
-            self._use(self._scorer.on(self._rows))
+            self._use(order[at])
         return [self._real - self._score(y[self._rows]) for y in labelings]
 
 
 def _extreme_labels(
-    outputs: Outputs, y: Any, rows: Ints, rng: np.random.Generator
+    scorer: Scorer, rows: Ints, rng: np.random.Generator
 ) -> Iterator[Any]:
     """Yield labels that agree with the model as well and as badly as they can."""
+    outputs, y = scorer.outputs, scorer.y
     predicted = outputs.predicted[rows]
     if outputs.classes is None:
         # They vary, since scores such as R² divide by their spread.

@@ -219,7 +219,7 @@ def shift_impact(
         kept = without_keys(rows, is_idle.item, _IGNORED, may_be_all=True)
         keys = {table.schema.name(j) for j in set(rows.positions) - set(kept)}
         findings = [f for f in findings if not (f.columns and keys >= {*f.columns})]
-        whole = part = Assessment(outputs, scorer, table, kept, old, rng)
+        whole = part = Assessment(scorer, table, kept, rng)
 
         fields: dict[str, Any] = {}
         if 0 < len(labelled) < len(table) - n:
@@ -227,8 +227,7 @@ def shift_impact(
             some = table.take(np.r_[:n, n + labelled])
             tables = tables[0], take_rows(tables[1], labelled)
             of_some = Outputs(model, tables, n, len(some))
-            of_its_own = Scorer(of_some, scoring, old)
-            part = Assessment(of_some, of_its_own, some, kept, old, rng)
+            part = Assessment(Scorer(of_some, scoring, old), some, kept, rng)
             fields["_labelled_interval"] = part.expected.interval(alpha)
             fields["_n_labelled"] = len(labelled)
         if len(labelled):

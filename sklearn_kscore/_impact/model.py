@@ -169,6 +169,7 @@ class Scorer:
 
     Attributes
     ----------
+    outputs, y : what the model says of all rows, and the reference's labels.
     name : what the score is called in sentences.
     takes_weights : whether a weight of 2 counts as the row twice.
     """
@@ -178,7 +179,8 @@ class Scorer:
             raise TypeError(
                 f"scoring must be one name, one scorer or None; got {scoring!r:.80}."
             )
-        self._outputs, self._scorer = outputs, check_scoring(outputs.model, scoring)
+        self.outputs, self.y = outputs, y
+        self._scorer = check_scoring(outputs.model, scoring)
         self.name = scoring if isinstance(scoring, str) else "score"
         self.takes_weights = True  # until it is seen not to
         self.reference = self.real(0, y)
@@ -199,8 +201,8 @@ class Scorer:
 
     def _recognise(self, rows: Ints, y: Any) -> None:
         """Replace the model's `score` by a named one, which need not predict anew."""
-        model, given, wanted = self._outputs.model, self._scorer, self.on(rows)(y)
-        usual = "r2" if self._outputs.classes is None else "accuracy"
+        model, given, wanted = self.outputs.model, self._scorer, self.on(rows)(y)
+        usual = "r2" if self.outputs.classes is None else "accuracy"
         for name in usual, getattr(model, "scoring", None):
             if name in get_scorer_names():
                 self._scorer = check_scoring(model, name)
@@ -211,9 +213,9 @@ class Scorer:
 
     def real(self, part: int, y: Any) -> float:
         """Return the score of one table under its own labels."""
-        rows = self._outputs.parts[part]
+        rows = self.outputs.parts[part]
         try:
-            score = self._score(_Replay(self._outputs, rows), rows, y, None)
+            score = self._score(_Replay(self.outputs, rows), rows, y, None)
         except (AttributeError, TypeError, ValueError) as error:
             cause = str(error).replace(_Replay.__name__, "The model")
             raise ValueError(f"The {self.name} cannot be computed: {cause}") from error
@@ -225,7 +227,7 @@ class Scorer:
         return score
 
     def _score(self, replay: _Replay, rows: Ints, y: Any, weights: Any) -> float:
-        outputs = self._outputs
+        outputs = self.outputs
         options = {} if weights is None else {"sample_weight": weights}
         try:
             return float(self._scorer(replay, replay.X, outputs.labels(y), **options))
@@ -247,9 +249,9 @@ class Scorer:
         Made-up labels may lack a class. The score is then NaN.
         """
         if self.name == "accuracy":  # the scorer's checks would take half of the call
-            predicted = self._outputs.predicted[rows]
+            predicted = self.outputs.predicted[rows]
             return lambda y: float(np.average(y == predicted, weights=weights))
-        replay = _Replay(self._outputs, rows)
+        replay = _Replay(self.outputs, rows)
 
         def score(y: Any) -> float:
             with (
