@@ -179,20 +179,21 @@ def sample_size(
     given |= {"change": change} if isinstance(change, dict) else {}
     bound = signature(two_sample_test).bind(None, None, alpha=alpha, **test_arguments)
     bound.apply_defaults()
-    arguments, verbose = bound.arguments | {"verbose": 0}, bound.arguments["verbose"]
-    if arguments["by"] is not None:
+    verbose = bound.arguments["verbose"]
+    if bound.arguments["by"] is not None:
         raise ValueError(
             "by does not apply: the pilot is one sample, without the change."
         )
     rng = make_generator(random_state)
     with collect_notes() as notes:
-        population = Population(pilot, change, arguments)
+        population = Population(pilot, change, bound.arguments | {"verbose": 0})
     largest = min(limits.SIMULATED_ROWS, limits.SIMULATED_CELLS // population.n_cells)
     largest = max(largest, population.n_units)
     # A wrong argument gets its own error here, and a faulty column its warning.
     with collect_notes():
         first = min(population.n_units // 2, _FIRST_SIZE)
-        rejects(*_drawn(population, first, arguments, rng))
+        a, b, arguments = population.draw(first, rng)
+        rejects([a, b], arguments)
 
     curve, runs = _Curve(power, alpha, largest), list[tuple[int, bool]]()
     n_steps = 0 if population.is_unchanged else _N_SCOUTS + _N_BATCHES
@@ -205,9 +206,7 @@ def sample_size(
             )
             tried = sizes.round().clip(_SMALLEST, largest).astype(int).tolist()
             seeds = rng.integers(2**63, size=len(tried))
-            tasks = map(
-                delayed(_simulate), [(population, arguments)] * len(tried), tried, seeds
-            )
+            tasks = map(delayed(_simulate), [population] * len(tried), tried, seeds)
             for run in zip(tried, parallel(tasks), strict=True):
                 curve.update(*run)
                 runs.append(run)
@@ -245,22 +244,11 @@ def sample_size(
     )
 
 
-def _drawn(
-    population: Population,
-    size: int,
-    arguments: dict[str, Any],
-    rng: np.random.Generator,
-) -> tuple[list[TableLike], dict[str, Any]]:
-    a, b, by_row = population.draw(size, rng)
-    return [a, b], arguments | by_row | {"random_state": rng}
-
-
-def _simulate(task: tuple[Population, dict[str, Any]], size: int, seed: int) -> bool:
-    population, arguments = task
-    drawn = _drawn(population, size, arguments, np.random.default_rng(seed))
+def _simulate(population: Population, size: int, seed: int) -> bool:
+    a, b, arguments = population.draw(size, np.random.default_rng(seed))
     try:
         with warnings.catch_warnings(action="ignore"), collect_notes():
-            return rejects(*drawn)
+            return rejects([a, b], arguments)
     except ValueError:
         if size >= min(population.n_units // 2, _FIRST_SIZE):
             raise

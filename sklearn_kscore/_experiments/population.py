@@ -60,7 +60,7 @@ class Population:
     n_cells : the cells of one such unit.
     """
 
-    def __init__(self, pilot: TableLike, change: Any, arguments: Mapping[str, Any]):
+    def __init__(self, pilot: TableLike, change: Any, arguments: dict[str, Any]):
         if is_sparse(pilot) or is_dask(pilot):
             raise TypeError("pilot must be an array or a data frame in memory.")
         frame = as_narwhals(pilot)
@@ -75,7 +75,7 @@ class Population:
         self._by_row = {
             r: column_as_array(ids) for r, (ids, _) in read.items() if ids is not None
         }
-        self._ordered = bool(arguments.get("ordered"))
+        self._arguments, self._ordered = arguments, bool(arguments.get("ordered"))
         is_open = not (self._ordered or {"groups", "strata"} & self._by_row.keys())
         if is_open and arguments.get("design") == "auto":
             self._find_design(table)
@@ -177,7 +177,7 @@ class Population:
     def draw(
         self, size: int, rng: np.random.Generator
     ) -> tuple[TableLike, TableLike, dict[str, Any]]:
-        """Return two samples of this size, and the arguments of their design."""
+        """Return two samples of this size, and all the arguments of their test."""
         n_units = len(self._sizes)
         count = (
             size if self.unit == "subject" else -(-size * n_units // len(self._rows))
@@ -216,7 +216,8 @@ class Population:
             )
         a, b = (without_columns(t, self._named) if self._named else t for t in (a, b))
         design = {role: ids[np.concatenate(sides)] for role, ids in by_row.items()}
-        return a, b, design | {"ordered": self._ordered}
+        others = {"ordered": self._ordered, "random_state": rng}
+        return a, b, self._arguments | design | others
 
 
 class _Blend:
