@@ -125,7 +125,7 @@ def closeness_test(
                 f"got {n_columns:,}."
             )
         times = autocorrelation_times(samples, found)
-        gaps = FilterGaps.of(samples, margin, alpha, rng, times)
+        gaps = FilterGaps(samples, margin, alpha, rng, times)
         columns = ColumnTable(samples, gaps.balance.layout)
         findings = furthest_off(gaps, alpha, samples.names)
         off = [
@@ -236,12 +236,12 @@ def _check_holdout(three: Samples, margin: float, rng: np.random.Generator) -> b
         pair = three.pair(c, 2)
         table = stack_tables(pair.tables)
         audit_shared_rows(table, pair.row_labels(), 1, pair.names, False)
-    gaps = FilterGaps.of(three.pair(0, 2), margin, _HOLDOUT_LEVEL, rng)
+    gaps = FilterGaps(three.pair(0, 2), margin, _HOLDOUT_LEVEL, rng)
     if gaps.pvalues.min() > _HOLDOUT_LEVEL:
         return False
     a = three.names[0]
-    clear = replace(gaps, shares=gaps.shares * (gaps.pvalues <= _HOLDOUT_LEVEL))
-    finding = furthest_off(clear, 1, (a, "holdout"))[0]
+    gaps.shares *= gaps.pvalues <= _HOLDOUT_LEVEL
+    finding = furthest_off(gaps, 1, (a, "holdout"))[0]
     warn_user(
         f"The holdout differs from {a} ({finding}). Rows that merely resemble {a} "
         "then look like copies, so copied_share and copying_pvalue cannot be trusted. "

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
@@ -33,7 +33,6 @@ from .sets import SetSearch
 _LEAST_PVALUE = 1e-9
 
 
-@dataclass(frozen=True)
 class FilterGaps:
     """The best `rules`, their `shares` of shape (2, rules), and their `pvalues`.
 
@@ -42,24 +41,14 @@ class FilterGaps:
     the columns whose many values alone keep the upper bound above the margin.
     """
 
-    balance: Balance
-    rules: list[Slice]
-    shares: Floats
-    pvalues: Floats
-    interval: tuple[float, float]
-    has_classifier: bool
-    left_out: list[str]
-    crowded: tuple[str, ...]
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         samples: Samples,
         margin: float,
         alpha: float,
         rng: np.random.Generator,
         times: Floats | None = None,
-    ) -> "FilterGaps":
+    ) -> None:
         """Prepare the searches in a pilot, and count their filters in all rows.
 
         In a series, the columns have these autocorrelation `times`.
@@ -70,7 +59,7 @@ class FilterGaps:
         layout = lay_out(samples.source, rows, limit, rng)
         if samples.groups is not None:
             layout = replace(layout, groups=samples.groups[layout.positions])
-        balance = Balance.of(samples, layout)
+        self.balance = balance = Balance.of(samples, layout)
         pilot = Tallied.of(balance.layout.pilot, range(len(samples.source.single)))
         searches = _searches(samples, balance, pilot, rng)
         sums = balance.add_up(partial(_count, searches))
@@ -78,30 +67,25 @@ class FilterGaps:
         inflation = _design_effect(samples)
         z *= np.sqrt(inflation + (0 if times is None else times.max() - 1))
         found = [search.find(sums[i], sizes, z) for i, search in enumerate(searches)]
-        has_classifier = isinstance(searches[-1], RegionSearch)
-        if has_classifier and times is not None:
+        self.has_classifier = isinstance(searches[-1], RegionSearch)
+        if self.has_classifier and times is not None:
             # It knows a row by its neighbours in time, so it gives only an upper bound.
             found[-1] = found[-1]._replace(rules=[], shares=np.empty((2, 0)))
         for i, best in enumerate(found):
             serial = np.array([_serial_effect(rule, times) for rule in best.rules])
             found[i] = best._replace(variance=best.variance * (inflation + serial))
+        self.rules = [rule for best in found for rule in best.rules]
+        self.shares = np.hstack([best.shares for best in found])
         lows, pvalues = np.hstack([best.tested(alpha, len(found)) for best in found])
+        self.pvalues: Floats = np.maximum(pvalues, _LEAST_PVALUE)
         usual = max(best.ceiling for best in found)
         by_column = {j: end for best in found for j, end in best.crowded.items()}
         high = min(float(max([usual, *by_column.values()])), 1.0)
+        self.interval = float(lows.max(initial=0)), high
         crowded = [j for j, end in by_column.items() if usual < margin <= end]
+        self.crowded = tuple(map(samples.source.schema.name, crowded))
         # The search of sets has the single values that the bank left out.
-        left_out = [part for part in pilot.left_out if "single values" not in part]
-        return cls(
-            balance,
-            [rule for best in found for rule in best.rules],
-            np.hstack([best.shares for best in found]),
-            np.maximum(pvalues, _LEAST_PVALUE),
-            (float(lows.max(initial=0)), high),
-            has_classifier,
-            left_out,
-            tuple(map(samples.source.schema.name, crowded)),
-        )
+        self.left_out = [part for part in pilot.left_out if "single values" not in part]
 
     @property
     def gaps(self) -> Floats:

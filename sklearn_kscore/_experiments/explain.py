@@ -7,7 +7,6 @@ its median, and the others.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -73,7 +72,7 @@ def findings_of(
         of_level = [x for x in candidates if is_spread and x.position == at]
         news = [x for x in candidates if x.position == c and not _is_shown(x, of_level)]
         for part, layout in by_layout(news, in_two(plan.layout, scores), plan.context):
-            target = _Target.of(targets, at, bool(is_spread), scheme)
+            target = _Target(targets, at, bool(is_spread), scheme)
             is_whole = layout.pilot is plan.layout.pilot
             table = plan.samples.tables[0] if is_whole else None
             rows = _compared(layout)
@@ -85,37 +84,28 @@ def findings_of(
     return largest(found)
 
 
-class _Target(NamedTuple):
-    """One target's `values` and the rows' `weights`, as its findings compare them."""
+class _Target:
+    """One target's values and the rows' weights, as its findings compare them.
 
-    name: str
-    is_spread: bool
-    values: Floats
-    weights: Floats
-    is_adjusted: bool
+    `sides` has the names of the two samples.
+    """
 
-    @classmethod
-    def of(cls, targets: Quantities, at: int, is_spread: bool, scheme: Scheme) -> Self:
+    def __init__(self, targets: Quantities, at: int, is_spread: bool, scheme: Scheme):
         """Take from a target what strata and covariates explain, and keep its mean."""
         assert scheme.rows is not None
-        y, weighting, strata = (
-            targets.values[:, at],
-            scheme.rows.weighting,
-            scheme.samples.strata,
-        )
-        if is_adjusted := strata is not None or scheme.covariates is not None:
+        self._name, self._is_spread = targets.names[at], is_spread
+        y, weighting = targets.values[:, at], scheme.rows.weighting
+        strata = scheme.samples.strata
+        self._is_adjusted = strata is not None or scheme.covariates is not None
+        if self._is_adjusted:
             codes = None if strata is None else read_ids(strata, len(y), "strata")[0]
             fit = Regression.of(y[None], np.ones(1), codes, None)
             fit = fit.plus(weighting.basis.T) if weighting else fit
             y = fit.residuals[0] + y.mean()
-        weights = weighting.weights if weighting else np.ones(len(y))
-        return cls(targets.names[at], is_spread, y, weights, is_adjusted)
-
-    @property
-    def sides(self) -> list[str]:
-        """The names of the two samples."""
-        words = ("middling", "extreme") if self.is_spread else ("lower", "higher")
-        return [f"{word} {self.name}" for word in words]
+        self._values = y
+        self._weights = weighting.weights if weighting else np.ones(len(y))
+        words = ("middling", "extreme") if is_spread else ("lower", "higher")
+        self.sides = [f"{word} {self._name}" for word in words]
 
     def restated(
         self,
@@ -125,22 +115,18 @@ class _Target(NamedTuple):
         positions: Ints,
     ) -> Iterator[Finding]:
         """Yield a finding in terms of the target, from the whole table if it can."""
-        rule, y, weights = finding._rule, self.values, self.weights
+        rule, y, weights = finding._rule, self._values, self._weights
         if table is not None and isinstance(rule, Slice):
             inside = rule.rows(Cells(table))
         else:
-            inside, y, weights = (
-                pilot.values(rule) > 0,
-                y[positions],
-                weights[positions],
-            )
+            inside = pilot.values(rule) > 0
+            y, weights = y[positions], weights[positions]
         parts = [(y[mask], weights[mask]) for mask in (inside, ~inside)]
         if all(weights.any() for _, weights in parts):
-            verb, figures = _compare(parts, self.is_spread)
-            claim = f"{self.name} {verb} {_where(rule, pilot.cells.schema)}"
-            yield reworded(
-                finding, (claim, f"adjusted {figures}" if self.is_adjusted else figures)
-            )
+            verb, figures = _compare(parts, self._is_spread)
+            claim = f"{self._name} {verb} {_where(rule, pilot.cells.schema)}"
+            figures = f"adjusted {figures}" if self._is_adjusted else figures
+            yield reworded(finding, (claim, figures))
 
 
 def _compared(layout: Layout) -> ComparedRows:
