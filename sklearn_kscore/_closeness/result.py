@@ -93,11 +93,8 @@ class ClosenessResult(Report):
 
     def _verdicts(self) -> list[Section]:
         (a, b), margin = self._names, f"{100 * self.margin:g} points"
-        same = (
-            [headline("The tables hold the same rows", f"{b} is a copy of {a}.")]
-            if self._is_same
-            else []
-        )
+        copy = headline("The tables hold the same rows", f"{b} is a copy of {a}.")
+        same = [copy] if self._is_same else []
         if self.is_close:
             text = f"no filter that was searched is off by {margin}."
             return [*same, headline("The tables are close", text)]

@@ -119,9 +119,8 @@ class SetSearch:
         columns = {j: counts for j, counts in parts if counts.any(axis=0).sum() > 1}
         many = [j for j in columns if _effective_number(columns[j]) > _FEW_VALUES]
         if self._has_subjects:  # a subject's own value would pass for a difference
-            columns = {
-                j: c for j, c in columns.items() if j not in {*many} - self._codes
-            }
+            personal = {*many} - self._codes
+            columns = {j: c for j, c in columns.items() if j not in personal}
         rng, ceiling, crowded = np.random.default_rng(self._seed), 0.0, {}
         rules, shares, log_tries, variances = [], [], [], []
         for j, counts in columns.items():

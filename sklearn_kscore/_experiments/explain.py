@@ -199,9 +199,8 @@ def _compare(
     quartiles, means, deviations = [], [], []
     for y, weights in parts:
         order = np.argsort(y)
-        quartiles.append(
-            y[order[quantile_positions(weights[order], [0.25, 0.5, 0.75])]]
-        )
+        at = quantile_positions(weights[order], [0.25, 0.5, 0.75])
+        quartiles.append(y[order[at]])
         means.append(np.average(y, weights=weights))
         deviations.append(np.average(np.abs(y - means[-1]), weights=weights))
     low, middle, high = np.transpose(quartiles)
@@ -213,6 +212,5 @@ def _compare(
     )
     inside, outside = format_apart(*measures[word])
     verbs = ("varies less", "varies more") if is_spread else ("is lower", "is higher")
-    return verbs[
-        bool(inside > outside)
-    ], f"{word} {inside:,.10g} against {outside:,.10g}"
+    verb = verbs[bool(inside > outside)]
+    return verb, f"{word} {inside:,.10g} against {outside:,.10g}"

@@ -61,10 +61,10 @@ def for_all_functions(
     time, a spread gets only the slices and the members of more than ordinary weight.
     """
     names = [f"{what} of {n}" for what in ("level", "spread") for n in targets.names]
-    functions, weights = np.flatnonzero(scores.any(axis=0)).tolist(), targets.weights
+    functions = np.flatnonzero(scores.any(axis=0)).tolist() or [0]
     statistics = [
-        _OfFunction(member, c, names[c], weights[c])
-        for c in functions or [0]
+        _OfFunction(member, c, names[c], targets.weights[c])
+        for c in functions
         for member in plan.statistics
         if c < len(targets.names) or member.weight > 1 or member.name == "slices"
     ]
@@ -74,9 +74,6 @@ def for_all_functions(
     if series and layout.weights is None:
         resampler = Shifts(design, np.argsort(series.order)[layout.positions])
     assert plan.search is not None
-    return replace(
-        plan,
-        statistics=statistics,
-        search=cast(Search, _SearchOfAll(plan.search, functions or [0], weights)),
-        resampler=resampler,
-    ), [statistic.function for statistic in statistics]
+    search = cast(Search, _SearchOfAll(plan.search, functions, targets.weights))
+    plan = replace(plan, statistics=statistics, search=search, resampler=resampler)
+    return plan, [statistic.function for statistic in statistics]

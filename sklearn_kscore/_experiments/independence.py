@@ -274,9 +274,8 @@ def _test_quantities(
     if not result._doubt:
         return result
     warn_user(result._undecided())
-    return voided(
-        replace(result, notes=tuple(notes)), range(len(verdict["_table"]["column"]))
-    )
+    columns = range(len(verdict["_table"]["column"]))
+    return voided(replace(result, notes=tuple(notes)), columns)
 
 
 def _test_classes(

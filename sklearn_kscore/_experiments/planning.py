@@ -102,10 +102,9 @@ class _Curve:
 
     def _powers(self, size: float) -> Floats:
         probits = self._probit + _SLOPES[:, None] * np.log(size / self._answers)
+        powers = self._alpha + (1 - self._alpha) * ndtr(probits)
         # A test may always fail now and then, so no single run rules a curve out.
-        return np.asarray(
-            np.minimum(self._alpha + (1 - self._alpha) * ndtr(probits), 0.999)
-        )
+        return np.asarray(np.minimum(powers, 0.999))
 
     def update(self, size: int, is_rejected: bool) -> None:
         powers = self._powers(size)
@@ -171,11 +170,7 @@ def sample_size(
     if not alpha < check_fraction("power", power):
         raise ValueError(f"power must exceed alpha={alpha}; got {power}.")
     check_n_jobs(n_jobs)
-    given: dict[str, Any] = {
-        "power": power,
-        "alpha": alpha,
-        "random_state": random_state,
-    }
+    given = {"power": power, "alpha": alpha, "random_state": random_state}
     given |= {"change": change} if isinstance(change, dict) else {}
     bound = signature(two_sample_test).bind(None, None, alpha=alpha, **test_arguments)
     bound.apply_defaults()
@@ -201,9 +196,8 @@ def sample_size(
         for step in track(range(n_steps), n_steps, "Simulations", verbose):
             # Large tests are slow, so the sizes grow step by step.
             reach = 4 * max((size for size, _ in runs), default=_SMALLEST)
-            sizes = min(curve.answer(0.5), reach) * (
-                _BATCH if step >= _N_SCOUTS else np.ones(1)
-            )
+            multiples = _BATCH if step >= _N_SCOUTS else np.ones(1)
+            sizes = min(curve.answer(0.5), reach) * multiples
             tried = sizes.round().clip(_SMALLEST, largest).astype(int).tolist()
             seeds = rng.integers(2**63, size=len(tried))
             tasks = map(delayed(_simulate), [population] * len(tried), tried, seeds)
@@ -218,11 +212,8 @@ def sample_size(
     if answer is None or answer > largest:
         answer, low, high = None, min(low, largest) if runs else largest, np.inf
     middle = answer or largest
-    shown = np.unique(
-        np.geomspace(max(middle / 2, _SMALLEST), min(1.6 * middle, largest), 20).astype(
-            int
-        )
-    )
+    ends = max(middle / 2, _SMALLEST), min(1.6 * middle, largest)
+    shown = np.unique(np.geomspace(*ends, 20).astype(int))
     if answer:
         # The size is proportional to a variance, which the pilot only estimates.
         error = 1.96 * np.sqrt(2 / population.n_units)

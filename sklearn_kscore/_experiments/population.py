@@ -69,9 +69,8 @@ class Population:
         self._pilot, table = pilot, read_pooled(pilot)
         self._values, self.n_columns = table.values * 1.0, table.schema.n_columns
         read = {role: ids_of_fit(pilot, arguments.get(role), role) for role in BY_ROW}
-        self._named = positions_of(
-            pilot, [n for _, names in read.values() for n in names]
-        )
+        named = [name for _, names in read.values() for name in names]
+        self._named = positions_of(pilot, named)
         self._by_row = {
             r: column_as_array(ids) for r, (ids, _) in read.items() if ids is not None
         }
@@ -90,22 +89,18 @@ class Population:
         self._shifts = (
             {} if callable(change) else self._read_shifts(change, table.schema)
         )
-        self._blend = _Blend(
-            table, [j for j in numbers if _is_smooth(self._values[:, j])], self._named
-        )
+        smooth = [j for j in numbers if _is_smooth(self._values[:, j])]
+        self._blend = _Blend(table, smooth, self._named)
 
     def _find_design(self, table: Table) -> None:
         """Find the subjects or the order that the test would find in real samples."""
-        columns, halves = (
-            likely_ids(table.schema),
-            np.array_split(np.arange(len(table)), 2),
-        )
+        columns = likely_ids(table.schema)
+        halves = np.array_split(np.arange(len(table)), 2)
         # A subject's rows tend to be on the same side of the columns' mean.
         means = normal_scores(self._values[:, columns]).mean(axis=1)
         sides = np.asarray(means > np.median(means), np.intp)
-        if (
-            j := find_subjects(table, sides, columns, columns, is_strict=False)
-        ) is not None:
+        j = find_subjects(table, sides, columns, columns, is_strict=False)
+        if j is not None:
             self._by_row["groups"] = number_subjects(self._values[:, j])
             self._named += (j,)
             add_note(Found(groups=j).sentence(table.schema))
@@ -197,9 +192,8 @@ class Population:
         if self._role == "strata":
             in_second = (ranks_within(owners, rng) + owners) % 2 == 1
         for j, shift in self._shifts.items():
-            cells[j] = (
-                cells.get(j, self._values[sources.get(j, rows), j]) + shift * in_second
-            )
+            before = cells.get(j, self._values[sources.get(j, rows), j])
+            cells[j] = before + shift * in_second
         for j, step in ((j, self._steps[j]) for j in cells if self._steps[j]):
             # Rounded at random, the values are recorded as before and keep their mean.
             steps = np.floor(cells[j] / step + rng.uniform(1e-6, 1 - 1e-6, len(rows)))
@@ -252,9 +246,8 @@ class _Blend:
             [1 - self._share, self._share, self._fresh / (1 - self._fresh)]
         )
         left = shares[0] * self._left[rows] + shares[1] * self._left[partners]
-        scores = self._fitted[rows] + (left + shares[2] * noise) * np.sqrt(
-            1 - self._fresh
-        )
+        left += shares[2] * noise
+        scores = self._fitted[rows] + left * np.sqrt(1 - self._fresh)
         scores[self._is_empty[rows]] = np.nan
         cells = {
             j: f(z)
@@ -269,10 +262,8 @@ class _Blend:
 
 def _is_smooth(cells: Floats) -> bool:
     counts = np.unique(cells[~np.isnan(cells)], return_counts=True)[1]
-    return (
-        len(counts) >= min(FEW_CLASSES, len(cells) / 2)
-        and counts.max() < _MOST_TIED * counts.sum()
-    )
+    has_many = len(counts) >= min(FEW_CLASSES, len(cells) / 2)
+    return has_many and counts.max() < _MOST_TIED * counts.sum()
 
 
 def _step_of(cells: Floats) -> float:
@@ -313,9 +304,8 @@ def _rebuilt(
 ) -> TableLike:
     """Return some rows in the user's own format, with other cells in some columns."""
     if (frame := as_narwhals(pilot)) is None:
-        table = pilot[rows].astype(
-            float if cells and pilot.dtype != object else pilot.dtype
-        )
+        dtype = float if cells and pilot.dtype != object else pilot.dtype
+        table = pilot[rows].astype(dtype)
         for j, at in sources.items():
             table[:, j] = pilot[at, j]
         for j, numbers in cells.items():

@@ -72,9 +72,8 @@ def _scores(normal: Floats, labels: Ints) -> Floats:
     sizes = np.bincount(labels)
     # Between ranks and normal scores, this suits heavy tails as well as light ones.
     levels = ndtr(normal) + normal / 6
-    means = (
-        membership(labels, len(sizes)) @ np.c_[levels, np.abs(normal)] / sizes[:, None]
-    )
+    sums = membership(labels, len(sizes)) @ np.c_[levels, np.abs(normal)]
+    means = sums / sizes[:, None]
     means -= sizes @ means / sizes.sum()
     level, spread = np.hsplit(means, 2)
     spread -= level * (sizes @ (level * spread)) / np.maximum(sizes @ level**2, 1e-300)

@@ -160,15 +160,13 @@ def scores_under_label_shift(
         means = members @ old / sizes[:, None]
         within = (members @ old**2 / sizes[:, None] - means**2).clip(0)
         variances = shares**2 / sizes @ within + (new.var(axis=0) + 1 / n) / n_new
-        return np.asarray(
-            np.abs(new.mean(axis=0) - shares @ means) / np.sqrt(variances)
-        )
+        apart = np.abs(new.mean(axis=0) - shares @ means)
+        return np.asarray(apart / np.sqrt(variances))
 
     def shares_of(weights: Floats) -> Floats:
         """Match the outputs of the weighted rows. The shares must add up to 1."""
-        means = (
-            members @ (marks[:n] * weights[:n, None]) / (members @ weights[:n])[:, None]
-        )
+        totals = members @ weights[:n]
+        means = members @ (marks[:n] * weights[:n, None]) / totals[:, None]
         wanted = np.r_[np.average(marks[n:], 0, weights[n:]), 10]
         found = nnls(np.c_[means, np.full(len(classes), 10)].T, wanted)[0]
         return np.asarray(found / found.sum())

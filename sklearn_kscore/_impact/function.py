@@ -52,12 +52,9 @@ def read_samples(given: dict[str, TableLike], names: tuple[str, str]) -> Samples
 def in_order_of(X: TableLike, X_new: TableLike) -> TableLike:
     """Put a frame's columns in the order that the model knows. Nothing else changes."""
     old, new = (list(getattr(as_narwhals(t), "columns", ())) for t in (X, X_new))
-    is_shuffled = old != new and set(old) == set(new)
-    return (
-        as_narwhals(X_new)[:, [*map(new.index, old)]].to_native()
-        if is_shuffled
-        else X_new
-    )
+    if old == new or set(old) != set(new):
+        return X_new
+    return as_narwhals(X_new)[:, [*map(new.index, old)]].to_native()
 
 
 def read_outcomes(target: Any, name: str, outputs: Outputs) -> Any:

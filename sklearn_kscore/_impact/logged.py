@@ -89,10 +89,8 @@ def logged_model(
     elif len(classes) == 2:
         first, second = (cells[:n][y == label] for label in classes)
         is_of_first = mannwhitneyu(first, second, alternative="greater").pvalue < LEVEL
-        cells, label = (
-            1 - cells if is_of_first else cells,
-            classes[int(not is_of_first)],
-        )
+        cells = 1 - cells if is_of_first else cells
+        label = classes[int(not is_of_first)]
         if is_of_first or classes.tolist() != [0, 1]:
             add_note(f"{names[j]!r} was read as the probability of {str(label)!r}.")
     model.classes_ = classes

@@ -49,9 +49,8 @@ def match(
     if not found:
         return np.ones(n + n_target)
     gaps, features = map(np.array, zip(*found, strict=True))
-    slopes, offset = _solve(
-        features[:, :n], gaps, np.sqrt(1 / n + 1 / n_target), n_tried
-    )
+    error = np.sqrt(1 / n + 1 / n_target)
+    slopes, offset = _solve(features[:, :n], gaps, error, n_tried)
     ratios = expit(slopes @ features + offset)
     return np.asarray(ratios / ratios[:n].mean())
 
@@ -64,10 +63,8 @@ def _features(numbers: Floats, is_category: Bools, n: int) -> Iterator[Floats]:
     """Yield each column's basis, and the products of ranks that clearly moved."""
     for cells, has_codes in zip(numbers.T, is_category, strict=True):
         yield from column_basis(cells, has_codes, least_rows=_FEWEST_ROWS)
-    paired = numbers[
-        :, np.flatnonzero(~is_category)[: limits.MATCHED_CORRELATED_COLUMNS]
-    ]
-    scores = np.tanh(normal_scores(paired))
+    paired = np.flatnonzero(~is_category)[: limits.MATCHED_CORRELATED_COLUMNS]
+    scores = np.tanh(normal_scores(numbers[:, paired]))
     scores -= scores.mean(axis=0)
     old, new = scores[:n], scores[n:]
     gaps = np.triu(new.T @ new / len(new) - old.T @ old / n, 1)

@@ -237,10 +237,8 @@ class Scorer:
             if not (len(absent) and self.takes_weights):
                 raise
         # A score such as the log loss wants every class, if only in rows of no weight.
-        rows, weights = (
-            np.r_[rows, 0 * absent + rows[0]],
-            np.r_[np.ones(len(y)) if weights is None else weights, 0 * absent],
-        )
+        rows = np.r_[rows, 0 * absent + rows[0]]
+        weights = np.r_[np.ones(len(y)) if weights is None else weights, 0 * absent]
         return self._score(_Replay(outputs, rows), rows, np.r_[y, absent], weights)
 
     def on(self, rows: Ints, weights: Floats | None = None) -> Callable[[Any], float]:

@@ -69,10 +69,8 @@ def as_findings(
     rows = ComparedRows(table, is_new, np.ones(len(table)), subjects)
     worse = [w for w in worse if rows.can_quote(w.rule)]
     rules, pvalues = [w.rule for w in worse], [w.pvalue for w in worse]
-    found = {}
-    for finding, w in zip(
-        describe_rows(rules, pvalues, rows, NAMES, single), worse, strict=True
-    ):
+    described, found = describe_rows(rules, pvalues, rows, NAMES, single), {}
+    for finding, w in zip(described, worse, strict=True):
         claim = f"{loss_name(is_rate)} for {w.rule.name(table.schema)}"
         loss, expected = (format_loss(x, is_rate) for x in (w.loss, w.expected))
         clause = claim, f"{loss}, expected {expected}"
@@ -179,13 +177,11 @@ class ImpactResult(Report):
     def _sections(self) -> list[Section]:
         pictures = [picture("The expected score with its interval", self._draw_scores)]
         if self._losses:
-            pictures.append(
-                picture("The rows where the model got worse", self._draw_losses)
-            )
+            caption = "The rows where the model got worse"
+            pictures.append(picture(caption, self._draw_losses))
         if not np.isnan(self._table["output_change"]).all():
-            pictures.append(
-                picture("How far each change moves the output", self._draw_moves)
-            )
+            caption = "How far each change moves the output"
+            pictures.append(picture(caption, self._draw_moves))
         about = (
             f"The output's change is the {self._measure}, if the column is put back."
         )
@@ -200,10 +196,8 @@ class ImpactResult(Report):
 
     def _scores(self) -> list[Section]:
         against = f"against {self._number(self.reference_score)} on the reference."
-        name, whole = (
-            self._shown[0],
-            self._span(self.expected_score, self.expected_interval),
-        )
+        name = self._shown[0]
+        whole = self._span(self.expected_score, self.expected_interval)
         unfamiliar = Section(text=self._unfamiliar() if self.unfamiliar_share else "")
         if self.score is None:
             expected = headline(
@@ -305,12 +299,8 @@ class ImpactResult(Report):
         name, sign = self._shown
         shown: Any = tuple(score and sign * score for score in scores)
         interval: Any = tuple(sign * end for end in ends[::sign])
-        draw_scores(
-            ax,
-            f"{name}; {'higher' if sign > 0 else 'lower'} is better",
-            shown,
-            interval,
-        )
+        label = f"{name}; {'higher' if sign > 0 else 'lower'} is better"
+        draw_scores(ax, label, shown, interval)
 
     def _draw_losses(self, ax: Any) -> None:
         draw_losses(ax, self._losses, loss_name(self._is_rate), self._is_rate)
