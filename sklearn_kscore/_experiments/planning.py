@@ -187,8 +187,7 @@ def sample_size(
     # A wrong argument gets its own error here, and a faulty column its warning.
     with collect_notes():
         first = min(population.n_units // 2, _FIRST_SIZE)
-        a, b, arguments = population.draw(first, rng)
-        rejects([a, b], arguments)
+        rejects(*population.draw(first, rng))
 
     curve, runs = _Curve(power, alpha, largest), list[tuple[int, bool]]()
     n_steps = 0 if population.is_unchanged else _N_SCOUTS + _N_BATCHES
@@ -236,10 +235,10 @@ def sample_size(
 
 
 def _simulate(population: Population, size: int, seed: int) -> bool:
-    a, b, arguments = population.draw(size, np.random.default_rng(seed))
+    drawn = population.draw(size, np.random.default_rng(seed))
     try:
         with warnings.catch_warnings(action="ignore"), collect_notes():
-            return rejects([a, b], arguments)
+            return rejects(*drawn)
     except ValueError:
         if size >= min(population.n_units // 2, _FIRST_SIZE):
             raise

@@ -171,7 +171,7 @@ class Population:
 
     def draw(
         self, size: int, rng: np.random.Generator
-    ) -> tuple[TableLike, TableLike, dict[str, Any]]:
+    ) -> tuple[list[TableLike], dict[str, Any]]:
         """Return two samples of this size, and all the arguments of their test."""
         n_units = len(self._sizes)
         count = (
@@ -211,7 +211,7 @@ class Population:
         a, b = (without_columns(t, self._named) if self._named else t for t in (a, b))
         design = {role: ids[np.concatenate(sides)] for role, ids in by_row.items()}
         others = {"ordered": self._ordered, "random_state": rng}
-        return a, b, self._arguments | design | others
+        return [a, b], self._arguments | design | others
 
 
 class _Blend:

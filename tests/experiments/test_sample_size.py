@@ -94,7 +94,7 @@ def clinic(rng):
 @pytest.mark.parametrize("library", [pd, pl])
 def test_rows_beyond_the_pilot_are_new_and_like_it(library, clinic, rng):
     population = Population(library.DataFrame(clinic), {"visits": 0.25}, {})
-    a, b, _ = population.draw(20_000, rng)
+    a, b = population.draw(20_000, rng)[0]
     assert isinstance(a, library.DataFrame)
     a, b, pilot = (
         pd.DataFrame({k: np.asarray(t[k]) for k in clinic}) for t in (a, b, clinic)
@@ -114,13 +114,13 @@ def test_rows_beyond_the_pilot_are_new_and_like_it(library, clinic, rng):
 
 def test_repeated_rows_add_no_power(rng):
     population = Population(rng.normal(size=(40, 3)), {0: 0.005}, {})
-    assert not two_sample_test(*population.draw(600, rng)[:2], random_state=0).reject
+    assert not two_sample_test(*population.draw(600, rng)[0], random_state=0).reject
 
 
 @pytest.mark.parametrize("arguments", [{"ordered": True}, {"design": "auto"}])
 def test_series_keeps_its_neighbours(arguments, rng):
     x = np.convolve(rng.normal(size=619), np.ones(20), "valid")
-    a = Population(x, {0: 1}, arguments).draw(2000, rng)[0][:, 0]
+    a = Population(x, {0: 1}, arguments).draw(2000, rng)[0][0][:, 0]
     assert len(a) == 2000 and np.corrcoef(a[1:], a[:-1])[0, 1] > 0.9
 
 
