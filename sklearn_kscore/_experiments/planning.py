@@ -170,6 +170,7 @@ def sample_size(
     if not alpha < check_fraction("power", power):
         raise ValueError(f"power must exceed alpha={alpha}; got {power}.")
     check_n_jobs(n_jobs)
+    given: dict[str, Any]
     given = {"power": power, "alpha": alpha, "random_state": random_state}
     given |= {"change": change} if isinstance(change, dict) else {}
     bound = signature(two_sample_test).bind(None, None, alpha=alpha, **test_arguments)

@@ -210,8 +210,8 @@ class Population:
             )
         a, b = (without_columns(t, self._named) if self._named else t for t in (a, b))
         design = {role: ids[np.concatenate(sides)] for role, ids in by_row.items()}
-        others = {"ordered": self._ordered, "random_state": rng}
-        return [a, b], self._arguments | design | others
+        settings = {"ordered": self._ordered, "random_state": rng}
+        return [a, b], self._arguments | design | settings
 
 
 class _Blend:
