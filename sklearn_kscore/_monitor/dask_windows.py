@@ -114,8 +114,7 @@ def _visit(
     rows = part.drop(columns=[_KEY, _PLACE, _MOMENT], errors="ignore")
     times = part[_MOMENT].to_numpy() if _MOMENT in part else None
     rows = rows.to_numpy() if names is None else rows.set_axis(names, axis=1)
-    windows = LocalWindows(
-        rows, Clock(1, "rows", None), placed=(part[_KEY].to_numpy(), times)
-    )
+    placed = part[_KEY].to_numpy(), times
+    windows = LocalWindows(rows, Clock(1, "rows", None), placed=placed)
     keys = [key for key in windows.sizes if key in wanted]
     return list(zip(keys, windows.map(function, keys), strict=True))

@@ -12,21 +12,14 @@ from dataclasses import replace
 import numpy as np
 
 from .._input.notes import add_note
+from .._input.reading.alignment import stack_tables
 from .._typing import Bools, Floats, Ints
 from .calendar import FEWEST_WINDOWS, LASTING, MOST_WINDOWS
 from .changes import CLEAR_EVIDENCE
 from .forecast import ForecastErrors, Series
 from .history import History, Replays, excuse, warn_of_broken, with_reference
 from .incidents import STILL_OUT, Incident
-from .pieces import (
-    SUMMED,
-    Received,
-    add_piece,
-    measured,
-    row_hashes,
-    stacked,
-    within_budget,
-)
+from .pieces import SUMMED, Received, add_piece, measured, row_hashes, within_budget
 from .summaries import Unseen
 from .windows import Window, Windows
 
@@ -91,8 +84,10 @@ def _whole_windows(
         batches = (*batches, mark)[-SUMMED:]
     first, last, waiting = min(pieces), max(pieces), None
     if history.waiting is not None:
-        rows = history.summaries.matched(Window.in_order(history.waiting))
-        pieces[first] = stacked(rows, pieces[first][0], is_timed=False), frozenset()
+        earlier = history.summaries.matched(history.waiting)
+        rows = stack_tables([earlier, pieces[first][0]])
+        window = Window(rows.values, rows.schema, np.arange(len(rows)) * 1.0)
+        pieces[first] = window, frozenset()
     if len(pieces[last][0]) < history.clock.length:
         waiting = pieces.pop(last)[0].take(slice(None))
     return replace(history, waiting=waiting, batches=batches), pieces

@@ -62,16 +62,6 @@ def row_hashes(window: Window, *, is_timed: bool = True) -> NDArray[np.uint64]:
     return Copies(()).hashes(Cells(Table(values, window.schema)))
 
 
-def stacked(first: Window, second: Window, *, is_timed: bool = True) -> Window:
-    """Join the rows of two windows, in the order of their times."""
-    table = stack_tables([first, second])
-    times = (
-        np.r_[first.times, second.times] if is_timed else np.arange(len(table)) * 1.0
-    )
-    order = np.argsort(times, kind="stable")
-    return Window(table.values[order], table.schema, times[order])
-
-
 def _is_repeat(is_known: Any, share_of_copies: float) -> bool:
     """Tell whether more rows are known than rows that are alike by nature explain."""
     chance = binom.sf(is_known.sum() - 1, len(is_known), min(share_of_copies, 1))
@@ -96,9 +86,8 @@ def add_piece(
     if prints <= old.prints:
         return None
     if (earlier := old.window) is None:
-        return (
-            (piece, prints | old.prints) if _new_share(summaries, old, piece) else None
-        )
+        has_news = _new_share(summaries, old, piece)
+        return (piece, prints | old.prints) if has_news else None
     known = row_hashes(earlier)
     (before, copied), (now, copied_now) = _numbered(known), _numbered(hashes)
     is_new = np.ones(len(piece), bool)
@@ -107,8 +96,11 @@ def add_piece(
     if not is_new.any():
         return None
     total = int(np.r_[known, hashes[is_new]].sum())
-    new = Window(piece.values[is_new], piece.schema, piece.times[is_new])
-    return summaries.matched(stacked(earlier, new)), prints | old.prints | {total}
+    table = stack_tables([earlier, piece.take(is_new)])
+    times = np.r_[earlier.times, piece.times[is_new]]
+    order = np.argsort(times, kind="stable")
+    rows = Window(table.values[order], table.schema, times[order])
+    return summaries.matched(rows), prints | old.prints | {total}
 
 
 def _new_share(summaries: Summaries, old: Received, piece: Window) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._input.reading.columns import take_rows
 from .._input.reading.streams import Stream, with_progress
-from .._input.reading.tables import Schema, Table, read_table
+from .._input.reading.tables import Table, read_table
 from .._typing import Floats, Ints, TableLike
 from .intake import flattened
 from .windows import LocalWindows, Times, read_times
@@ -21,25 +21,19 @@ _CELLS = 2**23
 class StreamWindows(LocalWindows):
     """Windows that are read when they are visited. Rows in time order take one pass."""
 
-    def _read(self, X: Stream, is_new: bool) -> tuple[Table, Floats]:
-        self._stream, self._is_new = X, is_new
+    def _read(self, X: Stream) -> Floats:
+        self._stream, is_strict = X, not self._is_new
         self._loaded: Ints = np.empty(0, np.intp)
         # The pass that is under way, its latest chunk, and where that begins.
         self._pass: tuple[Iterator[Any], Any, int] | None = None
         self._name_columns(X.columns)
-        if self.clock.time is None:
-            n_rows = sum(map(len, X.select(X.columns[:1])))
-            return Table(np.empty((0, 0)), Schema(0)), np.arange(n_rows) * 1.0
 
         def read(j: int) -> Times:
             column = X.select([X.columns[j]]).in_memory(np.inf)
-            table = read_table(column, finite=not is_new)
-            return read_times(column, table, 0, self.clock, is_strict=not is_new)
+            table = read_table(column, finite=is_strict)
+            return read_times(column, table, 0, self.clock, is_strict=is_strict)
 
-        moments = self._moments_of(read, is_new)
-        if moments is None:
-            moments = np.full(sum(map(len, X.select(X.columns[:1]))), np.nan)
-        return Table(np.empty((0, 0)), Schema(0)), moments
+        return self._moments_of(read, lambda: sum(map(len, X.select(X.columns[:1]))))
 
     def _take(self, key: int) -> Table:
         rows = self._rows[key]
@@ -50,17 +44,15 @@ class StreamWindows(LocalWindows):
             self._loaded = np.sort(np.concatenate(later[:n_windows]))
             frame = self._load(self._loaded)
             frame = flattened(frame) if self._is_new else frame
-            self._table = self._watched(
-                read_table(frame, finite=not self._is_new), True
-            )
+            table = read_table(frame, finite=not self._is_new)
+            self._table = self._watched(table, is_partial=True)
         return self._table.take(np.searchsorted(self._loaded, rows))
 
     def _load(self, rows: Ints) -> TableLike:
         """Return the rows at some rising positions. A pass goes on if it can."""
         if self._pass is None or self._pass[2] > rows[0]:
-            chunks = with_progress(
-                iter(self._stream), "Reading", sum(self.sizes.values())
-            )
+            n_rows = sum(self.sizes.values())
+            chunks = with_progress(iter(self._stream), "Reading", n_rows)
             self._pass = chunks, next(chunks), 0
         (chunks, chunk, start), parts = self._pass, []
         while True:

@@ -31,11 +31,6 @@ class Window(Table):
 
     times: Floats
 
-    @classmethod
-    def in_order(cls, table: Table) -> "Window":
-        """Number a table's rows."""
-        return cls(table.values, table.schema, np.arange(len(table)) * 1.0)
-
 
 class Windows(Protocol):
     """Windows that can be visited as often as needed. `sizes` is by key, in order.
@@ -80,7 +75,8 @@ class LocalWindows:
         is_new: bool = False,
     ) -> None:
         self.clock, self.names, self.untimed = clock, list[str](), (0, "")
-        self._table, moments = self._read(X, is_new)
+        self._table, self._is_new = Table(np.empty((0, 0)), Schema(0)), is_new
+        moments = self._read(X)
         timed = np.flatnonzero(np.isfinite(moments))
         if len(timed) < len(moments):
             fault = self.untimed[1] or f"{clock.time} is empty, or is no time"
@@ -100,28 +96,25 @@ class LocalWindows:
     def window(self, key: int) -> Window:
         """Return one window's rows."""
         table, rows = drop_unused_levels(self._take(key)), self._rows[key]
-        times = (
-            np.arange(len(rows)) * 1.0 if self._moments is None else self._moments[rows]
-        )
+        moments = self._moments
+        times = np.arange(len(rows)) * 1.0 if moments is None else moments[rows]
         return Window(dense(table.values).astype(np.float64), table.schema, times)
 
-    def _read(self, X: TableLike, is_new: bool) -> tuple[Table, Floats]:
-        """Return the watched columns and the rows' times."""
+    def _read(self, X: TableLike) -> Floats:
+        """Keep the watched columns, and return the rows' times."""
         shape = (
             X.shape if hasattr(X, "shape") else [len(X)] if isinstance(X, Sized) else []
         )
         if 0 in shape[:1]:
-            return Table(np.empty((0, 0)), Schema(0)), np.empty(0)
-        X = with_time_as_column(X, time := self.clock.time)
-        table = read_table(X, finite=not is_new)
+            return np.empty(0)
+        X, is_strict = with_time_as_column(X, self.clock.time), not self._is_new
+        table = read_table(X, finite=is_strict)
         self._name_columns(list(map(table.schema.name, range(table.schema.n_columns))))
-        moments: Floats | None = np.arange(len(table)) * 1.0
-        if time is not None:
-            read = partial(read_times, X, table, clock=self.clock, is_strict=not is_new)
-            moments = self._moments_of(read, is_new)
-        if moments is None:
-            return table, np.full(len(table), np.nan)
-        return self._watched(table, is_new), moments
+        read = partial(read_times, X, table, clock=self.clock, is_strict=is_strict)
+        moments = self._moments_of(read, lambda: len(table))
+        if not self.untimed[1]:
+            self._table = self._watched(table, self._is_new)
+        return moments
 
     def _take(self, key: int) -> Table:
         return self._table.take(self._rows[key])
@@ -135,17 +128,19 @@ class LocalWindows:
         self.names = names
 
     def _moments_of(
-        self, read: Callable[[int], "Times"], is_new: bool
-    ) -> Floats | None:
-        """Read the column of times, and set the clock's zone. None is for no times."""
+        self, read: Callable[[int], "Times"], count_rows: Callable[[], int]
+    ) -> Floats:
+        """Read the column of times, and set the clock's zone, or number the rows."""
+        if self.clock.time is None:
+            return np.arange(count_rows()) * 1.0
         try:
             found = read(find_time(self.clock.time, self.names))
             self.clock = self.clock.set_to(found.zones)
         except ValueError as error:
-            if not is_new:
+            if not self._is_new:
                 raise
             self.untimed = 0, str(error).removesuffix(".")
-            return None
+            return np.full(count_rows(), np.nan)
         return found.values
 
     def _watched(self, table: Table, is_partial: bool) -> Table:
@@ -253,22 +248,19 @@ def _values_of_text(
 
 def _zones(X: TableLike, j: int, moments: Floats) -> dict[str, float]:
     """Return the latest moment in each time zone of a column."""
-    if isinstance(X, Table):
-        return {"UTC": float(np.nanmax(moments))}
     if (frame := as_narwhals(X)) is None:
         array = np.asarray(X, None if hasattr(X, "dtype") else object)
         cells = array[array.dtype.names[j]] if array.dtype.names else array[:, j]
     else:
         if (series := frame[:, j]).dtype == nw.Datetime:
-            if (times := as_times(series.drop_nulls())) is not None and not fits_python(
-                times
-            ):
+            times = as_times(filled := series.drop_nulls())
+            if times is not None and not fits_python(times):
                 raise ValueError(
                     f"time={series.name!r} holds dates at or beyond the years 1 and "
                     "9999, for which a time zone has no local time. Drop those rows."
                 )
             # The type has one zone, but only a cell tells it alike in every library.
-            first = series.drop_nulls().head(1).to_list()[0]
+            first = filled.head(1).to_list()[0]
             zone, is_fixed = zone_of(first), first.tzinfo.utcoffset(None) is not None
             if is_fixed or not is_offset(zone):
                 return {zone.removesuffix("+00:00"): float(np.nanmax(moments))}
