@@ -7,6 +7,7 @@ residuals, since neighbouring windows may be alike.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy.special import stdtr
 
 from .._features.rules import LocationChange
 from .._input.reading.tables import Table
-from .._report.findings.finding import Finding, largest
+from .._report.findings.finding import USUAL_FINDINGS, Finding, largest
 from .._storage import stored
 from .._typing import Bools, Floats, Ints
 from .calendar import LASTING, Clock
@@ -38,8 +39,6 @@ _RISE = 1
 _FARTHEST = 3
 # This much evidence shows a fault. It is empirical, from benchmarks/monitor.py.
 CLEAR_EVIDENCE = 14
-# A reader takes in only so many findings.
-_USUAL_FINDINGS = 8
 
 
 @stored("Change")
@@ -81,7 +80,7 @@ def describe(
     """Say what changed, from some `rows` and the windows' `sizes` before and after."""
     least = max(evidence.max() / 4, min(evidence.max(), CLEAR_EVIDENCE))
     explainer = Explainer(summaries, *rows)
-    chosen = explainer.choose(evidence, evidence, least, _USUAL_FINDINGS)
+    chosen = explainer.choose(evidence, evidence, least, USUAL_FINDINGS)
     rules = [c.rule for c in chosen if not isinstance(c.rule, Size)]
     findings = explainer.findings(rules, pvalue, ("the rows before", "the rows after"))
     if isinstance(summaries.rules[-1], Size) and evidence[-1] >= least:
@@ -109,6 +108,8 @@ def find_steps(
     summaries: Summaries, series: Series, phases: Ints, rng: np.random.Generator
 ) -> list[Step]:
     """Return the lasting changes, in their order."""
+    if len(series.keys) < 2 * LASTING:
+        return []
     n_counts, sizes = summaries.n_counts, series.sizes
     totals = series.values.astype(np.float64)
     totals[:, n_counts:] *= sizes[:, None]
@@ -138,12 +139,8 @@ def _bent_by_trends(summaries: Summaries, series: Series) -> Bools:
     levels = [i for i, rule in enumerate(rules) if type(rule) is LocationChange]
     rises = series.values[LASTING:, levels] - series.values[:-LASTING, levels]
     # A step is in few of these differences, so their median ignores it.
-    totals = (
-        np.median(rises, axis=0) * n / LASTING if len(rises) else np.zeros(len(levels))
-    )
-    rising = [
-        rules[i].subject for i, t in zip(levels, totals, strict=True) if abs(t) > _RISE
-    ]
+    is_rising = np.abs(np.median(rises, axis=0) * n / LASTING) > _RISE
+    rising = [rules[i].subject for i in compress(levels, is_rising)]
     is_plain = [rule.is_point or type(rule) is LocationChange for rule in rules]
     return np.asarray(summaries.naming(rising) & ~np.array(is_plain))
 

@@ -65,12 +65,11 @@ def choose_summaries(
     pilot, single, owners = pilot_of(windows, keys, seed)
     reference = drop_unused_levels(pilot.take(slice(KEPT_ROWS)))
     reader = Summaries(reference, single, np.empty(0))
-    *ends, levels, n_times = zip(
-        *windows.map(partial(_outline, reader), keys), strict=True
-    )
+    outlines = windows.map(partial(_outline, reader), keys)
+    *ends, levels, n_times = zip(*outlines, strict=True)
     lows, highs = map(np.array, ends)
     ignored = _clocks(pilot.take(np.argsort(owners, kind="stable")), highs)
-    timed = _trends(windows, keys, reader, pilot, ignored)
+    timed = _trends(windows, keys, replace(reader, ignored=ignored), pilot)
     for values in pilot.values, reference.values, lows, highs:
         values[:, ignored] *= 0
     grid = quantile_grid(np.sort(pilot.values.T), GRID)
@@ -78,15 +77,13 @@ def choose_summaries(
     reader = Summaries(reference, single, grid, ignored, by=by)
     tallied = Tallied.of(pilot)
     listed = choose_slices(replace(tallied, with_absent=True), without=[Empty])
-    unseen, once = _unseen_rules(levels)
+    unseen, in_the_past = _unseen_rules(levels)
     common = [rule for rule in _common_categories(tallied) if rule.subject != by]
-    segments = _segments(
-        tallied, by, sum(windows.sizes[key] for key in keys) / len(keys)
-    )
+    mean_size = sum(windows.sizes[key] for key in keys) / len(keys)
+    segments = _segments(tallied, by, mean_size)
     if np.median(n_times) > _FEWEST_VALUES:
-        timed += [
-            Stuck((j,)) for j in tallied.numbers if len(tallied.tallies[j].values) > 2
-        ]
+        graded = [j for j in tallied.numbers if len(tallied.tallies[j].values) > 2]
+        timed += [Stuck((j,)) for j in graded]
     spare = unseen[:1] * limits.MONITOR_NEW_CATEGORIES
     # The groups' weights come from benchmarks/monitor.py.
     counts = [
@@ -101,13 +98,9 @@ def choose_summaries(
         _group([Value(rule.columns, SPARE) for rule in spare], 0.1),
         _group([Copies.choose(tallied)[0].rule], 0.1),
     ]
-    size = _group([Size(())] if windows.clock.is_dated else [], 0.5)
-    groups = [
-        *counts,
-        *_means(reader, tallied, common, segments),
-        _group(timed, 0.2),
-        size,
-    ]
+    means = _means(reader, tallied, common, segments)
+    size = [Size(())] if windows.clock.is_dated else []
+    groups = [*counts, *means, _group(timed, 0.2), _group(size, 0.5)]
     tallied.covered("columns for new categories", len(unseen), len(levels[0]))
     note_left_out(tallied.left_out)
     rules = [rule for members, _ in groups for rule in members]
@@ -119,8 +112,8 @@ def choose_summaries(
         log_priors=np.log(priors / priors.sum()),
         leaders=_leaders(rules),
     )
-    # A past window's category is new if no other window has it.
-    blind = summaries.knowing(lambda r: np.setdiff1d(r.known, once[r.subject]))
+    places = map(rules.index, unseen)
+    blind = summaries.with_rules(dict(zip(places, in_the_past, strict=True)))
     # A relation fits its own rows better than later ones, so no window is measured by
     # one that was fitted to it. Later windows get that of the first fold.
     at = [i for i, rule in enumerate(rules) if isinstance(rule, Relation)]
@@ -128,7 +121,8 @@ def choose_summaries(
     fits = refitted([rules[i] for i in at], tallied.cells, trainings)
     relations = [dict(zip(at, fit, strict=True)) for fit in fits]
     by_key = dict(zip(keys, cycle(map(blind.with_rules, relations))))
-    values, sketches = zip(*windows.map(partial(_measure, by_key), keys), strict=True)
+    found = windows.map(lambda key, window: by_key[key].measure(window), keys)
+    values, sketches = zip(*found, strict=True)
     series = Series.of(windows.clock, keys, [windows.sizes[k] for k in keys], values)
     return summaries.with_rules(relations[0]), series, np.array(sketches)
 
@@ -158,9 +152,8 @@ def _segments(pilot: Tallied, by: int | None, size: float) -> list[Slice]:
         return []
     tally = pilot.tallies.get(by) or Tally.of(pilot.cells, by)
     least = max(FEWEST_ROWS * len(pilot.cells) / size, 2 * FEWEST_ROWS)
-    large = tally.values[
-        commonest(tally.counts, limits.MONITOR_SEGMENTS, least)
-    ].tolist()
+    at = commonest(tally.counts, limits.MONITOR_SEGMENTS, least)
+    large = tally.values[at].tolist()
     name = pilot.cells.schema.name(by)
     if not large:
         raise ValueError(
@@ -200,9 +193,8 @@ def _lone_gaps(cells: Cells) -> list[LoneGap]:
     sizes = is_empty.sum(axis=0)
     columns = np.flatnonzero((sizes >= FEWEST_ROWS) & (sizes < len(cells)))
     flags = is_empty[:, columns].astype(np.float32)
-    is_partner = (flags.T @ flags == sizes[columns, None]) & ~np.eye(
-        len(columns), dtype=bool
-    )
+    is_partner = flags.T @ flags == sizes[columns, None]
+    np.fill_diagonal(is_partner, False)
     costs = np.where(is_partner, sizes[columns], np.inf)
     return [
         LoneGap((j,), int(columns[row.argmin()]))
@@ -212,41 +204,32 @@ def _lone_gaps(cells: Cells) -> list[LoneGap]:
 
 
 def _trends(
-    windows: Windows,
-    keys: list[int],
-    reader: Summaries,
-    pilot: Table,
-    rising: Sequence[int],
+    windows: Windows, keys: list[int], reader: Summaries, pilot: Table
 ) -> list[Timed]:
-    """Return the rules of the columns that keep rising."""
-    if not rising:
+    """Return the rules of the columns that keep rising, which the bank ignores."""
+    if not reader.ignored:
         return []
     schema, clock, rules = pilot.schema, windows.clock, list[Timed]()
     time = windows.names[find_time(clock.time, windows.names)] if clock.is_dated else ""
-    origins = {j: time * (j in schema.dates) for j in rising}
-    courses = np.array(windows.map(partial(_courses, reader, origins), keys))
+    origins = {j: time * (j in schema.dates) for j in reader.ignored}
+
+    def courses_in(_: int, window: Window) -> list[Sequence[float]]:
+        rows = reader.matched(window)
+        return [course(rows.values[:, j], rows.times, origins[j]) for j in origins]
+
+    courses = np.array(windows.map(courses_in, keys))
     for i, (j, since) in enumerate(origins.items()):
         filled = pilot.values[~np.isnan(pilot.values[:, j]), j]
         # How fast an ID runs is a matter of the number of rows, which is watched.
         is_id = not since and could_name_rows(np.unique(filled), len(filled))
-        rules += trend_rules(j, courses[:, i], since, clock.is_dated and not is_id)
+        has_level = clock.is_dated and not is_id
+        rules += trend_rules(j, courses[:, i], since, has_level)
         how = f"by its distance from {since!r}" if since else "around its trend"
-        how = how if clock.is_dated and not is_id else "for empty and far-off values"
+        how = how if has_level else "for empty and far-off values"
         add_note(
             f"Column {schema.name(j)!r} keeps rising or falling, and is watched {how}."
         )
     return rules
-
-
-def _courses(reader: Summaries, origins: dict[int, str], _: int, window: Window) -> Any:
-    rows = reader.matched(window)
-    return [
-        course(rows.values[:, j], rows.times, since) for j, since in origins.items()
-    ]
-
-
-def _measure(by_key: dict[int, Summaries], key: int, window: Window) -> Any:
-    return by_key[key].measure(window)
 
 
 def _clocks(rows: Table, highs: Floats) -> tuple[int, ...]:
@@ -293,15 +276,12 @@ def _means(
             rows = category.rows(cells)
             for j in (j for j in numbers if j != category.subject):
                 inside = scores[j, rows & ~np.isnan(cells[j])]
-                scale = (
-                    np.sqrt(np.sum((inside - inside.mean()) ** 2) / len(cells))
-                    if len(inside) >= FEWEST_ROWS
-                    else 0
-                )
+                if len(inside) < FEWEST_ROWS:
+                    continue
+                centre = inside.mean()
+                scale = np.sqrt(np.sum((inside - centre) ** 2) / len(cells))
                 if scale > 0.01:
-                    yield LevelWithin(
-                        (category.subject, j), category, inside.mean(), scale
-                    )
+                    yield LevelWithin((category.subject, j), category, centre, scale)
 
     return [
         # `Summaries.measure` expects these first.
@@ -348,24 +328,23 @@ def _outline(reader: Summaries, _: int, window: Window) -> Any:
     table = reader.read(window)
     cells, texts = Cells(table), reader.reference.schema.levels
     levels = {j: np.unique(cells.checksums(j))[: MOST_KNOWN + 1] for j in texts}
-    return (
-        np.fmin.reduce(table.values),
-        np.fmax.reduce(table.values),
-        levels,
-        len(np.unique(window.times)),
-    )
+    lows, highs = np.fmin.reduce(table.values), np.fmax.reduce(table.values)
+    return lows, highs, levels, len(np.unique(window.times))
 
 
 def _unseen_rules(levels: Sequence[dict[int, Ints]]) -> tuple[list[Unseen], Any]:
-    """Return a rule per column of categories, and those that only one window has."""
-    rules, once = [], {}
+    """Return a rule per column of categories, and the same for the past windows.
+
+    A past window's category is new if no other window has it.
+    """
+    rules, in_the_past = [], []
     for j in levels[0]:
         seen = np.concatenate([window[j] for window in levels])
         known, counts = np.unique(seen, return_counts=True)
         if len(known) <= MOST_KNOWN:
             rules.append(Unseen((j,), known))
-            once[j] = known[counts == 1]
-    return rules, once
+            in_the_past.append(Unseen((j,), known[counts > 1]))
+    return rules, in_the_past
 
 
 def _beyond(lows: Floats, highs: Floats, cells: Cells) -> list[Tail]:

@@ -50,10 +50,10 @@ class Explainer:
     def __init__(self, summaries: Summaries, earlier: Table, later: Table) -> None:
         self._summaries, self._later = summaries, Cells(later)
         self._earlier = Cells(earlier)
-        self._labels = np.repeat([0, 1], [len(earlier), len(later)])
+        labels = np.repeat([0, 1], [len(earlier), len(later)])
         both = stack_tables([earlier, later])
-        subjects, weights = subjects_in(both, self._labels), np.ones(len(both))
-        self._rows = ComparedRows(both, self._labels == 1, weights, subjects)
+        subjects, weights = subjects_in(both, labels), np.ones(len(both))
+        self._rows = ComparedRows(both, labels == 1, weights, subjects)
         # The rules whose share in the past windows is that of a summary, by position.
         self._counted: dict[Rule, int] = {}
 
@@ -62,11 +62,8 @@ class Explainer:
     ) -> list[Candidate]:
         """Choose among the summaries with the `least` evidence, by their strengths."""
         rules = self._summaries.rules
-        wanted = [
-            i
-            for i in np.flatnonzero(evidence >= least).tolist()
-            if not isinstance(rules[i], Timed)
-        ]
+        strong = np.flatnonzero(evidence >= least).tolist()
+        wanted = [i for i in strong if not isinstance(rules[i], Timed)]
         candidates = shortlist(self._candidate(i, strengths[i]) for i in wanted)
         for i, candidate in enumerate(candidates):
             if isinstance(rule := candidate.rule, Within):

@@ -55,18 +55,16 @@ def extend(
             olds[key] = record = history.received[key]
             pieces[key] = summaries.matched(record.window), record.prints
     new: dict[int, Received] = {}
+    learned = history.values[history.keys <= history.fitted]
     for key in sorted(pieces):
         (rows, prints), rules = pieces.pop(key), summaries.rules
-        summaries = summaries.watching(
-            rows, history.values[history.keys <= history.fitted]
-        )
+        summaries = summaries.watching(rows, learned)
         record = measured(summaries, olds[key], rows, prints)
         is_whole = is_dated and record.rows is not None
         new[key] = replace(record, rules=rules) if is_whole else record.sums
         summaries = summaries.having_seen(rows)
-    history = _decided(
-        _with_windows(replace(history, summaries=summaries), new), new, alpha
-    )
+    history = _with_windows(replace(history, summaries=summaries), new)
+    history = _decided(history, new, alpha)
     warn_of_broken(history, history.fit(), keys)
     return history
 
@@ -133,10 +131,8 @@ def _decided(history: History, changed: dict[int, Received], alpha: float) -> Hi
         leads[i] = _lead(past, errors, leads[:i], alpha)
         leads[i] = leads[i] or is_replay * history.summaries.n_counts
         has_lasted = i >= LASTING and leads[i + 1 - LASTING : i + 1].all()
-        history.is_used[i], history.values[i] = (
-            has_lasted or not leads[i],
-            latest.values[0],
-        )
+        history.is_used[i] = has_lasted or not leads[i]
+        history.values[i] = latest.values[0]
         if has_lasted:
             is_off = _touched(past, errors, leads[i]) | is_replay
             history.values[i, is_off] = _stand_in(past, key, record.size)[is_off]
@@ -161,10 +157,8 @@ def _lead(past: History, errors: ForecastErrors, earlier: Ints, alpha: float) ->
 def _touched(past: History, errors: ForecastErrors, lead: int) -> Bools:
     """Mark the summaries that are out, and those of the columns that clearly are."""
     rules = past.summaries.rules
-    worst = {abs(lead) - 1, *np.flatnonzero(errors.evidence > CLEAR_EVIDENCE).tolist()}
-    columns = {
-        rules[i].subject for i in worst if rules[i].is_alone or i == abs(lead) - 1
-    }
+    clear = [rules[i] for i in np.flatnonzero(errors.evidence > CLEAR_EVIDENCE)]
+    columns = [rules[abs(lead) - 1].subject, *(r.subject for r in clear if r.is_alone)]
     return np.asarray(past.summaries.naming(columns) | (np.abs(errors.z) > STILL_OUT))
 
 
@@ -173,10 +167,8 @@ def _stand_in(past: History, key: int, size: int) -> Floats:
     like, n = past.like(key), past.summaries.n_counts
     real = np.flatnonzero(np.isin(like.keys, past.keys[past.leads == 0]))
     like = like.take(real[-2 * LASTING :]) if len(real) >= LASTING else like
-    rng, variances = (
-        np.random.default_rng([past.seed, abs(key)]),
-        past.forecast.variances,
-    )
+    rng = np.random.default_rng([past.seed, abs(key)])
+    variances = past.forecast.variances
     noise = rng.normal(size=len(variances)) / np.sqrt(size)
     shares = like.values[:, :n].sum(axis=0, dtype=np.float64) / like.sizes.sum()
     excess = np.maximum(variances[:n] - 1, 0) * (shares * (1 - shares)).clip(0)
@@ -210,8 +202,7 @@ def accept(history: History, incident: Incident, alpha: float) -> History:
         rows = changed[max(changed)].window
         if rows is not None and not new.leads[-1]:
             order = np.random.default_rng(new.seed).permutation(len(rows))
-            new.summaries = with_reference(
-                new.summaries, new.summaries.read(rows).take(order)
-            )
+            shuffled = new.summaries.read(rows).take(order)
+            new.summaries = with_reference(new.summaries, shuffled)
     new.fit()
     return new

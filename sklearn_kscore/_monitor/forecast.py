@@ -241,25 +241,19 @@ class Forecast:
                 kept[:, unsteady] = np.where(is_better[: len(new)], new, old)
         for cut in models.cuts:
             # A change may also end a season, and then the older windows chose wrongly.
-            is_new, is_old = (
-                is_used & (series.keys >= cut),
-                is_used & (series.keys < cut),
-            )
+            is_after = series.keys >= cut
+            is_new, is_old = is_used & is_after, is_used & ~is_after
             if is_new.sum() < LASTING or not is_old.any():
                 continue
-            misfit, usual = (
-                (gaps[rows] ** 2).mean(axis=0) for rows in (is_new, is_old)
-            )
+            misfit = (gaps[is_new] ** 2).mean(axis=0)
+            usual = (gaps[is_old] ** 2).mean(axis=0)
             lost = np.flatnonzero(misfit > _MISFIT * np.maximum(usual, 1))
-            for i, (_, forecast) in enumerate(
-                models.forecasts(past, series.keys, lost)
-            ):
+            rivals = models.forecasts(past, series.keys, lost)
+            for i, (_, forecast) in enumerate(rivals):
                 loss = (models.gaps(series, forecast, lost)[is_new] ** 2).mean(axis=0)
                 at = lost[is_better := loss < misfit[lost]]
                 choice[at], misfit[at] = i, loss[is_better]
-                expected[np.ix_(series.keys >= cut, at)] = forecast[series.keys >= cut][
-                    :, is_better
-                ]
+                expected[np.ix_(is_after, at)] = forecast[np.ix_(is_after, is_better)]
             expected, gaps, centres, variances = left_out(expected, every)
         size = float(past.sizes.mean())
         errors = models.standardised(

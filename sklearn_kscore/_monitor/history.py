@@ -85,10 +85,8 @@ class History:
 
     def __post_init__(self) -> None:
         if self.leads is None:
-            self.fitted, self.leads = (
-                int(self.keys[-1]),
-                np.zeros(len(self.keys), np.intp),
-            )
+            self.fitted = int(self.keys[-1])
+            self.leads = np.zeros(len(self.keys), np.intp)
 
     @classmethod
     def of(cls, models: Models, series: Series, sketches: Sketches, seed: int) -> Any:
@@ -113,20 +111,16 @@ class History:
     @property
     def models(self) -> Models:
         """The ways to forecast."""
-        young = [
-            v
-            for cut, v in self.muted.items()
-            if self.is_used[self.keys >= cut].sum() < LASTING
-        ]
-        muted = tuple(i for some in young for i in some.tolist())
+        muted: tuple[int, ...] = ()
+        for cut, moved in self.muted.items():
+            if self.is_used[self.keys >= cut].sum() < LASTING:
+                muted += tuple(moved.tolist())
         return Models(self.summaries, self.clock, self.seasons, self.cuts, muted)
 
     def take(self, at: Any) -> "History":
         """Return the history of some windows. It is not fitted."""
-        parts = {
-            name: getattr(self, name)[at] for name in ("sketches", "is_used", "leads")
-        }
-        return replace(self, **self.series.take(at)._asdict(), **parts)
+        names = *Series._fields, "sketches", "is_used", "leads"
+        return replace(self, **{name: getattr(self, name)[at] for name in names})
 
     def record(self, key: int) -> Received | None:
         """Return what has arrived of a window."""
@@ -245,10 +239,8 @@ def _latest_records(history: History, windows: Windows) -> dict[int, Received]:
     small = [key for key in keys[-LASTING:] if records[key].size < most]
     pieces: Any = windows.map(lambda _, rows: add_piece(summaries, None, rows), small)
     for key, (rows, prints) in zip(small, pieces, strict=True):
-        table = rows.take(slice(None))
-        records[key] = replace(
-            records[key], prints=prints, rows=table, times=rows.times
-        )
+        table, times = rows.take(slice(None)), rows.times
+        records[key] = replace(records[key], prints=prints, rows=table, times=times)
     for key, stretch in zip(keys, history.clock.stretch(np.array(keys)), strict=True):
         records[key].values[-1] += np.log(max(stretch, 0.01))
     return within_budget(records)

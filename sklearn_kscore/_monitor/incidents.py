@@ -82,16 +82,19 @@ class Event(NamedTuple):
     each: tuple[tuple[float, int | None, bool, Any], ...] = ()
     moved: tuple[int, ...] = ()
 
+    @property
+    def segments(self) -> list[Any]:
+        """Each finding's segment, or None."""
+        return [part[-1] for part in self.each] or [None] * len(self.findings)
+
     def causes(self) -> list[set[str]]:
         """Return each finding's columns, within its segment if it has one."""
-        segments = [part[-1] for part in self.each] or [None] * len(self.findings)
-        return [
-            {
-                cause if segment is None else f"{cause} in {segment}"
-                for cause in f.columns or [f"({f.kind})"]
-            }
-            for f, segment in zip(self.findings, segments, strict=True)
-        ]
+        causes = []
+        for finding, segment in zip(self.findings, self.segments, strict=True):
+            names = finding.columns or [f"({finding.kind})"]
+            where = "" if segment is None else f" in {segment}"
+            causes.append({name + where for name in names})
+        return causes
 
     def part(self, at: list[int]) -> "Event":
         """Return the event of some of its findings."""
@@ -152,24 +155,17 @@ class Runs:
         fresh = [i for i, some in enumerate(each) if not some & known]
         while event and (fresh or not joined):
             # What begins together is one incident, but each segment has its own.
-            segments = [event.each[i][-1] if event.each else None for i in fresh]
-            at = [
-                i
-                for i, s in zip(fresh, segments, strict=True)
-                if s in (None, segments[0])
-            ]
-            main, others = each[at[0]] if at else set(), (each[i] for i in at)
-            start = {"start": key, "causes": main, "first": min(main, default="")}
-            joined.append(
-                event.part(at)._asdict() | start | {"along": set().union(*others)}
-            )
+            segments = event.segments
+            at = [i for i in fresh if segments[i] in (None, segments[fresh[0]])]
+            main = each[at[0]] if at else set()
+            begun = {"start": key, "causes": main, "first": min(main, default="")}
+            begun["along"] = set().union(*(each[i] for i in at))
+            joined.append(event.part(at)._asdict() | begun)
             self.open.append(joined[-1])
             fresh = [i for i in fresh if i not in at]
         # What has lasted goes on while its main summary is out, even without an alarm.
-        lasting = [
-            r for r in self.open if z is not None and r["start"] < r["key"] == key - 1
-        ]
-        joined += [run for run in lasting if _is_out(run, z, STILL_OUT)]
+        lasting = [run for run in self.open if run["start"] < run["key"] == key - 1]
+        joined += [r for r in lasting if z is not None and _is_out(r, z, STILL_OUT)]
         for run in joined:
             run["key"] = key
         return joined

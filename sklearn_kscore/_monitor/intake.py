@@ -53,11 +53,8 @@ def flattened(X: TableLike) -> TableLike:
         return X
     backend, texts = nw.get_native_namespace(frame), []
     for name, dtype in frame.schema.items():
-        cells = (
-            frame.get_column(name).to_list()
-            if dtype.is_nested() or dtype == nw.Object
-            else []
-        )
+        may_nest = dtype.is_nested() or dtype == nw.Object
+        cells = frame.get_column(name).to_list() if may_nest else []
         if any(isinstance(cell, list | dict) for cell in cells):
             words = [cell if cell is None else str(cell) for cell in cells]
             texts.append(nw.new_series(name, words, backend=backend))
@@ -122,6 +119,5 @@ def conformed(
             fault = f"has {what} in {format_share(share)} of the rows, and had {had}"
             notice(wanted.name(j), fault, share)
     dates = (schema.dates - set(gone)) | (wanted.dates & set(gone))
-    return Window(
-        values, replace(schema, levels=levels, dates=dates), window.times
-    ), found
+    schema = replace(schema, levels=levels, dates=dates)
+    return Window(values, schema, window.times), found

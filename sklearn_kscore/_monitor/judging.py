@@ -71,9 +71,8 @@ class Judge:
 
     def series(self, key: int, record: Received) -> Series:
         """Return one window in the history's count."""
-        return Series.of(
-            self._clock, [key + self._offset], [record.size], [record.values]
-        )
+        place = key + self._offset
+        return Series.of(self._clock, [place], [record.size], [record.values])
 
     def remember(self, key: int, record: Received, verdict: Verdict) -> None:
         """Move on past a window."""
@@ -106,7 +105,8 @@ class Judge:
         elif alone <= self._alpha:
             found = dict(self._explained(latest, rows, errors, alone))
         elif in_sum <= self._alpha:
-            found = {self._of_sum(latest, rows, lead, length, is_up, in_sum): lead}
+            course = f"{'high' if is_up else 'low'} for {length} windows"
+            found = {self._of_sum(latest, rows, lead, course, in_sum): lead}
         if notices or pvalue <= self._alpha:
             event = self._event(key, notices, found, latest, errors)
 
@@ -137,14 +137,12 @@ class Judge:
         each: list[Any] = [(notice._size, None, False, None) for notice in notices]
         for finding in (findings := largest(found)):
             i = found[finding]
-            size = (
-                np.ptp(finding.shares)
-                if finding.shares
-                else self._moved(i, latest, errors)
-            )
-            size = (
-                finding._size if isinstance(self._summaries.rules[i], Timed) else size
-            )
+            if isinstance(self._summaries.rules[i], Timed):
+                size = finding._size
+            elif finding.shares:
+                size = np.ptp(finding.shares)
+            else:
+                size = self._moved(i, latest, errors)
             segment = self._summaries.segment(finding._rule)
             each.append((float(size), i, bool(errors.z[i] > 0), segment))
         worst = int(errors.evidence.argmax())
@@ -162,12 +160,10 @@ class Judge:
         rule, schema = self._summaries.rules[i], self._summaries.reference.schema
         names = tuple(map(schema.name, rule.columns))
         if rows is None or not isinstance(rule, Timed):
-            return whole_window(
-                f"{rule.measure_name(schema)} is unusual", rule.kind, pvalue, 0, names
-            )
-        text, its_rule, share = rule.account(
-            rows.values[:, rule.subject], rows.times, schema
-        )
+            text = f"{rule.measure_name(schema)} is unusual"
+            return whole_window(text, rule.kind, pvalue, 0, names)
+        column = rows.values[:, rule.subject]
+        text, its_rule, share = rule.account(column, rows.times, schema)
         finding = whole_window(text, its_rule.kind, pvalue, share, names)
         if its_rule is rule:
             return finding
@@ -178,25 +174,15 @@ class Judge:
         )
 
     def _of_sum(
-        self,
-        latest: Series,
-        rows: Window | None,
-        i: int,
-        length: int,
-        is_up: bool,
-        pvalue: float,
+        self, latest: Series, rows: Window | None, i: int, course: str, pvalue: float
     ) -> Finding:
         """Describe a summary that has been slightly out for some windows."""
-        rule, history = self._summaries.rules[i], self._history
         if rows is None:
             return self._of_summary(i, rows, pvalue)
-        side = "high" if is_up else "low"
-        now = self._explainer(rows).against_usual(
-            rule, pvalue, history.like(latest.keys[0]), latest
-        )
+        rule, like = self._summaries.rules[i], self._history.like(latest.keys[0])
+        now = self._explainer(rows).against_usual(rule, pvalue, like, latest)
         (claim, figures), *others = now._clauses
-        what = rule.measure_name(rows.schema)
-        lasting = f"{what} has been {side} for {length} windows", ""
+        lasting = f"{rule.measure_name(rows.schema)} has been {course}", ""
         return reworded(now, lasting, (f"now {claim}", figures), *others)
 
     def _of_replay(self, key: int, share: float) -> Finding:
@@ -224,11 +210,8 @@ class Judge:
         explainer = None if rows is None else self._explainer(rows)
         chosen = list(self._chosen(explainer, errors, least)) if explainer else []
         strong = [i for i in np.argsort(-evidence).tolist() if evidence[i] >= least]
-        direct = (
-            [i for i in strong if isinstance(rules[i], Timed)]
-            if explainer
-            else strong[:1]
-        )
+        timed = [i for i in strong if isinstance(rules[i], Timed)]
+        direct = timed if explainer else strong[:1]
         for rule, i in [*chosen, *((rules[i], i) for i in direct)]:
             if named:
                 # It has the evidence of the best summary that names its column.
@@ -257,30 +240,24 @@ class Judge:
         for _ in range(_FINDINGS):
             chosen = explainer.choose(evidence, strengths, least, _FINDINGS)
             yield from ((c.rule, c.position or 0) for c in chosen)
-            segments = {None, *(summaries.segment(c.rule) for c in chosen)}
-            whole = {
-                c.rule.subject for c in chosen if summaries.segment(c.rule) is None
-            }
+            told = [(c.rule.subject, summaries.segment(c.rule)) for c in chosen]
+            segments = {None, *(segment for _, segment in told)}
             for i in np.flatnonzero(evidence >= least):
                 rule = summaries.rules[i]
                 # A segment's share also rises when another loses rows.
                 is_echo = rule.subject == summaries.by and errors.z[i] > 0
-                if (
-                    is_echo
-                    or rule.subject in whole
-                    or summaries.segment(rule) in segments
-                ):
+                is_told = (rule.subject, None) in told
+                if is_echo or is_told or summaries.segment(rule) in segments:
                     evidence[i] = -np.inf
             if not chosen or evidence.max() < least:
                 break
 
     def _moved(self, i: int, latest: Series, errors: ForecastErrors) -> float:
         """Return the share of the rows that would have to change to mend a summary."""
-        summaries = self._history.summaries
         value, due = latest.values[0, i], errors.expected[i]
-        if i < summaries.n_counts:
+        if i < self._summaries.n_counts:
             return float(abs(value / latest.sizes[0] - due))
-        if isinstance(summaries.rules[i], Size):
+        if isinstance(self._summaries.rules[i], Size):
             return float(-np.expm1(-abs(value - due)))
         # This is the total variation between two normal distributions that far apart.
         return float(2 * ndtr(abs(value - due) / 2) - 1)

@@ -89,9 +89,8 @@ class DriftReport(Report):
                 items = [item._replace(line=None) for item in items]
             sections.append(Section(self._heading(incident), items=items))
         if (n_more := len(incidents) - _MOST_PRINTED) > 0:
-            sections.append(
-                Section("More", items=[Item(line=f"{n_more:,} are in `incidents`.")])
-            )
+            more = Item(line=f"{n_more:,} are in `incidents`.")
+            sections.append(Section("More", items=[more]))
         if n_windows == 1:  # its timeline would be a dot
             caption = "The most unusual columns, against the dotted alpha."
             columns = Item(self._draw_columns, caption=caption, title="")

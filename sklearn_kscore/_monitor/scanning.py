@@ -12,7 +12,6 @@ from .._features.slices.tails import Tail
 from .._features.slices.values import Empty
 from .._format import format_count, format_span
 from .._input.notes import add_note
-from .._report.findings.finding import Finding
 from .._typing import Ints
 from .calendar import LASTING, MOST_WINDOWS
 from .explain import whole_window
@@ -62,32 +61,27 @@ class Scanner:
 
     def scan(self, windows: LocalWindows, keys: list[int], stop: int | None) -> None:
         """Judge some of the `windows`, and look for gaps before the window `stop`."""
-        history, is_dated = self._history, self._clock.is_dated
+        learned, is_dated = int(self._history.keys[-1]), self._clock.is_dated
         if self._reached is not None:
             for key in (key for key in keys if key <= self._reached):
                 self._scan_late(windows, key)
             keys = [key for key in keys if key > self._reached]
-        elif (
-            is_dated and not self._log and min(keys, default=np.inf) > history.keys[-1]
-        ):
-            self._reached = int(history.keys[-1])
+        elif is_dated and not self._log and min(keys, default=np.inf) > learned:
+            self._reached = learned
         order, base = sorted({*self._log, *keys}), None
         ended = max([*keys, self.last or -np.inf]) + 1 if stop is None else stop
         for i, key in enumerate(order):
             if is_dated and len(order) - i <= LASTING:
                 base = base or self._snapshot()
             entry, rows = self._log.get(key), None
-            if key in windows.sizes:
+            if is_given := key in windows.sizes:
                 entry, rows = self._received(key, entry, windows.window(key))
-            self._log[key] = self._take_in(
-                key, entry, rows, key >= ended, key in windows.sizes
-            )
+            self._log[key] = self._take_in(key, entry, rows, key >= ended, is_given)
             if base is None:
                 del self._log[key]
         base = base or self._snapshot()
-        self._pass_to(
-            max(stop or -np.inf, -np.inf if self.last is None else self.last + 1)
-        )
+        after_last = -np.inf if self.last is None else self.last + 1
+        self._pass_to(max(stop or -np.inf, after_last))
         self.last = self._reached
         self._runs.touch(run for run in self._runs.open if run["key"] == self.last)
         self.state = base | {"log": self._log, "end": self.last}
@@ -100,19 +94,14 @@ class Scanner:
         self, key: int, entry: dict[str, Any] | None, piece: Window
     ) -> tuple[dict[str, Any], Window | None]:
         """Add a piece to a window's entry in the log. Also return the rows at hand."""
-        summaries, (piece, notices) = (
-            self._history.summaries,
-            self._history.conformed(piece),
-        )
+        summaries = self._history.summaries
+        piece, notices = self._history.conformed(piece)
         old = self._history.record(key) if self._clock.is_dated else None
         if entry and not (old and entry["record"].prints <= old.prints):
             old = entry["record"]
-        elif (
-            old
-            and not self._is_chained
-            and self._is_complete(key, min(old.size, len(piece)))
-        ):
-            old = None  # a whole window that is scanned by itself stands for itself
+        elif old and not self._is_chained:
+            # A whole window that is scanned by itself stands for itself.
+            old = None if self._is_complete(key, min(old.size, len(piece))) else old
         if new := add_piece(summaries, old, piece):
             record, rows = measured(summaries, old, *new), new[0]
         else:
@@ -124,9 +113,8 @@ class Scanner:
         return {"record": record.sums, "notices": notices}, rows
 
     def _is_complete(self, key: int, size: int) -> bool:
-        return bool(
-            size >= COMPLETE * self._history.like(key + self._offset).sizes.mean()
-        )
+        usual = self._history.like(key + self._offset).sizes.mean()
+        return bool(size >= COMPLETE * usual)
 
     def _take_in(
         self, key: int, entry: Any, rows: Window | None, is_open: bool, is_given: bool
@@ -150,16 +138,13 @@ class Scanner:
         self._pass_to(key)
         runs = self._runs.advance(key, verdict.event, verdict.z)
         self._judge.remember(key, record, verdict)
-        self._reached, self._seen = (
-            key,
-            self._seen.then(self._judge.series(key, record)),
-        )
+        self._reached = key
+        self._seen = self._seen.then(self._judge.series(key, record))
         if is_news:
             self._runs.touch(runs)
             self.judged[key] = record.size, verdict
-        return dict(
-            entry, verdict=(*verdict[:-1], verdict.event and tuple(verdict.event))
-        )
+        *parts, event = verdict
+        return dict(entry, verdict=(*parts, event and tuple(event)))
 
     def _scan_late(self, windows: LocalWindows, key: int) -> None:
         """Judge a window that lies before the log by itself, if its rows are new."""
@@ -197,18 +182,12 @@ class Scanner:
 
     def add_fault(self, text: str, share: float) -> None:
         """Report some rows that belong to no window."""
-        key = (
-            int(self._history.keys[-1]) - self._offset
-            if self.last is None
-            else self.last
-        )
-        (start,), findings = (
-            self._clock.starts(np.array([key])),
-            (whole_window(text, "time", CERTAIN, share),),
-        )
-        self._others.append(
-            Incident(start, start, False, share, findings, "Rows left out")
-        )
+        learned = int(self._history.keys[-1]) - self._offset
+        key = learned if self.last is None else self.last
+        (start,) = self._clock.starts(np.array([key]))
+        findings = (whole_window(text, "time", CERTAIN, share),)
+        incident = Incident(start, start, False, share, findings, "Rows left out")
+        self._others.append(incident)
 
     def incidents(self, tolerance: float) -> tuple[Incident, ...]:
         """Return the incidents that this scan saw, unless they are too small."""
@@ -222,17 +201,16 @@ class Scanner:
         facts = run["key"] == self.last, run["size"], run["findings"]
         # Accepting it must not accept what other incidents are about.
         others = [r for r in self._runs.open if r is not run and r["key"] >= run["key"]]
-        is_theirs = summaries.naming(self._columns(others) - self._columns([run]))
-        is_theirs[
-            [r["lead"] for r in others if r["lead"] not in (None, run["lead"])]
-        ] = True
+        columns = self._columns([run])
+        is_theirs = summaries.naming(self._columns(others) - columns)
+        is_theirs[list({r["lead"] for r in others} - {None, run["lead"]})] = True
         # Its columns are learned anew, but gross faults in them stay watched.
         is_rare = self._history.forecast.means < _RARE
         is_gross = [
             isinstance(rule, Ties) or (isinstance(rule, Empty | Tail | Unseen) and rare)
             for rule, rare in zip(summaries.rules, is_rare, strict=True)
         ]
-        is_moved = summaries.naming(self._columns([run])) & ~np.array(is_gross)
+        is_moved = summaries.naming(columns) & ~np.array(is_gross)
         is_moved[list(run["moved"])] = True
         return Incident(
             start,
@@ -249,8 +227,7 @@ class Scanner:
 
     def _columns(self, runs: list[Run]) -> set[int]:
         schema = self._history.summaries.reference.schema
-        findings: list[Finding] = [f for run in runs for f in run["findings"]]
-        names = {name for finding in findings for name in finding.columns}
+        names = {name for run in runs for f in run["findings"] for name in f.columns}
         return {j for j in range(schema.n_columns) if schema.name(j) in names}
 
     def _picture(self, run: Run) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 The rules here are those that only a monitor has, since they compare with a history.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -69,9 +69,7 @@ class SmallSegments(Slice):
 
     def rows(self, cells: Cells) -> Bools:
         if self.subject in cells.schema.levels:
-            return np.asarray(
-                cells.places(self.subject, dict.fromkeys(self.large, 0)) < 0
-            )
+            return cells.places(self.subject, dict.fromkeys(self.large, 0)) < 0
         return np.asarray(~np.isin(cells[self.subject], self.large))
 
     def name(self, schema: Schema) -> str:
@@ -88,9 +86,8 @@ class LoneGap(Slice):
     kind, is_point, is_local = "empty", True, False
 
     def rows(self, cells: Cells) -> Bools:
-        return np.asarray(
-            np.isnan(cells[self.subject]) & ~np.isnan(cells[self.partner])
-        )
+        is_empty = np.isnan(cells[self.subject])
+        return np.asarray(is_empty & ~np.isnan(cells[self.partner]))
 
     def name(self, schema: Schema) -> str:
         name, other = schema.name(self.subject), schema.name(self.partner)
@@ -212,15 +209,13 @@ class Summaries:
 
     def _for_bank(self, table: Table) -> Table:
         is_kept = ~np.isin(np.arange(table.schema.n_columns), self.ignored)
-        return Table(
-            table.values * is_kept if self.ignored else table.values, table.schema
-        )
+        values = table.values * is_kept if self.ignored else table.values
+        return Table(values, table.schema)
 
     def hashes(self, window: Table) -> NDArray[np.uint64]:
         """Return the hashes of a window's rows that its sketch is made of."""
-        return np.asarray(
-            self.rules[self.n_counts - 1].hashes(Cells(self.read(window)))
-        )
+        copies = self.rules[self.n_counts - 1]
+        return np.asarray(copies.hashes(Cells(self.read(window))))
 
     def naming(self, columns: Collection[int]) -> Bools:
         """Mark the summaries that depend on some columns."""
@@ -296,20 +291,13 @@ class Summaries:
 
     def having_seen(self, window: Table) -> "Summaries":
         """Return the summaries for which a window's categories are no longer new."""
-        cells = Cells(self.read(window))
-
-        def extended(rule: Unseen) -> Ints:
-            known = np.union1d(rule.known, cells.checksums(rule.subject))
-            is_new = len(rule.known) < len(known) <= 2 * MOST_KNOWN
-            return known if is_new else rule.known
-
-        return self.knowing(extended)
-
-    def knowing(self, known: Callable[[Unseen], Ints]) -> "Summaries":
-        """Replace the categories that each column knows."""
-        unseen = [(i, r) for i, r in enumerate(self.rules) if isinstance(r, Unseen)]
-        new = [(i, r, v) for i, r in unseen if (v := known(r)) is not r.known]
-        return self.with_rules({i: replace(r, known=v) for i, r, v in new})
+        cells, new = Cells(self.read(window)), {}
+        for i, rule in enumerate(self.rules):
+            if isinstance(rule, Unseen):
+                known = np.union1d(rule.known, cells.checksums(rule.subject))
+                if len(rule.known) < len(known) <= 2 * MOST_KNOWN:
+                    new[i] = replace(rule, known=known)
+        return self.with_rules(new)
 
 
 def sketch_of(hashes: NDArray[np.uint64]) -> Sketches:
