@@ -77,14 +77,14 @@ def choose_summaries(
     reader = Summaries(reference, single, grid, ignored, by=by)
     tallied = Tallied.of(pilot)
     listed = choose_slices(replace(tallied, with_absent=True), without=[Empty])
-    unseen, in_the_past = _unseen_rules(levels)
+    unseen = _unseen_rules(levels)
     common = [rule for rule in _common_categories(tallied) if rule.subject != by]
     mean_size = sum(windows.sizes[key] for key in keys) / len(keys)
     segments = _segments(tallied, by, mean_size)
     if np.median(n_times) > _FEWEST_VALUES:
         graded = [j for j in tallied.numbers if len(tallied.tallies[j].values) > 2]
         timed += [Stuck((j,)) for j in graded]
-    spare = unseen[:1] * limits.MONITOR_NEW_CATEGORIES
+    spare = list(unseen)[:1] * limits.MONITOR_NEW_CATEGORIES
     # The groups' weights come from benchmarks/monitor.py.
     counts = [
         _group([entry.rule for entry in listed], 1, prior_weights(listed)),
@@ -94,7 +94,7 @@ def choose_summaries(
         _group(_lone_gaps(tallied.cells), 0.2),
         _group(_beyond(lows, highs, tallied.cells), 0.5),
         _group([Empty((j,)) for j in range(pilot.schema.n_columns)], 0.3),
-        _group(unseen, 0.3),
+        _group(list(unseen), 0.3),
         _group([Value(rule.columns, SPARE) for rule in spare], 0.1),
         _group([Copies.choose(tallied)[0].rule], 0.1),
     ]
@@ -112,8 +112,8 @@ def choose_summaries(
         log_priors=np.log(priors / priors.sum()),
         leaders=_leaders(rules),
     )
-    places = map(rules.index, unseen)
-    blind = summaries.with_rules(dict(zip(places, in_the_past, strict=True)))
+    past = {i: unseen[r] for i, r in enumerate(rules) if isinstance(r, Unseen)}
+    blind = summaries.with_rules(past)
     # A relation fits its own rows better than later ones, so no window is measured by
     # one that was fitted to it. Later windows get that of the first fold.
     at = [i for i, rule in enumerate(rules) if isinstance(rule, Relation)]
@@ -332,19 +332,18 @@ def _outline(reader: Summaries, _: int, window: Window) -> Any:
     return lows, highs, levels, len(np.unique(window.times))
 
 
-def _unseen_rules(levels: Sequence[dict[int, Ints]]) -> tuple[list[Unseen], Any]:
-    """Return a rule per column of categories, and the same for the past windows.
+def _unseen_rules(levels: Sequence[dict[int, Ints]]) -> dict[Unseen, Unseen]:
+    """Return a rule per column of categories, each with its form for past windows.
 
     A past window's category is new if no other window has it.
     """
-    rules, in_the_past = [], []
+    rules = {}
     for j in levels[0]:
         seen = np.concatenate([window[j] for window in levels])
         known, counts = np.unique(seen, return_counts=True)
         if len(known) <= MOST_KNOWN:
-            rules.append(Unseen((j,), known))
-            in_the_past.append(Unseen((j,), known[counts > 1]))
-    return rules, in_the_past
+            rules[Unseen((j,), known)] = Unseen((j,), known[counts > 1])
+    return rules
 
 
 def _beyond(lows: Floats, highs: Floats, cells: Cells) -> list[Tail]:

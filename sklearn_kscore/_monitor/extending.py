@@ -55,10 +55,10 @@ def extend(
             olds[key] = record = history.received[key]
             pieces[key] = summaries.matched(record.window), record.prints
     new: dict[int, Received] = {}
-    learned = history.values[history.keys <= history.fitted]
+    is_learned = history.keys <= history.fitted
     for key in sorted(pieces):
         (rows, prints), rules = pieces.pop(key), summaries.rules
-        summaries = summaries.watching(rows, learned)
+        summaries = summaries.watching(rows, history.values[is_learned])
         record = measured(summaries, olds[key], rows, prints)
         is_whole = is_dated and record.rows is not None
         new[key] = replace(record, rules=rules) if is_whole else record.sums
