@@ -1,6 +1,5 @@
 """The monitor as a scikit-learn estimator."""
 
-import math
 from functools import partial
 from itertools import pairwise
 from typing import Any, Self
@@ -10,7 +9,6 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._format import format_count, format_some, format_span
 from .._input.arguments.parameters import (
     all_or_nothing,
     check_fraction,
@@ -19,29 +17,26 @@ from .._input.arguments.parameters import (
     make_generator,
 )
 from .._input.audit.text import audit_text
-from .._input.notes import add_detail, add_note, collect_notes, warn_user
+from .._input.notes import add_note, collect_notes, warn_user
 from .._input.reading.columns import is_dask
 from .._input.reading.streams import Stream, as_stream
 from .._input.reading.tables import check_features
 from .._report.settings import settings_of
-from .._report.table.figures import named_columns
 from .._storage import stored
 from .._typing import Seed, TableLike
-from .calendar import FEWEST_WINDOWS, MOST_WINDOWS, Clock, stretches
+from .arrivals import keys_in_time, keys_to_learn, name_gaps, warn_if_cut_short
+from .calendar import FEWEST_WINDOWS, Clock, stretches
 from .changes import Change
 from .choosing import pooling_note
 from .extending import accept, extend
-from .history import MOST_NAMED, SINGLE_SHARE, History, learn
+from .history import History, learn, note_length, note_model
 from .incidents import Incident, least_pvalue
-from .intake import blanked, flattened, stray_keys
+from .intake import blanked, flattened
 from .report import DriftReport
-from .scanning import COMPLETE, Scanner
+from .scanning import Scanner
 from .stream_windows import StreamWindows
 from .summaries import SmallSegments
 from .windows import Edited, LocalWindows, Windows, watched_columns
-
-# A history that is this many times too short for `alpha` gets a warning.
-_FAR_TOO_SHORT = 5
 
 
 @stored("DriftMonitor")
@@ -163,24 +158,23 @@ class DriftMonitor(BaseEstimator):
             if len(ignored) + (self.time is not None) == len(windows.names):
                 raise ValueError("ignore leaves no column to watch.")
             windows = Edited(windows, partial(blanked, ignored))
-            if len(keys := _complete(windows)) < FEWEST_WINDOWS:
+            if len(keys := keys_to_learn(windows)) < FEWEST_WINDOWS:
                 raise ValueError(
                     f"The history has {len(keys)} whole windows of {self.window!r} "
                     f"(n_samples={sum(windows.sizes.values())}). At least "
                     f"{FEWEST_WINDOWS} are needed, and {1.2 / alpha:,.0f} are advised "
                     f"at alpha={alpha:g}."
                 )
-            history, changes = learn(
-                windows, keys, self.season, seed, by[0] if by else None
-            )
+            segments = by[0] if by else None
+            history, changes = learn(windows, keys, self.season, seed, segments)
             history.unwatched = tuple(ignored)
             if not history.clock.is_dated and keys[-1] + 1 in windows.sizes:
                 (rest,) = windows.map(lambda _, rows: rows, [keys[-1] + 1])
                 history.waiting = rest.take(slice(None))
             gaps = [(a[-1] + 1, b[0] - 1) for a, b in pairwise(stretches(keys))]
             if gaps:
-                add_note(_name_gaps(history.clock, gaps))
-            _note_model(history, changes, is_auto(self.season))
+                add_note(name_gaps(history.clock, gaps))
+            note_model(history, changes, is_auto(self.season))
             self._keep(history, tuple(changes))
         self.notes_ = tuple(notes)
         return self
@@ -211,7 +205,7 @@ class DriftMonitor(BaseEstimator):
         with collect_notes() as notes:
             n_waiting = 0 if past.waiting is None else len(past.waiting)
             windows = self._read_new(X, int(past.keys[-1]) + 1, n_waiting)
-            keys, faults = self._in_time(windows, [])
+            keys, faults = keys_in_time(past, windows, [])
             for text, _ in faults:
                 warn_user(f"Some rows were not learned: {text}.")
             if keys:
@@ -253,36 +247,12 @@ class DriftMonitor(BaseEstimator):
                 "last fit. Scan the rows again."
             )
         if incident._identity not in history.accepted:
-            pvalue = least_pvalue(incident.findings)
-            change = Change.at(
-                history.clock, incident._places[0], pvalue, incident.findings
-            )
+            start, findings = incident._places[0], incident.findings
+            change = Change.at(history.clock, start, least_pvalue(findings), findings)
             history = accept(history, incident, self._check_parameters())
             with collect_notes():
                 self._keep(history, (*self.changes_, change))
         return self
-
-    def _in_time(
-        self, windows: LocalWindows, due: list[int] | None
-    ) -> tuple[list[int], list[tuple[str, float]]]:
-        """Return the windows whose times are credible, and say which rows have none.
-
-        `due` has further windows that were due, or is None if any may be.
-        """
-        history, sizes = self._history, windows.sizes
-        n_untimed, fault = windows.untimed
-        total, usual = sum(sizes.values()) + n_untimed, history.forecast.size
-        known = int(history.keys[0]), max([int(history.keys[-1]), *(due or [])]), usual
-        is_free = due is None and total >= usual / 2
-        strays = stray_keys(history.clock, sizes, None if is_free else known)
-        faults = []
-        if n_untimed:
-            text = f"{format_count(n_untimed, 'row')} without a time, since {fault}"
-            faults.append((text, n_untimed / total))
-        if strays:
-            n_stray = sum(sizes[key] for key in strays)
-            faults.append((_name_strays(windows, strays), n_stray / total))
-        return sorted(set(sizes) - set(strays)), faults
 
     def _check_parameters(self) -> float:
         """Check those that may be set anew after `fit`, and return `alpha`."""
@@ -324,7 +294,7 @@ class DriftMonitor(BaseEstimator):
     def _keep(self, history: History, changes: tuple[Change, ...]) -> None:
         reference = history.summaries.reference
         audit_text(reference, np.zeros(len(reference), np.intp), None)
-        _note_length(history, self.alpha, may_warn=True)
+        note_length(history, self.alpha, may_warn=True)
         self._history: History = history
         self.changes_: tuple[Change, ...] = changes
         self.windows_ = history.clock.starts(history.keys)
@@ -357,9 +327,8 @@ class DriftMonitor(BaseEstimator):
         alpha, history = self._check_parameters(), self._history
         clock, schema = history.clock, history.summaries.reference.schema
         stop = None if until is None else clock.complete_before(until)
-        token = [history.seed, len(history.summaries.rules)]
-        is_ours = isinstance(after, DriftReport) and after.state["monitor"] == token
-        if after is not None and not is_ours:
+        token = after.state["monitor"] if isinstance(after, DriftReport) else None
+        if after is not None and token != history.token:
             raise ValueError(
                 "after must be a report of this monitor, made since its last fit."
             )
@@ -373,50 +342,25 @@ class DriftMonitor(BaseEstimator):
                     "pass the time as `until` to report that they are missing."
                 )
             due = [key for key in (last, stop) if key is not None]
-            keys, faults = self._in_time(windows, due or None)
+            keys, faults = keys_in_time(history, windows, due or None)
             scanner.scan(windows, keys, stop)
             for fault in faults:
                 scanner.add_fault(*fault)
             if scanner.missing:
                 gaps = [run[[0, -1]] for run in stretches(scanner.missing)]
-                warn_user(_name_gaps(clock, gaps))
-            keys = sorted(scanner.judged)
-            sizes = np.array([scanner.judged[key][0] for key in keys], np.int64)
-            if keys and stop is None and keys[-1] == max(windows.sizes, default=None):
-                _warn_if_cut_short(
-                    windows, sizes[-1], history.like(keys[-1]).sizes.mean()
-                )
-            _note_length(history, alpha, may_warn=False)
+                warn_user(name_gaps(clock, gaps))
+            judged, latest = scanner.judged, max(windows.sizes, default=None)
+            if judged and stop is None and (key := max(judged)) == latest:
+                warn_if_cut_short(history, windows, judged[key][0])
+            note_length(history, alpha, may_warn=False)
             for rule in history.summaries.rules:
                 if isinstance(rule, SmallSegments):
                     add_note(pooling_note(schema.name(rule.subject), len(rule.large)))
-        results = [scanner.judged[key][1] for key in keys]
-        pvalues = np.array([result.pvalue for result in results])
-        columns = (*map(schema.name, range(schema.n_columns)), "(whole rows)")
-        by_column = np.reshape([r.column_pvalues for r in results], (-1, len(columns)))
-        least = by_column[:, :-1].min(axis=0, initial=1)
-        table = named_columns(schema) | {"pvalue": least}
         given = {"X": X, "after=report": after, "until=until": until}
         arguments = ", ".join(k for k, value in given.items() if value is not None)
         call = f"DriftMonitor({{}}).fit(history).scan({arguments})"
-        return DriftReport(
-            windows=clock.starts(np.array(keys, np.int64)),
-            sizes=sizes,
-            incidents=scanner.incidents(self.tolerance),
-            _names=tuple(map(clock.name, keys)),
-            pvalues=pvalues,
-            alarms=pvalues <= alpha,
-            findings=tuple(r.event.findings if r.event else () for r in results),
-            alpha=alpha,
-            notes=tuple(notes),
-            state=scanner.state | {"monitor": token},
-            _columns=columns,
-            _column_pvalues=by_column.astype(np.float32),
-            _table={k: np.delete(v, history.unwatched) for k, v in table.items()}
-            if history.unwatched
-            else table,
-            _settings=settings_of(call, self.get_params()),  # type: ignore[no-untyped-call]
-        )
+        settings = settings_of(call, self.get_params())  # type: ignore[no-untyped-call]
+        return scanner.report(self.tolerance, tuple(notes), settings)
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
@@ -427,69 +371,3 @@ class DriftMonitor(BaseEstimator):
 
 def _small_or_streamed(X: TableLike) -> TableLike:
     return X.in_memory() if isinstance(X := as_stream(X), Stream) else X
-
-
-def _complete(windows: Windows) -> list[int]:
-    """Return the keys of the windows to learn from."""
-    keys, clock = list(windows.sizes), windows.clock
-    if strays := stray_keys(clock, windows.sizes):
-        warn_user(f"Some rows were not learned: {_name_strays(windows, strays)}.")
-        keys = sorted(set(keys) - set(strays))
-    if not clock.is_dated and (left := sum(windows.sizes.values()) % clock.length):
-        keys.pop()
-        add_note(
-            f"The next window has {format_count(left, 'row')}, and waits for more."
-        )
-    if len(keys) > MOST_WINDOWS:
-        add_note(f"Only the latest {MOST_WINDOWS} of {len(keys):,} windows are used.")
-    return keys[-MOST_WINDOWS:]
-
-
-def _note_length(history: History, alpha: float, *, may_warn: bool) -> None:
-    """Say so if alarms rest on the fitted tail."""
-    n, needed = int(history.is_used.sum()), math.ceil(1 / (alpha * SINGLE_SHARE)) - 1
-    if n < needed:
-        (warn_user if may_warn and n * _FAR_TOO_SHORT < needed else add_detail)(
-            f"With {n:,} past windows, p-values below {1 / (n + 1) / SINGLE_SHARE:.2g} "
-            "come from a fitted tail, and are only approximate. To avoid that at "
-            f"alpha={alpha:g}, {needed:,} are needed."
-        )
-
-
-def _note_model(history: History, changes: list[Change], is_chosen: bool) -> None:
-    """Say which season is used, if any, and which lasting changes were found."""
-    given = list(history.seasons)[-1]
-    if season := history.forecast.season(history.models) if is_chosen else given:
-        add_detail(
-            f"Each window is compared with those {season}, at the recent level. "
-            "The p-values are approximate."
-        )
-    if changes:
-        starts = format_some([change._name for change in changes], MOST_NAMED, "; ")
-        add_note(f"The history has lasting changes, from {starts}. See `changes_`.")
-
-
-def _name_strays(windows: Windows, strays: list[int]) -> str:
-    count = format_count(sum(windows.sizes[key] for key in strays), "row")
-    dates = format_some(list(map(windows.clock.name, strays)), MOST_NAMED, "; ")
-    return f"{count} with a time far from all others, in {dates}"
-
-
-def _name_gaps(clock: Clock, ends: list[Any]) -> str:
-    gaps = [format_span(map(clock.name, pair)) for pair in ends]
-    return f"No rows are in these periods: {format_some(gaps, MOST_NAMED, '; ')}."
-
-
-def _warn_if_cut_short(windows: LocalWindows, size: int, usual_size: float) -> None:
-    """Say so if the last window seems to have ended early."""
-    clock, key = windows.clock, max(windows.sizes)
-    is_cut = size < clock.length
-    if clock.is_dated:
-        start, end = clock.edges(np.array([key, key + 1]))
-        reached = (windows.times.max() - start) / (end - start)
-        is_cut = max(size / usual_size, reached) < COMPLETE
-    if is_cut:
-        warn_user(
-            f"The last window, {clock.name(key)}, may be incomplete: it has {size:,} "
-            f"rows, and {usual_size:,.0f} are usual. It was judged as it is."
-        )

@@ -1,12 +1,13 @@
-"""What a monitor remembers of its past windows: how it is learned, and extended."""
+"""What a monitor remembers of its past windows: how it is learned, and described."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from .._format import format_some
-from .._input.notes import warn_user
+from .._input.notes import add_detail, add_note, warn_user
 from .._input.reading.alignment import drop_unused_levels
 from .._input.reading.tables import Table
 from .._report.findings.finding import Finding
@@ -23,8 +24,8 @@ from .windows import Window, Windows
 
 # The share of alpha that goes to single windows. Moving sums get the rest.
 SINGLE_SHARE = 0.85
-# A note names at most so many windows.
-MOST_NAMED = 5
+# A history that is this many times too short for `alpha` gets a warning.
+_FAR_TOO_SHORT = 5
 # A finding's usual range comes from so many of the latest like windows.
 _FEWEST_LIKE, _MOST_LIKE = 3, 60
 # This share of the highest past scores gives the scale of the tail beyond them, and at
@@ -107,6 +108,11 @@ class History:
         z = errors.z[self.is_used]
         self.moving_sums = MovingSums.of(self.summaries, z, self.seed)
         return errors
+
+    @property
+    def token(self) -> list[int]:
+        """What tells the reports of this fit from those of others."""
+        return [self.seed, len(self.summaries.rules)]
 
     @property
     def models(self) -> Models:
@@ -273,10 +279,34 @@ def warn_of_broken(history: History, errors: ForecastErrors, new: list[int]) -> 
         what = worst.measure_name(summaries.reference.schema)
         texts.append(f"{history.clock.name(history.keys[i])}, for {what}")
     if texts:
-        listed = format_some(texts, MOST_NAMED, "; ")
+        listed = format_some(texts, separator="; ")
         warn_user(
             f"Some past windows are far from ordinary, and were set aside: {listed}."
         )
+
+
+def note_length(history: History, alpha: float, *, may_warn: bool) -> None:
+    """Say so if alarms rest on the fitted tail."""
+    n, needed = int(history.is_used.sum()), math.ceil(1 / (alpha * SINGLE_SHARE)) - 1
+    if n < needed:
+        (warn_user if may_warn and n * _FAR_TOO_SHORT < needed else add_detail)(
+            f"With {n:,} past windows, p-values below {1 / (n + 1) / SINGLE_SHARE:.2g} "
+            "come from a fitted tail, and are only approximate. To avoid that at "
+            f"alpha={alpha:g}, {needed:,} are needed."
+        )
+
+
+def note_model(history: History, changes: list[Change], is_chosen: bool) -> None:
+    """Say which season is used, if any, and which lasting changes were found."""
+    given = list(history.seasons)[-1]
+    if season := history.forecast.season(history.models) if is_chosen else given:
+        add_detail(
+            f"Each window is compared with those {season}, at the recent level. "
+            "The p-values are approximate."
+        )
+    if changes:
+        starts = format_some([change._name for change in changes], separator="; ")
+        add_note(f"The history has lasting changes, from {starts}. See `changes_`.")
 
 
 def with_reference(summaries: Summaries, rows: Table) -> Summaries:

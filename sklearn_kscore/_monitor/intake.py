@@ -1,4 +1,4 @@
-"""Take in new rows whatever is wrong with their times or columns, and say what is."""
+"""Take in new rows whatever is wrong with their columns, and say what is."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -14,37 +14,9 @@ from .._input.reading.headers import find_names
 from .._input.reading.tables import Schema
 from .._report.findings.finding import Finding
 from .._typing import TableLike
-from .calendar import FEWEST_WINDOWS, LASTING, Clock, stretches
 from .explain import whole_window
 from .incidents import CERTAIN
 from .windows import Window
-
-# Rows apart from all others are stray if they fill less than this share of a window, or
-# fill only a few windows more than a year away. Both are conventions.
-_FEW, _YEAR = 0.1, 366 * 86400
-
-
-def stray_keys(
-    clock: Clock, sizes: dict[int, int], known: tuple[int, int, float] | None = None
-) -> list[int]:
-    """Return the windows whose times must be wrong.
-
-    `known` has the first and the last window that were due, and the usual size.
-    Without it, the longest stretch of these rows stands for them.
-    """
-    if not (sizes and clock.is_dated):
-        return []
-    parts, counts = stretches(list(sizes), LASTING), np.array(list(sizes.values()))
-    totals = [sum(sizes[key] for key in part.tolist()) for part in parts]
-    main = parts[np.argmax(totals)]
-    first, last, usual = known or (main[0], main[-1], counts @ counts / counts.sum())
-    year, found = _YEAR / np.diff(clock.edges(np.arange(2)))[0], []
-    for stretch, total in zip(parts, totals, strict=True):
-        distance = max(first - stretch[-1], stretch[0] - last)
-        is_far = distance > year and len(stretch) < FEWEST_WINDOWS
-        if distance > LASTING and (is_far or total < _FEW * usual):
-            found += stretch.tolist()
-    return found
 
 
 def flattened(X: TableLike) -> TableLike:

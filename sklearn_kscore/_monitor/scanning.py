@@ -1,4 +1,4 @@
-"""Judge new windows one after the other, and follow their incidents.
+"""Judge new windows one after the other, and report their incidents.
 
 Rows may still be added to the latest windows. A report's state therefore describes the
 time before those, and has a `log` of them, which each scan goes through again.
@@ -12,20 +12,22 @@ from .._features.slices.tails import Tail
 from .._features.slices.values import Empty
 from .._format import format_count, format_span
 from .._input.notes import add_note
+from .._report.settings import Settings
+from .._report.table.figures import named_columns
 from .._typing import Ints
+from .arrivals import COMPLETE
 from .calendar import LASTING, MOST_WINDOWS
 from .explain import whole_window
 from .history import History
 from .incidents import CERTAIN, Event, Incident, Run, Runs, identity
 from .judging import CARRIED, Judge, Verdict
 from .pieces import Received, add_piece, measured
+from .report import DriftReport
 from .summaries import Size, Ties, Unseen
 from .windows import LocalWindows, Window
 
 # A picture's usual band lies between these quantiles.
 _BAND = (0.025, 0.975)
-# A window with this share of its usual rows counts as complete.
-COMPLETE = 0.8
 # A summary counts gross faults if it usually has less than this share of the rows.
 _RARE = 0.01
 # Of a long outage, only so many windows at each end are looked at.
@@ -57,7 +59,7 @@ class Scanner:
         self._others: list[Incident] = []
         self.judged: dict[int, tuple[int, Verdict]] = {}
         self.missing: list[int] = []
-        self.state: dict[str, Any] = {}
+        self._state: dict[str, Any] = {}
 
     def scan(self, windows: LocalWindows, keys: list[int], stop: int | None) -> None:
         """Judge some of the `windows`, and look for gaps before the window `stop`."""
@@ -84,7 +86,7 @@ class Scanner:
         self._pass_to(max(stop or -np.inf, after_last))
         self.last = self._reached
         self._runs.touch(run for run in self._runs.open if run["key"] == self.last)
-        self.state = base | {"log": self._log, "end": self.last}
+        self._state = base | {"log": self._log, "end": self.last}
 
     def _snapshot(self) -> dict[str, Any]:
         state = self._judge.state() | {"runs": [dict(run) for run in self._runs.open]}
@@ -155,7 +157,7 @@ class Scanner:
             alone.scan(windows, [key], None)
             alone.last = None
             self.judged |= alone.judged
-            self._others += alone.incidents(0)
+            self._others += alone._incidents(0)
         else:
             add_note("Earlier windows whose rows are known were not judged again.")
 
@@ -189,7 +191,36 @@ class Scanner:
         incident = Incident(start, start, False, share, findings, "Rows left out")
         self._others.append(incident)
 
-    def incidents(self, tolerance: float) -> tuple[Incident, ...]:
+    def report(
+        self, tolerance: float, notes: tuple[str, ...], settings: Settings
+    ) -> DriftReport:
+        """Return all that this scan found."""
+        history, keys = self._history, sorted(self.judged)
+        schema = history.summaries.reference.schema
+        results = [self.judged[key][1] for key in keys]
+        pvalues = np.array([result.pvalue for result in results])
+        columns = (*map(schema.name, range(schema.n_columns)), "(whole rows)")
+        by_column = np.reshape([r.column_pvalues for r in results], (-1, len(columns)))
+        least = by_column[:, :-1].min(axis=0, initial=1)
+        table = named_columns(schema) | {"pvalue": least}
+        return DriftReport(
+            windows=self._clock.starts(np.array(keys, np.int64)),
+            sizes=np.array([self.judged[key][0] for key in keys], np.int64),
+            incidents=self._incidents(tolerance),
+            _names=tuple(map(self._clock.name, keys)),
+            pvalues=pvalues,
+            alarms=pvalues <= self._alpha,
+            findings=tuple(r.event.findings if r.event else () for r in results),
+            alpha=self._alpha,
+            notes=notes,
+            state=self._state | {"monitor": history.token},
+            _columns=columns,
+            _column_pvalues=by_column.astype(np.float32),
+            _table={k: np.delete(v, history.unwatched) for k, v in table.items()},
+            _settings=settings,
+        )
+
+    def _incidents(self, tolerance: float) -> tuple[Incident, ...]:
         """Return the incidents that this scan saw, unless they are too small."""
         found = [*map(self._incident, self._runs.touched), *self._others]
         return tuple(incident for incident in found if incident.size >= tolerance)
