@@ -354,3 +354,13 @@ def test_a_few_arbitrary_values_of_many_are_not_listed(rng):
     )
     (finding, *_) = two_sample_test(a, b, random_state=0).findings
     assert finding.description.startswith("x0 has another mix of its many values")
+
+
+@pytest.mark.parametrize(("n", "n_values"), [(2000, 8), (8000, 8), (8000, 60)])
+def test_new_category_brings_no_finding_on_the_others(n, n_values, rng, few_trees):
+    names = np.char.add("city ", np.arange(10, 10 + n_values).astype(str))
+    for _ in range(3):
+        a, b = (pd.DataFrame({"home": rng.choice(names, n)}) for _ in "ab")
+        b.loc[::100, "home"] = "city 99"
+        found = [finding.description for finding in compare(a, b).findings]
+        assert found == ["home = city 99: 1.0% of b, none of a"]

@@ -35,6 +35,8 @@ _PLACING |= {"value", "tail", "range", "set", "rare", "unseen"}
 _TWINS = 0.9
 # A candidate is explained if the findings leave less than this share of its gap.
 _LEAST_LEFT = 0.5
+# The total variation between equal distributions seldom has this many standard errors.
+_CHANCE_VARIATION = 1.5
 # A number is unlike the values around it if it has this many times the rows of each, or
 # if their shares of the two samples differ by at most this factor.
 _LONE_SPIKE, _ALIKE = 5, 2
@@ -217,7 +219,8 @@ def _may_follow(rule: Rule, earlier: Sequence[Rule], rows: ComparedRows) -> bool
     placed = [r for r in same if r.kind in _PLACING or rule.is_vague]
     if rule.kind not in _PLACING or not placed:
         return True
-    if rows.size(rule) > 2 * rows.size(placed[0]):  # then that was not the main change
+    size = rows.size(rule) - _CHANCE_VARIATION * rows.noise * (rule.kind == "levels")
+    if size > 2 * rows.size(placed[0]):  # then that was not the main change
         return True
     if not rows.is_exclusive(rule):
         # It may have taken the rows of a value that is gone.

@@ -184,11 +184,12 @@ class ComparedRows:
         """Return 1 for the rows whose value is commoner in the second sample, or -1.
 
         Only the other rows with that value have a say. Otherwise a column of rare
-        values would seem to differ wholly.
+        values would seem to differ wholly. Within a standard error the lean grows
+        gradually, since a jump would make the total variation unsteady.
         """
-        _, (first, second), codes = self.distribution(j)
-        others = (second - first)[codes] - self._contrast(())
-        return np.asarray(np.sign(others.round(12)))
+        codes, own = self.distribution(j).codes, self._contrast(())
+        gaps, squares = (np.bincount(codes, x)[codes] - x for x in (own, own**2))
+        return np.asarray((gaps / np.sqrt(squares.clip(1e-24))).round(9).clip(-1, 1))
 
     def total_variation(self, j: int) -> float:
         """Return a low estimate of the total variation between a column's values."""
