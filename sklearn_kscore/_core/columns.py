@@ -103,6 +103,18 @@ def twice_ranks(grid: Floats, values: Floats) -> Ints:
     return np.searchsorted(grid, values) + np.searchsorted(grid, values, "right")
 
 
+def order_by_bits(cells: Floats) -> Ints:
+    """Return an order in which like numbers are neighbours, quicker than a sort's.
+
+    Bins are found several times as quickly in that order. Negative numbers fall in it.
+    """
+    last_bits = 2 ** len(cells).bit_length() - 1
+    keys = cells.view(np.int64) & ~last_bits
+    keys |= np.arange(len(cells))
+    keys.sort()
+    return np.asarray(keys & last_bits)
+
+
 def bin_codes(edges: Floats, cells: Floats) -> Ints:
     """Return each cell's bin. An edge starts a bin, and empty cells get a last one."""
     return np.asarray(np.searchsorted(edges, cells, "right") + np.isnan(cells))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ... import _limits as limits
+from ..._core.columns import order_by_bits
 from ..._core.matrices import dense
 from ..._core.permutation.labelings import membership
 from ..._features.bank import Counts
@@ -163,7 +164,7 @@ class _Sums:
         sums = self._rare.draw(cells := Cells(table), labels, weights)
         ranks = np.empty((len(self._shifts), len(table)))
         for j, measure in self._levels.items():
-            order = np.argsort(cells[j])
+            order = order_by_bits(cells[j])
             column = _one_column(cells[j][order], table.schema), labels, weights
             sums[j, True] = measure.histogram(*column)
             if shift := self._shifts.get(j):

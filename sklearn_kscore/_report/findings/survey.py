@@ -147,7 +147,9 @@ class _Measure:
         self, labels: Ints, inside: Bools, bins: list[Ints], weights: Floats
     ) -> Floats:
         shape = (2, 2, *(axis["size"] for axis in self.axes.values()))
-        flat = np.ravel_multi_index((labels, inside.astype(np.intp), *bins), shape)
+        flat = 2 * labels + inside
+        for size, codes in zip(shape[2:], bins, strict=True):
+            flat = flat * np.intp(size) + codes
         return np.bincount(flat, weights, int(np.prod(shape))).reshape(shape) * 1.0
 
     def counts(self, histogram: Any) -> Floats:
