@@ -364,3 +364,11 @@ def test_new_category_brings_no_finding_on_the_others(n, n_values, rng, few_tree
         b.loc[::100, "home"] = "city 99"
         found = [finding.description for finding in compare(a, b).findings]
         assert found == ["home = city 99: 1.0% of b, none of a"]
+
+
+def test_respelled_categories_are_named_by_their_form(rng, few_trees):
+    names = ["Oslo", "Lima", "Rome", "Bern", "Kyiv", "Doha", "Baku", "Riga"]
+    a, b = (pd.DataFrame({"home": rng.choice(names, 20_000)}) for _ in "ab")
+    b.loc[::50, "home"] = b.home.str.lower()
+    (finding,) = compare(a, b).findings
+    assert finding.kind == "text" and finding.shares == (0, 0.02)

@@ -25,7 +25,7 @@ from .within import narrowed
 # The part of its strength that counts for each kind: the plainer, the more. A single
 # value counts in full. A shift is well ahead of a tail, since samples that lie wholly
 # apart give it under half the evidence of the best tail.
-_PLAINNESS = {"location": 0.9, "spread": 0.6, "shape": 0.1, "levels": 0.1}
+_PLAINNESS = {"location": 0.9, "spread": 0.6, "rare": 0.2, "shape": 0.1, "levels": 0.1}
 _PLAINNESS |= dict.fromkeys(["tail", "range", "round"], 0.35)
 _OTHER_KINDS = 0.25
 # These kinds all say where a column's values lie, so one of them is enough.
