@@ -34,10 +34,7 @@ def furthest_off(
     is_notable = (sizes >= least) | (gaps.shares.min(axis=0) == 0)
     is_kept = (is_notable & (gaps.pvalues <= alpha)) | (sizes == sizes[first])
     pooled = gaps.shares.mean(axis=0)
-    layout = balance.layout
-    rows = ComparedRows(
-        layout.pilot, balance.labels == 1, balance.weights, layout.subjects
-    )
+    rows = ComparedRows.of_pilot(balance)
     candidates = shortlist(
         Candidate(gaps.rules[i], float(sizes[i] ** 2), position=i, share=pooled.item(i))
         for i in np.flatnonzero(is_kept & is_plain & (sizes > 0)).tolist()

@@ -34,7 +34,7 @@ _MOST_LEAVES = 16
 
 def find_covariates(adjust_for: Any, schema: Schema) -> list[int]:
     """Return the positions of the columns that `adjust_for` names."""
-    names = list(map(schema.name, range(schema.n_columns)))
+    names = schema.all_names
     found = read_columns("adjust_for", adjust_for, names, len(names))
     if not 0 < len(found) < len(names):
         raise ValueError(

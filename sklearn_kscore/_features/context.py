@@ -68,7 +68,7 @@ class Context:
     def of_strata(cls, pilot: Table, strata: Any, name: str) -> "Context":
         """Append the strata of the pilot's rows as a column of categories."""
         schema, (codes, ids) = pilot.schema, read_ids(strata, len(pilot), "strata")
-        j, names = schema.n_columns, tuple(map(schema.name, range(schema.n_columns)))
+        j, names = schema.n_columns, tuple(schema.all_names)
         levels = {j: tuple(map(_stratum_name, ids))}
         schema = replace(
             schema, n_columns=j + 1, names=(*names, name), levels=schema.levels | levels

@@ -57,7 +57,7 @@ def logged_model(
 ) -> tuple[Any, Sequence[TableLike]]:
     """Return a model and its two tables. The first `n` rows have the labels `y`."""
     schema = table.schema
-    names = list(map(schema.name, range(schema.n_columns)))
+    names = schema.all_names
     (j,) = read_columns("model", [name], names, len(names))
     cells, what = dense_columns(table, [j]).values[:, 0], f"model={name!r}"
     refuse_missing(cells, f"{what}, in X and then X_new,")

@@ -199,7 +199,7 @@ class Scanner:
         schema = history.summaries.reference.schema
         results = [self.judged[key][1] for key in keys]
         pvalues = np.array([result.pvalue for result in results])
-        columns = (*map(schema.name, range(schema.n_columns)), "(whole rows)")
+        columns = (*schema.all_names, "(whole rows)")
         by_column = np.reshape([r.column_pvalues for r in results], (-1, len(columns)))
         least = by_column[:, :-1].min(axis=0, initial=1)
         table = named_columns(schema) | {"pvalue": least}

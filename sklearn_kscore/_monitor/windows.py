@@ -109,7 +109,7 @@ class LocalWindows:
             return np.empty(0)
         X, is_strict = with_time_as_column(X, self.clock.time), not self._is_new
         table = read_table(X, finite=is_strict)
-        self._name_columns(list(map(table.schema.name, range(table.schema.n_columns))))
+        self._name_columns(table.schema.all_names)
         read = partial(read_times, X, table, clock=self.clock, is_strict=is_strict)
         moments = self._moments_of(read, lambda: len(table))
         if not self.untimed[1]:

@@ -5,7 +5,7 @@ sorts them by their hashes.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import chain
 from operator import add
@@ -55,8 +55,8 @@ class _Reader:
     """Reads a chunk in the same way at every pass.
 
     `id_names` are the columns of groups and strata. With `keeps_order` the rows are
-    not sorted. The `constant` columns keep only their empty cells, and the `blank` ones
-    among them not even those.
+    not sorted. `constant` has the columns that are made constant, and tells for each
+    whether it keeps its empty cells.
     """
 
     id_names: Sequence[Any]
@@ -66,8 +66,7 @@ class _Reader:
     changed: str
     schema: Schema
     single: Bools
-    constant: Sequence[int] = ()
-    blank: Sequence[int] = ()
+    constant: dict[int, bool] = field(default_factory=dict)
 
     def _read(self, chunk: TableLike) -> tuple[Table, list[Any], Ints, Ints, int]:
         """Return the rows in order, their runs' IDs and starts, and a checksum."""
@@ -108,8 +107,8 @@ class _Reader:
         values = table.values
         if self.constant:
             values = values.astype(np.float64)
-            values[:, self.constant] *= 0
-            values[:, [*self.blank]] = 0
+            for j, keeps_empty in self.constant.items():
+                values[:, j] = 0 * values[:, j] if keeps_empty else 0
             levels |= {j: ("",) for j in self.constant if j in levels}
         schema = replace(self.schema, levels=levels, empty=table.schema.empty)
         return equalised(Table(values, schema), self.single)
@@ -205,12 +204,9 @@ class LazySource:
         """Return a column's values in all rows."""
         sample = Table(np.empty((0, self.schema.n_columns)), self.schema)
         schema = select_columns(sample, [j], None).schema
+        constant = {0: self.reader.constant[j]} if j in self.reader.constant else {}
         reader = replace(
-            self.reader,
-            schema=schema,
-            single=self.single[[j]],
-            constant=[0] * (j in self.reader.constant),
-            blank=[0] * (j in self.reader.blank),
+            self.reader, schema=schema, single=self.single[[j]], constant=constant
         )
         parts = [o.values[_order(o, self.schema)[j]] for o in self.outlines]
         settled = [replace(part, table=reader.settled(part.table)) for part in parts]
@@ -236,13 +232,11 @@ class LazySource:
         parts = self.chunks.fold(task, self._checked(starts), add)
         return np.concatenate([*chain(*parts)])
 
-    def blanked(self, columns: Sequence[int]) -> "LazySource":
-        reader = self.with_constant(columns).reader
-        return replace(self, reader=replace(reader, blank=[*reader.blank, *columns]))
-
-    def with_constant(self, columns: Sequence[int]) -> "LazySource":
-        """Return the source in which some columns keep only their empty cells."""
-        constant = [*self.reader.constant, *columns]
+    def blanked(
+        self, columns: Sequence[int], keeps_empty: bool = False
+    ) -> "LazySource":
+        old = self.reader.constant
+        constant = old | {j: keeps_empty and old.get(j, True) for j in columns}
         return replace(self, reader=replace(self.reader, constant=constant))
 
     def _checked(self, arguments: Sequence[Any]) -> list[tuple[int, Any]]:

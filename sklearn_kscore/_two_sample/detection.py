@@ -138,7 +138,7 @@ def _without_ignored(samples: Samples, options: Options) -> tuple[Samples, list[
     if options.is_pairwise:
         raise ValueError("ignore cannot be combined with a precomputed kernel.")
     schema = samples.source.schema
-    names = list(map(schema.name, range(schema.n_columns)))
+    names = schema.all_names
     columns = read_columns("ignore", options.ignore, names, len(names))
     if len(columns) == len(names):
         raise ValueError("ignore leaves no column to compare.")
@@ -175,7 +175,9 @@ def set_aside(
     if not reasons:
         return samples
     if isinstance(samples.source, LazySource):
-        return replace(samples, source=samples.source.with_constant(list(reasons)))
+        return replace(
+            samples, source=samples.source.blanked([*reasons], keeps_empty=True)
+        )
     labels, tables = samples.row_labels(), samples.tables
     copies = [table.values.copy() for table in tables]
     ends, donors = np.cumsum([len(table) for table in tables]), {}

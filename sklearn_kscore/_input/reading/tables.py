@@ -53,6 +53,11 @@ class Schema:
     is_parsed: bool = False
     spelled: frozenset[int] = frozenset()
 
+    @property
+    def all_names(self) -> list[str]:
+        """What each column is called, also if the table gave it no name."""
+        return list(map(self.name, range(self.n_columns)))
+
     def name(self, column: int) -> str:
         """Return a column's name, or scikit-learn's stand-in for one."""
         return f"x{column}" if self.names is None else self.names[column]

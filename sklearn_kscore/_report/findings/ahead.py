@@ -46,9 +46,7 @@ class Ahead:
         self, balance: Balance, pilot: Tallied, slices: Sequence[Slice]
     ) -> None:
         self._layout = layout = balance.layout
-        self._rows = ComparedRows(
-            layout.pilot, balance.labels == 1, balance.weights, layout.subjects
-        )
+        self._rows = ComparedRows.of_pilot(balance)
         least = ROWS_PER_SLICE * layout.n_rows / len(layout.pilot)
         sizes = {r: n for r in slices if (n := _size(r, pilot)) < least}
         each = np.clip(

@@ -154,7 +154,7 @@ class Finding:
         if not (self._given_names and tested):
             return table
         is_like_given = not schema.names and schema.n_columns == len(self._given_names)
-        its_names = tuple(map(schema.name, range(schema.n_columns)))
+        its_names = tuple(schema.all_names)
         names = self._given_names if is_like_given else its_names
         absent = [name for name in tested if name not in names]
         needed = tested if self.kind in ("relation", "copies") else self.columns
@@ -202,14 +202,12 @@ def with_figures(finding: Finding, figures: str, **changes: Any) -> Finding:
     return reworded(finding, *others, (claim, figures), **changes)
 
 
-def largest(
-    findings: Iterable[Finding], most: int = USUAL_FINDINGS
-) -> tuple[Finding, ...]:
+def largest(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Return the findings to report, the one that moves the most rows first."""
     found = list(findings)
     exclusives = [is_exclusive(finding.shares) for finding in found]
     sizes = [weight_in_order(finding._rule, finding._size) for finding in found]
-    return tuple(found[i] for i in kept(sizes, exclusives, most))
+    return tuple(found[i] for i in kept(sizes, exclusives))
 
 
 def printed(findings: Sequence[Finding]) -> list[Finding]:

@@ -12,6 +12,7 @@ from ..._features.rules import Rule
 from ..._features.slices.base import Slice
 from ..._features.tallies import FEWEST_ROWS, Tally
 from ..._input.reading.tables import Table
+from ..._sources.balance import Balance
 from ..._typing import Bools, Floats, Ints
 from .conversion import Conversion, conversion_of
 from .finding import is_exclusive
@@ -85,6 +86,12 @@ class ComparedRows:
         self.cells = Cells(table, subjects)
         self.in_second, self.weights = in_second, weights
         self._results: dict[Hashable, Any] = {}
+
+    @classmethod
+    def of_pilot(cls, balance: Balance) -> "ComparedRows":
+        """Return the pilot's rows, weighed as the design asks."""
+        layout = balance.layout
+        return cls(layout.pilot, balance.labels == 1, balance.weights, layout.subjects)
 
     @cached_property
     def sides(self) -> Floats:

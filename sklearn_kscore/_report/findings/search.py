@@ -96,14 +96,14 @@ def _compared(
     candidates: Sequence[Candidate], balance: Balance, ahead: Ahead | None
 ) -> ComparedRows:
     """Return the pilot, with more rows for the slices that it hardly holds."""
-    layout, labels, weights = balance.layout, balance.labels, balance.weights
+    layout, labels = balance.layout, balance.labels
     rates = [
         (c.rule, ROWS_PER_SLICE / (c.share * layout.n_rows))
         for c in candidates
         if isinstance(c.rule, Slice) and c.share * len(labels) < ROWS_PER_SLICE
     ][:_MOST_RARE]
     if layout.is_whole or not rates:
-        return ComparedRows(layout.pilot, labels == 1, weights, layout.subjects)
+        return ComparedRows.of_pilot(balance)
     # What was tested in the pilot alone has enough rows there.
     if ahead and all(r in ahead.rare.rules or r.is_costly for r, _ in rates):
         return ahead.rare.compared(balance, ahead.sums)

@@ -41,7 +41,7 @@ _MEANS = {
 
 def named_columns(schema: Schema) -> dict[str, Any]:
     """Return the keys that every table has: each column's name, and what it holds."""
-    names = np.array(list(map(schema.name, range(schema.n_columns))), dtype=object)
+    names = np.array(schema.all_names, dtype=object)
     types = np.full(schema.n_columns, "number", dtype=object)
     for j, style in schema.styles.items():
         types[j] = style if style in _MEANS else "number"
