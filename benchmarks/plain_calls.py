@@ -149,6 +149,13 @@ def sensors_with_clock(r, change):
     )
 
 
+def drifting_sensors(r, change):
+    """Each reading has noise of its own, beside a drift that is too slow to measure."""
+    table = _series(r, 0, 0.995, 1500) + r.normal(size=(3000, 4))
+    table["value"] = r.normal(size=3000) + 0.15 * change * (table.index >= 1500)
+    return table[:1500], table[1500:], ["flow", "pressure", "speed"], {}
+
+
 def sorted_file(r, change):
     """A random split of a sorted file. Neighbours are alike, yet exchangeable."""
     a, b = _split(r, change, "diamonds", "depth")
@@ -180,7 +187,7 @@ def now_in_cents(r, change):
 CASES = {
     "keys": [two_months, invoices_shuffled, two_exports],
     "subjects": [patients, stores, returning_customers],
-    "series": [sensors, sensors_with_clock],
+    "series": [sensors, sensors_with_clock, drifting_sensors],
     "plain": [sorted_file, sorted_by_a_lost_column, many_levels, now_in_cents],
 }
 

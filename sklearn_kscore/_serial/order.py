@@ -38,9 +38,9 @@ _PARTS, _SAME_COURSE = 12, 0.75
 # A series whose neighbours correlate by r has a time of about 2 / (1 - r). A column has
 # steps if its time is this many times as long, unless r is at least the second number.
 _STEPPED, _SMOOTH = 3, 0.9
-# Rows this far apart differ by this factor more than neighbours, if those correlate by
-# 0.2. The steps between a few classes add less. Three standard errors are added to it.
-_CLOSE_BY, _FURTHER = 4, 1.1
+# From one of so many parts to the next, a level that rests moves by a median of 0.67
+# standard errors. In two samples, chance gives the second number once in 500 times.
+_FINE_PARTS, _WANDERING = 24, 1.1
 # A column that sorts the rows takes this share of its steps in one direction.
 _ONE_WAY = 0.9
 # A time that is this many times as long as in some sample alone is owed to a change.
@@ -106,7 +106,7 @@ def find_order(views: Sequence[View], has_clock: bool) -> Order | None:
     if times and not has_clock:
         slowest = max(times, key=times.__getitem__)
         if _has_steps(thinned, slowest, times[slowest]):
-            is_shared &= _drifts_quickly(views[-1], slowest)
+            is_shared &= _wanders(thinned, slowest)
     return order if is_shared else None
 
 
@@ -137,18 +137,15 @@ def _has_steps(tables: Sequence[Table], j: int, time: float) -> bool:
     return bool(is_slow and likeness < _SMOOTH and time * (1 - likeness) > 2 * _STEPPED)
 
 
-def _drifts_quickly(view: View, j: int) -> bool:
-    """Tell whether, in every sample, neighbours are more alike than rows close by.
-
-    That is so in a series with a long memory, and not within the steps of a file.
-    """
-    for i in _long_samples(view):
-        cells = view.tables[i].take(_stretches(view.rows[i])).values[:, [j]]
-        z = normal_scores(dense(cells))[:, 0]
-        near, further = (np.abs(z[lag:] - z[:-lag]).mean() for lag in (1, _CLOSE_BY))
-        if further <= near * (_FURTHER + 3 / len(z) ** 0.5):
-            return False
-    return True
+def _wanders(tables: Sequence[Table], j: int) -> bool:
+    """Tell whether a column's level keeps moving. In a sorted file it mostly rests."""
+    moves: list[float] = []
+    for table in tables:
+        z = normal_scores(dense(table.values[:, [j]]))[:, 0]
+        course = _course(z, n_parts := min(_FINE_PARTS, len(z)))
+        error = np.diff(z).std() * np.sqrt(n_parts / len(z))
+        moves += list(np.abs(np.diff(course)) / (error or 1))
+    return bool(np.median(moves) > _WANDERING)
 
 
 def _stretches(rows: Ints) -> Ints:
@@ -220,5 +217,5 @@ def _jumps(tables: Sequence[Table], j: int, least: float) -> bool:
     return False
 
 
-def _course(values: Floats) -> Floats:
-    return np.array([part.mean(axis=0) for part in np.array_split(values, _PARTS)])
+def _course(values: Floats, n_parts: int = _PARTS) -> Floats:
+    return np.array([part.mean(axis=0) for part in np.array_split(values, n_parts)])

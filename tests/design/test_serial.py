@@ -1,5 +1,6 @@
 """Rows in time order."""
 
+import warnings
 from itertools import count
 
 import numpy as np
@@ -137,3 +138,12 @@ def test_column_that_sticks_in_one_sample_is_a_change_however_slow_it_is(rng):
     walk[:1500] = 0.1
     result = run(walk[:2000], walk[2000:])
     assert result.reject and result.findings[0].shares == (0.75, 0)
+
+
+def test_noisy_drift_is_a_series_and_a_few_steps_are_not(rng):
+    noise = rng.normal(size=(4000, 2))
+    drift = 0.05 * rng.normal(size=(4000, 2)).cumsum(axis=0)
+    steps = 2 * rng.normal(size=(5, 2)).repeat(800, axis=0)
+    with warnings.catch_warnings(action="ignore"):
+        assert run(*np.split(drift + noise, 2)).design["ordered"]
+    assert run(*np.split(steps + noise, 2)).is_exact
