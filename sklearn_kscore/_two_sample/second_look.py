@@ -79,14 +79,16 @@ def _listed(samples: Samples, columns: tuple[int, ...]) -> str:
 
 
 def voided(result: R, columns: Iterable[int]) -> R:
-    """Remove the p-values of the verdict, of some columns and of their findings."""
+    """Remove the p-values of the verdict, of some columns and of their findings.
+
+    The findings that keep theirs then come first.
+    """
     table, positions = result.feature_table, list(columns)
     table["pvalue"][positions] = np.nan
     valid = set(table["column"]) - set(table["column"][positions])
-    findings = tuple(
-        f if valid and valid.issuperset(f.columns) else replace(f, pvalue=np.nan)
-        for f in result.findings
-    )
+    sure = [f for f in result.findings if valid and valid.issuperset(f.columns)]
+    others = (f for f in result.findings if not any(f is known for known in sure))
+    findings = (*sure, *(replace(f, pvalue=np.nan) for f in others))
     changed: dict[str, Any] = {}
     if isinstance(result, TwoSampleResult):
         changed = {"feature_pvalues": table["pvalue"]}

@@ -147,3 +147,11 @@ def test_noisy_drift_is_a_series_and_a_few_steps_are_not(rng):
     with warnings.catch_warnings(action="ignore"):
         assert run(*np.split(drift + noise, 2)).design["ordered"]
     assert run(*np.split(steps + noise, 2)).is_exact
+
+
+def test_sure_change_comes_before_a_larger_trend(rng):
+    rows = rng.normal(size=(2000, 2))
+    rows[:, 0] = np.linspace(0, 3, 2000) + np.sin(np.arange(2000) / 50) + rows[:, 0] / 9
+    rows[1000:, 1] += 0.5
+    first, second = run(rows[:1000], rows[1000:]).findings
+    assert first.columns == ("x1",) and np.isnan(second.pvalue)
