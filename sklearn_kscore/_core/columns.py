@@ -106,7 +106,7 @@ def twice_ranks(grid: Floats, values: Floats) -> Ints:
 def order_by_bits(cells: Floats) -> Ints:
     """Return an order in which like numbers are neighbours, quicker than a sort's.
 
-    Bins are found several times as quickly in that order. Negative numbers fall in it.
+    Bins are found several times as quickly in that order. The negative numbers descend.
     """
     last_bits = 2 ** len(cells).bit_length() - 1
     keys = cells.view(np.int64) & ~last_bits

@@ -51,6 +51,8 @@ _JUMP = 10
 # Where the blocks are just too short, this many are about four standard errors. Chance
 # reaches further in a shorter series, so the number grows in proportion.
 _SMALL_JUMP = 2
+# Any jump also has this many standard errors of independent rows.
+_RARE_JUMP = 4
 
 
 @dataclass(frozen=True)
@@ -212,7 +214,10 @@ def _jumps(tables: Sequence[Table], j: int, least: float) -> bool:
     for form in forms:
         courses = np.array([_course(part) for part in np.split(form, ends)])
         gap, spreads = np.ptp(courses.mean(axis=1)), courses.std(axis=1)
-        if gap > least * np.sqrt(spreads.min() * spreads.max()) + 1e-9:
+        # A few rare cells may all lie in one sample, and leave the other's course flat.
+        error = form.std() * np.sqrt(2 / min(map(len, tables)))
+        drift = least * np.sqrt(spreads.min() * spreads.max())
+        if gap > max(drift, _RARE_JUMP * error) + 1e-9:
             return True
     return False
 

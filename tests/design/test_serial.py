@@ -155,3 +155,12 @@ def test_sure_change_comes_before_a_larger_trend(rng):
     rows[1000:, 1] += 0.5
     first, second = run(rows[:1000], rows[1000:]).findings
     assert first.columns == ("x1",) and np.isnan(second.pvalue)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_kscore.exceptions.DataWarning")
+@pytest.mark.parametrize("is_empty", [True, False], ids=["empty", "repeated"])
+def test_one_odd_cell_does_not_turn_a_trend_into_a_change(is_empty, rng):
+    trend = np.linspace(0, 3, 2000) + np.sin(np.arange(2000) / 50)
+    trend += rng.normal(size=2000) / 9
+    trend[500] = np.nan if is_empty else trend[499]
+    assert np.isnan(run(trend[:1000], trend[1000:]).pvalue)
