@@ -107,8 +107,9 @@ def find_order(views: Sequence[View], has_clock: bool) -> Order | None:
             order.slow.append(j)
     if times and not has_clock:
         slowest = max(times, key=times.__getitem__)
-        if _has_steps(thinned, slowest, times[slowest]):
-            is_shared &= _wanders(thinned, slowest)
+        scores = [normal_scores(dense(t.values[:, [slowest]]))[:, 0] for t in thinned]
+        if _has_steps(scores, times[slowest]):
+            is_shared &= _wanders(scores)
     return order if is_shared else None
 
 
@@ -128,22 +129,21 @@ def _has_alike_neighbours(view: View) -> bool:
     )
 
 
-def _has_steps(tables: Sequence[Table], j: int, time: float) -> bool:
+def _has_steps(scores: Sequence[Floats], time: float) -> bool:
     """Tell whether a column is far slower than the likeness of its neighbours explains.
 
     So is a file that is sorted by a class, whose rows are independent within each.
+    `scores` are the column's normal scores in each sample.
     """
-    scores = [normal_scores(dense(table.values[:, [j]]))[:, 0] for table in tables]
     likeness = sum(z[1:] @ z[:-1] for z in scores) / (sum(z @ z for z in scores) or 1)
-    is_slow = TIMES_WANTED * time > min(map(len, tables))
+    is_slow = TIMES_WANTED * time > min(map(len, scores))
     return bool(is_slow and likeness < _SMOOTH and time * (1 - likeness) > 2 * _STEPPED)
 
 
-def _wanders(tables: Sequence[Table], j: int) -> bool:
+def _wanders(scores: Sequence[Floats]) -> bool:
     """Tell whether a column's level keeps moving. In a sorted file it mostly rests."""
     moves: list[float] = []
-    for table in tables:
-        z = normal_scores(dense(table.values[:, [j]]))[:, 0]
+    for z in scores:
         course = _course(z, n_parts := min(_FINE_PARTS, len(z)))
         error = np.diff(z).std() * np.sqrt(n_parts / len(z))
         moves += list(np.abs(np.diff(course)) / (error or 1))

@@ -86,9 +86,12 @@ def voided(result: R, columns: Iterable[int]) -> R:
     table, positions = result.feature_table, list(columns)
     table["pvalue"][positions] = np.nan
     valid = set(table["column"]) - set(table["column"][positions])
-    sure = [f for f in result.findings if valid and valid.issuperset(f.columns)]
-    others = (f for f in result.findings if not any(f is known for known in sure))
-    findings = (*sure, *(replace(f, pvalue=np.nan) for f in others))
+    sure, others = [], []
+    for finding in result.findings:
+        if valid and valid.issuperset(finding.columns):
+            sure.append(finding)
+        else:
+            others.append(replace(finding, pvalue=np.nan))
     changed: dict[str, Any] = {}
     if isinstance(result, TwoSampleResult):
         changed = {"feature_pvalues": table["pvalue"]}
@@ -99,7 +102,7 @@ def voided(result: R, columns: Iterable[int]) -> R:
         result,
         pvalue=np.nan,
         reject=False,
-        findings=findings,
+        findings=(*sure, *others),
         member_pvalues=members,
         _table=table,
         **changed,
